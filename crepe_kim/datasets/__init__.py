@@ -1,0 +1,1 @@
+"""Users' files, the papers' benchmarks and word-vector files."""

@@ -1,0 +1,17 @@
+"""The errors and warnings that are meant for users."""
+
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """A mistake in a file, a setting or an argument. The message gives the cause and the remedy."""
+
+
+class DataWarning(UserWarning):
+    """Something about the data or the run that makes a result less trustworthy."""
+
+
+def require_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in list(choices):
+        allowed = ", ".join(map(repr, choices))
+        raise InputError(f"{name} cannot be {value!r}; choose from {allowed}.")

@@ -1,0 +1,1 @@
+"""Many fits at once: cross-validation and the papers' tables."""

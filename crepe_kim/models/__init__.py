@@ -1,0 +1,1 @@
+"""The two networks, as Functional models of stock layers."""

@@ -1,0 +1,1 @@
+"""What `model.fit` needs: batches, optimisers and callbacks."""
