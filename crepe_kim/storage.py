@@ -1,0 +1,148 @@
+"""Files and folders that appear whole or not at all."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from crepe_kim.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+_OVERWRITE = "pass --overwrite (overwrite=True in Python) to replace it, or choose another name"
+
+
+@contextmanager
+def atomic_file(path: StrPath, *, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` when the block ends well."""
+    check_file(path, overwrite=overwrite)
+    target = Path(path).resolve()
+    draft = _draft_beside(target)
+    try:
+        yield draft
+        _sync(draft)
+        check_file(path, overwrite=overwrite)  # it may have appeared meanwhile
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+        _sync(target.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(
+    path: StrPath, *, overwrite: bool = False, is_ours: Callable[[Path], bool]
+) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `path` when the block ends well."""
+    check_target(path, overwrite=overwrite, is_ours=is_ours)
+    target = Path(path).resolve()
+    draft = _draft_beside(target)
+    draft.mkdir()
+    try:
+        yield draft
+        for written in [*draft.rglob("*"), draft]:
+            _sync(written)
+        check_target(path, overwrite=overwrite, is_ours=is_ours)
+        try:
+            if target.exists():
+                target.rename(_set_aside(target))
+            draft.rename(target)
+            _sync(target.parent)
+        finally:
+            recover(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def check_file(path: StrPath, *, overwrite: bool) -> None:
+    """Raise the error that `atomic_file` would, before any long work."""
+    if Path(path).exists() and not Path(path).is_file():
+        raise InputError(f"{path} is a folder or a device; give the name of a file.")
+    if Path(path).exists() and not overwrite:
+        raise InputError(f"{path} already exists; {_OVERWRITE}.")
+
+
+def check_target(path: StrPath, *, overwrite: bool, is_ours: Callable[[Path], bool]) -> None:
+    """Raise the error that `atomic_folder` would, before any long work."""
+    target = Path(path).resolve()
+    recover(target)
+    if not target.exists():
+        return
+    if not target.is_dir():
+        raise InputError(f"{path} is a file; give the name of a folder.")
+    if Path.cwd().is_relative_to(target):
+        raise InputError(f"{path} holds the current folder; name a new folder inside it.")
+    if not any(target.iterdir()):
+        return
+    if not is_ours(target):
+        raise InputError(
+            f"{path} holds other files, which not even --overwrite (overwrite=True in Python) "
+            "will remove; choose a new or empty folder."
+        )
+    if not overwrite:
+        raise InputError(f"{path} already exists; {_OVERWRITE}.")
+
+
+def recover(path: StrPath) -> None:
+    """Finish a swap: put the earlier folder back if the new one never arrived, else delete it.
+
+    A swap is two renames, and a kill can fall between them. Call this before reading a folder.
+    """
+    target = Path(path).resolve()
+    earlier = _set_aside(target)
+    if not earlier.exists():
+        return
+    if target.exists() and any(target.iterdir()):
+        # Renamed first, so that a half-deleted folder can never be put back.
+        shutil.rmtree(earlier.rename(_draft_beside(target)), ignore_errors=True)
+    else:
+        earlier.replace(target)
+
+
+@contextmanager
+def locked(folder: StrPath) -> Iterator[None]:
+    """Keep other runs out of `folder`. The lock lies beside it, so it outlasts a swap."""
+    target = Path(folder).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(target.parent / f".{target.name}.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}; wait for it or choose another folder."
+        ) from None
+    try:
+        recover(target)
+        yield
+    finally:
+        lock.release()
+
+
+def sha256(path: StrPath) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _draft_beside(target: Path) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target.parent / f".partial-{secrets.token_hex(4)}-{target.name}"
+
+
+def _set_aside(target: Path) -> Path:
+    return target.parent / f".{target.name}.crepe-kim-earlier"
+
+
+def _sync(path: Path) -> None:
+    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder
+        return
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
