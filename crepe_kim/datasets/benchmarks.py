@@ -1,0 +1,204 @@
+"""The two papers' benchmarks, by name."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from crepe_kim.datasets import catalogue
+from crepe_kim.datasets.downloads import Download, fetch
+from crepe_kim.datasets.sentences import Labelled, read_lines, read_questions, read_trees
+from crepe_kim.datasets.zhang import read_zhang
+from crepe_kim.errors import InputError, require_choice
+from crepe_kim.storage import StrPath, sha256
+
+_CLASS_OF_FILE = {
+    "mr": {"rt-polarity.pos": "positive", "rt-polarity.neg": "negative"},
+    "subj": {"subj.subjective": "subjective", "subj.objective": "objective"},
+    "cr": {"custrev.pos": "positive", "custrev.neg": "negative"},
+    "mpqa": {"mpqa.pos": "positive", "mpqa.neg": "negative"},
+}
+_SST_CLASSES = {
+    "sst1": {
+        "0": "very negative", "1": "negative", "2": "neutral", "3": "positive", "4": "very positive"
+    },
+    "sst2": {"0": "negative", "1": "negative", "3": "positive", "4": "positive"},
+}  # fmt: skip
+_TREC_CLASSES = {
+    "ABBR": "abbreviation",
+    "DESC": "description",
+    "ENTY": "entity",
+    "HUM": "human",
+    "LOC": "location",
+    "NUM": "number",
+}
+
+
+class _ZhangCorpus(NamedTuple):
+    train_rows: int
+    test_rows: int
+    classes: tuple[str, ...]  # in the order of their numbers
+
+
+_POLARITY = ("negative", "positive")
+_STARS = ("1 star", "2 stars", "3 stars", "4 stars", "5 stars")
+_SOGOU = ("sports", "finance", "entertainment", "automobile", "technology")
+_DBPEDIA = (
+    "Company", "EducationalInstitution", "Artist", "Athlete", "OfficeHolder",
+    "MeanOfTransportation", "Building", "NaturalPlace", "Village", "Animal", "Plant", "Album",
+    "Film", "WrittenWork",
+)  # fmt: skip
+_YAHOO = (
+    "Society & Culture", "Science & Mathematics", "Health", "Education & Reference",
+    "Computers & Internet", "Sports", "Business & Finance", "Entertainment & Music",
+    "Family & Relationships", "Politics & Government",
+)  # fmt: skip
+_ZHANG = {
+    "ag_news": _ZhangCorpus(120_000, 7_600, ("World", "Sports", "Business", "Sci/Tech")),
+    "sogou_news": _ZhangCorpus(450_000, 60_000, _SOGOU),
+    "dbpedia": _ZhangCorpus(560_000, 70_000, _DBPEDIA),
+    "yelp_review_polarity": _ZhangCorpus(560_000, 38_000, _POLARITY),
+    "yelp_review_full": _ZhangCorpus(650_000, 50_000, _STARS),
+    "yahoo_answers": _ZhangCorpus(1_400_000, 60_000, _YAHOO),
+    "amazon_review_full": _ZhangCorpus(3_000_000, 650_000, _STARS),
+    "amazon_review_polarity": _ZhangCorpus(3_600_000, 400_000, _POLARITY),
+}
+
+KIM_BENCHMARKS = ("mr", "sst1", "sst2", "subj", "trec", "cr", "mpqa")
+ZHANG_BENCHMARKS = tuple(_ZHANG)
+
+
+class Split(NamedTuple):
+    texts: list[str]
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    train: Split = field(repr=False)
+    validation: Split | None = field(repr=False)
+    test: Split | None = field(repr=False)  # None where the protocol is 10-fold cross-validation
+    checksums: dict[str, str]  # the sha256 of each file that was read
+    substitute: str | None  # the name of the file that stood in for the official training file
+
+
+_Splits = tuple[Split, Split | None, Split | None]
+
+
+def load_benchmark(name: str, *, train_file: StrPath | None = None) -> Benchmark:
+    """Read a benchmark, downloading the files that the data folder lacks.
+
+    `train_file` replaces the official training file, and has its format. For the benchmarks that
+    keep a file for each class (mr, subj, cr, mpqa) it is a folder that holds those files.
+    """
+    require_choice("The benchmark", name, KIM_BENCHMARKS + ZHANG_BENCHMARKS)
+    files = _Files(None if train_file is None else Path(train_file).expanduser().absolute())
+    if name in _CLASS_OF_FILE:
+        splits = _load_class_files(name, files)
+    elif name in _SST_CLASSES:
+        splits = _load_sst(name, files)
+    elif name == "trec":
+        splits = _load_trec(files)
+    else:
+        splits = _load_zhang(name, files)
+    if not splits[0].texts:
+        raise InputError(f"{train_file} has no training rows; give a file in {name}'s format.")
+    substitute = files.substitute.name if files.substitute else None
+    return Benchmark(name, *splits, files.checksums, substitute)
+
+
+@dataclass
+class _Files:
+    """Finds a benchmark's files, and notes the checksum of each."""
+
+    substitute: Path | None
+    checksums: dict[str, str] = field(default_factory=dict)
+
+    def official(self, folder: str, name: str, download: Download) -> Path:
+        path = fetch(folder, name, download)
+        key = f"{folder}/{name}" if name in self.checksums else name  # a substitute's namesake
+        self.checksums[key] = sha256(path)
+        return path
+
+    def training(self, folder: str, name: str, download: Download) -> Path:
+        return (
+            self.given(self.substitute)
+            if self.substitute
+            else self.official(folder, name, download)
+        )
+
+    def given(self, path: Path) -> Path:
+        try:
+            self.checksums[path.name] = sha256(path)
+        except OSError as error:
+            raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from error
+        return path
+
+
+def _load_class_files(name: str, files: _Files) -> _Splits:
+    if files.substitute and not files.substitute.is_dir():
+        expected = " and ".join(_CLASS_OF_FILE[name])
+        raise InputError(f"{name} has a file for each class; give a folder that holds {expected}.")
+    train = Split([], [])
+    for file_name, label in _CLASS_OF_FILE[name].items():
+        if files.substitute:
+            path = files.given(files.substitute / file_name)
+        else:
+            path = files.official(name, file_name, catalogue.SENTENCE_FILES[file_name])
+        texts = read_lines(path)
+        train.texts.extend(texts)
+        train.labels.extend([label] * len(texts))
+    return train, None, None
+
+
+def _load_sst(name: str, files: _Files) -> _Splits:
+    classes = _SST_CLASSES[name]
+
+    def split(rows: Iterable[Labelled], path: Path) -> Split:
+        return _named((row for row in rows if row[1] in classes), classes, path)
+
+    def sentences(file_name: str) -> Split:
+        path = files.official("sst", file_name, catalogue.SST)
+        return split((tree[-1] for tree in read_trees(path)), path)
+
+    path = files.training("sst", "train.txt", catalogue.SST)
+    phrases = dict.fromkeys(phrase for tree in read_trees(path) for phrase in tree)
+    return split(phrases, path), sentences("dev.txt"), sentences("test.txt")
+
+
+def _load_trec(files: _Files) -> _Splits:
+    path = files.training("trec", "TREC.train", catalogue.SENTENCE_FILES["TREC.train"])
+    train = _named(read_questions(path), _TREC_CLASSES, path)
+    path = files.official("trec", "TREC.test", catalogue.SENTENCE_FILES["TREC.test"])
+    return train, None, _named(read_questions(path), _TREC_CLASSES, path)
+
+
+def _load_zhang(name: str, files: _Files) -> _Splits:
+    corpus = _ZHANG[name]
+    classes = {str(number): label for number, label in enumerate(corpus.classes, 1)}
+
+    def read(path: Path, published_rows: int) -> Split:
+        texts, numbers = read_zhang(path)
+        # Only the archives have published checksums, so a cut-off file is caught by its length.
+        if path != files.substitute and len(texts) != published_rows:
+            raise InputError(
+                f"{path} has {len(texts):,} rows, not the published {published_rows:,}; "
+                "delete it, and it will be downloaded again."
+            )
+        return _named(zip(texts, numbers, strict=True), classes, path)
+
+    path = files.training(name, "train.csv", catalogue.zhang_download(name, "train.csv"))
+    train = read(path, corpus.train_rows)
+    path = files.official(name, "test.csv", catalogue.zhang_download(name, "test.csv"))
+    return train, None, read(path, corpus.test_rows)
+
+
+def _named(rows: Iterable[Labelled], classes: Mapping[str, str], path: Path) -> Split:
+    split = Split([], [])
+    for text, code in rows:
+        if code not in classes:
+            raise InputError(f"{path} has the class {code!r}; use only {', '.join(classes)}.")
+        split.texts.append(text)
+        split.labels.append(classes[code])
+    return split

@@ -1,0 +1,189 @@
+"""Public files: found in the data folder, or downloaded into it once and verified."""
+
+import logging
+import os
+import shutil
+import tarfile
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+import pooch
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
+
+from crepe_kim.errors import InputError
+from crepe_kim.storage import atomic_file
+
+logger = logging.getLogger(__name__)
+
+TIMEOUT = (5, 30)  # seconds to connect, and seconds of silence afterwards
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file on the web. A checksum is "md5:..." or "sha256:..."."""
+
+    url: str
+    checksum: str
+    # Of an archive: the path of each wanted file inside it, with its checksum where one is known.
+    members: Mapping[str, str | None] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def files(self) -> dict[str, str | None]:
+        """The names that it leaves in the data folder, with their checksums."""
+        unpacked = {Path(member).name: checksum for member, checksum in self.members.items()}
+        return unpacked or {self.name: self.checksum}
+
+
+def data_folders() -> list[Path]:
+    """Where files are looked for, in order. Downloads go to the last."""
+    cache = Path(pooch.os_cache("crepe_kim"))
+    if not (chosen := os.environ.get("CREPE_KIM_DATA")):
+        return [cache]
+    folder = Path(chosen).expanduser()
+    return [folder, cache] if _is_read_only(folder) else [folder]
+
+
+def fetch(subfolder: str, name: str, download: Download) -> Path:
+    """The verified path of `name`, one of the files of `download`."""
+    folders = [folder / subfolder for folder in data_folders()]
+    path = _find(name, folders)
+    if path is None:
+        path = folders[-1] / name
+        try:
+            _provide(download, folders)
+        except OSError as error:  # includes every error of requests
+            raise InputError(
+                f"Could not get {download.name} ({_cause(error)}); download {download.url} "
+                f"yourself and save it as {folders[0] / download.name}."
+            ) from error
+    if checksum := download.files[name]:
+        verify(path, checksum)
+    return path
+
+
+def verify(path: Path, checksum: str) -> None:
+    algorithm, _, expected = checksum.partition(":")
+    try:
+        actual = pooch.file_hash(str(path), algorithm)
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({_cause(error)}); check its permissions.") from error
+    if actual != expected:
+        raise InputError(
+            f"{path} is damaged or is not the published file (its checksum differs); "
+            "delete it, and it will be downloaded again."
+        )
+
+
+def _is_read_only(folder: Path) -> bool:
+    # The mode counts too, so that a folder marked read-only is respected when running as root.
+    return folder.is_dir() and not (os.access(folder, os.W_OK) and folder.stat().st_mode & 0o222)
+
+
+def _find(name: str, folders: list[Path]) -> Path | None:
+    return next((folder / name for folder in folders if (folder / name).is_file()), None)
+
+
+def _cause(error: OSError) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return f"the server answered {response.status_code}"
+    return error.strerror or "no connection, or it broke off"
+
+
+def _provide(download: Download, folders: list[Path]) -> None:
+    target = folders[-1]
+    if not download.members:
+        _retrieve(download, target)
+    elif archive := _find(download.name, folders):
+        verify(archive, download.checksum)
+        _unpack(archive, download, target)
+    else:
+        archive = _retrieve(download, target)
+        _unpack(archive, download, target)
+        archive.unlink(missing_ok=True)
+
+
+def _retrieve(download: Download, folder: Path) -> Path:
+    logger.info("Downloading %s to %s", download.url, folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with _progress_bar(download.name) as bar:
+        downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=TIMEOUT)
+        try:
+            # pooch writes under a temporary name, and renames once the checksum matches.
+            pooch.retrieve(
+                download.url, download.checksum, download.name, folder, downloader=downloader
+            )
+        except ValueError as error:
+            raise OSError(0, "what arrived had the wrong checksum and was discarded") from error
+    return folder / download.name
+
+
+def _unpack(archive: Path, download: Download, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for member, source in _files_in(archive):
+        if member in download.members and not (target := folder / Path(member).name).exists():
+            with atomic_file(target) as partial, partial.open("wb") as file:
+                shutil.copyfileobj(source, file)
+
+
+def _files_in(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    if archive.suffix == ".zip":
+        with zipfile.ZipFile(archive) as zipped:
+            for name in zipped.namelist():
+                with zipped.open(name) as source:
+                    yield name, source
+    else:
+        with tarfile.open(archive) as tar:
+            for member in tar:
+                if member.isfile() and (content := tar.extractfile(member)):
+                    yield member.name.removeprefix("./"), content
+
+
+class _Bar:
+    """A Rich task with the part of tqdm's interface that pooch calls."""
+
+    def __init__(self, progress: Progress, name: str) -> None:
+        self.total = 0
+        self._progress = progress
+        self._task = progress.add_task(name, total=None)
+
+    def update(self, size: int) -> None:
+        self._progress.update(self._task, total=self.total or None, advance=size)
+
+    def reset(self) -> None:
+        self._progress.update(self._task, completed=0)
+
+    def close(self) -> None:
+        self._progress.refresh()
+
+
+@contextmanager
+def _progress_bar(name: str) -> Iterator[_Bar]:
+    def only_warnings(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.WARNING
+
+    console = Console(stderr=True)
+    progress = Progress(
+        TextColumn("{task.description}"),
+        BarColumn(),
+        DownloadColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+    pooch.get_logger().addFilter(only_warnings)  # its own handler would print across the bar
+    try:
+        with progress:
+            yield _Bar(progress, name)
+    finally:
+        pooch.get_logger().removeFilter(only_warnings)

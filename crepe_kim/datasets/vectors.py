@@ -1,0 +1,143 @@
+"""Pretrained word vectors, from a file, a gensim `KeyedVectors` or a gensim-data name."""
+
+import functools
+import hashlib
+import json
+import logging
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from crepe_kim.datasets import catalogue, downloads
+from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.storage import sha256
+
+logger = logging.getLogger(__name__)
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True, eq=False)
+class WordVectors:
+    """A read-only table, shared by all copies of an estimator. `load_vectors` makes one."""
+
+    name: str
+    checksum: str  # sha256
+    words: Sequence[str] = field(repr=False)  # in the file's order: the most frequent first
+    _rows: dict[str, int] = field(repr=False)
+    _matrix: np.ndarray = field(repr=False)
+    _path: Path | None = field(default=None, repr=False)
+
+    @property
+    def dimension(self) -> int:
+        return self._matrix.shape[1]
+
+    def lookup(self, words: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
+        """A new float32 matrix [words, dimension], zero where missing, and a mask of the found."""
+        rows = np.array([self._rows.get(word, -1) for word in words], dtype=np.int64)
+        found = rows >= 0
+        matrix = np.zeros((len(rows), self.dimension), np.float32)
+        matrix[found] = self._matrix[rows[found]]
+        return matrix, found
+
+    def __contains__(self, word: object) -> bool:
+        return word in self._rows
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._path:  # a worker process reads the file, once, instead of receiving gigabytes
+            return load_vectors, (self._path,)
+        return WordVectors, (self.name, self.checksum, self.words, self._rows, self._matrix)
+
+
+def load_vectors(source: Any) -> WordVectors:
+    """Vectors from a path, a gensim-data name or a `KeyedVectors`. A file is read once a process.
+
+    A file is word2vec binary or text, GloVe or `.vec`, plain or gzipped.
+    """
+    if isinstance(source, WordVectors):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return _from_keyed_vectors(source)
+    path = Path(source).expanduser()
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an impossible name)
+        if source not in catalogue.GENSIM_DATA:
+            raise InputError(
+                f"There is no vector file {os.fspath(source)!r}; give the path of one, "
+                f"or a gensim-data name: {', '.join(catalogue.GENSIM_DATA)}."
+            )
+        path = _gensim_data_file(str(source))
+    path = path.parent.resolve() / path.name  # a link keeps the name that the user knows
+    status = path.stat()
+    return _from_file(path, status.st_size, status.st_mtime_ns)
+
+
+@functools.cache
+def _gensim_data_file(name: str) -> Path:
+    download = catalogue.GENSIM_DATA[name]
+    gensim_folder = Path(os.environ.get("GENSIM_DATA_DIR", "~/gensim-data")).expanduser()
+    if (path := gensim_folder / name / download.name).is_file():
+        downloads.verify(path, download.checksum)
+        return path
+    return downloads.fetch("vectors", download.name, download)
+
+
+@functools.cache
+def _from_file(path: Path, size: int, modified: int) -> WordVectors:
+    from crepe_kim.datasets.vector_files import read_table  # gensim takes seconds to import
+
+    logger.info("Reading word vectors from %s", path.name)
+    words, matrix, repeats = read_table(path)
+    rows = {word: row for row, word in enumerate(words) if not _SURROGATE.search(word)}
+    _require_usable(path.name, rows, matrix)
+    if broken := len(words) - len(rows):
+        _warn(f"{path.name}: skipped {broken:,} of {len(words):,} words that are not valid UTF-8.")
+    if repeats:
+        _warn(f"{path.name}: skipped {repeats:,} repeats of a word, and kept its first vector.")
+    return WordVectors(path.name, sha256(path), tuple(rows), rows, matrix, path)
+
+
+def _from_keyed_vectors(source: Any) -> WordVectors:
+    from gensim.models import KeyedVectors
+
+    if not isinstance(source, KeyedVectors):
+        raise InputError(
+            f"vectors cannot be a {type(source).__name__}; give a path, a gensim-data name "
+            "or a gensim KeyedVectors (a trained model's is its .wv)."
+        )
+    keys = source.index_to_key
+    rows = {
+        str(key): row
+        for row, key in enumerate(keys)
+        if isinstance(key, str) and not _SURROGATE.search(key)
+    }
+    _require_usable("The KeyedVectors", rows, source.vectors)
+    if skipped := len(source.key_to_index) - len(rows):
+        _warn(f"Skipped {skipped:,} keys of the KeyedVectors that are not valid text.")
+    digest = hashlib.sha256(json.dumps(rows).encode())
+    for block in _blocks(source.vectors):
+        digest.update(np.ascontiguousarray(block, "<f4").data)
+    return WordVectors("KeyedVectors", digest.hexdigest(), tuple(rows), rows, source.vectors)
+
+
+def _require_usable(name: str, rows: dict[str, int], matrix: np.ndarray) -> None:
+    if not rows:
+        raise InputError(f"{name} holds no word that is valid text; give other vectors.")
+    if not all(np.isfinite(block).all() for block in _blocks(matrix)):
+        raise InputError(f"{name} holds values that are NaN or infinite; give other vectors.")
+
+
+def _blocks(matrix: np.ndarray, rows: int = 2**15) -> Iterator[np.ndarray]:
+    return (matrix[start : start + rows] for start in range(0, len(matrix), rows))
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=4)
