@@ -4,6 +4,7 @@ from crepe_kim.errors import InputError
 
 MAX_CELL_CHARACTERS = 10_000_000
 MAX_CLASSES = 10_000
+MAX_COLUMNS = 16_384
 MAX_EXPANDED_BYTES = 16 * 2**30
 MAX_EXPANSION = 1_000  # times the compressed size; text shrinks about 3 to 10 times
 ALWAYS_ALLOWED_BYTES = 64 * 2**20

@@ -13,10 +13,6 @@ from crepe_kim.datasets import limits
 from crepe_kim.errors import InputError
 
 
-class QuoteError(InputError):
-    """Quotes that are not valid CSV syntax."""
-
-
 def read_lines(path: Path, encoding: str = "utf-8", name: str | None = None) -> Iterator[str]:
     """Yield lines with their ends, which are LF, CRLF or CR. A `.gz` file is expanded."""
     name = name or str(path)
@@ -51,15 +47,22 @@ def read_lines(path: Path, encoding: str = "utf-8", name: str | None = None) -> 
 
 
 def read_records(
-    lines: Iterable[str], name: str, separator: str = ",", quote: str | None = '"'
+    lines: Iterable[str],
+    name: str,
+    separator: str = ",",
+    quote: str | None = '"',
+    *,
+    padded: bool = False,
+    strict: bool = True,
 ) -> Iterator[tuple[int, list[str]]]:
-    """Yield each record's first line number and its cells. Quoting is strict."""
+    """Yield each record's first line number and its cells. `padded` drops leading spaces."""
     reader = csv.reader(
         lines,
         delimiter=separator,
         quotechar=quote,
         quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
-        strict=True,
+        skipinitialspace=padded,
+        strict=strict,
     )
     line = 1
     while True:
@@ -73,7 +76,7 @@ def read_records(
         except csv.Error as error:
             if "field limit" in str(error):
                 raise limits.too_long(f"{name}, line {line}") from None
-            raise QuoteError(
+            raise InputError(
                 f"{name}, line {line} has a quote ({quote}) that is not closed at the end of its "
                 "cell; mend it, or pass --quote none if quotes are ordinary text."
             ) from None

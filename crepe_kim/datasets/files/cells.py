@@ -1,0 +1,67 @@
+"""Single values: their string form, their words, and how to show them safely."""
+
+import datetime
+import json
+import math
+import re
+from collections.abc import Sequence
+
+NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Control characters, line separators, and the marks that reorder the text around them.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana, Han
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
+
+
+def cell_text(value: object) -> str:
+    """The string form of a typed cell: a missing value is empty, and the number 1.0 is "1"."""
+    match value:
+        case str():
+            return valid_unicode(value)
+        case None:
+            return ""
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer() and abs(value) < 1e16:
+            return str(int(value))
+        case bytes():
+            return value.decode(errors="replace")
+        case list() | dict():
+            return valid_unicode(json.dumps(value, ensure_ascii=False, default=str))
+        case datetime.date() | datetime.time():
+            return value.isoformat()
+    return str(value)
+
+
+def count_words(text: str) -> int:
+    """In scripts without spaces, each character counts as a word."""
+    return len(text.split() if text.isascii() else _WORD.findall(text))
+
+
+def valid_unicode(text: str) -> str:
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def inert(value: object, width: int | None = None) -> str:
+    """One line that cannot steer a terminal: control characters are spelled out, as in `\\x1b`.
+
+    Brackets are left alone, so give the result to Rich as a `Text`, or with markup off.
+    """
+    text = str(value)
+    if width is not None and len(text) > width:
+        text = text[: width - 1] + "…"
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], valid_unicode(text))
+
+
+def listing(values: Sequence[object], last: str = "and", most: int = 8) -> str:
+    """Users' values for a message: 'a', 'b' and 'c'."""
+    shown = [f"'{inert(value, 40)}'" for value in values[:most]]
+    if len(values) > most:
+        shown.append(f"{len(values) - most:,} more")
+    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

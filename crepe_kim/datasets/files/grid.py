@@ -1,0 +1,174 @@
+"""Finding the table in a grid of cells (CSV, TSV, xlsx): title rows, header, width, end."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice, zip_longest
+from statistics import mode
+
+from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, listing
+from crepe_kim.datasets.files.table import (
+    LABEL_NAMES,
+    SAMPLE_ROWS,
+    TEXT_NAMES,
+    Row,
+    Rows,
+    Table,
+    name_key,
+    repeats,
+)
+from crepe_kim.errors import InputError
+
+MOST_TITLE_ROWS = 20
+
+Grid = list[list[str]]
+
+
+def find_table(
+    name: str, format: str, records: Rows, header: bool | None, wanted: Collection[str]
+) -> Table:
+    """`wanted` holds the column names that the user or the model asks for."""
+    sheet = format == "xlsx"  # its rows stop at their last value, and cannot be misaligned
+    sample = [[cell_text(c).strip() for c in cells] for _, cells in islice(records(), SAMPLE_ROWS)]
+    if not any(map(any, sample)):
+        raise InputError(f"{name} is empty.")
+    start, header = _find_start(name, sample, header, {name_key(column) for column in wanted})
+    names = sample[start] if header else [""] * len(sample[start])
+    if sheet:
+        names = names + [""] * (max(map(len, sample[start:])) - len(names))
+    width = len(names)
+    named_width = max((i + 1 for i, column in enumerate(names) if column), default=width)
+    unit = "row" if sheet else "line"
+
+    def rows() -> Iterator[Row]:
+        empty = 0  # held back, because empty rows below the table are no part of it
+        for line, cells in islice(records(), start + header, None):
+            if not any(cell_text(cell).strip() for cell in cells) and not width == len(cells) == 1:
+                empty += sheet or width == 1 or len(cells) > 1  # a blank line is not a row
+                continue
+            for _ in range(empty):
+                yield line, [""] * width
+            empty = 0
+            if len(cells) != width:
+                if any(cells[width:]) or (len(cells) < named_width and not sheet):
+                    raise InputError(
+                        f"{name}, {unit} {line} has {counted(len(cells), 'field')} where the "
+                        f"{'header' if header else 'first row'} has {width}; put quotes around "
+                        "cells that hold the separator or a line break, or check --separator, "
+                        "--quote and --format."
+                    )
+                cells = (cells + [""] * width)[:width]
+            yield line, cells
+
+    table = Table(
+        name=name, format=format, columns=column_names(names), rows=rows, unit=unit, header=header
+    )
+    if titles := [" ".join(filter(None, row)) for row in sample[:start] if any(row)]:
+        table.notes.append(
+            f"Skipped {counted(len(titles), 'row')} above the table: {listing(titles, most=3)}."
+        )
+    return table
+
+
+def column_names(names: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    unique: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        name = base = name or f"column {position}"
+        while name in unique:
+            seen[base] += 1
+            name = f"{base} ({seen[base] + 1})"
+        unique[name] = None
+    return list(unique)
+
+
+def _find_start(name: str, grid: Grid, header: bool | None, wanted: set[str]) -> tuple[int, bool]:
+    """Return the index of the table's first row, and whether that row is a header."""
+    if header is not False and (named := _named_header(grid, wanted)) is not None:
+        return named, True
+    start = _below_titles(grid)
+    if header is None:
+        header = _is_header(grid[start], grid[start + 1 :])
+    if header is None:
+        raise InputError(
+            f"The first row of {name} ({listing(grid[start])}) could be column names or data; "
+            "pass --header or --no-header."
+        )
+    while (
+        not header and start and any(grid[start - 1]) and len(grid[start - 1]) == len(grid[start])
+    ):
+        start -= 1  # no title after all, but data with empty cells
+    return start, header
+
+
+def _named_header(grid: Grid, wanted: set[str]) -> int | None:
+    """The widest early row that holds a name known as a column's, if it can be the header."""
+    known = TEXT_NAMES | LABEL_NAMES | wanted
+    widths = {}
+    for index, row in enumerate(grid[:MOST_TITLE_ROWS]):
+        keys = [name_key(cell) for cell in row if cell]
+        hits = len(known.intersection(keys))
+        if hits == 1 and len(keys) == 1 and any(map(any, grid[:index])):
+            continue
+        if hits >= 2 or (
+            hits == 1
+            and (index == 0 or _filled(grid[index - 1]) < len(keys))
+            and not _recurs(row, grid[index + 1 :])
+            and (wanted.intersection(keys) or all(_is_name(key) for key in keys))
+        ):
+            widths[index] = len(keys)
+    if not widths:
+        return None
+    best = max(widths, key=widths.__getitem__)
+    start = _below_titles(grid)
+    if best < start and _is_header(grid[start], grid[start + 1 :]):
+        return None  # a title such as "Review"
+    return best
+
+
+def _below_titles(grid: Grid) -> int:
+    """A title has one cell, or is narrower than the table and has an empty row below it."""
+    usual = mode(_filled(row) for row in grid if any(row))
+    start = 0
+    for index, row in enumerate(grid):
+        if _filled(row) >= usual:
+            break
+        if not any(row) or (_filled(row) == 1 and start == index):
+            start = index + 1
+    return start
+
+
+def _is_header(row: list[str], below: Grid) -> bool | None:
+    """None where both readings are sensible."""
+    cells = [cell for cell in row if cell]
+    if len(cells) > 1 and cells == [str(i) for i in range(len(cells))]:
+        return True  # what pandas writes for columns without names
+    if _recurs(row, below) or any(NUMBER.fullmatch(cell) for cell in cells):
+        return False
+    stands_out = any(
+        repeats(len(set(values)), len(values)) or all(map(NUMBER.fullmatch, values))
+        for values in _columns(below)
+        if values
+    )
+    like_names = all(map(_is_name, cells))
+    return like_names if like_names == stands_out else None
+
+
+def _recurs(row: list[str], below: Grid) -> bool:
+    """Whether a cell is one of the repeated values of its column."""
+    others = _columns([other for other in below if other != row])
+    return any(
+        cell in values and repeats(len(set(values)), len(values) + 1)
+        for cell, values in zip(row, others, strict=False)
+    )
+
+
+def _columns(grid: Grid) -> Grid:
+    return [list(filter(None, column)) for column in zip_longest(*grid, fillvalue="")]
+
+
+def _is_name(cell: str) -> bool:
+    return len(cell) <= 40 and len(cell.split()) <= 3 and not cell.endswith(tuple(".!?。！？"))
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))

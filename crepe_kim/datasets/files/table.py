@@ -1,0 +1,46 @@
+"""What every format is turned into."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+Row = tuple[int, list[Any]]  # its line or row number, and its cells
+Rows = Callable[[], Iterator[Row]]  # every call starts again from the top
+
+SAMPLE_ROWS = 1_000
+
+TEXT_NAMES = frozenset(
+    {"text", "texts", "sentence", "message", "review", "comment", "content", "body", "tweet"}
+    | {"description", "document", "question", "query", "utterance", "title", "headline", "story"}
+)
+SURE_LABEL_NAMES = frozenset({"label", "labels", "class", "target"})
+LABEL_NAMES = SURE_LABEL_NAMES | {"category", "sentiment", "intent", "topic", "tag"}
+
+
+@dataclass(kw_only=True)
+class Table:
+    name: str
+    format: str
+    columns: list[str]
+    rows: Rows  # each as wide as `columns`
+    unit: str = "line"  # what a row's number counts
+    header: bool | None = None  # None where the format leaves no doubt
+    separator: str | None = None
+    quote: str | None = None
+    schema: Any = None  # a Parquet file's column types
+    notes: list[str] = field(default_factory=list)
+
+
+def name_key(name: str) -> str:
+    return name.strip().casefold()
+
+
+def is_positional(name: str) -> bool:
+    """Whether this is the name that a column gets when the file gives it none."""
+    return re.fullmatch(r"column \d+", name) is not None
+
+
+def repeats(distinct: int, filled: int) -> bool:
+    """Whether a column's values come again, as labels do."""
+    return 0 < distinct <= 0.7 * filled
