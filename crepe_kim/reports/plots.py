@@ -1,0 +1,96 @@
+"""Pictures of training and its results, as figures that belong to no pyplot window."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from numpy.typing import ArrayLike
+
+from crepe_kim.errors import InputError
+from crepe_kim.reports.metrics import Evaluation
+
+_MAX_CLASSES_WITH_COUNTS = 20
+_MAX_CLASSES_WITH_NAMES = 150
+_MAX_NAME_LENGTH = 40
+
+
+def plot_learning_curves(history: Mapping[str, Sequence[float]]) -> Figure:
+    """Loss and accuracy by epoch, with `val_loss` and `val_accuracy` where the history has them."""
+    quantities = [name for name in ("loss", "accuracy") if name in history]
+    if not quantities:
+        raise InputError("The history has neither 'loss' nor 'accuracy'; give one from training.")
+    figure = Figure(figsize=(4.5 * len(quantities), 3.4), layout="constrained")
+    for position, quantity in enumerate(quantities, 1):
+        axes = figure.add_subplot(1, len(quantities), position)
+        for key, label in ((quantity, "training"), (f"val_{quantity}", "validation")):
+            if len(values := history.get(key, ())):
+                axes.plot(range(1, len(values) + 1), values, marker=".", label=label)
+        axes.set(xlabel="Epoch", ylabel=quantity.capitalize())
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        if quantity == "accuracy":
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(alpha=0.3)
+        axes.legend()
+    return figure
+
+
+def plot_confusion(evaluation: Evaluation) -> Figure:
+    """Colour is the share of the true class, so that a small class shows as well as a large one."""
+    counts = np.array(evaluation.confusion)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    classes = len(counts)
+    named = range(0, classes, -(-classes // _MAX_CLASSES_WITH_NAMES))
+    names = [_shorten(evaluation.labels[index]) for index in named]
+    with_counts = classes <= _MAX_CLASSES_WITH_COUNTS
+    cell, font_size = (0.55, 9) if with_counts else (0.14, 7)  # inches, points
+    side = max(2.8, cell * len(names)) + 0.008 * font_size * max(map(len, names))
+
+    figure = Figure(figsize=(side + 1.8, side + 0.9), layout="compressed")
+    axes = figure.add_subplot()
+    # The square root brings out rare confusions.
+    image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="nearest")
+    style: dict[str, Any] = {"fontsize": font_size, "parse_math": False, "usetex": False}
+    axes.set_xticks(named, names, rotation=90, **style)
+    axes.set_yticks(named, names, **style)
+    title = f"Accuracy {evaluation.accuracy:.1%} on {evaluation.rows:,} rows"
+    if evaluation.used_for_selection:
+        title += "\n(used for selection)"
+    axes.set(xlabel="Predicted", ylabel="True", title=title)
+    if with_counts:
+        for (row, column), count in np.ndenumerate(counts):
+            colour = "white" if shares[row, column] > 0.35 else "black"
+            axes.text(column, row, str(count), ha="center", va="center", color=colour, size=9)
+    figure.colorbar(
+        image, label="Share of the true class", format=PercentFormatter(1, 0), shrink=0.7
+    )
+    return figure
+
+
+def plot_frame(frame: ArrayLike, alphabet: str) -> Figure:
+    """A one-hot frame [length, alphabet], up to its last character; the rest is padding."""
+    frame = np.asarray(frame)
+    if frame.ndim != 2 or frame.shape[1] != len(alphabet):
+        raise InputError(
+            f"The frame has shape {frame.shape}; give one of shape (length, {len(alphabet)})."
+        )
+    used = np.flatnonzero(frame.any(axis=1))
+    shown = used[-1] + 1 if len(used) else len(frame)
+    figure = Figure(figsize=(11, 1 + 0.11 * len(alphabet)), layout="constrained")
+    axes = figure.add_subplot()
+    axes.imshow(
+        frame[:shown].T, cmap="Greys", vmin=0, vmax=1, aspect="auto", interpolation="nearest"
+    )
+    names = [_shorten(character) for character in alphabet]
+    axes.set_yticks(range(len(names)), names, size=7, family="monospace", usetex=False)
+    axes.set(xlabel=f"Position (the first {shown:,} of {len(frame):,})", ylabel="Character")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def _shorten(name: str) -> str:
+    name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+    half = _MAX_NAME_LENGTH // 2  # both ends stay: long labels often share their start
+    return name if len(name) <= _MAX_NAME_LENGTH else f"{name[: half - 1]}…{name[-half:]}"

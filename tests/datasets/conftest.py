@@ -1,0 +1,74 @@
+"""Fixtures for tests of downloads. With them, nothing but the test's own server can be reached."""
+
+import hashlib
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import pooch
+import pytest
+import requests
+
+from crepe_kim.datasets.downloads import Download
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    send = requests.Session.send
+
+    def guarded(session, request, **options):
+        if urlsplit(request.url).hostname != "127.0.0.1":
+            pytest.fail(f"The test would have downloaded {request.url}")
+        return send(session, request, **options | {"proxies": {}})
+
+    monkeypatch.setattr(requests.Session, "send", guarded)
+
+
+@pytest.fixture
+def data_folder(tmp_path, monkeypatch):
+    folder = tmp_path / "data"
+    folder.mkdir()
+    monkeypatch.setenv("CREPE_KIM_DATA", str(folder))
+    monkeypatch.setenv("GENSIM_DATA_DIR", str(tmp_path / "gensim-data"))
+    monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / "cache")
+    return folder
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.files, self.requests = {}, []
+        self.fault = None  # or "cut", "silent"
+        self.closing = threading.Event()
+
+    def publish(self, name, content, members=None):
+        self.files[f"/{name}"] = content
+        checksum = f"sha256:{hashlib.sha256(content).hexdigest()}"
+        return Download(f"http://127.0.0.1:{self.server_port}/{name}", checksum, members or {})
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        content = self.server.files.get(self.path)
+        if self.server.fault == "silent":
+            self.server.closing.wait()
+        elif content is None:
+            self.send_error(404)
+        else:
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content[:3] if self.server.fault == "cut" else content)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(data_folder):
+    with Server() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.closing.set()
+        server.shutdown()

@@ -1,0 +1,188 @@
+import copy
+import gzip
+import hashlib
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+
+from crepe_kim.datasets import catalogue, vector_files, vectors
+from crepe_kim.datasets.vectors import load_vectors
+from crepe_kim.errors import DataWarning, InputError
+
+WORDS = ("the", "Café", "7", "好")
+MATRIX = np.arange(12, dtype=np.float32).reshape(4, 3) / 8 - 0.5
+ROWS = [(word.encode(), row) for word, row in zip(WORDS, MATRIX, strict=True)]
+
+
+def binary(rows=ROWS, end=b""):
+    header = b"%d 3\n" % len(rows)
+    return header + b"".join(word + b" " + row.tobytes() + end for word, row in rows)
+
+
+def glove(rows=ROWS, end=b"\n"):
+    return b"".join(word + b" %g %g %g" % tuple(row) + end for word, row in rows)
+
+
+FORMATS = {
+    "binary": binary(),
+    "binary with newlines": binary(end=b"\n"),
+    "word2vec text": b"4 3\n" + glove(),
+    "vec": b"4 3\n" + glove(end=b" \n"),
+    "glove": glove(),
+    "windows": b"\xef\xbb\xbf4 3\r\n" + glove(end=b"\r\n") + b"\r\n",
+    "tabs": glove().replace(b" ", b"\t").rstrip(),
+}
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="vectors.txt"):
+        (tmp_path / name).write_bytes(content)
+        return load_vectors(tmp_path / name)
+
+    return load
+
+
+def assert_is_the_table(table):
+    assert (table.words, table.dimension) == (WORDS, 3)
+    np.testing.assert_array_equal(table.lookup(WORDS)[0], MATRIX)
+
+
+@pytest.mark.parametrize("name", ["v.bin", "v.txt", "v.gz"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("layout", FORMATS)
+def test_the_content_decides_the_format_and_the_name_does_not(load, layout, pack, name):
+    content = pack(FORMATS[layout])
+    table = load(content, name)
+    assert_is_the_table(table)
+    assert (table.name, table.checksum) == (name, hashlib.sha256(content).hexdigest())
+
+
+def test_a_binary_vector_may_start_like_a_line_of_text(load):
+    row = np.frombuffer(b"1\n\x80\x3f" * 3, np.float32)
+    np.testing.assert_array_equal(load(binary([(b"a", row)])).lookup(["a"])[0], [row])
+
+
+def test_lookup_gives_a_copy_with_zeros_where_missing(load):
+    table = load(glove())
+    matrix, found = table.lookup(["7", "café", "the"])
+    assert matrix.dtype == np.float32
+    np.testing.assert_array_equal(matrix, [MATRIX[2], [0, 0, 0], MATRIX[0]])
+    assert found.tolist() == [True, False, True]
+    assert "Café" in table
+    assert "café" not in table
+    assert table.lookup([])[0].shape == (0, 3)
+    matrix[:] = 9
+    assert_is_the_table(table)
+
+
+def test_words_may_hold_spaces(load):
+    words = ("the", ". . .", "at a@b.com", "Route 66", ".\xa0.", "\x85", " ")
+    table = load(glove([(word.encode(), MATRIX[1] * n) for n, word in enumerate(words)]))
+    assert table.words == words
+    np.testing.assert_array_equal(table.lookup(words)[0], np.outer(range(7), MATRIX[1]))
+
+
+@pytest.mark.parametrize("write", [binary, glove])
+@pytest.mark.parametrize(
+    ("word", "warning"), [(b"the", "skipped 1 repeats"), (b"\xe5\xa5", "skipped 1 of 5 words")]
+)
+def test_a_repeated_or_broken_word_is_skipped_and_counted(load, write, word, warning):
+    with pytest.warns(DataWarning, match=warning):
+        assert_is_the_table(load(write([ROWS[0], (word, MATRIX[3]), *ROWS[1:]])))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "neither a header"),
+        (b"text,label\ngood film,1\n", "neither a header"),
+        (b"PK\x03\x04\x14\x00", "neither a header"),
+        (pickle.dumps({"the": [1.0]}), "neither a header"),
+        (b"0 300\n", "no vectors"),
+        (b"4 5\n" + glove(), "line 2 is not a word and 5 numbers"),
+        (b"4 2\n" + glove(), "line 2 is not a word and 2 numbers"),
+        (b"3 3\n" + glove(), "announces 3 words, but it has 4"),
+        (b"9 3\n" + glove(), "announces 9 words, but it has 4"),
+        (glove() + b"cut 0.5", "line 5"),
+        (glove() + b"a 1 x 3", "not a number"),
+        (glove() + b"a 1 nan 3", "NaN"),
+        (binary()[:-2], "cut short"),
+        (gzip.compress(glove())[:-12], "cut short"),
+        (b"99999999999999 300\nthe \0\0", "GB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_wrong_file_gets_one_line(load, content, cause):
+    with pytest.raises(InputError, match=cause) as raised:
+        load(content)
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("source", ["glove-wiki-gigaword-3000", "", "x" * 5000, {"a": [1.0]}, None])
+def test_a_wrong_source_lists_the_right_ones(source):
+    with pytest.raises(InputError, match="gensim-data name"):
+        load_vectors(source)
+
+
+def test_a_file_is_read_once_until_it_changes(load, tmp_path, monkeypatch):
+    table = load(glove())
+    monkeypatch.chdir(tmp_path)
+    assert load_vectors("vectors.txt") is table
+    assert load_vectors(table) is table
+    assert copy.deepcopy(table) is table
+    assert pickle.loads(pickle.dumps(table)) is table
+    assert load(glove(ROWS[:2])).words == WORDS[:2]
+
+
+def test_a_large_table_is_mapped_from_a_file_that_leaves_no_trace(load, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(vector_files, "_scratch_folder", lambda: str(scratch))
+    monkeypatch.setattr(vector_files, "MAX_BYTES_IN_MEMORY", 8)
+    table = load(glove())
+    assert_is_the_table(table)
+    assert isinstance(table._matrix.base.base, np.memmap)
+    assert list(scratch.iterdir()) == []
+
+
+def test_keyed_vectors():
+    keyed = KeyedVectors(3)
+    keyed.add_vectors(list(WORDS), MATRIX.copy())
+    table = load_vectors(keyed)
+    assert_is_the_table(table)
+    assert_is_the_table(pickle.loads(pickle.dumps(table)))
+    assert load_vectors(keyed).checksum == table.checksum
+    keyed.vectors[3, 2] += 1
+    assert load_vectors(keyed).checksum != table.checksum
+
+
+@pytest.fixture
+def published(server, monkeypatch):
+    download = server.publish("tiny-3.gz", gzip.compress(binary()))
+    monkeypatch.setitem(catalogue.GENSIM_DATA, "tiny-3", download)
+    yield server.files["/tiny-3.gz"]
+    vectors._gensim_data_file.cache_clear()
+
+
+def test_a_gensim_data_name_fetches_the_table_alone(published, server):
+    assert_is_the_table(load_vectors("tiny-3"))
+    assert server.requests == ["/tiny-3.gz"]
+
+
+def test_a_table_that_gensim_downloaded_is_reused(published, server, tmp_path):
+    (folder := tmp_path / "gensim-data" / "tiny-3").mkdir(parents=True)
+    (folder / "tiny-3.gz").write_bytes(published)
+    assert_is_the_table(load_vectors("tiny-3"))
+    assert server.requests == []
+
+
+def test_importing_loads_neither_gensim_nor_tensorflow():
+    code = (
+        "import sys, crepe_kim.datasets.vectors, crepe_kim.datasets.benchmarks;"
+        "print({'gensim', 'tensorflow'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
