@@ -27,7 +27,7 @@ def read_lines(path: Path, encoding: str = "utf-8", name: str | None = None) -> 
                     return
                 if len(line) > limits.MAX_CELL_CHARACTERS:
                     raise limits.too_long(f"{name}, line {number}")
-                if number == 1 and "\0" in line:  # UTF-16 without a BOM is valid UTF-8
+                if number == 1 and line.count("\0") > len(line) / 3:  # UTF-16 with no BOM
                     raise UnicodeError
                 if compressed:
                     expanded += len(line)

@@ -10,8 +10,9 @@ from typing import Any
 
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files.cells import inert, listing
-from crepe_kim.datasets.files.grid import column_names, find_table
-from crepe_kim.datasets.files.table import SAMPLE_ROWS, Row, Table
+from crepe_kim.datasets.files.grid import MOST_TITLE_ROWS, column_names, find_table
+from crepe_kim.datasets.files.options import ReadOptions
+from crepe_kim.datasets.files.table import Row, Table
 from crepe_kim.errors import InputError
 
 
@@ -40,7 +41,12 @@ def open_parquet(name: str, path: Path, stack: ExitStack) -> Table:
 
 
 def open_xlsx(
-    name: str, path: Path, header: bool | None, wanted: Collection[str], stack: ExitStack
+    name: str,
+    path: Path,
+    options: ReadOptions,
+    wanted: Collection[str],
+    labelled: bool,
+    stack: ExitStack,
 ) -> Table:
     import openpyxl
     from openpyxl.utils.escape import unescape
@@ -60,18 +66,24 @@ def open_xlsx(
         expanded = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
         limits.check_expansion(name, path.stat().st_size, expanded)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-    sheets = [
-        sheet
+    widths = {
+        sheet.title: [len(cells) for _, cells in islice(records(sheet), MOST_TITLE_ROWS * 2)]
         for sheet in book.worksheets
-        if sheet.sheet_state == "visible"
-        and any(cells for _, cells in islice(records(sheet), SAMPLE_ROWS))
-    ]
-    if not sheets:
+        if sheet.sheet_state == "visible" or sheet.title == options.sheet
+    }
+    titles = [title for title in widths if any(widths[title])]
+    if not titles:
         raise InputError(f"{name} is empty.")
-    table = find_table(name, "xlsx", lambda: records(sheets[0]), header, wanted)
-    if others := [sheet.title for sheet in sheets[1:]]:
+    needed = 2 if labelled else 1  # a cover sheet lacks two rows of this width
+    tables = [title for title in titles if sum(width >= needed for width in widths[title]) > 1]
+    title = options.sheet or (tables or titles)[0]
+    if title not in titles:
+        raise InputError(f"--sheet cannot be '{inert(title)}'; give {listing(titles, 'or')}.")
+    table = find_table(name, "xlsx", lambda: records(book[title]), options.header, wanted)
+    if titles[1:] and not options.sheet:
         table.notes.append(
-            f"Only the first sheet, '{inert(sheets[0].title)}', was read, not {listing(others)}."
+            f"Of the sheets {listing(titles)}, only '{inert(title)}' was read; "
+            "choose another with --sheet."
         )
     return table
 

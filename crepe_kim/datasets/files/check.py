@@ -45,11 +45,12 @@ def check_data(
     same_text = np.diff(hashes[order]) == 0
     contested = np.unique(hashes[order[1:][same_text & (np.diff(classes[order]) != 0)]])
     examples: dict[int, dict[str, Any]] = {}
-    for row in np.flatnonzero(np.isin(hashes, contested)):
+    for row in np.flatnonzero(np.isin(hashes, contested)).tolist():
         if len(examples) == EXAMPLES:
             break
         if hashes[row] not in examples:
-            names = sorted({str(labels[other]) for other in np.flatnonzero(hashes == hashes[row])})
+            copies = np.flatnonzero(hashes == hashes[row]).tolist()
+            names = sorted({str(labels[copy]) for copy in copies})
             examples[hashes[row]] = {"text": texts[row], "labels": names}
 
     check = DataCheck(

@@ -80,8 +80,9 @@ def choose_columns(
         raise InputError("--text and --label name the same column; give different ones.")
     columns = _profile(table, islice(table.rows(), SAMPLE_ROWS))
     texts = texts or _trained_texts(table, columns, trained_on.get("text") or [], label)
-    if labelled and label is None and trained_on.get("label"):
-        label = _find(table, trained_on["label"])
+    trained_label = trained_on.get("label")
+    if labelled and label is None and trained_label and (texts or not is_positional(trained_label)):
+        label = _find(table, trained_label)
         if label in texts:
             label = None
     texts = texts or [_guess_text(table, [c for c in columns if c.index != label])]

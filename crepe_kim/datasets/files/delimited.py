@@ -44,8 +44,7 @@ def open_delimited(
     else:
         double, single = (_regularity(sample, separator, mark) for mark in "\"'")
         quote = "'" if double < single == 1 else '"'
-    seconds = [row[1] for row in _parse(sample, separator, quote) if len(row) > 1 and row[1]]
-    padded = sum(cell.startswith(" ") for cell in seconds) > 0.9 * len(seconds)  # "a, b, c"
+    padded = _is_padded(_parse(sample, separator, quote))
 
     def records() -> Iterator[Row]:
         return read_records(lines(), name, separator, quote, padded=padded)
@@ -96,6 +95,12 @@ def _find_separator(name: str, sample: list[str], format: str, quote: str | None
                 "say which with --separator."
             )
     return best[0]
+
+
+def _is_padded(rows: list[list[str]]) -> bool:
+    """Whether the file puts a space after its separators, as in `a, b, c`."""
+    spaced = [any(cell.startswith(" ") for cell in row[1:]) for row in rows if any(row[1:])]
+    return sum(spaced) > 0.9 * len(spaced)
 
 
 def _parse(sample: list[str], separator: str, quote: str | None) -> list[list[str]]:

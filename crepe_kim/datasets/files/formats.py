@@ -67,7 +67,7 @@ def open_table(
         elif format == "parquet":
             yield binary.open_parquet(name, path, stack)
         elif format == "xlsx":
-            yield binary.open_xlsx(name, path, options.header, wanted, stack)
+            yield binary.open_xlsx(name, path, options, wanted, labelled, stack)
         elif format in _LINE_FORMATS:
             yield _LINE_FORMATS[format](name, lines)
         else:

@@ -155,6 +155,8 @@ def _is_header(row: list[str], below: Grid) -> bool | None:
 
 def _recurs(row: list[str], below: Grid) -> bool:
     """Whether a cell is one of the repeated values of its column."""
+    if len(row) > 1 and below.count(row) > max(1, len(below) / 20):
+        return True  # more copies than the joining of files would leave of a header
     others = _columns([other for other in below if other != row])
     return any(
         cell in values and repeats(len(set(values)), len(values) + 1)

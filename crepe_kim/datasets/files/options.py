@@ -21,6 +21,7 @@ class ReadOptions:
     quote: str | None = None  # one character, or "none" where quotes are ordinary text
     header: bool | None = None
     format: str | None = None
+    sheet: str | None = None
     min_words: int = 0
 
     def __post_init__(self) -> None:

@@ -1,0 +1,54 @@
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+from crepe_kim.datasets.files import LabelMatcher, check_data, count_overlap, inert
+
+
+def test_counts():
+    texts = ["one", "one ", "one", "two words", "two words", "", "味道很好"]
+    labels = ["a", "b", "a", "a", "a", "A", "b"]
+    check = check_data(texts, labels, test_texts=["one", "new", "one"])
+    assert check.labels == {"a": 4, "b": 2, "A": 1}
+    assert check.words == {"min": 0, "median": 1, "p95": 4, "max": 4}
+    assert (check.empty, check.duplicates, check.conflicts, check.overlap) == (1, 3, 1, 2)
+    assert check.conflict_examples == [{"text": "one", "labels": ["a", "b"]}]
+    assert check.similar_labels == [["A", "a"]]
+    assert len(check.warnings) == 6
+    assert json.loads(json.dumps(asdict(check)))["rows"] == 7
+    assert count_overlap(texts, ["new", "two words"]) == 1
+
+
+def test_clean_data_gets_no_warning_and_an_id_column_gets_one():
+    texts = [f"text {i}" for i in range(20)]
+    assert check_data(texts, [0, 1] * 10).warnings == []
+    (warning,) = check_data(texts, list(range(20))).warnings
+    assert "--label" in warning
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels", "matched"),
+    [
+        (np.array([2, 10]), ["10", "2.0", "02"], [10, 2, "02"]),
+        ([1.0, 0.5], ["1", "0.5"], [1.0, 0.5]),
+        ([False, True], ["TRUE", "false"], [True, False]),
+        (["1", "1.0"], ["1.0", "1"], ["1.0", "1"]),
+        (["007", " spam"], ["7", "spam", "Spam"], ["7", " spam", "Spam"]),
+    ],
+)
+def test_labels_match_by_string_form(classes, labels, matched):
+    assert LabelMatcher(classes).match(labels) == matched
+
+
+def test_unseen_labels_are_named():
+    matcher = LabelMatcher(["a", "b"])
+    assert matcher.indices(["b", "c", "c"]) == [1, -1, -1]
+    assert "2 rows" in matcher.warnings[0]
+    assert "'c'" in matcher.warnings[0]
+
+
+def test_inert():
+    assert inert("\x1b[2Jé\n\x9b\u202e\ud800") == "\\x1b[2Jé\\n\\x9b\\u202e\ufffd"
+    assert inert("abcdef", 4) == "abc…"

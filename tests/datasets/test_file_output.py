@@ -1,0 +1,98 @@
+import io
+import json
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from crepe_kim.datasets.files import open_texts, write_predictions
+from crepe_kim.errors import InputError
+
+SUFFIXES = [".csv", ".tsv", ".jsonl", ".xlsx", ".parquet"]
+
+
+def write(target, texts, **options):
+    with write_predictions(target, ["text", "Label"], ["label", "confidence"], **options) as add:
+        for text in texts:
+            add([[text, "007"]], [[np.int64(-1), np.float32(0.5)]])
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_what_is_written_reads_back(tmp_path, suffix):
+    texts = ['a, "b"\tc', "cr\ronly\nlf", "\x1b[0m _x0041_", "#N/A"]
+    write(tmp_path / f"out{suffix}", [*texts, "bad \ud800"])
+    with open_texts(tmp_path / f"out{suffix}") as reader:
+        (chunk,) = reader.chunks()
+    assert reader.reading.columns == ["text", "Label", "predicted_label", "confidence"]
+    assert chunk.texts == [*texts, "bad \ufffd"]
+    assert list(map(str, chunk.rows[0][1:])) == ["007", "-1", "0.5"]
+
+
+def test_formulas_stay_text_in_csv():
+    out = io.StringIO()
+    write(out, ["=1+1", "@x", "-2+3", " +cmd", "-1.5", "a=b"])
+    cells = [line.split(",")[0] for line in out.getvalue().splitlines()[1:]]
+    assert cells == ["'=1+1", "'@x", "'-2+3", "' +cmd", "-1.5", "a=b"]
+    assert out.getvalue().endswith("a=b,007,-1,0.5\n")
+
+
+def test_formulas_stay_text_in_xlsx(tmp_path):
+    write(tmp_path / "a.xlsx", ["=1+1"])
+    row = openpyxl.load_workbook(tmp_path / "a.xlsx").active[2]
+    assert [cell.value for cell in row] == ["=1+1", "007", -1, 0.5]
+    assert [cell.data_type for cell in row] == ["s", "s", "n", "n"]
+
+
+def test_a_terminal_gets_no_control_characters():
+    out = io.StringIO()
+    out.isatty = lambda: True
+    write(out, ["\x1b[2J"])
+    assert out.getvalue().splitlines()[1] == r"\x1b[2J,007,-1,0.5"
+
+
+def test_xlsx_refuses_a_text_that_it_would_cut(tmp_path):
+    with pytest.raises(InputError, match="32,767"):
+        write(tmp_path / "a.xlsx", ["a" * 40_000])
+    assert not list(tmp_path.iterdir())
+
+
+def test_typed_input_keeps_its_types(tmp_path):
+    source = pa.table({"id": [None, 2], "text": ["a", "b"], "score": [float("nan"), 1.5]})
+    pq.write_table(source, tmp_path / "in.parquet")
+    for name in ["out.parquet", "out.jsonl"]:
+        with (
+            open_texts(tmp_path / "in.parquet") as reader,
+            write_predictions(
+                tmp_path / name, reader.reading.columns, ["label"], schema=reader.schema
+            ) as add,
+        ):
+            for chunk in reader.chunks(1):
+                add(chunk.rows, [[True]])
+    last = {"id": 2, "text": "b", "score": 1.5, "label": True}
+    assert pq.read_table(tmp_path / "out.parquet").to_pylist()[1] == last
+    lines = list(map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines()))
+    assert lines == [{"id": None, "text": "a", "score": None, "label": True}, last]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_earlier_file_survives(tmp_path, suffix):
+    def interrupted():
+        yield "one"
+        raise KeyboardInterrupt
+
+    path = tmp_path / f"out{suffix}"
+    write(path, [])
+    earlier = path.read_bytes()
+    with pytest.raises(InputError, match="--overwrite"):
+        write(path, ["one"])
+    with pytest.raises(KeyboardInterrupt):
+        write(path, interrupted(), overwrite=True)
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == earlier
+
+
+def test_an_unknown_suffix_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"\.csv"):
+        write(tmp_path / "out.doc", ["one"])

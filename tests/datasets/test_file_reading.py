@@ -1,0 +1,315 @@
+import csv
+import gzip
+import io
+import json
+import subprocess
+import sys
+import tracemalloc
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crepe_kim.datasets import limits
+from crepe_kim.datasets.files import ReadOptions, open_labelled, open_texts, read_labelled
+from crepe_kim.errors import InputError
+
+ROWS = [
+    ("The soup was cold, and thin", "food"),
+    ("Our waiter forgot the café order", "staff"),
+    ('A "small" plate of rice', "food"),
+    ("Nobody came to the door", "staff"),
+    ("Fresh bread every morning", "food"),
+]
+TEXTS = [text for text, _ in ROWS]
+HEADER = ("text", "label")
+
+
+def table(rows, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return out.getvalue()
+
+
+def workbook(rows):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(out)
+    return out.getvalue()
+
+
+def parquet(**columns):
+    out = io.BytesIO()
+    pq.write_table(pa.table(columns), out)
+    return out.getvalue()
+
+
+CLEAN = table([HEADER, *ROWS])
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+def pairs(path, trained_on=None, **options):
+    data = read_labelled(path, ReadOptions(**options), trained_on=trained_on)
+    return list(zip(data.texts, data.labels, strict=True))
+
+
+def to_predict(path, trained_on=None):
+    with open_texts(path, trained_on=trained_on) as reader:
+        return [text for chunk in reader.chunks(2) for text in chunk.texts]
+
+
+SAME = {
+    "windows.CSV": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old-mac.csv": CLEAN.replace("\n", "\r"),
+    "semicolons.csv": "sep=;\n" + table([(" TEXT ", "Label"), *ROWS, ("", "")], delimiter=";"),
+    "pipes.txt": table([("Gast", "Bereich"), *ROWS], delimiter="|"),
+    "quoted.tsv": table([HEADER, *ROWS], delimiter="\t"),
+    "unquoted.tsv": "".join(f"{label}\t{text}\n" for text, label in ROWS),
+    "single-quotes.csv": table(ROWS, quotechar="'"),
+    "title.csv": "Guests, by week\n\n" + CLEAN,
+    "padded-title.csv": table([("Review", ""), ("", ""), ("Gast", "Bereich"), *ROWS]),
+    "export-details.csv": table([("Exported", "today"), ("By", "desk"), (), HEADER, *ROWS]),
+    "empty-rows.csv": table([HEADER, *ROWS[:2], (), ("", ""), ("  ",), *ROWS[2:], (), ()]),
+    "joined.csv": table([HEADER, *ROWS[:2]]) + "\ufeff" + table([HEADER, *ROWS[2:]]),
+    "no-header.csv": table(ROWS),
+    "pandas.csv": table([("", 0, 1), *((i, *row) for i, row in enumerate(ROWS))]),
+    "ids.csv": table([("id", "a", "b", ""), *((f"k{i}", *r, "") for i, r in enumerate(ROWS))]),
+    "spaces.csv": "label, text\n" + "".join(f"{y} , {table([[x]])}" for x, y in ROWS),
+    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "lines.jsonl": "".join(json.dumps({"body": x, "tags": [y]}) + "\n" for x, y in ROWS),
+    "fasttext.train": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
+    "sheet.xlsx": workbook([["Guests"], [], [None, "Gast", "Teil"], *([None, *r] for r in ROWS)]),
+    "table.parquet": parquet(a=TEXTS, b=[label for _, label in ROWS]),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_every_way_of_saving_gives_the_same_rows(file, name):
+    assert pairs(file(name, SAME[name])) == ROWS
+
+
+REFUSED = {
+    "latin.csv": (CLEAN.encode("cp1252"), "--encoding"),
+    "wide.csv": ("text,label\n".encode("utf-16-le"), "--encoding"),
+    "comma.csv": (CLEAN + "Hot, sweet tea,food\n", "line 7 has 3 fields where the header has 2"),
+    "short.csv": (CLEAN + "Hot tea\n", "line 7 has 1 field where"),
+    "open-quote.csv": (CLEAN + '"Hot tea,food\nIced tea,food\n', "line 7 .*--quote"),
+    "two-readings.tsv": ('text\tlabel\n"So good\ta\nIt is 6"\tb\nFine\ta\n', "line 2 .*--quote"),
+    "two-separators.csv": ("a;one, two\nb;three, four\na;five, six\n", "--separator"),
+    "header-or-not.csv": (table([("What did you think of us?", "Area"), *ROWS]), "--no-header"),
+    "two-labels.csv": (table([("text", "a", "b"), *((x, y, y) for x, y in ROWS)]), "'a' or 'b'"),
+    "two-texts.csv": (table([("title", "body", "label"), *((x, x, y) for x, y in ROWS)]), "--text"),
+    "same-name.csv": (table([(*HEADER, "label"), *((x, y, y) for x, y in ROWS)]), "--label"),
+    "only-ids.csv": (table([("id", "text"), *enumerate(TEXTS)]), "no label column"),
+    "several.txt": ("__label__a one\n__label__a __label__b two\n", "line 2 has several labels"),
+    "several.jsonl": ('{"text": "one", "label": ["a", "b"]}', "several labels"),
+    "several.csv": (CLEAN + "Bad all round,food|staff\n", "line 7 has several labels"),
+    "array.json": ('[{"text": "one", "label": "a"}]', "no array"),
+    "empty.csv": ("", "is empty"),
+    "header-only.csv": ("text,label\n", "no row with both"),
+    "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+    "cut.xlsx": (SAME["sheet.xlsx"][:500], "damaged"),
+    "cut.parquet": (SAME["table.parquet"][:-20], "damaged"),
+    "old.xls": ("", "save it as CSV"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_doubtful_file_is_refused_with_its_cause(file, name):
+    content, message = REFUSED[name]
+    with pytest.raises(InputError, match=message):
+        read_labelled(file(name, content))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "first"),
+    [
+        ("latin.csv", {"encoding": "windows-1252"}, ROWS[0]),
+        ("two-readings.tsv", {"quote": "none"}, ('"So good', "a")),
+        ("two-readings.tsv", {"quote": '"'}, ("So good\ta\nIt is 6", "b")),
+        ("two-separators.csv", {"separator": ";"}, ("one, two", "a")),
+        ("header-or-not.csv", {"header": True}, ROWS[0]),
+        ("header-or-not.csv", {"header": False}, ("What did you think of us?", "Area")),
+        ("two-labels.csv", {"label": "3"}, ROWS[0]),
+        ("two-texts.csv", {"text": ["Title", 2]}, (f"{TEXTS[0]} {TEXTS[0]}", "food")),
+    ],
+)
+def test_the_named_option_settles_it(file, name, options, first):
+    assert pairs(file(name, REFUSED[name][0]), **options)[0] == first
+
+
+def test_cells_stay_the_strings_that_they_were(file):
+    path = file("a.csv", "text,label\nnan,None\n 1.50 , 01 \na\x85b,NA\nx,cafe\u0301\n")
+    assert pairs(path) == [("nan", "None"), (" 1.50 ", "01"), ("a\x85b", "NA"), ("x", "café")]
+
+
+def test_typed_cells_get_their_string_form(file):
+    path = file("a.parquet", parquet(text=["a", "b", "c"], label=[1.0, float("nan"), 0.5]))
+    assert pairs(path) == [("a", "1"), ("c", "0.5")]
+    assert pairs(file("a.jsonl", r'{"text": "a\ud800", "label": true}')) == [("a\ufffd", "True")]
+
+
+def test_two_spellings_of_a_number_are_one_class(file):
+    data = read_labelled(file("a.csv", "text,label\na,1.0\nb,1\nc,2.0\n"))
+    assert data.labels == ["1", "1", "2.0"]
+    assert data.reading.warnings == ["Read the label '1.0' as '1'."]
+
+
+def test_one_stray_quote_far_down_makes_all_of_a_tsvs_quotes_text(file):
+    path = file("a.tsv", "text\tlabel\n" + '"Fine"\ta\n' * 1500 + 'A 12" pizza\tb\n')
+    assert pairs(path)[0] == ('"Fine"', "a")
+
+
+def test_a_label_that_is_also_a_column_name_makes_no_header(file):
+    rows = [("Too salty", "review"), ("Open today?", "question")] * 3
+    assert pairs(file("a.csv", table(rows))) == rows
+
+
+def test_a_label_column_is_found_in_a_sorted_file(file):
+    rows = [(f"text number {i}", "web", "ab"[i > 1200]) for i in range(1500)]
+    data = read_labelled(file("a.csv", table([("text", "source", "kind"), *rows])))
+    assert data.reading.trained_on == {"text": ["text"], "label": "kind"}
+
+
+def test_what_is_left_out_is_counted(file):
+    path = file("a.csv", CLEAN + " ,food\nNo label here,\nYum,food\n味道很好,food\n")
+    reading = read_labelled(path, ReadOptions(min_words=2)).reading
+    assert reading.rows == 6
+    assert reading.warnings == [
+        "Left out 1 row with no text.",
+        "Left out 1 row with no label.",
+        "Left out 1 row under --min-words.",
+    ]
+
+
+def test_a_text_cut_into_an_unnamed_column_is_reported(file):
+    path = file("a.csv", "label,text,\na,Hot, sweet tea\nb,Cold tea,\n")
+    assert read_labelled(path).reading.rows_with_stray_cells == 1
+
+
+def test_the_sheet_that_was_read_is_named(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["A cover"])
+    for title, rows in {"May": ROWS[:2], "June": ROWS[2:]}.items():
+        sheet = book.create_sheet(title)
+        for row in [HEADER, *rows]:
+            sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert "only 'May' was read" in read_labelled(tmp_path / "a.xlsx").reading.warnings[0]
+    assert pairs(tmp_path / "a.xlsx", sheet="June") == ROWS[2:]
+
+
+def test_a_folder_for_each_class(tmp_path):
+    for index, (text, label) in enumerate(ROWS):
+        (tmp_path / label).mkdir(exist_ok=True)
+        (tmp_path / label / f"{index}.txt").write_bytes(f"{text}\r\n".encode())
+    (tmp_path / "food" / ".DS_Store").write_bytes(b"\xff")
+    assert sorted(pairs(tmp_path)) == sorted(ROWS)
+    (tmp_path / "food" / "deeper").mkdir()
+    with pytest.raises(InputError, match="one folder for each class"):
+        read_labelled(tmp_path)
+
+
+def test_the_models_columns_come_first(file):
+    path = file(
+        "a.csv", table([("text", "Said", "label", "area"), *(("x", x, "y", y) for x, y in ROWS)])
+    )
+    assert pairs(path, {"text": ["said"], "label": "area"}) == ROWS
+    assert pairs(file("b.csv", CLEAN), {"text": ["said"], "label": "area"}) == ROWS
+    assert pairs(file("c.csv", table(ROWS)), {"text": ["column 2"], "label": "column 1"}) == ROWS
+    with pytest.raises(InputError, match="lacks 'subject'"):
+        pairs(path, {"text": ["subject", "said"], "label": "area"})
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.txt", 'One, two\r\n\r\n"Three\n', ["One, two", "", '"Three']),
+        ("a.txt", "id,text\n1,One\n", ["One"]),
+        ("a.csv", "id,text\n1,One\n2,\n,\n\n4,Four\n,\n", ["One", "", "", "Four"]),
+        ("a.csv", 'text\n"One, two"\n\nThree\n""\n\n', ["One, two", "", "Three", ""]),
+        (
+            "a.csv",
+            "text\nOne, two\nThree, four\nFive, six\n",
+            ["One, two", "Three, four", "Five, six"],
+        ),
+        ("a.csv", "1,\n2,It was all fine\n3,It was not\n", ["", "It was all fine", "It was not"]),
+        ("a.csv", "text\n", []),
+        ("a.jsonl", '{"id": 1}\n{"text": "Two"}\n', ["", "Two"]),
+        ("a.txt", "__label__a __label__b One\n", ["One"]),
+    ],
+)
+def test_prediction_keeps_every_row(file, name, content, texts):
+    assert to_predict(file(name, content)) == texts
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("é, a\n\nb".encode())))
+    assert to_predict("-") == ["é, a", "", "b"]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.text("ab ,;|\t\n\"'é", min_size=1).filter(str.strip), min_size=1, max_size=6),
+    st.sampled_from(",;|\t"),
+)
+def test_a_valid_table_is_never_misread(tmp_path_factory, texts, separator):
+    rows = [(text, "xy"[index % 2]) for index, text in enumerate(texts)]
+    path = tmp_path_factory.getbasetemp() / "property.csv"
+    path.write_bytes(table([HEADER, *rows], delimiter=separator).encode())
+    try:
+        found = pairs(path)
+    except InputError as refusal:
+        assert "look like whole rows" in str(refusal)
+        found = pairs(path, quote='"')
+    assert found == rows
+
+
+def test_streaming_memory_does_not_grow_with_the_file(file):
+    def peak(rows):
+        path = file("a.csv", "text,label\n" + "some words to read here,a\n" * rows)
+        tracemalloc.start()
+        with open_labelled(path) as reader:
+            assert sum(len(chunk.texts) for chunk in reader.chunks(100)) == rows
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(15_000) < 1.5 * peak(1_500)
+
+
+@pytest.mark.parametrize(
+    ("limit", "name", "content", "message"),
+    [
+        ("MAX_CELL_CHARACTERS", "a.csv", CLEAN + "a" * 99 + ",b\n", "line 7 is over the limit"),
+        ("MAX_CELL_CHARACTERS", "a.csv", CLEAN + '"' + "a\n" * 99 + '",b\n', "over the limit"),
+        ("MAX_CELL_CHARACTERS", "a.parquet", parquet(text=["a" * 99], label=[1]), "over the"),
+        ("MAX_CLASSES", "a.csv", table([HEADER, *(("a", i) for i in range(99))]), "for classes"),
+        ("MAX_EXPANDED_BYTES", "a.csv.gz", SAME["packed.csv.gz"], "expands to"),
+        ("MAX_EXPANDED_BYTES", "a.xlsx", SAME["sheet.xlsx"], "expands to"),
+        ("MAX_EXPANDED_BYTES", "a.parquet", SAME["table.parquet"], "expands to"),
+    ],
+    ids=["line", "quoted cell", "parquet cell", "classes", "gzip", "xlsx", "parquet"],
+)
+def test_limits(file, monkeypatch, limit, name, content, message):
+    monkeypatch.setattr(limits, limit, 50)
+    with pytest.raises(InputError, match=message):
+        read_labelled(file(name, content))
+
+
+def test_importing_loads_no_heavy_library():
+    heavy = "{'tensorflow', 'pyarrow', 'openpyxl'} & set(sys.modules)"
+    code = f"import sys, crepe_kim.datasets.files; print({heavy})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

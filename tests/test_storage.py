@@ -1,0 +1,104 @@
+import errno
+import os
+import subprocess
+import sys
+
+import pytest
+
+from crepe_kim.errors import InputError
+from crepe_kim.storage import atomic_file, atomic_folder, check_target, locked, sha256
+
+
+def is_ours(folder):
+    return (folder / "result").exists()
+
+
+def save(folder, content, **options):
+    with atomic_folder(folder, is_ours=is_ours, **options) as draft:
+        (draft / "result").write_text(content)
+
+
+def test_a_file_appears_only_when_whole(tmp_path):
+    target = tmp_path / "new" / "best.weights.h5"
+    with atomic_file(target) as draft:
+        draft.write_text("abc")
+        assert draft.name.endswith(".weights.h5")
+        assert not target.exists()
+    assert list(target.parent.iterdir()) == [target]
+    assert sha256(target).startswith("ba7816bf8f01cfea")
+
+
+def test_a_full_disk_leaves_earlier_results_and_no_litter(tmp_path, monkeypatch):
+    (tmp_path / "file").write_text("old")
+    save(tmp_path / "folder", "old")
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"), atomic_file(tmp_path / "file") as draft:
+        draft.write_text("new")
+    with pytest.raises(OSError, match="No space"):
+        save(tmp_path / "folder", "new", overwrite=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["file", "folder"]
+    assert (tmp_path / "file").read_text() == (tmp_path / "folder/result").read_text() == "old"
+
+
+def test_replacing_needs_overwrite(tmp_path):
+    save(tmp_path, "old")  # empty, so free to use
+    with pytest.raises(InputError, match="--overwrite"):
+        save(tmp_path, "new")
+    with (
+        pytest.raises(InputError, match="--overwrite"),
+        atomic_file(tmp_path / "result", overwrite=False),
+    ):
+        pass
+    (tmp_path / "stale").touch()
+    save(tmp_path, "new", overwrite=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["new"]
+
+
+def test_a_folder_that_is_not_ours_is_never_removed(tmp_path):
+    (tmp_path / "thesis").write_text("years")
+    with pytest.raises(InputError, match="other files"):
+        save(tmp_path, "new", overwrite=True)
+    with pytest.raises(InputError, match="is a file"):
+        save(tmp_path / "thesis", "new", overwrite=True)
+    assert (tmp_path / "thesis").read_text() == "years"
+
+
+DIES_AT_RENAME = """
+import os, sys
+from crepe_kim.storage import atomic_folder, locked
+rename, left = os.rename, int(sys.argv[2])
+def dying_rename(*paths):
+    global left
+    if not left:
+        os._exit(9)
+    left -= 1
+    rename(*paths)
+os.rename = dying_rename
+with locked(sys.argv[1]), atomic_folder(sys.argv[1], overwrite=True, is_ours=bool) as draft:
+    (draft / "result").write_text("new")
+"""
+
+
+@pytest.mark.parametrize(("renames", "survivor"), [(0, "old"), (1, "old"), (2, "new")])
+def test_a_kill_at_each_step_of_a_swap_leaves_a_result_and_no_lock(tmp_path, renames, survivor):
+    folder = tmp_path / "run"
+    save(folder, "old")
+    assert subprocess.call([sys.executable, "-c", DIES_AT_RENAME, folder, str(renames)]) == 9
+    with pytest.raises(InputError, match="already exists"):
+        check_target(folder, overwrite=False, is_ours=is_ours)
+    with locked(folder):
+        assert (folder / "result").read_text() == survivor
+
+
+def test_a_lock_outlasts_a_swap(tmp_path):
+    folder = tmp_path / "run"
+    with locked(folder):
+        save(folder, "new")
+        with pytest.raises(InputError, match="Another run"), locked(tmp_path / "." / "run"):
+            pass
+    with locked(folder):
+        assert is_ours(folder)
