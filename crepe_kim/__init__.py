@@ -1,3 +1,43 @@
 """Kim's word CNN and Zhang and LeCun's character CNN for text classification."""
 
+from importlib import import_module
+from typing import Any
+
 __version__ = "0.1.0"
+
+# Imported on first use, because TensorFlow takes seconds to load.
+_EXPORTS = {
+    "classifiers.crepe": ["CrepeClassifier"],
+    "classifiers.kim": ["KimClassifier"],
+    "classifiers.loading": ["load"],
+    "datasets.benchmarks": ["load_benchmark"],
+    "datasets.files": ["ReadOptions", "read_labelled"],
+    "datasets.vectors": ["load_vectors"],
+    "errors": ["DataWarning", "InputError"],
+    "experiments.cross_validation": ["cross_validate"],
+    "experiments.replication": ["replicate"],
+    "experiments.results": ["read_results"],
+    "models.crepe": ["build_crepe"],
+    "models.kim": ["build_kim_cnn"],
+    "text.characters": ["CharacterEncoder"],
+    "text.tokenizers": ["Tokenizer"],
+    "text.vocabulary": ["build_vocabulary"],
+    "text.words": ["WordEncoder"],
+    "training.callbacks": ["BestModel", "EarlyStopping", "ReduceLROnPlateau", "SlowStart"],
+    "training.optimizers": ["SGD", "Adadelta", "Adam"],
+    "training.pipeline": ["evaluation_dataset", "training_dataset"],
+    "training.sampling": ["Sampler"],
+    "training.schedules": ["WarmupLinearDecay", "halving"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -110,7 +110,7 @@ def locked(folder: StrPath) -> Iterator[None]:
     """Keep other runs out of `folder`. The lock lies beside it, so it outlasts a swap."""
     target = Path(folder).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(target.parent / f".{target.name}.lock")
+    lock = FileLock(target.parent / f".{target.name}.lock", is_singleton=True)  # re-entrant
     try:
         lock.acquire(timeout=0)
     except Timeout:

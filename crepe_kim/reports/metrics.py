@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import asdict, dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
@@ -42,6 +42,12 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"accuracy_interval": list(self.accuracy_interval)}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        per_class = {label: ClassScores(**scores) for label, scores in saved["per_class"].items()}
+        interval = tuple(saved["accuracy_interval"])
+        return cls(**saved | {"per_class": per_class, "accuracy_interval": interval})
 
 
 class ScoreAccumulator:

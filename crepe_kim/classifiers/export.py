@@ -1,0 +1,42 @@
+"""A SavedModel from raw strings to labels."""
+
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from crepe_kim.classifiers.scoring import STRINGS, Scorer
+from crepe_kim.storage import atomic_folder
+from crepe_kim.text.strings import to_utf8
+from crepe_kim.text.words import WordEncoder
+
+SAVED_MODEL_ENTRIES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
+
+
+def export_saved_model(
+    scorer: Scorer, classes: np.ndarray, folder: Path, *, overwrite: bool
+) -> None:
+    names = to_utf8(str(label) for label in classes)
+
+    def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        probabilities = tf.nn.softmax(scorer(text))
+        return {
+            "label": tf.gather(names, tf.argmax(probabilities, axis=1)),
+            "probabilities": probabilities,
+            # Once for each row, because TensorFlow Serving splits every output by row.
+            "classes": tf.tile(tf.constant(names)[None], [tf.size(text), 1]),
+        }
+
+    archive = keras.export.ExportArchive()
+    archive.track(scorer.engine.model)
+    if isinstance(scorer.engine.encoder, WordEncoder):
+        archive.track(scorer.engine.encoder.table)
+    archive.add_endpoint("serve", serve, input_signature=[STRINGS])
+    with atomic_folder(folder, overwrite=overwrite, is_ours=is_saved_model) as draft:
+        archive.write_out(str(draft), verbose=False)
+
+
+def is_saved_model(folder: Path) -> bool:
+    entries = {entry.name for entry in folder.iterdir()}
+    return "saved_model.pb" in entries and entries <= SAVED_MODEL_ENTRIES

@@ -1,0 +1,18 @@
+"""Finding the right class for a name or a saved folder."""
+
+from pathlib import Path
+
+from crepe_kim.classifiers import folders, saving
+from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.classifiers.crepe import CrepeClassifier
+from crepe_kim.classifiers.kim import KimClassifier
+from crepe_kim.storage import StrPath
+
+CLASSIFIERS: dict[str, type[TextClassifier]] = {"kim": KimClassifier, "crepe": CrepeClassifier}
+
+
+def load(folder: StrPath) -> TextClassifier:
+    manifest = folders.read_manifest(Path(folder))
+    classifier = CLASSIFIERS[manifest["model"]](**manifest["settings"])
+    saving.restore(classifier, Path(folder), manifest)
+    return classifier

@@ -1,0 +1,34 @@
+"""The papers' test accuracies, in percent, by variant and benchmark."""
+
+from crepe_kim.datasets.benchmarks import KIM_BENCHMARKS, ZHANG_BENCHMARKS
+
+# Kim (2014), Table 2.
+_KIM_ACCURACY = {
+    "rand": (76.1, 45.0, 82.7, 89.6, 91.2, 79.8, 83.4),
+    "static": (81.0, 45.5, 86.8, 93.0, 92.8, 84.7, 89.6),
+    "non-static": (81.5, 48.0, 87.2, 93.4, 93.6, 84.3, 89.5),
+    "multichannel": (81.1, 47.4, 88.1, 93.2, 92.2, 85.0, 89.4),
+}
+# Zhang, Zhao and LeCun (2015), which gives errors. The shorter rows hold AG News alone.
+_ZHANG_ERROR = {
+    "small": (15.65, 8.65, 1.98, 6.53, 40.84, 29.84, 40.53, 5.50),
+    "large": (12.82, 4.88, 1.73, 5.89, 39.62, 29.55, 41.31, 5.51),
+    "small-cased": (11.59,),
+    "large-cased": (9.85,),
+    "small-thesaurus": (14.80,),
+    "large-thesaurus": (13.39,),
+    "small-cased-thesaurus": (),
+    "large-cased-thesaurus": (),
+}
+
+DATASETS = {"kim": KIM_BENCHMARKS, "crepe": ZHANG_BENCHMARKS}
+PUBLISHED: dict[str, dict[str, dict[str, float]]] = {
+    "kim": {
+        variant: dict(zip(KIM_BENCHMARKS, row, strict=True))
+        for variant, row in _KIM_ACCURACY.items()
+    },
+    "crepe": {
+        variant: {name: round(100 - e, 2) for name, e in zip(ZHANG_BENCHMARKS, row, strict=False)}
+        for variant, row in _ZHANG_ERROR.items()
+    },
+}

@@ -1,0 +1,103 @@
+"""Crepe over packed texts: the columns beyond a text's end are all equal, so one is computed."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+
+from crepe_kim.models.crepe import CONVOLUTIONS
+from crepe_kim.models.fast.twin import Twin, sparse_matrix, sparse_product, used_lengths
+
+
+class Packed(NamedTuple):
+    """One layer's columns. The last text is an empty one: its first column is the blank column."""
+
+    columns: tf.Tensor  # [total, filters]; ids [total] before the first layer
+    starts: tf.Tensor  # [batch + 1]
+    live: tf.Tensor  # [batch + 1], how many columns can differ from the blank one
+
+    def take(self, texts: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
+        is_live = positions < tf.gather(self.live, texts)
+        rows = tf.where(is_live, tf.gather(self.starts, texts) + positions, self.starts[-1])
+        return tf.gather(self.columns, rows)
+
+
+class FastCrepe(Twin):
+    def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        layer = self.plain.get_layer
+        ids = tf.pad(ids, [[0, 1], [0, 0]])
+        texts = tf.range(tf.shape(ids)[0])
+        packed = Packed(
+            tf.reshape(ids, [-1]), texts * tf.shape(ids)[1], tf.maximum(used_lengths(ids), 1)
+        )
+        for number, (_, pooled) in enumerate(CONVOLUTIONS, 1):
+            convolution = layer(f"convolution_{number}")
+            pool_size = layer(f"pool_{number}").pool_size[0] if pooled else 1
+            packed = convolve_and_pool(packed, convolution, pool_size)
+
+        length = layer("flatten").input.shape[1]
+        x = packed.take(texts[:-1, None], tf.range(length))  # [batch, length, filters]
+        x = layer("dense_7")(layer("flatten")(x))
+        x = layer("dense_8")(layer("dropout_7")(x, training=training))
+        return layer("logits")(layer("dropout_8")(x, training=training))
+
+
+def convolve_and_pool(packed: Packed, layer: keras.layers.Conv1D, pool_size: int) -> Packed:
+    width, _, filters = layer.kernel.shape
+    live = tf.minimum(-(-packed.live // pool_size), layer.output.shape[1] // pool_size)
+    # Each text is followed by the blanks that its last window needs, rounded up to whole pools.
+    pools = live + -(-(width - 1) // pool_size)
+    positions = tf.ragged.range(pools * pool_size, row_splits_dtype=tf.int32)
+    inputs = packed.take(positions.value_rowids(), positions.values)
+
+    convolve = convolve_ids if inputs.dtype.is_integer else convolve_columns
+    scores = convolve(inputs, tf.convert_to_tensor(layer.kernel))  # [total, filters]
+    # Pooling before the bias and ReLU gives the same, from fewer columns. As in
+    # MaxPooling1D, the first of equal columns gets the gradient.
+    phases = tf.split(tf.reshape(scores, [-1, pool_size * filters]), pool_size, axis=1)
+    columns = tf.nn.relu(tf.nn.bias_add(reduce(tf.maximum, phases), layer.bias))
+    return Packed(columns, tf.cumsum(pools, exclusive=True), live)
+
+
+def convolve_ids(ids: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+    """The first layer: a one-hot column only selects a row of the kernel."""
+    width, letters, filters = kernel.shape
+    total = tf.size(ids)
+    padded = tf.pad(ids, [[0, width - 1]])
+    windows = tf.stack([padded[k : k + total] for k in range(width)], axis=1)  # [total, width]
+    entries = tf.where(windows > 0)
+    position, offset = tf.unstack(tf.cast(entries, tf.int32), 2, axis=1)
+    selection = sparse_matrix(
+        rows=position,
+        columns=offset * letters + tf.gather_nd(windows, entries) - 1,
+        values=tf.ones_like(position, kernel.dtype),
+        shape=[total, width * letters],
+    )
+
+    @tf.custom_gradient
+    def select(rows: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        def backward(upstream: tf.Tensor) -> tf.Tensor:
+            return sparse_product(selection, upstream, transpose=True)
+
+        return sparse_product(selection, rows), backward
+
+    return select(tf.reshape(kernel, [width * letters, filters]))
+
+
+@tf.custom_gradient
+def convolve_columns(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+    """A convolution that keeps the length, with gradients twice as quick as the stock ones."""
+    width, total = kernel.shape[0], tf.shape(columns)[0]
+    padded = tf.pad(columns, [[0, width - 1], [0, 0]])
+
+    def backward(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        mirrored = tf.transpose(kernel[::-1], [0, 2, 1])
+        shifted = [padded[k : k + total] for k in range(width)]
+        return (
+            tf.nn.conv1d(tf.pad(upstream, [[width - 1, 0], [0, 0]])[None], mirrored, 1, "VALID")[0],
+            tf.stack([tf.matmul(rows, upstream, transpose_a=True) for rows in shifted]),
+        )
+
+    return tf.nn.conv1d(padded[None], kernel, 1, "VALID")[0], backward

@@ -1,0 +1,124 @@
+"""Kim's CNN over packed texts: one product for each distinct word, gradients for winners only."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+
+from crepe_kim.models.fast.twin import Twin, sparse_matrix, sparse_product, used_lengths
+from crepe_kim.models.kim import word_dropout_masks
+
+# The maximum may be taken before these, because they never decrease.
+MONOTONE_ACTIVATIONS = (
+    *("relu", "linear", "tanh", "sigmoid", "softplus", "softsign"),
+    *("elu", "selu", "leaky_relu"),
+)
+
+
+class Packed(NamedTuple):
+    """A batch's texts end to end, with just enough pads between them."""
+
+    distinct_ids: tf.Tensor  # [distinct]
+    words: tf.Tensor  # [windows + widest - 1], positions in distinct_ids
+    texts: tf.Tensor  # [windows], the text that each window belongs to
+
+
+class FastKim(Twin):
+    def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        convolutions = self._layers_of(keras.layers.Conv2D)
+        packed = pack(ids, widest=max(layer.kernel_size[0] for layer in convolutions))
+        channels = self._embed(packed.distinct_ids, convolutions[0].kernel.shape[1], training)
+        features = [
+            layer.activation(max_over_time(channels, layer.kernel, packed) + layer.bias)
+            for layer in convolutions
+        ]
+        dropped = self.plain.get_layer("dropout")(tf.concat(features, 1), training=training)
+        return self.plain.get_layer("logits")(dropped)
+
+    def _embed(self, ids: tf.Tensor, kernel_depth: int, training: bool) -> list[tf.Tensor]:
+        """[distinct] ids -> one [distinct, kernel_depth] for each channel."""
+        embeddings = sorted(self._layers_of(keras.layers.Embedding), key=lambda layer: layer.name)
+        dimension = embeddings[0].output_dim
+        scale = is_word = tf.cast(ids > 0, self.compute_dtype)[:, None]
+        for layer in self._layers_of(keras.layers.Dropout):
+            if training and layer.name == "embedding_dropout":
+                scale *= word_dropout_masks(
+                    layer, ids[None], dimension, scale.dtype, training=True
+                )[0]
+        channels = [tf.gather(layer.embeddings.value, ids) * scale for layer in embeddings]
+        if kernel_depth > dimension:  # mark_padding
+            channels = [tf.concat([vectors, 1 - is_word], axis=1) for vectors in channels]
+        return channels
+
+    def _layers_of(self, kind: type) -> list[keras.Layer]:
+        return [layer for layer in self.plain.layers if isinstance(layer, kind)]
+
+
+def pack(ids: tf.Tensor, widest: int) -> Packed:
+    # A text's last window starts at its one right pad and runs into the next text's left pads.
+    padded = tf.pad(ids, [[0, 0], [widest - 1, 1]])
+    starts = tf.where(tf.sequence_mask(used_lengths(ids) + widest, tf.shape(padded)[1]))
+    distinct_ids, words = tf.unique(tf.pad(tf.gather_nd(padded, starts), [[0, widest - 1]]))
+    return Packed(distinct_ids, words, tf.cast(starts[:, 0], tf.int32))
+
+
+def max_over_time(channels: list[tf.Tensor], kernel: keras.Variable, packed: Packed) -> tf.Tensor:
+    """Each filter's best score in each text, [batch, filters], before bias and activation."""
+    width, depth, _, filters = kernel.shape
+    # One [width * filters, depth] for each channel: a row is one word's share of one filter.
+    by_channel = tf.transpose(tf.convert_to_tensor(kernel), [2, 0, 3, 1])
+    rows = tf.unstack(tf.reshape(by_channel, [len(channels), width * filters, depth]))
+
+    @tf.custom_gradient
+    def pool(channels: list[tf.Tensor], rows: list[tf.Tensor]) -> tuple[tf.Tensor, Callable]:
+        projected = tf.add_n(
+            [tf.matmul(x, w, transpose_b=True) for x, w in zip(channels, rows, strict=True)]
+        )
+        scores = window_scores(
+            tf.reshape(projected, [-1, filters]), packed.words, packed.texts, width
+        )
+        best = tf.math.segment_max(scores, packed.texts)
+
+        def backward(upstream: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
+            routes = winning_routes(scores, best, upstream, packed, width)
+            return (
+                [sparse_product(routes, w, transpose=True) for w in rows],
+                [sparse_product(routes, x) for x in channels],
+            )
+
+        return best, backward
+
+    return pool(channels, rows)
+
+
+def window_scores(
+    projected: tf.Tensor, words: tf.Tensor, texts: tf.Tensor, width: int
+) -> tf.Tensor:
+    """[distinct * width, filters] -> [windows, filters]: the convolution, by looking up and adding."""
+    first_rows, windows = words * width, tf.size(texts)
+    return tf.add_n([tf.gather(projected, first_rows[k : k + windows] + k) for k in range(width)])
+
+
+def winning_routes(
+    scores: tf.Tensor, best: tf.Tensor, upstream: tf.Tensor, packed: Packed, width: int
+) -> tf.Tensor:
+    """The gradient of the projections, as a sparse [width * filters, distinct] matrix."""
+    filters = scores.shape[1]
+    # Dropout and ReLU leave most filters with no gradient; those get no winner.
+    to_reach = tf.where(tf.equal(upstream, 0), tf.constant(float("inf"), best.dtype), best)
+    won = tf.transpose(tf.equal(scores, tf.gather(to_reach, packed.texts)))  # [filters, windows]
+    filter_of, window_of = tf.unstack(tf.cast(tf.where(won), tf.int32), 2, axis=1)
+
+    # Tied windows share equally, as in the gradient of reduce_max.
+    cell = tf.gather(packed.texts, window_of) * filters + filter_of
+    ties = tf.math.unsorted_segment_sum(tf.ones_like(cell, best.dtype), cell, tf.size(best))
+    shares = tf.gather(tf.reshape(upstream, [-1]) / tf.maximum(ties, 1), cell)
+
+    offsets = tf.range(width)[:, None]
+    return sparse_matrix(
+        rows=tf.reshape(offsets * filters + filter_of, [-1]),
+        columns=tf.gather(packed.words, tf.reshape(window_of + offsets, [-1])),
+        values=tf.tile(shares, [width]),
+        shape=[width * filters, tf.size(packed.distinct_ids)],
+    )

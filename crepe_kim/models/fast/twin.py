@@ -1,0 +1,56 @@
+"""What the two twins share."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+class Twin(keras.Model):
+    """Computes `plain` from ids, on its variables. Whatever a callback saves is `plain`."""
+
+    def __init__(self, plain: keras.Model) -> None:
+        super().__init__(name=f"fast_{plain.name}", dtype=plain.get_layer("logits").dtype_policy)
+        self.plain = plain
+        self.built = True
+
+    def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        raise NotImplementedError
+
+    def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.plain.get_layer("probabilities")(self.logits(tf.cast(ids, tf.int32), training))
+
+    def save(self, *args: Any, **kwargs: Any) -> Any:
+        return self.plain.save(*args, **kwargs)
+
+    def save_weights(self, *args: Any, **kwargs: Any) -> Any:
+        return self.plain.save_weights(*args, **kwargs)
+
+    def load_weights(self, *args: Any, **kwargs: Any) -> Any:
+        return self.plain.load_weights(*args, **kwargs)
+
+    def to_json(self, **kwargs: Any) -> str:
+        return self.plain.to_json(**kwargs)
+
+
+def used_lengths(ids: tf.Tensor) -> tf.Tensor:
+    """[batch, length] -> [batch]: how far each row goes before only zeros are left."""
+    positions = tf.range(1, tf.shape(ids)[1] + 1)
+    return tf.maximum(tf.reduce_max(tf.sign(ids) * positions, axis=1), 0)
+
+
+def sparse_matrix(rows: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, shape: Any) -> tf.Tensor:
+    """A CSR matrix from entries in order of row; repeated entries add up.
+
+    Its product is about nine times as quick as that of a `tf.SparseTensor`.
+    """
+    return tf.raw_ops.SparseTensorToCSRSparseMatrix(
+        indices=tf.cast(tf.stack([rows, columns], axis=1), tf.int64),
+        values=values,
+        dense_shape=tf.cast(tf.stack(shape), tf.int64),
+    )
+
+
+def sparse_product(matrix: tf.Tensor, dense: tf.Tensor, *, transpose: bool = False) -> tf.Tensor:
+    product = tf.raw_ops.SparseMatrixMatMul(a=matrix, b=dense, transpose_a=transpose)
+    return tf.ensure_shape(product, [None, dense.shape[1]])

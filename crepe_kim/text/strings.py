@@ -1,0 +1,43 @@
+"""Python's strings to TensorFlow's, and the steps that both encoders share."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from crepe_kim.errors import InputError
+
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def as_texts(texts: Any) -> list[str]:
+    """Check a list, array, Series or single column of strings."""
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise InputError(f"Expected a list of texts, not a {type(texts).__name__}; pass [text].")
+    if getattr(texts, "ndim", 1) == 2:
+        if np.shape(texts)[1] != 1:
+            raise InputError(f"Expected one column of texts, not {np.shape(texts)[1]}; join them.")
+        texts = np.asarray(texts)[:, 0]
+    checked = texts if isinstance(texts, list) else list(texts)
+    for row, text in enumerate(checked):
+        if not isinstance(text, str):
+            raise InputError(f"Text {row} is {text!r:.40}, not a string; drop or convert it.")
+    return checked
+
+
+def to_utf8(texts: Iterable[str]) -> np.ndarray:
+    """Bytes that TensorFlow accepts: a lone surrogate, which would crash it, becomes U+FFFD."""
+    valid = (text if text.isascii() else LONE_SURROGATE.sub("\ufffd", text) for text in texts)
+    return np.array([text.encode() for text in valid], dtype=object)
+
+
+def normalize(texts: tf.Tensor | Iterable[str], *, lowercase: bool) -> tf.Tensor:
+    """Valid UTF-8, in the wanted case."""
+    if not tf.is_tensor(texts):
+        texts = tf.constant(to_utf8(texts), tf.string)
+    # tf.strings.lower would cut the text at a NUL, so another control character stands in.
+    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
+    texts = tf.strings.regex_replace(texts, r"\x00", "\x01")
+    return tf.strings.lower(texts, encoding="utf-8") if lowercase else texts

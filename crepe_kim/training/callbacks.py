@@ -1,0 +1,134 @@
+"""Callbacks that decide which epoch is kept, when the rate falls and when training stops."""
+
+import math
+import warnings
+from typing import Any
+
+import keras
+import numpy as np
+
+from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.models.seeds import seed_stream
+from crepe_kim.storage import StrPath, atomic_file
+
+Logs = dict[str, float]
+CLEARLY_ABOVE = 0.02
+
+
+def mode_of(monitor: str) -> str:
+    return "min" if monitor.endswith("loss") else "max"
+
+
+class BestModel(keras.callbacks.Callback):
+    """Ends training with the best epoch's weights. A later epoch wins a tie, as in Kim's code.
+
+    With a `path`, each new best is also saved there, whole or not at all.
+    """
+
+    def __init__(self, monitor: str = "val_accuracy", path: StrPath | None = None) -> None:
+        super().__init__()
+        self.monitor = monitor
+        self.path = path
+        self.best: float | None = None
+        self.best_epoch: int | None = None
+        self.best_weights: list[np.ndarray] = []
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        current = float(logs[self.monitor])
+        sign = -1 if mode_of(self.monitor) == "min" else 1
+        if self.best is None or sign * current >= sign * self.best:
+            self.best, self.best_epoch = current, epoch
+            self.best_weights = [weight.numpy() for weight in self.model.trainable_weights]
+            if self.path is not None:
+                with atomic_file(self.path) as draft:
+                    weights_only = draft.name.endswith(".weights.h5")
+                    (self.model.save_weights if weights_only else self.model.save)(draft)
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        for weight, best in zip(self.model.trainable_weights, self.best_weights, strict=False):
+            weight.assign(best)
+
+
+class SlowStart(keras.callbacks.Callback):
+    """Knows whether the model has yet beaten the majority class, and warns if it is slow to."""
+
+    def __init__(self, majority_share: float, monitor: str = "val_accuracy") -> None:
+        super().__init__()
+        self.majority_share = majority_share
+        self.monitor = monitor
+        self.over = False
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        gain = logs[self.monitor] - self.majority_share
+        self.over |= bool(gain > CLEARLY_ABOVE * (1 - self.majority_share) + 1e-6)
+        if epoch == 1 and not self.over:
+            warnings.warn(
+                f"After two epochs the model is no better than the majority class "
+                f"({self.majority_share:.1%}); it may need more rows, more epochs or another rate.",
+                DataWarning,
+                stacklevel=2,
+            )
+
+
+class EarlyStopping(keras.callbacks.EarlyStopping):
+    """Keras's, except that it counts no epoch of a slow start. List `slow_start` before it."""
+
+    def __init__(self, monitor: str, *, slow_start: SlowStart | None = None, **kwargs: Any) -> None:
+        super().__init__(monitor, mode=mode_of(monitor), **kwargs)
+        self.slow_start = slow_start
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        if self.slow_start is None or self.slow_start.over:
+            super().on_epoch_end(epoch, logs)
+
+
+class ReduceLROnPlateau(keras.callbacks.ReduceLROnPlateau):
+    """Keras's, except that it counts no epoch of a slow start. List `slow_start` before it."""
+
+    def __init__(self, monitor: str, *, slow_start: SlowStart | None = None, **kwargs: Any) -> None:
+        super().__init__(monitor, mode=mode_of(monitor), **kwargs)
+        self.slow_start = slow_start
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        if self.slow_start is None or self.slow_start.over:
+            super().on_epoch_end(epoch, logs)
+
+
+class History(keras.callbacks.Callback):
+    """Each epoch's scores and closing learning rate, in a form that outlasts a resume."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.history: dict[str, list[float]] = {}
+        self.epochs_done = 0
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        self.epochs_done = epoch + 1
+        for name, value in {**logs, "learning_rate": self.model.optimizer.learning_rate}.items():
+            self.history.setdefault(name, []).append(float(value))
+
+
+class SeedDropout(keras.callbacks.Callback):
+    """Makes an epoch's dropout masks depend on the seed and the epoch's number alone."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__()
+        self.seed = seed
+
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
+        seeds = seed_stream(self.seed, epoch, 2)
+        for variable in self.model.variables:
+            if variable.name == "seed_generator_state":
+                variable.assign([next(seeds), 0])
+
+
+class StopOnNaN(keras.callbacks.Callback):
+    def on_train_batch_end(self, batch: int, logs: Logs) -> None:
+        self._check(logs["loss"])
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        self._check(logs.get("val_loss", 0.0))
+
+    def _check(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise InputError(f"Training stopped: the loss became {loss}; lower learning_rate.")

@@ -1,0 +1,100 @@
+"""All that a run needs to go on after a kill, in one file that is replaced after each epoch."""
+
+import json
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from crepe_kim.errors import InputError
+from crepe_kim.storage import atomic_file
+from crepe_kim.training.callbacks import Logs
+
+CHECKPOINT_FILE = "checkpoint.npz"
+CHECKPOINT_VERSION = 1
+# What callbacks remember between epochs, under Keras's names. Keras's own backup forgets these.
+REMEMBERED = ("best", "best_epoch", "wait", "cooldown_counter", "over", "history", "epochs_done")
+
+
+class Checkpoint(keras.callbacks.Callback):
+    """List it last: it restores the other callbacks after they have reset themselves.
+
+    `identity` describes the data and the settings. A checkpoint of another identity is refused.
+    """
+
+    def __init__(self, folder: Path, identity: dict[str, Any], *, resume: bool) -> None:
+        super().__init__()
+        self.path = folder / CHECKPOINT_FILE
+        self.identity = json.loads(json.dumps(identity))
+        self.callbacks: Sequence[keras.callbacks.Callback] = ()
+        self.epochs_done = 0
+        self.stopped_early = False
+        self._saved: tuple[dict[str, Any], dict[str, np.ndarray]] | None = None
+        if resume and self.path.exists():
+            self._saved = state, _ = self._read()
+            self.epochs_done, self.stopped_early = state["epochs_done"], state["stopped_early"]
+
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        if self._saved is None:
+            return
+        (state, arrays), self._saved = self._saved, None
+        for position, variable in enumerate(self._variables()):
+            variable.assign(arrays[f"variable/{position}"])
+        for name, callback in self._named_callbacks().items():
+            vars(callback).update(state["callbacks"].get(name, {}))
+            if best := [array for key, array in arrays.items() if key.startswith(f"{name}/")]:
+                callback.best_weights = best
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        arrays = {f"variable/{n}": variable.numpy() for n, variable in enumerate(self._variables())}
+        remembered = {}
+        for name, callback in self._named_callbacks().items():
+            remembered[name] = {k: v for k, v in vars(callback).items() if k in REMEMBERED}
+            best = getattr(callback, "best_weights", None) or []
+            arrays |= {f"{name}/{position}": weight for position, weight in enumerate(best)}
+        state = {
+            "version": CHECKPOINT_VERSION,
+            "identity": self.identity,
+            "epochs_done": epoch + 1,
+            "stopped_early": bool(self.model.stop_training),
+            "callbacks": remembered,
+        }
+        with atomic_file(self.path) as draft:
+            np.savez(draft, state=json.dumps(state, default=float), allow_pickle=False, **arrays)
+
+    def _variables(self) -> list[keras.Variable]:
+        # Frozen weights are left out: the same data and settings build them again.
+        return [*self.model.trainable_weights, *self.model.optimizer.variables]
+
+    def _named_callbacks(self) -> dict[str, keras.callbacks.Callback]:
+        named: dict[str, keras.callbacks.Callback] = {}
+        for callback in self.callbacks:
+            name = type(callback).__name__
+            while name in named:
+                name += "+"
+            named[name] = callback
+        return named
+
+    def _read(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        again = "train again with --overwrite (overwrite=True in Python)"
+        try:
+            with self.path.open("rb") as file:
+                arrays = dict(np.load(file, allow_pickle=False))
+            state = json.loads(str(arrays.pop("state")))
+        except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+            raise InputError(f"{self.path} is damaged; {again}.") from None
+        if state["version"] > CHECKPOINT_VERSION:
+            raise InputError(f"{self.path} is from a newer crepe_kim; upgrade, or {again}.")
+        # A setting that the checkpoint does not know was added since, and changes nothing.
+        changed = [
+            name for name, was in state["identity"].items() if self.identity.get(name) != was
+        ]
+        if changed:
+            raise InputError(
+                f"The run in {self.path.parent} was started with other {', '.join(changed)}; "
+                f"resume with the same data and settings, or {again}."
+            )
+        return state, arrays

@@ -1,0 +1,93 @@
+"""Training a network from one epoch to another, through `model.fit`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import keras
+import numpy as np
+
+from crepe_kim.training.callbacks import BestModel, History, SeedDropout, StopOnNaN
+from crepe_kim.training.checkpoint import Checkpoint
+from crepe_kim.training.data import TrainingData
+from crepe_kim.training.engines import Engine
+from crepe_kim.training.pipeline import Augment, evaluation_dataset, training_dataset
+from crepe_kim.training.progress import ProgressBar
+from crepe_kim.training.recipe import make_callbacks, make_metrics, make_optimizer
+from crepe_kim.training.sampling import Sampler
+from crepe_kim.training.settings import TrainingSettings
+
+
+@dataclass(frozen=True)
+class Outcome:
+    history: dict[str, list[float]]
+    kept_epoch: int  # counted from 1
+
+
+def fit_network(
+    engine: Engine,
+    data: TrainingData,
+    settings: TrainingSettings,
+    *,
+    seed: int,
+    epochs: int,
+    first_epoch: int = 0,
+    last_epoch: int | None = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    checkpoint: Checkpoint | None = None,
+    augment: Augment | None = None,
+) -> Outcome:
+    """The rate's schedule spans all `epochs`, whichever of them are run now."""
+    texts, targets = data.train
+    sampler = Sampler(
+        targets,
+        settings.batch_size,
+        seed,
+        settings.steps_per_epoch,
+        settings.balanced_sampling,
+        np.fromiter(map(len, texts), np.int32) if settings.group_by_length else None,
+    )
+    network = engine.network_to_train()
+    with network.distribute_strategy.scope():
+        optimizer = make_optimizer(settings, total_steps=epochs * sampler.steps)
+        loss = "sparse_categorical_crossentropy"
+        network.compile(optimizer, loss, metrics=make_metrics(settings), jit_compile=False)
+        optimizer.build(network.trainable_weights)
+        optimizer.iterations.assign(first_epoch * sampler.steps)
+
+    history, progress = History(), ProgressBar()
+    standard = make_callbacks(
+        settings, majority_share=data.majority_share, validated=data.validation is not None
+    )
+    chosen = [SeedDropout(seed), StopOnNaN(), *standard, history, *callbacks]
+    last_epoch = last_epoch or epochs
+    if checkpoint is not None:
+        checkpoint.callbacks = chosen
+        first_epoch = last_epoch if checkpoint.stopped_early else checkpoint.epochs_done
+
+    validation = None
+    if data.validation is not None:
+        batches = engine.scoring_batches(data.validation.texts)
+        validation = evaluation_dataset(engine.encode, *data.validation, batches)
+    try:
+        network.fit(
+            training_dataset(
+                engine.encode,
+                texts,
+                sampler,
+                first_epoch=first_epoch,
+                class_weights=data.class_weights(settings.class_weight),
+                augment=augment,
+            ),
+            steps_per_epoch=sampler.steps,
+            initial_epoch=first_epoch,
+            epochs=last_epoch,
+            validation_data=validation,
+            callbacks=[*chosen, *filter(None, [checkpoint, settings.verbose and progress])],
+            shuffle=False,
+            verbose=0,
+        )
+    finally:
+        progress.close()
+
+    best = next((found.best_epoch for found in standard if isinstance(found, BestModel)), None)
+    return Outcome(history.history, history.epochs_done if best is None else best + 1)

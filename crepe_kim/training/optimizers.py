@@ -1,0 +1,164 @@
+"""Keras's update rules in TensorFlow's fused kernels, and right for embeddings.
+
+Keras's own optimisers square each occurrence of a repeated word separately. These sum the
+occurrences first, which equals the dense update.
+"""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+Gradient = tf.Tensor | tf.IndexedSlices
+
+
+class FusedOptimizer(keras.optimizers.Optimizer):
+    hyperparameters: tuple[str, ...]
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        if self.built:
+            return
+        super().build(variables)
+        self._slots = [self.add_slots(variable) for variable in variables]
+        # Under a distribution strategy, update_step receives each device's copy of a variable.
+        copies = tf.distribute.get_strategy().experimental_local_results
+        self._positions = {
+            str(id(copy)): position
+            for position, variable in enumerate(variables)
+            for copy in copies(variable.value)
+        }
+
+    def add_slots(self, variable: keras.Variable) -> list[keras.Variable]:
+        raise NotImplementedError
+
+    def slots(self, variable: tf.Variable) -> list[tf.Variable]:
+        return [slot.value for slot in self._slots[self._positions[str(id(variable))]]]
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {name: getattr(self, name) for name in self.hyperparameters}
+
+
+class Adadelta(FusedOptimizer):
+    """Zeiler (2012), with Kim's defaults. A step costs the same for any size of vocabulary."""
+
+    hyperparameters = ("rho", "epsilon")
+
+    def __init__(
+        self, learning_rate: Any = 1.0, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Any
+    ) -> None:
+        super().__init__(learning_rate, **kwargs)
+        self.rho = rho
+        self.epsilon = epsilon
+
+    def add_slots(self, variable: keras.Variable) -> list[keras.Variable]:
+        return [
+            self.add_variable_from_reference(variable, "squared_gradient"),
+            self.add_variable_from_reference(variable, "squared_step"),
+            self.add_variable(variable.shape[:1], dtype="int64", name="steps_applied"),
+        ]
+
+    def update_step(self, gradient: Gradient, variable: tf.Variable, learning_rate: Any) -> None:
+        rate = tf.cast(learning_rate, variable.dtype)
+        if isinstance(gradient, tf.IndexedSlices):
+            self._update_rows(gradient, variable, rate)
+            return
+        squared_gradient, squared_step, _ = self.slots(variable)
+        tf.raw_ops.ResourceApplyAdadelta(
+            var=variable.handle,
+            accum=squared_gradient.handle,
+            accum_update=squared_step.handle,
+            lr=rate,
+            rho=self.rho,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
+
+    def _update_rows(self, slices: tf.IndexedSlices, table: tf.Variable, rate: tf.Tensor) -> None:
+        """A row with no gradient stays where it is while its two averages decay by rho a step.
+
+        So only the batch's rows are touched, and they catch up on the decay that they missed.
+        """
+        squared_gradient, squared_step, steps_applied = self.slots(table)
+        rows, occurrences = tf.unique(slices.indices)
+        gradient = tf.math.unsorted_segment_sum(slices.values, occurrences, tf.size(rows))
+        now = tf.cast(self.iterations, tf.int64) + 1
+        elapsed = tf.cast(now - tf.gather(steps_applied, rows), table.dtype)[:, None]
+        missed_decay = tf.pow(tf.constant(self.rho, table.dtype), elapsed - 1)
+
+        old_step = missed_decay * tf.gather(squared_step, rows)
+        new_gradient = (self.rho * missed_decay) * tf.gather(squared_gradient, rows)
+        new_gradient += (1 - self.rho) * tf.square(gradient)
+        step = gradient * tf.sqrt((old_step + self.epsilon) / (new_gradient + self.epsilon))
+        new_step = self.rho * old_step + (1 - self.rho) * tf.square(step)
+
+        table.scatter_sub(tf.IndexedSlices(rate * step, rows))
+        squared_gradient.scatter_update(tf.IndexedSlices(new_gradient, rows))
+        squared_step.scatter_update(tf.IndexedSlices(new_step, rows))
+        steps_applied.scatter_update(tf.IndexedSlices(tf.fill(tf.shape(rows), now), rows))
+
+
+class SGD(FusedOptimizer):
+    """Momentum, with Zhang's defaults."""
+
+    hyperparameters = ("momentum",)
+
+    def __init__(self, learning_rate: Any = 0.01, momentum: float = 0.9, **kwargs: Any) -> None:
+        super().__init__(learning_rate, **kwargs)
+        self.momentum = momentum
+
+    def add_slots(self, variable: keras.Variable) -> list[keras.Variable]:
+        return [self.add_variable_from_reference(variable, "velocity")]
+
+    def update_step(self, gradient: Gradient, variable: tf.Variable, learning_rate: Any) -> None:
+        tf.raw_ops.ResourceApplyKerasMomentum(
+            var=variable.handle,
+            accum=self.slots(variable)[0].handle,
+            lr=tf.cast(learning_rate, variable.dtype),
+            grad=_dense(gradient, variable),
+            momentum=self.momentum,
+        )
+
+
+class Adam(FusedOptimizer):
+    """Kingma and Ba (2015). With `weight_decay`, which is decoupled, it is AdamW."""
+
+    hyperparameters = ("beta_1", "beta_2", "epsilon")
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-7,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate, **kwargs)
+        self.beta_1 = beta_1
+        self.beta_2 = beta_2
+        self.epsilon = epsilon
+
+    def add_slots(self, variable: keras.Variable) -> list[keras.Variable]:
+        return [self.add_variable_from_reference(variable, name) for name in ("mean", "square")]
+
+    def update_step(self, gradient: Gradient, variable: tf.Variable, learning_rate: Any) -> None:
+        mean, square = self.slots(variable)
+        step = tf.cast(self.iterations + 1, variable.dtype)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=mean.handle,
+            v=square.handle,
+            beta1_power=tf.constant(self.beta_1, variable.dtype) ** step,
+            beta2_power=tf.constant(self.beta_2, variable.dtype) ** step,
+            lr=tf.cast(learning_rate, variable.dtype),
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=_dense(gradient, variable),
+        )
+
+
+def _dense(gradient: Gradient, variable: tf.Variable) -> tf.Tensor:
+    """Momentum moves rows that have no gradient, so every row is updated."""
+    if isinstance(gradient, tf.IndexedSlices):
+        return tf.math.unsorted_segment_sum(gradient.values, gradient.indices, variable.shape[0])
+    return gradient
