@@ -80,9 +80,9 @@ CREPE_PAPER = _NEITHER | {
     "checkpoint_monitor": None,
 }
 
-# The paper's network in about a twelfth of the steps: passes over the rows, with Adam.
+# The paper's network in a small share of its steps: passes over the rows, with Adam.
 CREPE_ADAM = CREPE_PAPER | {
-    "epochs": 9,
+    "epochs": 8,
     "steps_per_epoch": None,
     "balanced_sampling": False,
     "optimizer": "adam",
