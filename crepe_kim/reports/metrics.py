@@ -58,7 +58,7 @@ class ScoreAccumulator:
         self._pairs: Counter[tuple[str, str]] = Counter()
 
     def update(self, true_labels: Iterable[Hashable], predicted_labels: Iterable[Hashable]) -> None:
-        true, predicted = self._named(true_labels), self._named(predicted_labels)
+        true, predicted = self.named(true_labels), self.named(predicted_labels)
         if len(true) != len(predicted):
             raise InputError(
                 f"There are {len(true):,} labels for {len(predicted):,} predictions; "
@@ -105,7 +105,7 @@ class ScoreAccumulator:
             used_for_selection=used_for_selection,
         )
 
-    def _named(self, labels: Iterable[Hashable]) -> list[str]:
+    def named(self, labels: Iterable[Hashable]) -> list[str]:
         # A label is a class if it equals it (1.0 and 1) or is spelled like it ("1" from a file).
         return [self._names.get(label) or str(label) for label in labels]
 
