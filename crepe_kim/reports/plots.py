@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from crepe_kim.errors import InputError
+from crepe_kim.reports.assessment import Assessment
 from crepe_kim.reports.metrics import Evaluation
 
 _MAX_CLASSES_WITH_COUNTS = 20
@@ -69,6 +71,28 @@ def plot_confusion(evaluation: Evaluation) -> Figure:
     return figure
 
 
+def plot_calibration(assessment: Assessment) -> Figure:
+    """Accuracy against confidence. A dot is a bin, and its area grows with its rows."""
+    bins = assessment.calibration_bins
+    figure, axes = _shares_figure("Confidence", "Accuracy")
+    axes.plot([0, 1], [0, 1], color="grey", linestyle="--", linewidth=1, label="calibrated")
+    areas = [12 + 300 * bin_.rows / assessment.evaluation.rows for bin_ in bins]
+    confidences, accuracies = [b.confidence for b in bins], [b.accuracy for b in bins]
+    axes.scatter(confidences, accuracies, areas, alpha=0.8, linewidths=0, clip_on=False, zorder=3)
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    axes.legend(loc="upper left")
+    return figure
+
+
+def plot_coverage(assessment: Assessment) -> Figure:
+    """Accuracy on the rows that are answered, as the model abstains on more of them."""
+    points = [(p["answered"], p["accuracy"]) for p in assessment.coverage if p["answered"]]
+    figure, axes = _shares_figure("Rows answered", "Accuracy on them")
+    axes.plot(*np.transpose(np.array(points)), marker="o", markersize=5, clip_on=False, zorder=3)
+    axes.set(xlim=(0, 1), ylim=(max(min(axes.get_ylim()[0], 0.95), 0), 1))
+    return figure
+
+
 def plot_frame(frame: ArrayLike, alphabet: str) -> Figure:
     """A one-hot frame [length, alphabet], up to its last character; the rest is padding."""
     frame = np.asarray(frame)
@@ -88,6 +112,16 @@ def plot_frame(frame: ArrayLike, alphabet: str) -> Figure:
     axes.set(xlabel=f"Position (the first {shown:,} of {len(frame):,})", ylabel="Character")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
+
+
+def _shares_figure(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(3.8, 2.7), layout="constrained")
+    axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(PercentFormatter(1, 0))
+    axes.grid(alpha=0.3)
+    return figure, axes
 
 
 def _shorten(name: str) -> str:
