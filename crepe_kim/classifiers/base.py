@@ -4,29 +4,34 @@ import difflib
 import logging
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
-from scipy.special import softmax
+from pydantic import PositiveInt
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from crepe_kim.classifiers import folders, saving
+from crepe_kim.classifiers import blend, folders, saving
+from crepe_kim.classifiers.explanations import explain
 from crepe_kim.classifiers.export import export_saved_model
+from crepe_kim.classifiers.linear import LinearPart
 from crepe_kim.classifiers.presets import PRESETS
-from crepe_kim.classifiers.scoring import Scorer
+from crepe_kim.classifiers.scoring import Scorer, Scores
 from crepe_kim.errors import InputError, require_choice
+from crepe_kim.reports.assessment import Assessment, Assessor
+from crepe_kim.reports.explanation import Explanation
 from crepe_kim.reports.metrics import Evaluation, score
 from crepe_kim.storage import StrPath, locked
 from crepe_kim.text.strings import as_texts
 from crepe_kim.text.thesaurus import Thesaurus
+from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.data import TrainingData
+from crepe_kim.training.data import Rows, TrainingData
 from crepe_kim.training.engines import Encoder, choose_engine
 from crepe_kim.training.fit import fit_network
 from crepe_kim.training.settings import FilePath, Share, TrainingSettings, builtin
@@ -44,6 +49,8 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
     dropout: Share = 0.5
     lowercase: bool = True
     thesaurus: FilePath | None = None
+    ngrams: bool = False
+    max_ngrams: PositiveInt = 300_000
 
     kind: ClassVar[str]
     encoder_class: ClassVar[type[Encoder]]
@@ -113,7 +120,9 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
         self.vectors_: dict[str, Any] | None = None
         self.encoder_, self.architecture_, start = self._design(data)
         self.model_ = self.build_network(self.architecture_, **start)
-        self._scorer: Scorer | None = None
+        self.linear_: LinearPart | None = None
+        self.part_weights_ = {"cnn": 1.0}
+        self._scorer: tuple[tuple, Scorer] | None = None
         return self.model_
 
     def train(
@@ -141,22 +150,41 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
             augment=None if self.thesaurus is None else Thesaurus.read(self.thesaurus).augment,
         )
         self.history_, self.best_epoch_ = outcome.history, outcome.kept_epoch
-        self.validation_: Evaluation | None = None
-        if data.validation is not None:
-            texts, targets = data.validation
-            self.validation_ = self.evaluate(texts, self.classes_[targets], used_for_selection=True)
+        self._finish(data)
+
+    def score_texts(self, texts: Any) -> Scores:
+        return self.scorer().score(as_texts(texts))
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """[texts, classes], in the order of `classes_`."""
-        return softmax(self.scorer().scores(as_texts(texts)).astype(np.float64), axis=1)
+        return self.score_texts(texts).probabilities
 
     def predict(self, texts: Any) -> np.ndarray:
-        best = self.predict_proba(texts).argmax(axis=1)
+        best = self.score_texts(texts).scores.argmax(axis=1)
         return self.classes_[best]
 
-    def evaluate(self, texts: Any, labels: Any, *, used_for_selection: bool = False) -> Evaluation:
-        predicted = self.predict(texts)
-        return score(labels, predicted, self.classes_, used_for_selection=used_for_selection)
+    def evaluate(self, texts: Any, labels: Any) -> Evaluation:
+        return score(labels, self.predict(texts), self.classes_)
+
+    def assess(
+        self, chunks: Iterable[tuple[Any, Any]], *, used_for_selection: bool = False
+    ) -> Assessment:
+        """`evaluate` over a stream of (texts, labels), with calibration and each part's score."""
+        check_is_fitted(self)
+        assessor = Assessor(self.classes_)
+        for texts, labels in chunks:
+            texts = as_texts(texts)
+            scores = self.score_texts(texts)
+            assessor.update(texts, list(labels), scores.probabilities, scores.parts)
+        return assessor.result(used_for_selection=used_for_selection)
+
+    def explain(self, text: str, label: Any = None) -> Explanation:
+        """The phrases for and against `label`, or the predicted one."""
+        scorer, names = self.scorer(), [str(name) for name in self.classes_]
+        if label is not None:
+            require_choice("label", str(label), names)
+        target = None if label is None else names.index(str(label))
+        return explain(scorer, as_texts([text])[0], self.classes_, target)
 
     def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
         check_is_fitted(self)
@@ -171,10 +199,13 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
         """The function from strings to scores. It is traced once, and reads the live weights."""
         check_is_fitted(self)
         chosen = choose_engine(engine or self.engine, self.model_, self.encoder_)
-        known = self._scorer
-        if known is None or (known.engine.name, known.engine.model) != (chosen.name, chosen.model):
-            self._scorer = known = Scorer(chosen)
-        return known
+        parts = chosen.name, self.model_, self.linear_, dict(self.part_weights_)
+        if self._scorer is None or self._scorer[0] != parts:
+            self._scorer = parts, Scorer(chosen, *parts[2:])
+        return self._scorer[1]
+
+    def make_tokenizer(self) -> Tokenizer:
+        return Tokenizer(lowercase=bool(self.lowercase))
 
     def portable_settings(self) -> dict[str, Any]:
         """The settings as JSON holds them, with files reduced to their names."""
@@ -196,6 +227,38 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
 
     def _default_epochs(self, rows: int) -> int:
         raise NotImplementedError
+
+    def _finish(self, data: TrainingData) -> None:
+        """Add the n-gram part, weigh it against the CNN, and score the validation rows."""
+        class_weights = data.class_weights(self.class_weight)
+
+        def fit_linear(rows: Rows) -> LinearPart:
+            log.info(f"Fitting the n-gram part on {len(rows.texts):,} rows.")
+            return LinearPart.fit(
+                rows,
+                self.make_tokenizer(),
+                max_features=self.max_ngrams,
+                class_weights=class_weights,
+                seed=self.seed_,
+            )
+
+        if self.ngrams:
+            self.linear_ = fit_linear(data.train)
+            self.part_weights_ = blend.default_weights(len(self.classes_))
+        self.validation_: Assessment | None = None
+        if data.validation is None:
+            return
+        texts, targets = data.validation
+        scores = self.score_texts(texts)
+        if self.ngrams:
+            self.part_weights_ = blend.fit_weights(scores.parts, targets, class_weights)
+            scores = replace(scores, scores=blend.join(scores.parts, self.part_weights_))
+        assessor = Assessor(self.classes_)
+        assessor.update(texts, self.classes_[targets], scores.probabilities, scores.parts)
+        self.validation_ = assessor.result(used_for_selection=True)
+        # Last, so that no score above comes from a model that has seen its rows.
+        if self.ngrams and data.held_out_of_training:
+            self.linear_ = fit_linear(data.train.followed_by(data.validation))
 
     def _identity(self, data: TrainingData) -> dict[str, Any]:
         settings = self.portable_settings()

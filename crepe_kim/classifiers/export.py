@@ -6,9 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from crepe_kim.classifiers.scoring import STRINGS, Scorer
+from crepe_kim.classifiers.scoring import Scorer
 from crepe_kim.storage import atomic_folder
-from crepe_kim.text.strings import to_utf8
+from crepe_kim.text.strings import STRINGS, to_utf8
 from crepe_kim.text.words import WordEncoder
 
 SAVED_MODEL_ENTRIES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
@@ -20,7 +20,7 @@ def export_saved_model(
     names = to_utf8(str(label) for label in classes)
 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        probabilities = tf.nn.softmax(scorer(text))
+        probabilities = tf.nn.softmax(scorer(text)["scores"])
         return {
             "label": tf.gather(names, tf.argmax(probabilities, axis=1)),
             "probabilities": probabilities,
@@ -32,6 +32,9 @@ def export_saved_model(
     archive.track(scorer.engine.model)
     if isinstance(scorer.engine.encoder, WordEncoder):
         archive.track(scorer.engine.encoder.table)
+    if scorer.linear is not None:
+        archive.track(scorer.linear.encoder.table)
+        archive.track(scorer.linear.kernel)
     archive.add_endpoint("serve", serve, input_signature=[STRINGS])
     with atomic_folder(folder, overwrite=overwrite, is_ours=is_saved_model) as draft:
         archive.write_out(str(draft), verbose=False)

@@ -38,7 +38,7 @@ class KimClassifier(TextClassifier):
 
     variant: Literal["auto", Variant] = "auto"
     vectors: Any = None
-    embedding_dim: PositiveInt = 300
+    embedding_dim: PositiveInt = 128
     filter_widths: Sequence[PositiveInt] = (1, 2, 3)
     filters: PositiveInt = 128
     activation: Activation = "relu"
@@ -57,6 +57,7 @@ class KimClassifier(TextClassifier):
     extra_words: NonNegativeInt = 30_000
     unknown_words: UnknownWords = "drop"
     max_length: PositiveInt | Percentile | None = 2_000
+    ngrams: bool = True
 
     kind: ClassVar[str] = "kim"
     encoder_class: ClassVar[type[WordEncoder]] = WordEncoder
@@ -96,7 +97,7 @@ class KimClassifier(TextClassifier):
         matrix = np.random.default_rng([self.seed_, 0, 3]).random(shape, np.float32) / 2 - 0.25
         if vectors is not None:
             pretrained, found = vectors.lookup(encoder.vocabulary)
-            matrix[encoder.first_word_id :][found] = pretrained[found]
+            matrix[encoder.first_known_id :][found] = pretrained[found]
 
         architecture = {name: self.settings_[name] for name in NETWORK_SETTINGS} | {
             "num_classes": len(data.classes),

@@ -13,6 +13,8 @@ _NEITHER: dict[str, Any] = {
     "plateau_patience": 2,
     "plateau_factor": 0.2,
     "thesaurus": None,
+    "ngrams": False,
+    "max_ngrams": 300_000,
     "engine": "auto",
     "precision": "float32",
     "tensorboard_dir": None,

@@ -9,14 +9,24 @@ import numpy as np
 
 from crepe_kim import __version__
 from crepe_kim.classifiers import folders
-from crepe_kim.reports.metrics import Evaluation
+from crepe_kim.classifiers.linear import LinearPart
+from crepe_kim.reports.assessment import Assessment
 from crepe_kim.storage import atomic_folder, locked
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
 
 # Fitted attributes that JSON holds as they are; each key is the name without its underscore.
-PLAIN_STATE = ("settings", "architecture", "seed", "columns", "vectors", "history", "best_epoch")
+PLAIN_STATE = (
+    "settings",
+    "architecture",
+    "seed",
+    "columns",
+    "vectors",
+    "history",
+    "best_epoch",
+    "part_weights",
+)
 
 
 def save(classifier: "TextClassifier", folder: Path, *, overwrite: bool) -> None:
@@ -31,6 +41,8 @@ def write(classifier: "TextClassifier", folder: Path) -> None:
     classifier.model_.save(folder / folders.MODEL)
     encoder = json.dumps(classifier.encoder_.get_config(), indent=1)
     (folder / folders.ENCODER).write_bytes(encoder.encode())
+    if classifier.linear_ is not None:
+        classifier.linear_.save(folder / folders.NGRAMS)
     manifest = {
         "crepe_kim": __version__,
         "model": classifier.kind,
@@ -46,12 +58,14 @@ def restore(classifier: "TextClassifier", folder: Path, manifest: dict[str, Any]
     for name in PLAIN_STATE:
         setattr(classifier, f"{name}_", manifest[name])
     classifier.classes_ = np.array(manifest["labels"], manifest["label_dtype"])
-    classifier.validation_ = manifest["validation"] and Evaluation.from_dict(manifest["validation"])
+    classifier.validation_ = manifest["validation"] and Assessment.from_dict(manifest["validation"])
     encoder = json.loads((folder / folders.ENCODER).read_bytes())
     classifier.encoder_ = classifier.encoder_class.from_config(encoder)
     # Only numbers are read from model.keras. Its layer list could name any code, so it is not used.
     classifier.model_ = classifier.build_network(manifest["architecture"])
     classifier.model_.load_weights(folder / folders.MODEL)
+    has_ngrams = folders.NGRAMS in manifest["files"]
+    classifier.linear_ = LinearPart.load(folder / folders.NGRAMS) if has_ngrams else None
     classifier._scorer = None
 
 

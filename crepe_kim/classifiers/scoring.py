@@ -1,25 +1,64 @@
 """The one function from raw strings to class scores, for prediction and for export."""
 
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
 import numpy as np
 import tensorflow as tf
+from scipy.special import softmax
 
-from crepe_kim.text.strings import to_utf8
+from crepe_kim.classifiers.blend import join
+from crepe_kim.classifiers.linear import LinearPart
+from crepe_kim.text.strings import STRINGS, to_utf8
 from crepe_kim.training.engines import Engine
 
-STRINGS = tf.TensorSpec([None], tf.string, name="text")
+
+@dataclass(frozen=True)
+class Scores:
+    scores: np.ndarray  # [texts, classes]
+    parts: dict[str, np.ndarray]  # "cnn" and "ngrams", before weighting; empty for a lone CNN
+    known: np.ndarray  # [texts], whether the CNN knows any of the text's tokens
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return softmax(self.scores.astype(np.float64), axis=1)
 
 
 class Scorer:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(
+        self, engine: Engine, linear: LinearPart | None, weights: dict[str, float]
+    ) -> None:
         self.engine = engine
+        self.linear = linear
+        self.weights = weights
         self._traced = tf.function(self.__call__, input_signature=[STRINGS], autograph=False)
 
-    def __call__(self, texts: tf.Tensor) -> tf.Tensor:
-        """[batch] strings -> [batch, classes]; their softmax is the probabilities."""
-        return self.engine.logits(self.engine.encode(texts))
+    def __call__(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
+        """[batch] strings -> the fields of `Scores`, with the parts beside the others."""
+        ids = self.engine.encoder.ids(texts)
+        known = tf.reduce_any(ids >= self.engine.encoder.first_known_id, axis=1)
+        if self.linear is None:
+            return {"scores": self.engine.logits(ids), "known": known}
+        parts = {"cnn": self.engine.logits(ids), "ngrams": self.linear(texts)}
+        return {"scores": join(parts, self.weights), "known": known, **parts}
 
-    def scores(self, texts: list[str]) -> np.ndarray:
-        scores = np.empty((len(texts), self.engine.model.output_shape[1]), np.float32)
-        for rows in self.engine.scoring_batches(texts):
-            scores[rows] = self._traced(tf.constant(to_utf8(texts[row] for row in rows)))
-        return scores
+    def score(self, texts: list[str]) -> Scores:
+        shape = len(texts), self.engine.model.output_shape[1]
+        parts = {
+            name: np.empty(shape, np.float32) for name in (self.weights if self.linear else ())
+        }
+        result = Scores(np.empty(shape, np.float32), parts, np.empty(len(texts), bool))
+        fields = {"scores": result.scores, "known": result.known, **parts}
+        traced = self._traced.get_concrete_function()
+
+        def fill(rows: np.ndarray) -> None:
+            for name, values in traced(tf.constant(to_utf8(texts[row] for row in rows))).items():
+                fields[name][rows] = values
+
+        # String ops use one core, so a second batch runs beside the first.
+        pool = ThreadPoolExecutor(2)
+        try:
+            list(pool.map(fill, self.engine.prediction_batches(texts)))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return result

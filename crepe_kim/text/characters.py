@@ -17,6 +17,8 @@ CASED_ALPHABET = ALPHABET + string.ascii_uppercase
 class CharacterEncoder:
     """Keeps a text's last characters, reversed. Id 0 is a space, an unknown or the pad."""
 
+    first_known_id = 1
+
     def __init__(
         self, alphabet: str | None = None, *, frame_length: int = 1014, lowercase: bool = True
     ) -> None:

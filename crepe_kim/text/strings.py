@@ -1,7 +1,7 @@
 """Python's strings to TensorFlow's, and the steps that both encoders share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from crepe_kim.errors import InputError
 
+STRINGS = tf.TensorSpec([None], tf.string, name="text")
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -31,6 +32,15 @@ def to_utf8(texts: Iterable[str]) -> np.ndarray:
     """Bytes that TensorFlow accepts: a lone surrogate, which would crash it, becomes U+FFFD."""
     valid = (text if text.isascii() else LONE_SURROGATE.sub("\ufffd", text) for text in texts)
     return np.array([text.encode() for text in valid], dtype=object)
+
+
+def in_chunks(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
+    start = size = 0
+    for end, text in enumerate(texts, 1):
+        size += len(text) + 1
+        if size >= characters or end == len(texts):
+            yield texts[start:end]
+            start, size = end, 0
 
 
 def normalize(texts: tf.Tensor | Iterable[str], *, lowercase: bool) -> tf.Tensor:

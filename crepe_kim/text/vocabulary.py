@@ -1,11 +1,12 @@
 """Choosing the words that get an id."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
 
+from crepe_kim.text.strings import in_chunks
 from crepe_kim.text.tokenizers import Tokenizer
 
 CHARACTERS_AT_ONCE = 1_000_000
@@ -15,7 +16,7 @@ def count_words(texts: Sequence[str], tokenizer: Tokenizer) -> tuple[Counter[str
     """How often each word occurs, and how many words each text has."""
     counts: Counter[bytes] = Counter()
     lengths = [np.zeros(0, np.int32)]
-    for chunk in _chunks(texts):
+    for chunk in in_chunks(texts, CHARACTERS_AT_ONCE):
         words = tokenizer(chunk)
         distinct, _, repeats = tf.unique_with_counts(words.values)
         counts.update(dict(zip(distinct.numpy(), repeats.numpy().tolist(), strict=True)))
@@ -46,16 +47,7 @@ def reachable_words(words: Sequence[str], tokenizer: Tokenizer) -> list[str]:
     """Those that the tokeniser can produce: not `Paris` under lower case, nor `e-mail`."""
     joined = (
         text.decode()
-        for chunk in _chunks(words)
+        for chunk in in_chunks(words, CHARACTERS_AT_ONCE)
         for text in tf.strings.reduce_join(tokenizer(chunk), axis=1, separator="\n").numpy()
     )
     return [word for word, tokens in zip(words, joined, strict=True) if word and word == tokens]
-
-
-def _chunks(texts: Sequence[str]) -> Iterator[Sequence[str]]:
-    start = size = 0
-    for end, text in enumerate(texts, 1):
-        size += len(text) + 1
-        if size >= CHARACTERS_AT_ONCE or end == len(texts):
-            yield texts[start:end]
-            start, size = end, 0

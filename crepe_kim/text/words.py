@@ -30,12 +30,12 @@ class WordEncoder:
         self.tokenizer = tokenizer or Tokenizer()
         self.unknown_words = unknown_words
         self.max_length = max_length
-        self.first_word_id = 2 if unknown_words == "vector" else 1
-        self.num_ids = self.first_word_id + len(self.vocabulary)
-        ids = tf.range(self.first_word_id, self.num_ids)
+        self.first_known_id = 2 if unknown_words == "vector" else 1
+        self.num_ids = self.first_known_id + len(self.vocabulary)
+        ids = tf.range(self.first_known_id, self.num_ids)
         self.table = tf.lookup.StaticHashTable(
             tf.lookup.KeyValueTensorInitializer(tf.constant(self.vocabulary), ids),
-            default_value=self.first_word_id - 1,
+            default_value=self.first_known_id - 1,
             experimental_is_anonymous=True,  # freed with this object
         )
 

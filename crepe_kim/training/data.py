@@ -21,6 +21,9 @@ class Rows(NamedTuple):
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows([self.texts[row] for row in rows], self.targets[rows])
 
+    def followed_by(self, other: "Rows") -> "Rows":
+        return Rows(self.texts + other.texts, np.concatenate([self.targets, other.targets]))
+
     def checksum(self) -> str:
         digest = hashlib.sha256(self.targets.astype("<i4").tobytes())
         for text in self.texts:
@@ -33,6 +36,7 @@ class TrainingData:
     classes: np.ndarray
     train: Rows
     validation: Rows | None
+    held_out_of_training: bool = False  # or else the validation rows were given apart
 
     @classmethod
     def split(
@@ -57,7 +61,7 @@ class TrainingData:
         if not validation_fraction:
             return cls(classes, rows, None)
         kept, held_out = hold_out(rows.targets, classes.tolist(), validation_fraction, seed)
-        return cls(classes, rows.take(kept), rows.take(held_out))
+        return cls(classes, rows.take(kept), rows.take(held_out), held_out_of_training=True)
 
     @property
     def majority_share(self) -> float:

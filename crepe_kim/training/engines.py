@@ -36,11 +36,15 @@ class Engine:
         with self.model.distribute_strategy.scope():
             return keras.Model(self.model.input, self.model.output, name=self.model.name)
 
-    def logits(self, inputs: tf.Tensor) -> tf.Tensor:
+    def logits(self, ids: tf.Tensor) -> tf.Tensor:
+        inputs = self.encoder.frames(ids) if isinstance(self.encoder, CharacterEncoder) else ids
         return tf.cast(self._to_logits(inputs, training=False), tf.float32)
 
     def scoring_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
         return batches_by_length(texts, rows=128, characters=100_000)
+
+    def prediction_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return self.scoring_batches(texts)
 
     @cached_property
     def _to_logits(self) -> keras.Model:
@@ -60,13 +64,18 @@ class FastEngine(Engine):
     def network_to_train(self) -> keras.Model:
         return self.twin_class(self.model)
 
-    def logits(self, inputs: tf.Tensor) -> tf.Tensor:
-        return self.twin_class(self.model).logits(inputs)
+    def logits(self, ids: tf.Tensor) -> tf.Tensor:
+        return self.twin_class(self.model).prediction_logits(ids)
 
     def scoring_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
         if self.twin_class is FastKim:
             return batches_by_length(texts, rows=512, characters=100_000)
         return batches_by_length(texts, rows=128, characters=40_000)
+
+    def prediction_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
+        if self.twin_class is FastKim:  # the more texts, the more often a word's product is reused
+            return batches_by_length(texts, rows=8_192, characters=1_000_000)
+        return self.scoring_batches(texts)
 
 
 def choose_engine(name: str, model: keras.Model, encoder: Encoder) -> Engine:

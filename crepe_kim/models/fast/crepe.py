@@ -23,23 +23,42 @@ class Packed(NamedTuple):
         rows = tf.where(is_live, tf.gather(self.starts, texts) + positions, self.starts[-1])
         return tf.gather(self.columns, rows)
 
+    def leading(self, length: tf.Tensor | int) -> tf.Tensor:
+        """Each text's first columns, flattened: [batch, length * filters]."""
+        batch = tf.size(self.live) - 1
+        columns = self.take(tf.range(batch)[:, None], tf.range(length))
+        return tf.reshape(columns, [batch, length * self.columns.shape[1]])
+
 
 class FastCrepe(Twin):
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        columns = self._convolve(ids).leading(self.plain.get_layer("flatten").input.shape[1])
+        return self._classify(self.plain.get_layer("dense_7")(columns), training)
+
+    def prediction_logits(self, ids: tf.Tensor) -> tf.Tensor:
+        """Past the batch's longest text every row is blank, so that product is taken once."""
+        packed, dense = self._convolve(ids), self.plain.get_layer("dense_7")
+        columns, blank = (
+            packed.leading(tf.reduce_max(packed.live)),
+            packed.columns[packed.starts[-1]],
+        )
+        kernel, used = tf.convert_to_tensor(dense.kernel), tf.shape(columns)[1]
+        blanks = tf.tile(blank, [(kernel.shape[0] - used) // blank.shape[0]])
+        x = columns @ kernel[:used] + blanks[None] @ kernel[used:]
+        return self._classify(dense.activation(x + dense.bias), training=False)
+
+    def _convolve(self, ids: tf.Tensor) -> Packed:
         layer = self.plain.get_layer
         ids = tf.pad(ids, [[0, 1], [0, 0]])
-        texts = tf.range(tf.shape(ids)[0])
-        packed = Packed(
-            tf.reshape(ids, [-1]), texts * tf.shape(ids)[1], tf.maximum(used_lengths(ids), 1)
-        )
+        starts = tf.range(tf.shape(ids)[0]) * tf.shape(ids)[1]
+        packed = Packed(tf.reshape(ids, [-1]), starts, tf.maximum(used_lengths(ids), 1))
         for number, (_, pooled) in enumerate(CONVOLUTIONS, 1):
-            convolution = layer(f"convolution_{number}")
             pool_size = layer(f"pool_{number}").pool_size[0] if pooled else 1
-            packed = convolve_and_pool(packed, convolution, pool_size)
+            packed = convolve_and_pool(packed, layer(f"convolution_{number}"), pool_size)
+        return packed
 
-        length = layer("flatten").input.shape[1]
-        x = packed.take(texts[:-1, None], tf.range(length))  # [batch, length, filters]
-        x = layer("dense_7")(layer("flatten")(x))
+    def _classify(self, x: tf.Tensor, training: bool) -> tf.Tensor:
+        layer = self.plain.get_layer
         x = layer("dense_8")(layer("dropout_7")(x, training=training))
         return layer("logits")(layer("dropout_8")(x, training=training))
 

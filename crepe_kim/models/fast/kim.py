@@ -14,6 +14,7 @@ MONOTONE_ACTIVATIONS = (
     *("relu", "linear", "tanh", "sigmoid", "softplus", "softsign"),
     *("elu", "selu", "leaky_relu"),
 )
+WINDOWS_IN_BLOCK = 1024
 
 
 class Packed(NamedTuple):
@@ -35,6 +36,41 @@ class FastKim(Twin):
         ]
         dropped = self.plain.get_layer("dropout")(tf.concat(features, 1), training=training)
         return self.plain.get_layer("logits")(dropped)
+
+    def prediction_logits(self, ids: tf.Tensor) -> tf.Tensor:
+        convolutions = self._layers_of(keras.layers.Conv2D)
+        widest = max(layer.kernel_size[0] for layer in convolutions)
+        padded = tf.pad(ids, [[0, 0], [widest - 1, widest]])
+        distinct_ids, words = tf.unique(tf.reshape(padded, [-1]))
+        words, windows = tf.reshape(words, tf.shape(padded)), used_lengths(ids) + widest
+        channels = self._embed(distinct_ids, convolutions[0].kernel.shape[1], training=False)
+        projections = [
+            project(channels, kernel_rows(layer.kernel), layer.filters) for layer in convolutions
+        ]
+
+        # Blocks of texts whose scores fit in the processor's cache.
+        rows = tf.maximum(WINDOWS_IN_BLOCK // tf.shape(padded)[1], 1)
+        blocks = tf.maximum(-(-tf.shape(ids)[0] // rows), 1)
+
+        def pool_block(
+            block: tf.Tensor, features: tf.TensorArray
+        ) -> tuple[tf.Tensor, tf.TensorArray]:
+            texts = slice(block * rows, (block + 1) * rows)
+            by_position = tf.transpose(words[texts])
+            count = tf.maximum(tf.reduce_max(windows[texts]), 1)
+            best = [
+                tf.reduce_max(window_scores(projected, by_position, count, layer.kernel_size[0]), 0)
+                for projected, layer in zip(projections, convolutions, strict=True)
+            ]
+            return block + 1, features.write(block, tf.concat(best, axis=1))
+
+        shape = [None, sum(layer.filters for layer in convolutions)]
+        empty = tf.TensorArray(self.compute_dtype, blocks, element_shape=shape, infer_shape=False)
+        _, best = tf.while_loop(
+            lambda block, _: block < blocks, pool_block, (tf.constant(0), empty)
+        )
+        bias = tf.concat([layer.bias for layer in convolutions], axis=0)
+        return self.plain.get_layer("logits")(convolutions[0].activation(best.concat() + bias))
 
     def _embed(self, ids: tf.Tensor, kernel_depth: int, training: bool) -> list[tf.Tensor]:
         """[distinct] ids -> one [distinct, kernel_depth] for each channel."""
@@ -65,19 +101,12 @@ def pack(ids: tf.Tensor, widest: int) -> Packed:
 
 def max_over_time(channels: list[tf.Tensor], kernel: keras.Variable, packed: Packed) -> tf.Tensor:
     """Each filter's best score in each text, [batch, filters], before bias and activation."""
-    width, depth, _, filters = kernel.shape
-    # One [width * filters, depth] for each channel: a row is one word's share of one filter.
-    by_channel = tf.transpose(tf.convert_to_tensor(kernel), [2, 0, 3, 1])
-    rows = tf.unstack(tf.reshape(by_channel, [len(channels), width * filters, depth]))
+    width, _, _, filters = kernel.shape
 
     @tf.custom_gradient
     def pool(channels: list[tf.Tensor], rows: list[tf.Tensor]) -> tuple[tf.Tensor, Callable]:
-        projected = tf.add_n(
-            [tf.matmul(x, w, transpose_b=True) for x, w in zip(channels, rows, strict=True)]
-        )
-        scores = window_scores(
-            tf.reshape(projected, [-1, filters]), packed.words, packed.texts, width
-        )
+        projected = project(channels, rows, filters)
+        scores = window_scores(projected, packed.words, tf.size(packed.texts), width)
         best = tf.math.segment_max(scores, packed.texts)
 
         def backward(upstream: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
@@ -89,14 +118,27 @@ def max_over_time(channels: list[tf.Tensor], kernel: keras.Variable, packed: Pac
 
         return best, backward
 
-    return pool(channels, rows)
+    return pool(channels, kernel_rows(kernel))
+
+
+def kernel_rows(kernel: keras.Variable) -> list[tf.Tensor]:
+    """One [width * filters, depth] for each channel: a row is one word's share of one filter."""
+    width, depth, channels, filters = kernel.shape
+    by_channel = tf.transpose(tf.convert_to_tensor(kernel), [2, 0, 3, 1])
+    return tf.unstack(tf.reshape(by_channel, [channels, width * filters, depth]))
+
+
+def project(channels: list[tf.Tensor], rows: list[tf.Tensor], filters: int) -> tf.Tensor:
+    """[distinct * width, filters]: what each word adds to each filter, at each place in a window."""
+    products = [tf.matmul(x, w, transpose_b=True) for x, w in zip(channels, rows, strict=True)]
+    return tf.reshape(tf.add_n(products), [-1, filters])
 
 
 def window_scores(
-    projected: tf.Tensor, words: tf.Tensor, texts: tf.Tensor, width: int
+    projected: tf.Tensor, words: tf.Tensor, windows: tf.Tensor, width: int
 ) -> tf.Tensor:
-    """[distinct * width, filters] -> [windows, filters]: the convolution, by looking up and adding."""
-    first_rows, windows = words * width, tf.size(texts)
+    """The convolution along the first axis of `words`, by looking up and adding."""
+    first_rows = words * width
     return tf.add_n([tf.gather(projected, first_rows[k : k + windows] + k) for k in range(width)])
 
 

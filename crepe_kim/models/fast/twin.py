@@ -17,6 +17,10 @@ class Twin(keras.Model):
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         raise NotImplementedError
 
+    def prediction_logits(self, ids: tf.Tensor) -> tf.Tensor:
+        """The same as `logits`, by a route that suits rows sorted by length and has no gradient."""
+        raise NotImplementedError
+
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.plain.get_layer("probabilities")(self.logits(tf.cast(ids, tf.int32), training))
 
