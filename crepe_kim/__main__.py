@@ -1,0 +1,4 @@
+from crepe_kim.cli import main
+
+if __name__ == "__main__":
+    main()

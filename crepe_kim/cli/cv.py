@@ -1,0 +1,45 @@
+"""crepe-kim cv"""
+
+import logging
+from typing import Annotated
+
+from typer import Option
+
+import crepe_kim
+from crepe_kim.cli.data import read_training_file
+from crepe_kim.cli.logs import start_plain_logs
+from crepe_kim.cli.options import AsJson, FileOptions, LabelledFile, ModelOptions
+from crepe_kim.cli.terminal import percent, say, say_json, say_table
+
+
+def cv(
+    file: LabelledFile,
+    *,
+    folds: Annotated[int, Option(min=2, metavar="N", help="Stratified parts of FILE.")] = 10,
+    jobs: Annotated[int, Option(metavar="N", help="Folds at a time; -1 for every core.")] = 1,
+    model_options: ModelOptions,
+    file_options: FileOptions,
+    as_json: AsJson = False,
+) -> None:
+    """Cross-validate settings on a labelled file."""
+    from joblib import parallel_config
+
+    data = read_training_file(file, file_options.for_reader())
+    classifier = model_options.classifier(verbose=int(jobs == 1))  # bars cannot share a line
+    with parallel_config("loky", initializer=start_plain_logs, initargs=(logging.WARNING,)):
+        result = crepe_kim.cross_validate(classifier, data.texts, data.labels, folds, jobs=jobs)
+    summary = result.to_dict()
+    if as_json:
+        say_json(summary)
+        return
+    say(f"Mean and standard deviation over {folds} folds:")
+    for title, name in (("Accuracy", "accuracy"), ("Macro-F1", "macro_f1")):
+        say(f"  {title}  {percent(summary[f'{name}_mean'])} ± {percent(summary[f'{name}_std'])}")
+    shares = ("accuracy", "macro_f1", "majority_baseline")
+    say_table(
+        ["Fold", "Rows", "Accuracy", "Macro-F1", "Majority baseline", "Epoch"],
+        [
+            (number, f"{fold['rows']:,}", *(percent(fold[n]) for n in shares), fold["best_epoch"])
+            for number, fold in enumerate(summary["folds"], 1)
+        ],
+    )

@@ -1,0 +1,65 @@
+"""crepe-kim explain"""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+import crepe_kim
+from crepe_kim.classifiers.folders import read_manifest
+from crepe_kim.cli.options import AsJson, ModelFolder
+from crepe_kim.cli.terminal import percent, say, say_json, say_table
+from crepe_kim.datasets.files import LabelMatcher
+from crepe_kim.datasets.files.cells import inert, listing, valid_unicode
+from crepe_kim.errors import InputError
+
+
+def explain(
+    folder: ModelFolder,
+    *,
+    inputs: Annotated[
+        list[str], Option("--input", metavar="TEXT", help="A text to explain. Repeatable.")
+    ],
+    label: Annotated[
+        str | None, Option("--for", metavar="LABEL", help="Instead of the predicted label.")
+    ] = None,
+    top: Annotated[int, Option(min=1, metavar="N", help="Phrases to show on each side.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Show the phrases for and against a label."""
+    classes = read_manifest(folder)["labels"]
+    chosen = None if label is None else _find(label, classes)
+    classifier = crepe_kim.load(folder)
+    for position, text in enumerate(map(valid_unicode, inputs)):
+        explanation = classifier.explain(text, chosen)
+        if as_json:
+            say_json(explanation.to_dict())
+            continue
+        if position:
+            say()
+        say(inert(text, 200))
+        _say(explanation, top)
+
+
+def _find(label: str, classes: list[Any]) -> Any:
+    [position] = LabelMatcher(classes).indices([label])
+    if position < 0:
+        raise InputError(f"--for cannot be {label!r}; choose {listing(classes, 'or', most=20)}.")
+    return classes[position]
+
+
+def _say(explanation: Any, top: int) -> None:
+    say(f"Label '{explanation.label}', with confidence {percent(explanation.confidence)}.")
+    for side, sign in (("For", 1), ("Against", -1)):
+        if phrases := [phrase for phrase in explanation.phrases if sign * phrase.weight > 0][:top]:
+            rows = [(inert(p.text, 60), p.source, f"{p.weight:+.3f}") for p in phrases]
+            say_table([side, "Source", "Weight"], rows, left=2)
+    say()
+    if not explanation.phrases:
+        say("No phrase of this text moves the score.")
+    elif explanation.exact:
+        say(
+            f"All {len(explanation.phrases):,} weights and the bias, {explanation.bias:+.3f}, "
+            f"add up to the score, {explanation.score:+.3f}."
+        )
+    else:
+        say("These weights are an estimate, and need not add up to the score.")

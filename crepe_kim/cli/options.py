@@ -1,0 +1,113 @@
+"""The arguments and options that several verbs share."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from crepe_kim.classifiers.presets import PRESETS
+from crepe_kim.cli.settings import read_settings, split_assignment
+from crepe_kim.cli.terminal import note
+from crepe_kim.datasets.files import FORMATS, ReadOptions
+from crepe_kim.errors import InputError, require_choice
+
+if TYPE_CHECKING:
+    from crepe_kim.classifiers.base import TextClassifier
+
+LabelledFile = Annotated[Path, Argument(metavar="FILE", help="Texts with their labels.")]
+ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that train wrote.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
+Preset = Annotated[
+    str, Option(metavar="NAME", help="A named set of settings: default, paper or (Crepe) adam.")
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    text: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A name, or a position from 1. Repeat it to join columns."),
+    ] = None
+    label: Annotated[str | None, Option("--label", metavar="COLUMN", help="The labels.")] = None
+    encoding: Annotated[str, Option(metavar="NAME", help="Such as windows-1252.")] = "utf-8"
+    separator: Annotated[str | None, Option(metavar="CHAR", help="One character, or tab.")] = None
+    quote: Annotated[str | None, Option(metavar="CHAR", help="One character, or none.")] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    ] = None
+    format: Annotated[str | None, Option(metavar="NAME", help=f"{', '.join(FORMATS)}.")] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="A sheet of an xlsx file.")] = None
+    min_words: Annotated[
+        int, Option(metavar="N", help="Leave out labelled texts that are shorter.")
+    ] = 0
+
+    def for_reader(self) -> ReadOptions:
+        return ReadOptions(**asdict(self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SettingOptions:
+    vectors: Annotated[
+        str | None, Option(metavar="FILE", help="Pretrained word vectors, or a gensim-data name.")
+    ] = None
+    epochs: Annotated[int | None, Option(metavar="N", help="Passes over the rows.")] = None
+    seed: Annotated[int | None, Option(metavar="N", help="Of every split and weight.")] = None
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any other setting. Repeatable."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        self._as_typed()  # a slip is reported before TensorFlow loads
+
+    def settings(self, model: str) -> dict[str, Any]:
+        from crepe_kim.classifiers.loading import CLASSIFIERS
+
+        return read_settings(CLASSIFIERS[model], self._as_typed())
+
+    def _flags(self) -> dict[str, Any]:
+        return {"vectors": self.vectors, "epochs": self.epochs, "random_state": self.seed}
+
+    def _as_typed(self) -> dict[str, str]:
+        typed = {name: str(value) for name, value in self._flags().items() if value is not None}
+        for name, value in map(split_assignment, self.assignments or []):
+            if typed.setdefault(name, value) != value:
+                raise InputError(f"{name} is given as {typed[name]} and as {value}; keep one.")
+        return typed
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(SettingOptions):
+    model: Annotated[str, Option(metavar="NAME", help="kim (words) or crepe (characters).")] = "kim"
+    preset: Preset = "default"
+    variant: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Kim: rand, static, non-static or multichannel. Crepe: small or large.",
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        require_choice("--model", self.model, PRESETS)
+        require_choice("--preset", self.preset, PRESETS[self.model])
+        super().__post_init__()
+
+    def classifier(self, *, verbose: int = 1) -> "TextClassifier":
+        """Unfitted, with its settings checked. Says what is about to be trained."""
+        from crepe_kim.classifiers.loading import CLASSIFIERS
+
+        settings = {"verbose": verbose} | self.settings(self.model)
+        classifier = CLASSIFIERS[self.model].from_preset(self.preset, **settings)
+        classifier.check_settings()
+        note(f"Model {self.model}, preset {self.preset}, variant {variant_of(classifier)}.")
+        return classifier
+
+    def _flags(self) -> dict[str, Any]:
+        return super()._flags() | {"variant" if self.model == "kim" else "size": self.variant}
+
+
+def variant_of(classifier: Any) -> str:
+    return classifier.variant_in_use if classifier.kind == "kim" else classifier.size

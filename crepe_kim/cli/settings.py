@@ -1,0 +1,54 @@
+"""`--set NAME=VALUE`: a value means the first thing that the setting's annotation allows."""
+
+import json
+from contextlib import suppress
+from typing import Any, get_type_hints
+
+from crepe_kim.errors import InputError
+
+_WORDS = {"none": None, "null": None, "true": True, "false": False, "yes": True, "no": False}
+
+
+def split_assignment(assignment: str) -> tuple[str, str]:
+    name, equals, value = assignment.partition("=")
+    if not (name.strip() and equals):
+        raise InputError(f"--set cannot be {assignment!r}; write NAME=VALUE, as in dropout=0.3.")
+    return name.strip().replace("-", "_"), value
+
+
+def read_settings(classifier_class: Any, typed: dict[str, str]) -> dict[str, Any]:
+    classifier_class().set_params(**typed)  # refuses an unknown name, and suggests a near one
+    annotations = get_type_hints(classifier_class, include_extras=True)
+    return {name: read_value(text, annotations[name]) for name, text in typed.items()}
+
+
+def read_value(text: str, annotation: Any) -> Any:
+    """A value that fits no reading is passed on, for the estimator to say what it expects."""
+    from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+    if annotation is Any:  # it can only be a file's name
+        return None if text.lower() == "none" else text
+    adapter = TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True))
+    items = [item.strip(" '\"") for item in text.strip("[]() ").split(",") if item.strip()]
+    readings = [_literal(text), text, [_literal(item) for item in items], items]
+    for reading in readings:
+        with suppress(ValidationError):
+            adapter.validate_python(reading, strict=True)
+            return reading
+    return readings[0]
+
+
+def _literal(text: str) -> Any:
+    for read in (int, _number, _collection):
+        with suppress(ValueError):
+            return read(text)
+    return _WORDS.get(text.strip().lower(), text)
+
+
+def _number(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() and "e" in text.lower() else number  # 5e4 words
+
+
+def _collection(text: str) -> Any:
+    return json.loads(text if text.lstrip().startswith(("[", "{")) else "")

@@ -1,0 +1,68 @@
+"""All that is printed: results on standard output, the rest on standard error, and both inert."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from crepe_kim.datasets.files import inert
+
+PIPE_WIDTH = 1_000  # a file or a pipe has no edge to wrap at
+
+
+def say(line: str = "") -> None:
+    print(inert(line))
+
+
+def say_json(result: Any) -> None:
+    print(json.dumps(result))  # all ASCII, so control characters are escaped
+
+
+def note(line: str) -> None:
+    print(inert(line), file=sys.stderr)
+
+
+def warn(*doubts: str) -> None:
+    for doubt in doubts:
+        note(f"Warning: {doubt}")
+
+
+def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
+    """The first `left` columns hold text; the others hold numbers, and are aligned right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, header in enumerate(headers):
+        is_text = position < left
+        table.add_column(
+            Text(inert(header)), justify="left" if is_text else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(inert(cell)) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
+    with console.capture() as drawn:
+        console.print(table)
+    print("", *(line.rstrip() for line in drawn.get().splitlines()), sep="\n")
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+@contextmanager
+def counting_rows(title: str, *, hidden: bool = False) -> Iterator[Callable[[int], None]]:
+    """Yield `advance(rows)`. A stream's length is not known, so the bar only counts."""
+    console = Console(stderr=True)
+    if hidden or not console.is_terminal:
+        yield lambda rows: None
+        return
+    count = TextColumn("{task.completed:,} rows")
+    columns = TextColumn(title), BarColumn(), count, TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda rows: bar.advance(task, rows)

@@ -1,0 +1,69 @@
+"""What turns a function into a verb: groups of options, log lines and exit codes."""
+
+import dataclasses
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+from crepe_kim.cli.logs import plain_logs
+from crepe_kim.cli.terminal import note
+from crepe_kim.errors import InputError
+
+MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+
+
+def as_verb(function: Callable[..., None]) -> Callable[..., None]:
+    """A parameter whose type is a dataclass stands for that class's fields, each an option."""
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(groups[name]).parameters.values()
+        else:
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+
+    @functools.wraps(function)
+    def verb(**given: Any) -> None:
+        with _exit_codes(), plain_logs():
+            for name, group in groups.items():
+                fields = dataclasses.fields(group)
+                given[name] = group(**{field.name: given.pop(field.name) for field in fields})
+            function(**given)
+            sys.stdout.flush()
+
+    verb.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    verb.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return verb
+
+
+@contextmanager
+def on_interrupt(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        note(f"Stopped. {advice}")
+        raise
+
+
+@contextmanager
+def _exit_codes() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise typer.Exit(INTERRUPTED) from None
+    except BrokenPipeError:
+        raise typer.Exit(CLOSED_PIPE) from None
+    except InputError as error:
+        note(f"Error: {error}")
+        raise typer.Exit(MISTAKE) from None
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        remedy = "check the path, its permissions and the free space"
+        note(f"Error: {where}{error.strerror or error}; {remedy}.")
+        raise typer.Exit(MISTAKE) from None
