@@ -23,7 +23,7 @@ def render_report(classifier: "TextClassifier", assessments: Mapping[str, Assess
     return Report(
         title=f"{NETWORKS[classifier.kind]}{ngrams}: {len(classifier.classes_):,} classes",
         assessments=assessments,
-        explanations=[classifier.explain(mistake.text) for mistake in mistakes],
+        explanations=[classifier.explain(mistake.text, mistake.predicted) for mistake in mistakes],
         history=classifier.history_,
         best_epoch=classifier.best_epoch_,
         settings=classifier.settings_,

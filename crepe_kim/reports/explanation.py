@@ -8,7 +8,7 @@ from typing import Any
 class Phrase:
     text: str
     weight: float  # positive speaks for the label, negative against it
-    source: str  # "cnn" or "ngrams"
+    source: str  # "cnn", "ngrams" or, for an estimate, "occlusion"
 
 
 @dataclass(frozen=True)
