@@ -47,7 +47,8 @@ class Evaluation:
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         per_class = {label: ClassScores(**scores) for label, scores in saved["per_class"].items()}
         interval = tuple(saved["accuracy_interval"])
-        return cls(**saved | {"per_class": per_class, "accuracy_interval": interval})
+        restored: dict[str, Any] = {"per_class": per_class, "accuracy_interval": interval}
+        return cls(**saved | restored)
 
 
 class ScoreAccumulator:
