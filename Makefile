@@ -1,0 +1,36 @@
+# The first Python that TensorFlow and gensim have wheels for. Name another with PYTHON=.
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python; do \
+	$$python -c '$(SUPPORTED)' 2>/dev/null && echo $$python && break; done)
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint install requirements
+
+demo: $(INSTALLED)
+	$(BIN)/crepe-kim train data/example.csv --out runs/demo --test-fraction 0.2 --overwrite
+	$(BIN)/crepe-kim predict runs/demo \
+		--input "I was charged twice for one order" \
+		--input "The courier left my parcel at the wrong house"
+	$(BIN)/crepe-kim export runs/demo serving/demo --overwrite
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+install: $(INSTALLED)
+
+$(INSTALLED): requirements.txt setup.cfg pyproject.toml
+	$(if $(PYTHON),,$(error Python 3.11 to 3.13 was not found; name one with PYTHON=))
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt -e .
+	touch $@
+
+# After a change to setup.cfg. It needs uv, and keeps the pins that still fit.
+requirements:
+	uv pip compile setup.cfg --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet -o requirements.txt
