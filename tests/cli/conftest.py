@@ -1,0 +1,68 @@
+import csv
+import os
+import subprocess
+import sys
+
+import pytest
+import tiny
+from typer.testing import CliRunner
+
+from crepe_kim.cli import app
+
+
+class Cli:
+    TINY = (
+        *("--set", "filters=4", "--set", "embedding_dim=8", "--set", "filter_widths=1"),
+        *("--set", "batch_size=8", "--set", "learning_rate=0.05"),
+    )
+    CNN_ONLY = (*TINY, "--set", "ngrams=false")
+
+    def run(self, *arguments, stdin=None):
+        return CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
+
+    def ok(self, *arguments, stdin=None):
+        result = self.run(*arguments, stdin=stdin)
+        assert result.exit_code == 0, result.stderr
+        return result
+
+    def refusal(self, *arguments):
+        """The one line with which a mistake ends."""
+        result = self.run(*arguments)
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert "Epoch" not in result.stderr
+        assert result.stderr.count("Error: ") == 1
+        *_, last = result.stderr.splitlines()
+        assert last.startswith("Error: ")
+        return last
+
+    def start(self, *arguments, python=(), stdout=subprocess.PIPE):
+        """A real process, which has to silence TensorFlow by itself."""
+        unset = ("TF_CPP_MIN_LOG_LEVEL", "PYTHONUNBUFFERED")
+        return subprocess.Popen(
+            [sys.executable, *python, "-m", "crepe_kim", *map(str, arguments)],
+            env={name: value for name, value in os.environ.items() if name not in unset},
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        )
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Cli()
+
+
+@pytest.fixture(scope="session")
+def write_csv(tmp_path_factory):
+    def write(rows, header=("text", "label")):
+        path = tmp_path_factory.mktemp("data") / "rows.csv"
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([header, *rows])
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def rows_file(write_csv):
+    return write_csv(zip(*tiny.rows(), strict=True))

@@ -1,0 +1,94 @@
+"""Whenever train is stopped, --resume finishes it and the earlier model still loads."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import time
+from types import SimpleNamespace
+
+import pytest
+import tiny
+
+import crepe_kim
+from crepe_kim.classifiers import folders
+
+
+def weights(folder):
+    return crepe_kim.load(folder).model_.get_weights()
+
+
+def raising(error):
+    def fail(*arguments, **options):
+        raise error
+
+    return fail
+
+
+@pytest.fixture(scope="module")
+def command(cli, rows_file):
+    return "train", rows_file, "--test-fraction", 0.25, "--epochs", 30, "--json", *cli.CNN_ONLY
+
+
+@pytest.fixture(scope="module")
+def unbroken(cli, command, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "unbroken"
+    return SimpleNamespace(out=out, scores=json.loads(cli.ok(*command, "--out", out).stdout))
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    """A folder that holds another model."""
+    tiny.kim(epochs=1).fit(["a b", "c d"] * 2, ["old", "older"] * 2).save(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_sigkill_in_the_middle(cli, command, unbroken, earlier):
+    with cli.start(*command, "--out", earlier, "--overwrite") as process:
+        try:
+            while process.poll() is None and not (earlier / folders.CHECKPOINT).exists():
+                time.sleep(0.005)
+        finally:
+            process.kill()
+        errors = process.communicate()[1]
+    assert process.returncode == -signal.SIGKILL
+    assert crepe_kim.load(earlier).classes_.tolist() == ["old", "older"]
+    ours = (str(command[1]), "48 rows", "Warning: ", "Model kim", "Held out 12 rows", "Epoch")
+    assert [line for line in errors.splitlines() if not line.startswith(ours)] == []
+
+    assert "other random_state" in cli.refusal(*command, "--out", earlier, "--resume", "--seed", 1)
+    resumed = cli.ok(*command, "--out", earlier, "--resume")
+    assert "Epoch 1/30" not in resumed.stderr
+    assert "Epoch 30/30" in resumed.stderr
+    assert tiny.same_weights(weights(earlier), weights(unbroken.out))
+    assert json.loads(resumed.stdout) == unbroken.scores
+
+
+def test_ctrl_c_between_the_last_epoch_and_the_save(cli, command, unbroken, tmp_path, monkeypatch):
+    command = *command, "--out", tmp_path / "model"
+    with monkeypatch.context() as patch:
+        patch.setattr(crepe_kim.KimClassifier, "save", raising(KeyboardInterrupt))
+        stopped = cli.run(*command)
+    assert stopped.exit_code == 130
+    assert "--resume" in stopped.stderr.splitlines()[-1]
+    assert "unfinished run" in cli.refusal(*command)
+
+    assert "Epoch" not in cli.ok(*command, "--resume").stderr
+    assert tiny.same_weights(weights(tmp_path / "model"), weights(unbroken.out))
+
+
+def test_a_stop_between_the_save_and_the_report(cli, command, unbroken, tmp_path, monkeypatch):
+    out = shutil.copytree(unbroken.out, tmp_path / "model")
+    (out / folders.REPORT).unlink()
+    command = *command, "--out", out, "--resume"
+    with monkeypatch.context() as patch:
+        full = OSError(errno.ENOSPC, "No space left on device")
+        patch.setattr("crepe_kim.classifiers.report.render_report", raising(full))
+        failed = cli.run(*command)
+    assert (failed.exit_code, json.loads(failed.stdout)) == (2, unbroken.scores)
+
+    assert "already finished" in cli.ok(*command).stderr
+    assert (out / folders.REPORT).exists()
+    assert tiny.same_weights(weights(out), weights(unbroken.out))

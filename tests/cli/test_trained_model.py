@@ -1,0 +1,170 @@
+"""train, and the verbs that use what it wrote."""
+
+import csv
+import io
+import json
+import re
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import tiny
+
+import crepe_kim
+from crepe_kim.cli.scores import say_assessment
+from crepe_kim.reports.assessment import Assessor
+
+HEADER = ("note", "kind")  # names that nothing would guess
+CLASSES = list(tiny.CUES)
+
+
+@pytest.fixture(scope="module")
+def trained(cli, write_csv, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "model"
+    rows = list(zip(*tiny.rows(), strict=True))
+    test_rows = [rows[0], ("old dog old dog old dog", "animal"), ("fig fig fig", "mineral")]
+    test = write_csv(test_rows, HEADER)
+    result = cli.ok(
+        *("train", write_csv(rows, HEADER), "--text", "note", "--label", "kind", "--test", test),
+        *("--out", out, "--epochs", 4, "--json", *cli.TINY),
+    )
+    return SimpleNamespace(out=out, test=test, result=result, classifier=crepe_kim.load(out))
+
+
+def test_train_reports_validation_and_test(trained):
+    found = json.loads(trained.result.stdout)
+    for part in ("validation", "test"):
+        assert found[part].keys() >= {"rows", "accuracy", "macro_f1", "per_class", "confusion"}
+    assert (found["validation"]["rows"], found["validation"]["used_for_selection"]) == (6, True)
+    assert (found["test"]["accuracy"], found["test"]["used_for_selection"]) == (2 / 3, False)
+    assert "<html" in (trained.out / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "preset default, variant rand",
+        "text from 'note', label from 'kind'",
+        "also holds the text of 1 test row",
+        "never saw ('mineral')",
+        "Epoch 4/4",
+    ],
+)
+def test_train_says_what_it_does(trained, words):
+    assert words in trained.result.stderr
+
+
+def test_a_model_is_kept_without_overwrite(cli, trained, rows_file):
+    assert "--overwrite" in cli.refusal("train", rows_file, "--out", trained.out)
+    assert "other data" in cli.refusal("train", rows_file, "--out", trained.out, "--resume")
+
+
+def test_evaluate_agrees_with_train(cli, trained, tmp_path):
+    command = "evaluate", trained.out, trained.test, "--report", tmp_path / "page.html"
+    result = cli.ok(*command, "--json")
+    assert json.loads(result.stdout) == json.loads(trained.result.stdout)["test"]
+    assert "never saw ('mineral')" in result.stderr
+    assert "mineral" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "--overwrite" in cli.refusal(*command)
+
+
+def test_evaluate_shows_the_scores(cli, trained):
+    shown = re.sub(" +", " ", cli.ok("evaluate", trained.out, trained.test).stdout)
+    for line in [
+        "Accuracy 66.7% (95% interval 20.8% to 93.9%)",
+        "n-grams alone 66.7%",
+        "Majority baseline 66.7% (always 'animal')",
+        "Macro-F1 33.3%",
+        "animal 100.0% 100.0% 100.0% 2",
+        "(weighted mean) 66.7% 66.7% 66.7% 3",
+        "(4) mineral 0 0 1 0",
+        "0.00 100.0% 66.7%",
+    ]:
+        assert line in shown
+
+
+def test_many_classes_get_their_top_confusions(capsys):
+    classes = [f"c{number}" for number in range(12)]
+    assessor = Assessor(classes)
+    assessor.update(["text"] * 4, ["c1", "c2", "c2", "c3"], np.eye(12)[[5, 7, 7, 3]], {})
+    say_assessment("Test", assessor.result())
+    table = capsys.readouterr().out.partition("Most confused")[2].split("\n\n")[0]
+    assert [line.split() for line in table.splitlines()[2:]] == [
+        ["c2", "c7", "2"],
+        ["c1", "c5", "1"],
+    ]
+
+
+def test_predict_gives_one_row_for_every_row(cli, trained, write_csv, tmp_path):
+    texts = ["my cat", "", "=red, and\nred", "猫", "one plum"]
+    file = write_csv(enumerate(texts), ("id", "note"))
+    out = tmp_path / "answers.csv"
+    result = cli.ok("predict", trained.out, file, "--json", "--out", out, "--top-k", 2)
+    lines = [json.loads(line) for line in result.stdout.splitlines()]
+    expected = trained.classifier.predict_proba(texts)
+
+    assert [list(line["probabilities"]) for line in lines] == [CLASSES] * 5
+    np.testing.assert_allclose([list(line["probabilities"].values()) for line in lines], expected)
+    assert [line["label"] for line in lines][::2] == CLASSES
+    assert [line["confidence"] for line in lines] == pytest.approx(expected.max(axis=1))
+    assert [line["no_known_token"] for line in lines] == [False, True, False, True, False]
+
+    rows = list(csv.DictReader(io.StringIO(out.read_text(encoding="utf-8"))))
+    assert [(row["id"], row["label"]) for row in rows] == [
+        (str(number), line["label"]) for number, line in enumerate(lines)
+    ]
+    assert rows[2]["note"] == "'=red, and\nred"
+    seconds = [float(row["confidence_2"]) for row in rows]
+    assert seconds == pytest.approx(np.sort(expected)[:, -2], abs=1e-6)
+    assert "--overwrite" in cli.refusal("predict", trained.out, file, "--out", out)
+
+
+def test_predict_abstains_on_standard_input(cli, trained):
+    between = trained.classifier.predict_proba(["cat", ""]).max(axis=1).mean()
+    result = cli.ok("predict", trained.out, "-", "--min-confidence", between, stdin="cat\n\ncat\n")
+    rows = csv.DictReader(io.StringIO(result.stdout))
+    assert [row["label"] for row in rows] == ["animal", "", "animal"]
+    assert "no label to 1 of 3 rows" in result.stderr
+
+
+def test_predict_takes_texts_as_options(cli, trained):
+    texts = "--input", "a fig", "--input", "bad \udcff byte"
+    result = cli.ok("predict", trained.out, *texts, "--json", "--min-confidence", 1)
+    lines = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [line["input"]["text"] for line in lines] == ["a fig", "bad \ufffd byte"]
+    assert (lines[0]["label"], lines[0]["top"][0]["label"]) == (None, "fruit")
+    assert "--input" in cli.refusal("predict", trained.out)
+    assert "0 to 1" in cli.refusal("predict", trained.out, *texts, "--min-confidence", 80)
+
+
+def test_explain(cli, trained):
+    command = "explain", trained.out, "--input", "the cat"
+    found = json.loads(cli.ok(*command, "--json").stdout)
+    assert (found["label"], found["exact"]) == ("animal", True)
+    total = found["bias"] + sum(phrase["weight"] for phrase in found["phrases"])
+    assert total == pytest.approx(found["score"], abs=1e-4)
+
+    shown = cli.ok(*command, "--for", "fruit", "--top", 1).stdout
+    assert "Label 'fruit'" in shown
+    assert re.search(r"Against .*\n─+\n.*cat.* -\d\.\d{3}\n\n", shown)
+    assert "'animal', 'colour' or 'fruit'" in cli.refusal(*command, "--for", "mineral")
+
+
+def test_crepe_explains_by_estimate_and_keeps_number_labels(cli, tmp_path):
+    tiny.crepe(filters=4).fit(tiny.rows(6)[0], [10, 2] * 3).save(tmp_path / "model")
+    shown = cli.ok("explain", tmp_path / "model", "--input", "the cat", "--for", "10.0").stdout
+    assert "Label '10'" in shown
+    assert "an estimate" in shown
+
+
+def test_export(cli, trained, tmp_path):
+    import tensorflow as tf
+
+    command = "export", trained.out, tmp_path / "serving"
+    assert json.loads(cli.ok(*command, "--json").stdout)["classes"] == CLASSES
+    served = tf.saved_model.load(tmp_path / "serving")
+    answer = served.signatures["serving_default"](text=tf.constant(["my cat"]))
+    assert answer["label"].numpy().tolist() == [b"animal"]
+    assert "--overwrite" in cli.refusal(*command)
+    assert "'savedmodel'" in cli.refusal(*command, "--format", "pickle")
+    assert "own folder" in cli.refusal("export", trained.out, trained.out / "serving")
