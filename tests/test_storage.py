@@ -2,6 +2,7 @@ import errno
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -94,11 +95,20 @@ def test_a_kill_at_each_step_of_a_swap_leaves_a_result_and_no_lock(tmp_path, ren
         assert (folder / "result").read_text() == survivor
 
 
-def test_a_lock_outlasts_a_swap(tmp_path):
+def look_from_another_thread(folder):
+    def look():
+        with locked(folder):
+            return is_ours(folder)
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(look).result()
+
+
+def test_a_lock_outlasts_a_swap_and_its_own_thread_may_enter_again(tmp_path):
     folder = tmp_path / "run"
     with locked(folder):
-        save(folder, "new")
-        with pytest.raises(InputError, match="Another run"), locked(tmp_path / "." / "run"):
-            pass
-    with locked(folder):
-        assert is_ours(folder)
+        with locked(folder):
+            save(folder, "new")
+        with pytest.raises(InputError, match="Another run"):
+            look_from_another_thread(folder / ".." / "run")
+    assert look_from_another_thread(folder)

@@ -6,6 +6,7 @@ from crepe_kim.classifiers import folders, saving
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.crepe import CrepeClassifier
 from crepe_kim.classifiers.kim import KimClassifier
+from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
 
 CLASSIFIERS: dict[str, type[TextClassifier]] = {"kim": KimClassifier, "crepe": CrepeClassifier}
@@ -13,6 +14,12 @@ CLASSIFIERS: dict[str, type[TextClassifier]] = {"kim": KimClassifier, "crepe": C
 
 def load(folder: StrPath) -> TextClassifier:
     manifest = folders.read_manifest(Path(folder))
-    classifier = CLASSIFIERS[manifest["model"]](**manifest["settings"])
+    kind = CLASSIFIERS.get(manifest["model"])
+    if kind is None or manifest["settings"].keys() - kind().get_params().keys():
+        raise InputError(
+            f"{folder} was saved by crepe_kim {manifest['crepe_kim']}, with a model or settings "
+            "that this version lacks; upgrade crepe_kim."
+        )
+    classifier = kind(**manifest["settings"])
     saving.restore(classifier, Path(folder), manifest)
     return classifier

@@ -24,6 +24,7 @@ from crepe_kim.experiments.protocols import benchmark_folds, cell_settings, corp
 from crepe_kim.experiments.published import DATASETS, PUBLISHED
 from crepe_kim.experiments.results import CellResult, read_result
 from crepe_kim.storage import StrPath, locked, sha256
+from crepe_kim.text.thesaurus import Thesaurus
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +89,10 @@ def _classifier(
     classifier.check_settings()
     if classifier.random_state is None:
         raise InputError("A replication is repeatable; give random_state a number.")
+    if (vectors := getattr(classifier, "vectors", None)) is not None:
+        load_vectors(vectors)
+    if classifier.thesaurus is not None:
+        Thesaurus.read(classifier.thesaurus)
     return classifier
 
 
@@ -120,9 +125,8 @@ def _run_cell(
                 result.write(out)
             if run_dir is not None:
                 shutil.rmtree(run_dir)
-            log.info(
-                f"{benchmark.name} {variant}, fold {number}/{len(folds)}: {outcome.test.accuracy:.1%}"
-            )
+            accuracy = outcome.test.accuracy
+            log.info(f"{benchmark.name} {variant}, fold {number}/{len(folds)}: {accuracy:.1%}")
     return result
 
 
@@ -143,7 +147,7 @@ def _describe(
         "seed": classifier.random_state,
         "data": benchmark.checksums,
         "vectors": vectors and vectors.checksum,
-        "thesaurus": classifier.thesaurus and sha256(classifier.thesaurus),
+        "thesaurus": classifier.thesaurus and sha256(Path(classifier.thesaurus).expanduser()),
     }
     return CellResult(
         classifier.kind,
@@ -152,7 +156,7 @@ def _describe(
         folds,
         conditions,
         settings,
-        vectors=vectors and vectors.name,
+        vectors=vectors.name if vectors else None,
         substitute=benchmark.substitute,
     )
 

@@ -1,4 +1,4 @@
-"""Zhang, Zhao and LeCun (2015), "Character-level Convolutional Networks for Text Classification"."""
+"""Zhang et al. (2015), "Character-level Convolutional Networks for Text Classification"."""
 
 from typing import Any, Literal, NamedTuple
 

@@ -45,6 +45,7 @@ def build_kim_cnn(
     """
     require_choice("variant", variant, CHANNELS)
     require_choice("initializer", initializer, ("paper", "glorot"))
+    filter_widths = [int(width) for width in filter_widths]
     if not filter_widths or min(filter_widths) < 1 or len(set(filter_widths)) < len(filter_widths):
         raise InputError(f"filter_widths cannot be {filter_widths}; give distinct widths from 1.")
     seeds = seed_stream(seed)
@@ -110,6 +111,6 @@ def word_dropout_masks(
 
     Words share a fixed number of masks, by id, so the cost does not grow with the vocabulary.
     """
-    ones = ops.tile(ops.ones_like(ids[:1, :1], dtype=dtype), (DROPOUT_MASKS, dimension))
-    masks = drop(ops.reshape(ones, (DROPOUT_MASKS, dimension)), **call)
+    one = ops.ones_like(ops.sum(ids), dtype=dtype)  # a layer's input must derive from the model's
+    masks = drop(ops.broadcast_to(one, (DROPOUT_MASKS, dimension)), **call)
     return ops.take(masks, ops.mod(ids, DROPOUT_MASKS), axis=0)

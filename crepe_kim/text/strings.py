@@ -18,9 +18,10 @@ def as_texts(texts: Any) -> list[str]:
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
         raise InputError(f"Expected a list of texts, not a {type(texts).__name__}; pass [text].")
     if getattr(texts, "ndim", 1) == 2:
-        if np.shape(texts)[1] != 1:
-            raise InputError(f"Expected one column of texts, not {np.shape(texts)[1]}; join them.")
-        texts = np.asarray(texts)[:, 0]
+        table = np.asarray(texts)
+        if table.shape[1] != 1:
+            raise InputError(f"Expected one column of texts, not {table.shape[1]}; join them.")
+        texts = table[:, 0]
     checked = texts if isinstance(texts, list) else list(texts)
     for row, text in enumerate(checked):
         if not isinstance(text, str):
@@ -46,7 +47,7 @@ def in_chunks(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
 def normalize(texts: tf.Tensor | Iterable[str], *, lowercase: bool) -> tf.Tensor:
     """Valid UTF-8, in the wanted case."""
     if not tf.is_tensor(texts):
-        texts = tf.constant(to_utf8(texts), tf.string)
+        texts = tf.constant(to_utf8(as_texts(texts)), tf.string)
     # tf.strings.lower would cut the text at a NUL, so another control character stands in.
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
     texts = tf.strings.regex_replace(texts, r"\x00", "\x01")

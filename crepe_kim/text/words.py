@@ -24,6 +24,8 @@ class WordEncoder:
         max_length: int | None = None,
     ) -> None:
         require_choice("unknown_words", unknown_words, ("drop", "vector"))
+        if isinstance(vocabulary, str):
+            raise InputError(f"vocabulary cannot be {vocabulary!r:.60}; give a list of words.")
         if not len(vocabulary):
             raise InputError("The vocabulary is empty; check the texts, tokenizer and min_count.")
         self.vocabulary = list(dict.fromkeys(vocabulary))

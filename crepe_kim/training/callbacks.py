@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.models.seeds import seed_stream
 from crepe_kim.storage import StrPath, atomic_file
 
@@ -34,6 +34,7 @@ class BestModel(keras.callbacks.Callback):
         self.best_weights: list[np.ndarray] = []
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        require_choice("monitor", self.monitor, logs)
         current = float(logs[self.monitor])
         sign = -1 if mode_of(self.monitor) == "min" else 1
         if self.best is None or sign * current >= sign * self.best:
@@ -59,6 +60,7 @@ class SlowStart(keras.callbacks.Callback):
         self.over = False
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        require_choice("monitor", self.monitor, logs)
         gain = logs[self.monitor] - self.majority_share
         self.over |= bool(gain > CLEARLY_ABOVE * (1 - self.majority_share) + 1e-6)
         if epoch == 1 and not self.over:

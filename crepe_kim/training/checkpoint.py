@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from crepe_kim.training.callbacks import Logs
 
 CHECKPOINT_FILE = "checkpoint.npz"
 CHECKPOINT_VERSION = 1
+START_AGAIN = "train again with --overwrite (overwrite=True in Python)"
 # What callbacks remember between epochs, under Keras's names. Keras's own backup forgets these.
 REMEMBERED = ("best", "best_epoch", "wait", "cooldown_counter", "over", "history", "epochs_done")
 
@@ -52,7 +54,7 @@ class Checkpoint(keras.callbacks.Callback):
         arrays = {f"variable/{n}": variable.numpy() for n, variable in enumerate(self._variables())}
         remembered = {}
         for name, callback in self._named_callbacks().items():
-            remembered[name] = {k: v for k, v in vars(callback).items() if k in REMEMBERED}
+            remembered[name] = _memory_of(callback)
             best = getattr(callback, "best_weights", None) or []
             arrays |= {f"{name}/{position}": weight for position, weight in enumerate(best)}
         state = {
@@ -63,7 +65,7 @@ class Checkpoint(keras.callbacks.Callback):
             "callbacks": remembered,
         }
         with atomic_file(self.path) as draft:
-            np.savez(draft, state=json.dumps(state, default=float), allow_pickle=False, **arrays)
+            np.savez(draft, state=json.dumps(state), allow_pickle=False, **arrays)
 
     def _variables(self) -> list[keras.Variable]:
         # Frozen weights are left out: the same data and settings build them again.
@@ -79,15 +81,7 @@ class Checkpoint(keras.callbacks.Callback):
         return named
 
     def _read(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        again = "train again with --overwrite (overwrite=True in Python)"
-        try:
-            with self.path.open("rb") as file:
-                arrays = dict(np.load(file, allow_pickle=False))
-            state = json.loads(str(arrays.pop("state")))
-        except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
-            raise InputError(f"{self.path} is damaged; {again}.") from None
-        if state["version"] > CHECKPOINT_VERSION:
-            raise InputError(f"{self.path} is from a newer crepe_kim; upgrade, or {again}.")
+        state, arrays = _load(self.path)
         # A setting that the checkpoint does not know was added since, and changes nothing.
         changed = [
             name for name, was in state["identity"].items() if self.identity.get(name) != was
@@ -95,6 +89,33 @@ class Checkpoint(keras.callbacks.Callback):
         if changed:
             raise InputError(
                 f"The run in {self.path.parent} was started with other {', '.join(changed)}; "
-                f"resume with the same data and settings, or {again}."
+                f"resume with the same data and settings, or {START_AGAIN}."
             )
         return state, arrays
+
+
+def recorded_seed(folder: Path) -> int | None:
+    """The seed of the run in `folder`: with random_state=None, resuming must not draw another."""
+    path = folder / CHECKPOINT_FILE
+    return _load(path)[0]["identity"]["random_state"] if path.exists() else None
+
+
+def _load(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        with path.open("rb") as file:
+            arrays = dict(np.load(file, allow_pickle=False))
+        state = json.loads(str(arrays.pop("state")))
+    except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+        raise InputError(f"{path} is damaged; {START_AGAIN}.") from None
+    if state["version"] > CHECKPOINT_VERSION:
+        raise InputError(f"{path} is from a newer crepe_kim; upgrade, or {START_AGAIN}.")
+    return state, arrays
+
+
+def _memory_of(callback: keras.callbacks.Callback) -> dict[str, Any]:
+    memory = {}
+    for name in REMEMBERED:
+        # A user's callback may keep something else under the same name, which JSON cannot hold.
+        with suppress(KeyError, TypeError, ValueError):
+            memory[name] = json.loads(json.dumps(vars(callback)[name], default=float))
+    return memory

@@ -1,7 +1,6 @@
 """Texts with their class numbers, split for training."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -50,6 +49,8 @@ class TrainingData:
     ) -> Self:
         rows, classes = number_classes(texts, labels)
         if validation_data is not None:
+            if not isinstance(validation_data, tuple | list) or len(validation_data) != 2:
+                raise InputError("validation_data must be a pair; pass (texts, labels).")
             held, held_classes = _numbered(*validation_data)
             positions = pd.Index(classes).get_indexer(held_classes)
             if (positions < 0).any():
@@ -95,7 +96,7 @@ def number_classes(texts: Any, labels: Any) -> tuple[Rows, np.ndarray]:
     return rows, classes
 
 
-def _numbered(texts: Any, labels: Sequence[Any]) -> tuple[Rows, np.ndarray]:
+def _numbered(texts: Any, labels: Any) -> tuple[Rows, np.ndarray]:
     texts = as_texts(texts)
     if not texts:
         raise InputError("There are no rows; give some texts and their labels.")

@@ -4,12 +4,12 @@ Keras's own optimisers square each occurrence of a repeated word separately. The
 occurrences first, which equals the dense update.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import tensorflow as tf
 
-Gradient = tf.Tensor | tf.IndexedSlices
+Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 
 
 class FusedOptimizer(keras.optimizers.Optimizer):

@@ -1,12 +1,12 @@
 """`tf.data` pipelines. Texts stay strings until their batch is due."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import tensorflow as tf
 
-from crepe_kim.text.strings import to_utf8
+from crepe_kim.text.strings import as_texts, to_utf8
 from crepe_kim.training.sampling import Sampler
 
 Encode = Callable[[tf.Tensor], tf.Tensor]
@@ -24,15 +24,19 @@ def training_dataset(
     augment: Augment | None = None,
 ) -> tf.data.Dataset:
     """Endless (inputs, targets) batches; pass `steps_per_epoch=sampler.steps` to `fit`."""
+    texts, batches_of = as_texts(texts), lru_cache(1)(sampler.batches)
+    targets = np.asarray(sampler.targets, np.int32)
 
-    def generate() -> Iterator[Batch]:
-        for epoch in itertools.count(first_epoch):
-            rng = np.random.default_rng([sampler.seed, epoch, 1])
-            for rows in sampler.batches(epoch):
-                batch = [augment(texts[row], rng) if augment else texts[row] for row in rows]
-                yield to_utf8(batch), sampler.targets[rows]
+    def fetch(step: int) -> Batch:
+        epoch, position = divmod(int(step), sampler.steps)
+        rows = batches_of(epoch)[position]
+        batch = [texts[row] for row in rows]
+        if augment is not None:
+            rng = np.random.default_rng([sampler.seed, epoch, 1, position])
+            batch = [augment(text, rng) for text in batch]
+        return to_utf8(batch), targets[rows]
 
-    dataset = _encoded(generate, encode)
+    dataset = _encoded(tf.data.Dataset.range(first_epoch * sampler.steps, 2**62), fetch, encode)
     if class_weights is not None:
         weights = tf.constant(class_weights, tf.float32)
         dataset = dataset.map(lambda x, targets: (x, targets, tf.gather(weights, targets)))
@@ -46,19 +50,23 @@ def evaluation_dataset(
     batches: int | Sequence[np.ndarray] = 128,
 ) -> tf.data.Dataset:
     """One pass: in order for a batch size, or else over the given batches of row numbers."""
-    targets = np.asarray(targets)
+    texts, targets = as_texts(texts), np.asarray(targets, np.int32)
     if isinstance(batches, int):
         batches = np.split(np.arange(len(texts)), np.arange(batches, len(texts), batches))
 
-    def generate() -> Iterator[Batch]:
-        for rows in batches:
-            yield to_utf8(texts[row] for row in rows), targets[rows]
+    def fetch(step: int) -> Batch:
+        rows = batches[int(step)]
+        return to_utf8(texts[row] for row in rows), targets[rows]
 
-    known_length = tf.data.experimental.assert_cardinality(len(batches))
-    return _encoded(generate, encode).apply(known_length).prefetch(2)
+    return _encoded(tf.data.Dataset.range(len(batches)), fetch, encode).prefetch(2)
 
 
-def _encoded(generate: Callable[[], Iterable[Batch]], encode: Encode) -> tf.data.Dataset:
-    signature = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int32)
-    dataset = tf.data.Dataset.from_generator(generate, output_signature=signature)
-    return dataset.map(lambda texts, targets: (encode(texts), targets))
+def _encoded(
+    steps: tf.data.Dataset, fetch: Callable[[int], Batch], encode: Encode
+) -> tf.data.Dataset:
+    # Not from_generator: it makes malloc unmap every large buffer, which doubles a step's time.
+    def load(step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        texts, targets = tf.numpy_function(fetch, [step], [tf.string, tf.int32])
+        return encode(tf.ensure_shape(texts, [None])), tf.ensure_shape(targets, [None])
+
+    return steps.map(load)

@@ -10,7 +10,7 @@ from crepe_kim.errors import InputError
 BATCHES_SORTED_TOGETHER = 8
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sampler:
     """The batches of an epoch, which depend on the seed and the epoch's number alone.
 
@@ -24,6 +24,11 @@ class Sampler:
     steps_per_epoch: int | None = None
     balanced: bool = False
     lengths: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        # Rows are taken by position, where a Series would go by its index.
+        self.targets = np.asarray(self.targets)
+        self.lengths = None if self.lengths is None else np.asarray(self.lengths)
 
     @property
     def steps(self) -> int:

@@ -57,7 +57,8 @@ class TrainingSettings:
 
     def check_settings(self) -> None:
         """Hold every setting to its annotation."""
-        for name, adapter in _adapters(type(self)).items():
+        settings_class: type = type(self)
+        for name, adapter in _adapters(settings_class).items():
             value = getattr(self, name)
             try:
                 adapter.validate_python(builtin(value), strict=True)

@@ -1,0 +1,186 @@
+"""What both classifiers promise: scikit-learn's contract, and an answer for every text."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import tiny
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit, cross_val_score
+from sklearn.pipeline import Pipeline
+
+from crepe_kim import DataWarning, InputError
+
+TEXTS, LABELS = tiny.rows()
+both = pytest.mark.parametrize("make", [tiny.kim, tiny.crepe])
+
+
+def test_kim_learns(fitted_kim):
+    assert fitted_kim.score(*tiny.rows(seed=1)) > 0.8
+    assert fitted_kim.validation_.evaluation.used_for_selection
+
+
+def test_crepe_overfits_a_few_dozen_rows_and_numbers_stay_what_they_were(fitted_crepe):
+    assert fitted_crepe.classes_.tolist() == [-1, 2, 10]
+    assert fitted_crepe.predict(TEXTS).tolist() == [tiny.NUMBERS[name] for name in LABELS]
+
+
+def test_crepe_warns_of_too_few_rows():
+    with pytest.warns(DataWarning, match="tens of thousands"):
+        tiny.untrained(tiny.crepe())
+
+
+def test_a_clone_has_the_settings_and_nothing_learned(fitted):
+    fresh = clone(fitted)
+    assert is_classifier(fresh)
+    assert vars(fresh) == fitted.get_params()
+    for use in (fresh.predict, fresh.predict_proba):
+        with pytest.raises(NotFittedError):
+            use(TEXTS)
+    assert vars(pickle.loads(pickle.dumps(fresh))) == vars(fresh)
+
+
+def test_pickling(fitted):
+    again = pickle.loads(pickle.dumps(fitted))
+    assert again.get_params() == fitted.get_params()
+    assert again.classes_.dtype == fitted.classes_.dtype
+    assert_array_equal(again.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
+
+
+@both
+def test_cross_val_score_on_arrays(make):
+    split = StratifiedShuffleSplit(1, test_size=0.25, random_state=0)
+    classifier = make(epochs=1, learning_rate=1e-9, validation_fraction=0.0)
+    (score,) = cross_val_score(
+        classifier, np.array(TEXTS), np.array(LABELS), cv=split, scoring="neg_log_loss"
+    )
+    assert score == pytest.approx(-np.log(3), abs=0.1)
+
+
+@both
+def test_grid_search_over_a_pipeline_on_a_table(make):
+    table = pd.DataFrame({"id": 0, "text": TEXTS, "label": LABELS}, index=range(99, 51, -1))
+    column = make_column_transformer(("passthrough", ["text"]))
+    classifier, every_row = make(validation_fraction=0.0, dropout=0.0), np.arange(len(table))
+    rates = np.array([1e-9, classifier.learning_rate])
+    search = GridSearchCV(
+        Pipeline([("column", column), ("cnn", classifier)]),
+        {"cnn__learning_rate": rates, "cnn__epochs": np.array([30])},
+        cv=[(every_row, every_row)],
+        refit=False,
+        error_score="raise",
+    ).fit(table, table["label"])
+    assert search.best_params_["cnn__learning_rate"] == rates[1]
+    assert search.best_score_ > 0.5
+
+
+def test_texts_come_as_lists_arrays_and_series(fitted):
+    expected = fitted.predict_proba(TEXTS)
+    series = pd.Series(TEXTS, index=range(48, 0, -1))
+    for texts in (tuple(TEXTS), iter(TEXTS), np.array(TEXTS), series, series.to_frame()):
+        assert_array_equal(fitted.predict_proba(texts), expected)
+    assert fitted.predict_proba([]).shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["10", "2"], ["10", "2"]),
+        ([10, 2], [2, 10]),
+        ([True, False], [False, True]),
+        ([1.5, 0.5], [0.5, 1.5]),
+        (np.array(["b", "a"]), ["a", "b"]),
+        (np.array([[7], [3]], np.uint8), [3, 7]),
+        (pd.Series(["NA", "007"], index=[5, 4]), ["007", "NA"]),
+        (pd.Series([5, 4], dtype="category"), [4, 5]),
+        (pd.Series([5, 4], dtype="Int64"), [4, 5]),
+    ],
+)
+def test_labels_keep_their_type(labels, classes):
+    data = tiny.kim(validation_fraction=0.0).prepare(["a", "b"], labels)
+    assert [(type(label), label) for label in data.classes.tolist()] == [
+        (type(label), label) for label in classes
+    ]
+    assert data.classes[data.train.targets].tolist() == np.ravel(labels).tolist()
+
+
+def test_a_text_gets_the_same_answer_alone_in_any_batch_and_in_any_order(fitted):
+    texts = tiny.AWKWARD_TEXTS + TEXTS[:5]
+    together = fitted.predict_proba(texts)
+    assert_allclose(together.sum(axis=1), 1)
+    assert_allclose([fitted.predict_proba([text])[0] for text in texts], together, atol=1e-5)
+    assert_allclose(fitted.predict_proba(texts[::-1] * 50)[: len(texts)], together[::-1], atol=1e-5)
+
+
+def test_predictions_are_the_plain_models_and_follow_its_weights(fitted):
+    classifier, texts = copy.deepcopy(fitted), tiny.AWKWARD_TEXTS
+    model, before = classifier.model_, classifier.predict_proba(texts)
+    assert_allclose(before, model(classifier.encoder_(texts)), atol=1e-5)
+    model.set_weights([weight / 2 for weight in model.get_weights()])
+    after = classifier.predict_proba(texts)
+    assert np.abs(after - before).max() > 0.05
+    assert_allclose(after, model(classifier.encoder_(texts)), atol=1e-5)
+
+
+@pytest.mark.parametrize("obstacle", [{"activation": "gelu"}, {"precision": "mixed_bfloat16"}])
+def test_what_the_fast_engine_cannot_serve_falls_to_the_plain_one(obstacle):
+    classifier = tiny.untrained(tiny.kim(**obstacle))
+    assert classifier.scorer().engine.name == "plain"
+    with pytest.raises(InputError, match="cannot serve"):
+        classifier.set_params(engine="fast").predict(TEXTS)
+
+
+def test_a_failed_fit_leaves_the_earlier_model(fitted_kim):
+    model = fitted_kim.model_
+    with pytest.raises(InputError, match="two classes"):
+        fitted_kim.fit(["a", "b"], ["x", "x"])
+    assert fitted_kim.model_ is model
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"epoch": 2}, "did you mean epochs"),
+        ({"epochs": 0}, "epochs cannot be 0"),
+        ({"epochs": "2"}, "epochs cannot be '2'"),
+        ({"dropout": 1.0}, "less than 1"),
+        ({"learning_rate": float("nan")}, "learning_rate cannot be nan"),
+        ({"optimizer": "lion"}, "'adadelta'"),
+        ({"filter_widths": 3}, "filter_widths cannot be 3"),
+        ({"max_length": "95"}, "max_length cannot be"),
+        ({"variant": "static"}, "needs pretrained vectors"),
+        ({"vectors": "missing.txt"}, "no vector file"),
+        ({"min_count": 99}, "vocabulary is empty"),
+        ({"class_weight": {"plant": 2}}, "class_weight names"),
+    ],
+)
+def test_a_bad_setting_gets_one_line_before_training(settings, cause):
+    with pytest.raises(InputError, match=cause) as error:
+        tiny.kim(**settings).fit(TEXTS, LABELS)
+    assert "\n" not in str(error.value)
+
+
+def test_the_start_from_vectors(tmp_path):
+    matrix = tiny.write_vectors(tmp_path / "v.txt", ["cat", "Paris", "tiger", "rare"])
+    classifier = tiny.untrained(
+        tiny.kim(vectors=tmp_path / "v.txt", extra_words=3, unknown_words="vector")
+    )
+    layer = classifier.model_.get_layer("embedding")
+    cat, tiger, dog, rare = classifier.encoder_(["cat tiger dog rare"]).numpy()[0]
+    table = layer.get_weights()[0]
+    assert not layer.trainable
+    assert_array_equal(table[[cat, tiger]], matrix[[0, 2]])
+    assert rare == 1
+    assert 0.1 < np.abs(table[[dog, rare]]).max() <= 0.25
+    assert classifier.vectors_["covered"] == 1
+
+
+def test_the_vocabulary_and_a_percentile_of_length_come_from_training_rows():
+    classifier = tiny.kim(max_length="50%")
+    classifier.build(classifier.prepare(["a", "a b", "a b c d"], [0, 1, 1], (["z " * 9], [0])))
+    assert (classifier.encoder_.vocabulary, classifier.encoder_.max_length) == (list("abcd"), 2)

@@ -1,0 +1,36 @@
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # before anything imports TensorFlow
+
+import pytest
+import tiny
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    # Tiny models draw these by design. The tests of the warnings ask for them with pytest.warns.
+    for start in ("Crepe needs tens of thousands", "After two epochs"):
+        config.addinivalue_line("filterwarnings", f"ignore:{start}")
+
+
+@pytest.fixture(scope="session")
+def fitted_kim():
+    """Shared: a test that changes it works on a copy."""
+    return tiny.kim(mark_padding=True, unknown_words="vector").fit(*tiny.rows())
+
+
+@pytest.fixture(scope="session")
+def fitted_crepe():
+    """Trained until it knows its rows by heart, on labels that are numbers."""
+    texts, labels = tiny.rows()
+    return tiny.crepe(epochs=40, dropout=0.0).fit(texts, [tiny.NUMBERS[name] for name in labels])
+
+
+@pytest.fixture(params=["kim", "crepe"])
+def fitted(request):
+    return request.getfixturevalue(f"fitted_{request.param}")

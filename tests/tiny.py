@@ -1,0 +1,89 @@
+"""Made-up rows, and classifiers that train on them in a moment. TensorFlow loads on first use."""
+
+import numpy as np
+
+import crepe_kim
+
+CUES = {
+    "animal": ["cat", "dog", "horse"],
+    "colour": ["red", "green", "blue"],
+    "fruit": ["plum", "fig", "melon"],
+}
+FILLERS = ["the", "a", "one", "very", "old", "new", "was", "is", "here", "there", "my", "our"]
+NUMBERS = {"animal": 10, "colour": 2, "fruit": -1}
+AWKWARD_TEXTS = [
+    "",
+    " \t\n",
+    "cat",
+    "RED Fig, isn't it?",
+    "qqq zzz",
+    "a dog\x00 and a PLUM\x00",
+    "ПРИВЕТ 猫が好き 🙂 İß",
+    "blue \ud83d",
+    "the old horse was green " * 500,
+]
+
+
+def rows(count=48, seed=0):
+    """Each text is a few fillers, then a word that gives its class away."""
+    rng = np.random.default_rng(seed)
+    labels = [list(CUES)[row % len(CUES)] for row in range(count)]
+    texts = [
+        " ".join([*rng.choice(FILLERS, rng.integers(1, 5)), rng.choice(CUES[label])])
+        for label in labels
+    ]
+    return texts, labels
+
+
+def kim(**overrides):
+    """Built on the paper's preset, which no default can move."""
+    settings = {
+        "embedding_dim": 8,
+        "filter_widths": (1, 2),
+        "filters": 8,
+        "dropout": 0.1,
+        "embedding_dropout": 0.1,
+        "initializer": "glorot",
+        "tokenizer": "unicode",
+        "optimizer": "adam",
+        "learning_rate": 0.05,
+        "batch_size": 8,
+        "epochs": 6,
+        "validation_fraction": 0.25,
+    }
+    return crepe_kim.KimClassifier.from_preset("paper", **settings | overrides)
+
+
+def crepe(**overrides):
+    settings = {
+        "frame_length": 30,
+        "pool_size": 1,
+        "filters": 32,
+        "dense_units": 32,
+        "optimizer": "adam",
+        "learning_rate": 0.003,
+        "schedule": "constant",
+        "batch_size": 16,
+        "steps_per_epoch": None,
+        "balanced_sampling": False,
+        "epochs": 1,
+    }
+    return crepe_kim.CrepeClassifier.from_preset("paper", **settings | overrides)
+
+
+def untrained(classifier, texts=None, labels=None):
+    """The classifier after the first two steps of `fit`, which cost no tracing."""
+    classifier.build(classifier.prepare(*(rows() if texts is None else (texts, labels))))
+    return classifier
+
+
+def write_vectors(path, words, seed=0):
+    """A GloVe file of 8 dimensions; returns its matrix."""
+    matrix = np.random.default_rng(seed).normal(size=(len(words), 8)).round(3)
+    lines = (" ".join([word, *map(str, row)]) for word, row in zip(words, matrix, strict=True))
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return matrix.astype(np.float32)
+
+
+def same_weights(first, second):
+    return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))

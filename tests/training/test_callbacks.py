@@ -1,0 +1,149 @@
+import warnings
+
+import keras
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+from crepe_kim import Adam, BestModel, DataWarning, InputError, SlowStart
+from crepe_kim.training.checkpoint import Checkpoint
+from crepe_kim.training.recipe import MacroF1, make_callbacks
+from crepe_kim.training.settings import TrainingSettings
+
+
+def play(callbacks, first_epoch=0, **scores):
+    """Runs callbacks through scripted epochs, on a model whose one weight is the epoch's number."""
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, use_bias=False)])
+    model.compile(Adam(1.0))
+    model.optimizer.build(model.trainable_weights)
+    model.stop_training = False
+    listeners = keras.callbacks.CallbackList(callbacks, model=model)
+    listeners.on_train_begin()
+    for epoch, values in enumerate(zip(*scores.values(), strict=True), first_epoch):
+        model.weights[0].assign([[epoch]])
+        listeners.on_epoch_end(epoch, dict(zip(scores, values, strict=True)))
+        if model.stop_training:
+            break
+    listeners.on_train_end()
+    return {
+        "last": epoch,
+        "kept": model.get_weights()[0].item(),
+        "rate": float(model.optimizer.learning_rate),
+    }
+
+
+def standard(**settings):
+    return make_callbacks(TrainingSettings(**settings), majority_share=0.5, validated=True)
+
+
+def test_the_later_epoch_wins_a_tie():
+    assert play([BestModel()], val_accuracy=[0.6, 0.8, 0.7, 0.8, 0.5])["kept"] == 3
+    assert play([BestModel("val_loss")], val_loss=[0.6, 0.2, 0.7])["kept"] == 1
+
+
+def test_a_monitor_that_is_not_logged_is_named():
+    with pytest.raises(InputError, match=r"val_accuracy.*loss"):
+        play([BestModel()], loss=[0.6])
+
+
+def test_an_interrupted_save_leaves_the_earlier_best_model(tmp_path, monkeypatch):
+    path = tmp_path / "best.keras"
+    play([BestModel(path=path)], val_accuracy=[0.6, 0.8, 0.7])
+
+    def cut_short(model, draft):
+        draft.write_bytes(b"PK")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(keras.Model, "save", cut_short)
+    with pytest.raises(KeyboardInterrupt):
+        play([BestModel(path=path)], val_accuracy=[0.9])
+    assert list(tmp_path.iterdir()) == [path]
+    assert keras.saving.load_model(path, compile=False).get_weights()[0].item() == 1
+
+
+def test_stopping_and_the_plateau_wait_out_a_slow_start_and_it_is_warned_of():
+    callbacks = standard(schedule="plateau", stopping_patience=3)
+    with pytest.warns(DataWarning, match=r"no better than the majority class \(50.0%\)"):
+        outcome = play(callbacks, val_accuracy=[0.5] * 6 + [0.8] + [0.7] * 9)
+    assert outcome == {"last": 9, "kept": 6, "rate": pytest.approx(0.2)}
+
+
+def test_a_quick_start_draws_no_warning():
+    slow_start = SlowStart(0.5)
+    with warnings.catch_warnings(action="error"):
+        play([slow_start], val_accuracy=[0.5, 0.6, 0.5])
+    assert slow_start.over
+
+
+def test_each_callback_watches_its_own_quantity():
+    callbacks = standard(
+        checkpoint_monitor="val_macro_f1",
+        stopping_monitor="val_loss",
+        stopping_patience=2,
+        schedule="plateau",
+        plateau_monitor="loss",
+        plateau_patience=1,
+        plateau_factor=0.5,
+    )
+    outcome = play(
+        callbacks,
+        val_accuracy=[0.9] * 6,
+        val_macro_f1=[0.1, 0.9, 0.1, 0.1, 0.1, 0.1],
+        val_loss=[3, 2, 1, 2, 2, 2],
+        loss=[5, 4, 4, 4, 3, 2],
+    )
+    assert outcome == {"last": 4, "kept": 1, "rate": 0.25}
+
+
+def test_without_validation_rows_the_last_epoch_is_kept():
+    settings = TrainingSettings(schedule="plateau", stopping_patience=1)
+    callbacks = make_callbacks(settings, majority_share=0.5, validated=False)
+    assert play(callbacks, accuracy=[0.9, 0.8, 0.7, 0.6]) == {"last": 3, "kept": 3, "rate": 1}
+
+
+@pytest.mark.parametrize("pause", range(1, 6))
+def test_best_score_and_patience_outlast_a_resume_at_any_epoch(tmp_path, pause):
+    def run(first_epoch, scores):
+        checkpoint = Checkpoint(tmp_path, {}, resume=True)
+        checkpoint.callbacks = standard(schedule="plateau", stopping_patience=4)
+        return play([*checkpoint.callbacks, checkpoint], first_epoch, val_accuracy=scores)
+
+    scores = [0.7, 0.9, 0.5, 0.8, 0.8, 0.8, 0.8, 0.8]
+    run(0, scores[:pause])
+    assert run(pause, scores[pause:]) == {"last": 5, "kept": 1, "rate": pytest.approx(0.04)}
+
+
+def test_a_checkpoint_leaves_alone_what_a_users_callback_keeps_under_a_familiar_name(tmp_path):
+    class Snapshots(keras.callbacks.Callback):
+        def on_epoch_end(self, epoch, logs=None):
+            self.history = [np.zeros(3)]
+            self.wait = 7
+
+    checkpoint = Checkpoint(tmp_path, {}, resume=False)
+    checkpoint.callbacks = [Snapshots()]
+    play([*checkpoint.callbacks, checkpoint], loss=[1.0])
+    checkpoint = Checkpoint(tmp_path, {}, resume=True)
+    checkpoint.callbacks = [snapshots := Snapshots()]
+    play([checkpoint], 1, loss=[1.0])
+    assert (snapshots.wait, hasattr(snapshots, "history")) == (7, False)
+
+
+def test_a_checkpoint_accepts_a_setting_added_since_and_refuses_damage(tmp_path):
+    play([Checkpoint(tmp_path, {"old": 1}, resume=False)], loss=[1.0, 1.0])
+    assert Checkpoint(tmp_path, {"old": 1, "new": 2}, resume=True).epochs_done == 2
+    path = tmp_path / "checkpoint.npz"
+    whole = path.read_bytes()
+    for damaged in (b"", b"text", whole[: len(whole) // 2]):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="damaged"):
+            Checkpoint(tmp_path, {}, resume=True)
+    np.savez(path, state='{"version": 99}')
+    with pytest.raises(InputError, match="newer"):
+        Checkpoint(tmp_path, {}, resume=True)
+
+
+def test_macro_f1_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    targets, scores = rng.integers(0, 3, 40), rng.random((40, 3), np.float32)
+    expected = f1_score(targets, scores.argmax(axis=1), average="macro")
+    assert float(MacroF1()(targets, scores)) == pytest.approx(expected, abs=1e-5)

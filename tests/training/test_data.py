@@ -1,0 +1,115 @@
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+
+from crepe_kim import InputError, Sampler, evaluation_dataset, training_dataset
+from crepe_kim.training.data import TrainingData
+from crepe_kim.training.sampling import batches_by_length
+
+TARGETS = np.repeat([0, 1], [90, 10])
+
+
+def drawn(sampler, epoch=0):
+    return np.concatenate(sampler.batches(epoch)).tolist()
+
+
+def split(texts, labels, validation_data=None, fraction=0.0):
+    return TrainingData.split(
+        texts, labels, validation_data=validation_data, validation_fraction=fraction, seed=0
+    )
+
+
+def test_an_epoch_is_one_pass_in_an_order_fixed_by_seed_and_epoch():
+    sampler = Sampler(TARGETS, 30, seed=1)
+    assert [len(batch) for batch in sampler.batches(0)] == [30, 30, 30, 10]
+    assert sampler.steps == 4
+    assert sorted(drawn(sampler)) == list(range(100))
+    assert drawn(sampler, 3) == drawn(Sampler(TARGETS, 30, seed=1), 3) != drawn(sampler, 2)
+    assert drawn(sampler) != drawn(Sampler(TARGETS, 30, seed=2))
+
+
+def test_steps_per_epoch_makes_even_passes():
+    assert set(np.bincount(drawn(Sampler(TARGETS, 50, steps_per_epoch=5)))) == {2, 3}
+
+
+def test_balanced_sampling_draws_each_class_equally():
+    rows = drawn(Sampler(TARGETS, 100, steps_per_epoch=50, balanced=True))
+    assert TARGETS[rows].mean() == pytest.approx(0.5, abs=0.03)
+    assert len(set(rows)) == 100
+
+
+def test_grouping_by_length_keeps_every_row_and_narrows_the_batches():
+    lengths = np.arange(100)
+    sampler = Sampler(TARGETS, 10, lengths=lengths)
+    assert sorted(drawn(sampler)) == list(range(100))
+    assert np.median([np.ptp(lengths[batch]) for batch in sampler.batches(0)]) < 20
+
+
+def test_a_very_long_text_is_scored_alone():
+    batches = batches_by_length(["a", "b" * 500, "", "cc", "d"], rows=3, characters=100)
+    assert [batch.tolist() for batch in batches] == [[1], [3, 0, 4], [2]]
+
+
+def test_the_validation_split_is_stratified_and_apart():
+    data = split([str(row) for row in range(102)], [*TARGETS, 2, 2], fraction=0.1)
+    assert np.bincount(data.validation.targets).tolist() == [9, 1, 1]
+    assert sorted(map(int, data.train.texts + data.validation.texts)) == list(range(102))
+    assert data.majority_share == 9 / 11
+
+
+def test_given_validation_rows_use_the_training_rows_numbers():
+    data = split(list("abc"), ["x", "y", "z"], (["d", "e"], ["z", "y"]), fraction=0.5)
+    assert (len(data.train.texts), data.validation.targets.tolist()) == (3, [2, 1])
+
+
+def test_class_weights():
+    data = split(list("abcd"), [10, 10, 10, 2])
+    assert data.class_weights("balanced") == pytest.approx([2, 2 / 3])
+    assert data.class_weights({10: 3}).tolist() == data.class_weights({"10": 3}).tolist() == [1, 3]
+    with pytest.raises(InputError, match="class_weight names"):
+        data.class_weights({3: 1})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (([], []), "no rows"),
+        ((["a", "b"], ["x", "x"]), "two classes"),
+        ((["a", "b"], ["x"]), "one label for each"),
+        ((["a", "b"], "xy"), "one label for each"),
+        ((["a", "b"], ["x", 1]), "all strings or all numbers"),
+        ((["a", "b"], [["x", "y"], ["x"]]), "one label"),
+        ((["a", "b", "c"], ["x", None, "y"]), "Text 1 has no label"),
+        ((["a", "b", "c"], [1, 2, np.nan]), "Text 2 has no label"),
+        ((["a", "b"], ["x", "y"], (["c"], ["z"])), "no training row has"),
+        ((["a", "b"], ["x", "y"], ["c", "d", "e"]), r"\(texts, labels\)"),
+        ((["a", "b", "c"], ["x", "x", "y"], None, 0.1), "single row"),
+    ],
+)
+def test_bad_rows_are_refused(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        split(*arguments)
+
+
+@pytest.mark.parametrize("column", [list, lambda cells: pd.Series(cells, index=[2, 0, 3, 1])])
+def test_pipelines_keep_each_text_with_its_target_and_weight(column):
+    texts, targets = column(["", "a", "bb", "ccc"]), column([0, 1, 2, 3])
+    sampler = Sampler(targets, 3)
+    dataset = training_dataset(
+        tf.strings.length, texts, sampler, first_epoch=5, class_weights=np.arange(4) * 10
+    )
+    expected = sampler.batches(5) + sampler.batches(6)
+    batches = dataset.take(4).as_numpy_iterator()
+    for rows, (lengths, found, weights) in zip(expected, batches, strict=True):
+        assert rows.tolist() == list(lengths) == list(found) == list(weights / 10)
+
+    in_order = evaluation_dataset(tf.strings.length, texts, targets, 3).as_numpy_iterator()
+    assert [(list(x), list(y)) for x, y in in_order] == [([0, 1, 2], [0, 1, 2]), ([3], [3])]
+
+
+def test_pipelines_refuse_texts_and_targets_of_different_lengths():
+    with pytest.raises(InputError, match="3 texts and 2 targets"):
+        training_dataset(tf.identity, list("abc"), Sampler([0, 1], 2))
+    with pytest.raises(InputError, match="3 texts and 2 targets"):
+        evaluation_dataset(tf.identity, list("abc"), [0, 1])
