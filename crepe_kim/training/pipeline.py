@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 import tensorflow as tf
 
+from crepe_kim.errors import InputError
 from crepe_kim.text.strings import as_texts, to_utf8
 from crepe_kim.training.sampling import Sampler
 
@@ -24,8 +25,8 @@ def training_dataset(
     augment: Augment | None = None,
 ) -> tf.data.Dataset:
     """Endless (inputs, targets) batches; pass `steps_per_epoch=sampler.steps` to `fit`."""
-    texts, batches_of = as_texts(texts), lru_cache(1)(sampler.batches)
-    targets = np.asarray(sampler.targets, np.int32)
+    texts, targets = _paired(texts, sampler.targets)
+    batches_of = lru_cache(1)(sampler.batches)
 
     def fetch(step: int) -> Batch:
         epoch, position = divmod(int(step), sampler.steps)
@@ -50,8 +51,8 @@ def evaluation_dataset(
     batches: int | Sequence[np.ndarray] = 128,
 ) -> tf.data.Dataset:
     """One pass: in order for a batch size, or else over the given batches of row numbers."""
-    texts, targets = as_texts(texts), np.asarray(targets, np.int32)
-    if isinstance(batches, int):
+    texts, targets = _paired(texts, targets)
+    if isinstance(batches, int | np.integer):
         batches = np.split(np.arange(len(texts)), np.arange(batches, len(texts), batches))
 
     def fetch(step: int) -> Batch:
@@ -59,6 +60,15 @@ def evaluation_dataset(
         return to_utf8(texts[row] for row in rows), targets[rows]
 
     return _encoded(tf.data.Dataset.range(len(batches)), fetch, encode).prefetch(2)
+
+
+def _paired(texts: Sequence[str], targets: np.ndarray) -> tuple[list[str], np.ndarray]:
+    texts = as_texts(texts)
+    if len(texts) != len(targets):
+        raise InputError(
+            f"There are {len(texts):,} texts and {len(targets):,} targets; give one for each."
+        )
+    return texts, np.asarray(targets, np.int32)
 
 
 def _encoded(
