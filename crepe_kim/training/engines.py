@@ -12,7 +12,6 @@ from crepe_kim.models.fast.crepe import FastCrepe
 from crepe_kim.models.fast.kim import MONOTONE_ACTIVATIONS, FastKim
 from crepe_kim.text.characters import CharacterEncoder
 from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.allocator import reuse_freed_memory
 from crepe_kim.training.sampling import batches_by_length
 
 Encoder = WordEncoder | CharacterEncoder
@@ -24,7 +23,6 @@ class Engine:
     name = "plain"
 
     def __init__(self, model: keras.Model, encoder: Encoder) -> None:
-        reuse_freed_memory()
         self.model = model
         self.encoder = encoder
 
