@@ -130,9 +130,9 @@ class KimClassifier(TextClassifier):
         return WordEncoder(words, tokenizer, unknown_words=self.unknown_words, max_length=limit)
 
     def _default_epochs(self, rows: int) -> int:
-        """Small files need more passes to get enough steps; large ones need fewer."""
+        """As many passes as make enough steps, of which more classes need more."""
         steps = self.steps_per_epoch or math.ceil(rows / self.batch_size)
-        return min(max(round(1500 / steps), 3), 25)
+        return min(max(round((1500 + 25 * len(self.classes_)) / steps), 3), 25)
 
     def _identity(self, data: TrainingData) -> dict[str, Any]:
         pretrained = self.variant_in_use != "rand"

@@ -8,9 +8,11 @@ from typing import Self
 
 import numpy as np
 import tensorflow as tf
+from scipy.sparse import csr_matrix
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import SGDClassifier
 from sklearn.svm import LinearSVC
+from sklearn.utils.sparsefuncs import inplace_column_scale
 
 from crepe_kim.text.tfidf import TfidfEncoder
 from crepe_kim.text.tokenizers import Tokenizer
@@ -22,7 +24,6 @@ CHARACTERS_AT_ONCE = 25_000_000
 ROWS_IN_BATCH = 5_000
 PASSES = 2
 MAX_WEIGHTS = 15_000_000  # features times classes: 60 MB
-C = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +49,24 @@ class LinearPart:
         characters = max(sum(map(len, rows.texts)), 1)
         fitting = min(ROWS_AT_ONCE, max(len(rows.texts) * CHARACTERS_AT_ONCE // characters, 1))
 
+        # Each class stands against the rest, so more classes mean fewer positives to fit.
+        cost = min(num_classes / 8, 1.0)
+
         if fitting >= len(rows.texts):
             encoder = TfidfEncoder.fit(rows.texts, tokenizer, max_features)
-            svm = LinearSVC(C=C, class_weight=weights, dual=True, tol=0.01, random_state=seed)
+            features = encoder.matrix(rows.texts)
+            scale = informativeness(features, rows.targets, num_classes)
+            svm = LinearSVC(C=cost, class_weight=weights, dual=True, tol=0.05, random_state=seed)
             with warnings.catch_warnings():  # about options that our users do not have
                 warnings.simplefilter("ignore", ConvergenceWarning)
-                svm.fit(encoder.matrix(rows.texts), rows.targets)
+                svm.fit(_scaled(features, scale), rows.targets)
         else:
             sample = rows.take(rng.permutation(len(rows.texts))[:fitting])
             encoder = TfidfEncoder.fit(sample.texts, tokenizer, max_features)
+            scale = informativeness(encoder.matrix(sample.texts), sample.targets, num_classes)
             svm = SGDClassifier(
                 "modified_huber",  # the squared hinge, made safe against outliers
-                alpha=1 / (C * len(rows.texts)),
+                alpha=1 / (cost * len(rows.texts)),
                 learning_rate="constant",
                 eta0=0.05,
                 average=True,
@@ -70,9 +77,11 @@ class LinearPart:
             for _ in range(PASSES):
                 for chosen in np.array_split(rng.permutation(len(rows.texts)), batches):
                     texts, targets = rows.take(chosen)
-                    svm.partial_fit(encoder.matrix(texts), targets, np.arange(num_classes))
+                    features = _scaled(encoder.matrix(texts), scale)
+                    svm.partial_fit(features, targets, np.arange(num_classes))
 
-        kernel, bias = svm.coef_.T.astype(np.float32), svm.intercept_.astype(np.float32)
+        kernel = np.ascontiguousarray((svm.coef_ * scale).T, np.float32)
+        bias = svm.intercept_.astype(np.float32)
         if num_classes == 2:  # scikit-learn keeps the second class's side alone
             kernel, bias = np.hstack([-kernel, kernel]), np.hstack([-bias, bias])
         return cls(encoder, tf.Variable(kernel, trainable=False), bias)
@@ -97,3 +106,27 @@ class LinearPart:
             tokenizer = Tokenizer(**json.loads(str(saved["tokenizer"])))
             encoder = TfidfEncoder(tokenizer, saved["keys"], saved["idf"])
             return cls(encoder, tf.Variable(saved["kernel"], trainable=False), saved["bias"])
+
+
+def informativeness(features: csr_matrix, targets: np.ndarray, num_classes: int) -> np.ndarray:
+    """A scale for each feature, which lets the SVM lean on those that tell classes apart.
+
+    It is the root of the naive Bayes log ratio (Wang and Manning 2012) of the most telling class.
+    """
+    members = csr_matrix(
+        (np.ones(len(targets), np.float32), (targets, np.arange(len(targets)))),
+        (num_classes, len(targets)),
+    )
+    inside = (members @ features.sign()).toarray() + np.float32(1e-6)  # [classes, features]
+    outside = inside.sum(axis=0) - inside
+    share = inside.sum(axis=1, keepdims=True) / inside.sum()
+    ratios = np.log(inside / share + 2) - np.log(outside / np.maximum(1 - share, 1e-6) + 2)
+    scale = np.sqrt(np.abs(ratios).max(axis=0))
+    # Rows keep their mean squared length of two: one for words, one for characters.
+    mean_square = (features.power(2) @ scale**2).mean()
+    return scale * np.sqrt(2 / mean_square) if mean_square else np.ones_like(scale)
+
+
+def _scaled(features: csr_matrix, scale: np.ndarray) -> csr_matrix:
+    inplace_column_scale(features, scale)
+    return features
