@@ -6,7 +6,7 @@ import os
 import secrets
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,9 +16,10 @@ from pydantic import PositiveInt
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from crepe_kim.classifiers import blend, folders, saving
+from crepe_kim.classifiers import folders, saving
 from crepe_kim.classifiers.explanations import explain
 from crepe_kim.classifiers.export import export_saved_model
+from crepe_kim.classifiers.finishing import finish
 from crepe_kim.classifiers.linear import LinearPart
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.classifiers.scoring import Scorer, Scores
@@ -26,12 +27,12 @@ from crepe_kim.errors import InputError, require_choice
 from crepe_kim.reports.assessment import Assessment, Assessor
 from crepe_kim.reports.explanation import Explanation
 from crepe_kim.reports.metrics import Evaluation, score
-from crepe_kim.storage import StrPath, locked
+from crepe_kim.storage import StrPath, locked, sha256
 from crepe_kim.text.strings import as_texts
 from crepe_kim.text.thesaurus import Thesaurus
 from crepe_kim.text.tokenizers import Tokenizer
-from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.data import Rows, TrainingData
+from crepe_kim.training.checkpoint import Checkpoint, recorded_seed
+from crepe_kim.training.data import TrainingData
 from crepe_kim.training.engines import Encoder, choose_engine
 from crepe_kim.training.fit import fit_network
 from crepe_kim.training.settings import FilePath, Share, TrainingSettings, builtin
@@ -83,19 +84,19 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
         if resume and run_dir is None:
             raise InputError("resume=True needs the run_dir of the run to go on with.")
         fresh = clone(self)  # a fit that fails leaves this one as it was
-        with nullcontext() if run_dir is None else locked(run_dir):
-            if run_dir is not None:
-                folders.check_run_folder(Path(run_dir), resume=resume, overwrite=overwrite)
+        folder = None if run_dir is None else Path(run_dir)
+        with nullcontext() if folder is None else locked(folder):
+            if folder is not None:
+                folders.check_run_folder(folder, resume=resume, overwrite=overwrite)
+                if resume and self.random_state is None:
+                    fresh.random_state = recorded_seed(folder)
             data = fresh.prepare(texts, labels, validation_data)
-            checkpoint = None
-            if run_dir is not None:
-                fresh.run_dir_ = Path(run_dir).resolve()
-                checkpoint = Checkpoint(Path(run_dir), fresh._identity(data), resume=resume)
+            checkpoint = folder and Checkpoint(folder, fresh.identity(data), resume=resume)
             fresh.build(data)
             fresh.train(data, callbacks=callbacks, checkpoint=checkpoint)
-        settings = self.get_params()
-        vars(self).clear()
-        vars(self).update(vars(fresh) | settings)
+        fresh.run_dir_ = folder and folder.resolve()
+        fresh.run_ = checkpoint.identity if checkpoint else None
+        vars(self).update(vars(fresh) | self.get_params())
         return self
 
     def prepare(
@@ -122,6 +123,9 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
         self.model_ = self.build_network(self.architecture_, **start)
         self.linear_: LinearPart | None = None
         self.part_weights_ = {"cnn": 1.0}
+        self.validation_: Assessment | None = None
+        self.run_dir_: Path | None = None
+        self.run_: dict[str, Any] | None = None
         self._scorer: tuple[tuple, Scorer] | None = None
         return self.model_
 
@@ -150,7 +154,7 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
             augment=None if self.thesaurus is None else Thesaurus.read(self.thesaurus).augment,
         )
         self.history_, self.best_epoch_ = outcome.history, outcome.kept_epoch
-        self._finish(data)
+        finish(self, data)
 
     def score_texts(self, texts: Any) -> Scores:
         return self.scorer().score(as_texts(texts))
@@ -228,42 +232,12 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
     def _default_epochs(self, rows: int) -> int:
         raise NotImplementedError
 
-    def _finish(self, data: TrainingData) -> None:
-        """Add the n-gram part, weigh it against the CNN, and score the validation rows."""
-        class_weights = data.class_weights(self.class_weight)
-
-        def fit_linear(rows: Rows) -> LinearPart:
-            log.info(f"Fitting the n-gram part on {len(rows.texts):,} rows.")
-            return LinearPart.fit(
-                rows,
-                self.make_tokenizer(),
-                max_features=self.max_ngrams,
-                class_weights=class_weights,
-                seed=self.seed_,
-            )
-
-        if self.ngrams:
-            self.linear_ = fit_linear(data.train)
-            self.part_weights_ = blend.default_weights(len(self.classes_))
-        self.validation_: Assessment | None = None
-        if data.validation is None:
-            return
-        texts, targets = data.validation
-        scores = self.score_texts(texts)
-        if self.ngrams:
-            self.part_weights_ = blend.fit_weights(scores.parts, targets, class_weights)
-            scores = replace(scores, scores=blend.join(scores.parts, self.part_weights_))
-        assessor = Assessor(self.classes_)
-        assessor.update(texts, self.classes_[targets], scores.probabilities, scores.parts)
-        self.validation_ = assessor.result(used_for_selection=True)
-        # Last, so that no score above comes from a model that has seen its rows.
-        if self.ngrams and data.held_out_of_training:
-            self.linear_ = fit_linear(data.train.followed_by(data.validation))
-
-    def _identity(self, data: TrainingData) -> dict[str, Any]:
+    def identity(self, data: TrainingData) -> dict[str, Any]:
+        """What must be the same for a run to be resumed."""
         settings = self.portable_settings()
         return {name: settings[name] for name in settings if name not in INCIDENTAL_SETTINGS} | {
             "random_state": self.seed_,
+            "thesaurus": self.thesaurus and sha256(self.thesaurus),
             "labels": data.classes.tolist(),
             "training rows": data.train.checksum(),
             "validation rows": data.validation and data.validation.checksum(),

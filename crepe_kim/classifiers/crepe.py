@@ -23,7 +23,7 @@ NETWORK_SETTINGS = ("size", "frame_length", "filters", "dense_units", "pool_size
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class CrepeClassifier(TextClassifier):
-    """A CNN over characters. `from_preset("paper")` is Zhang et al. (2015); see docs/settings.md."""
+    """A CNN over characters. `from_preset("paper")` is Zhang, Zhao and LeCun (2015)."""
 
     size: Literal["small", "large"] = "small"
     filters: PositiveInt | None = None
@@ -59,7 +59,7 @@ class CrepeClassifier(TextClassifier):
             )
         if longer := sum(len(text) > self.frame_length for text in texts):
             log.info(
-                f"The CNN reads the last {self.frame_length:,} characters of {longer:,} longer text(s)."
+                f"The CNN reads the last {self.frame_length:,} characters of {longer:,} text(s)."
             )
         architecture = {name: self.settings_[name] for name in NETWORK_SETTINGS} | {
             "num_classes": len(data.classes),

@@ -37,7 +37,10 @@ def export_saved_model(
         archive.track(scorer.linear.kernel)
     archive.add_endpoint("serve", serve, input_signature=[STRINGS])
     with atomic_folder(folder, overwrite=overwrite, is_ours=is_saved_model) as draft:
-        archive.write_out(str(draft), verbose=False)
+        try:
+            archive.write_out(str(draft), verbose=False)
+        except tf.errors.OpError as error:  # TensorFlow's word for a full disk, among others
+            raise OSError(f"{folder} could not be written: {error.message}") from error
 
 
 def is_saved_model(folder: Path) -> bool:

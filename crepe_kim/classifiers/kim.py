@@ -134,10 +134,10 @@ class KimClassifier(TextClassifier):
         steps = self.steps_per_epoch or math.ceil(rows / self.batch_size)
         return min(max(round((1500 + 25 * len(self.classes_)) / steps), 3), 25)
 
-    def _identity(self, data: TrainingData) -> dict[str, Any]:
+    def identity(self, data: TrainingData) -> dict[str, Any]:
         pretrained = self.variant_in_use != "rand"
         checksum = load_vectors(self.vectors).checksum if pretrained else None
-        return super()._identity(data) | {"vectors": checksum}
+        return super().identity(data) | {"vectors": checksum}
 
 
 def _coverage(words: list[str], vectors: WordVectors) -> dict[str, Any]:

@@ -26,6 +26,7 @@ PLAIN_STATE = (
     "history",
     "best_epoch",
     "part_weights",
+    "run",
 )
 
 

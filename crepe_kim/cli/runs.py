@@ -1,10 +1,9 @@
 """A training run in its folder, which `--resume` can finish whenever it was killed.
 
 The caller holds the folder's lock. A checkpoint covers a kill up to the save. After the save there
-is none, and the model's fingerprint tells whether it is the one that the command asks for.
+is none, and the model's record of its run tells whether it is the one that the command asks for.
 """
 
-import hashlib
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,9 +31,11 @@ def fit_and_save(
     resume: bool,
     overwrite: bool,
 ) -> "TextClassifier":
-    fingerprint = _fingerprint(classifier, training, validation)
+    rows = training.texts, training.labels
+    held_out = None if validation is None else (validation.texts, validation.labels)
     if resume and _is_saved(out):
-        if (folders.read_manifest(out)["columns"] or {}).get("fingerprint") == fingerprint:
+        asked = classifier.identity(classifier.prepare(*rows, held_out))
+        if folders.read_manifest(out)["run"] == json.loads(json.dumps(asked)):
             note(f"The run in {out} has already finished.")
             return crepe_kim.load(out)
         if not overwrite:
@@ -42,15 +43,8 @@ def fit_and_save(
                 f"{out} holds a finished model of other data or settings; choose another "
                 "folder, or pass --overwrite to replace it."
             )
-    classifier.fit(
-        training.texts,
-        training.labels,
-        None if validation is None else (validation.texts, validation.labels),
-        run_dir=out,
-        resume=resume,
-        overwrite=overwrite,
-    )
-    classifier.columns_ = training.reading.trained_on | {"fingerprint": fingerprint}
+    classifier.fit(*rows, held_out, run_dir=out, resume=resume, overwrite=overwrite)
+    classifier.columns_ = training.reading.trained_on
     # An earlier model is only still there if this run, or the one it resumes, had --overwrite.
     classifier.save(out, overwrite=True)
     note(f"Saved the model, as it was after epoch {classifier.best_epoch_}, in {out}.")
@@ -59,17 +53,3 @@ def fit_and_save(
 
 def _is_saved(out: Path) -> bool:
     return folders.entries(out) & {folders.MANIFEST, folders.CHECKPOINT} == {folders.MANIFEST}
-
-
-def _fingerprint(classifier: "TextClassifier", *parts: Labelled | None) -> str:
-    from crepe_kim.classifiers.base import INCIDENTAL_SETTINGS
-
-    settings = classifier.portable_settings() | dict.fromkeys(INCIDENTAL_SETTINGS)
-    if getattr(classifier, "variant_in_use", "rand") != "rand":
-        settings["vectors"] = crepe_kim.load_vectors(classifier.get_params()["vectors"]).checksum
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
-    for part in filter(None, parts):
-        digest.update(b"\xfd")  # UTF-8 never has these three bytes
-        for text, label in zip(part.texts, part.labels, strict=True):
-            digest.update(text.encode() + b"\xfe" + label.encode() + b"\xff")
-    return digest.hexdigest()

@@ -10,6 +10,7 @@ import tensorflow as tf
 from crepe_kim.errors import InputError
 from crepe_kim.models.fast.crepe import FastCrepe
 from crepe_kim.models.fast.kim import MONOTONE_ACTIVATIONS, FastKim
+from crepe_kim.models.stand_in import StandIn
 from crepe_kim.text.characters import CharacterEncoder
 from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.sampling import batches_by_length
@@ -30,9 +31,8 @@ class Engine:
         return self.encoder(texts)
 
     def network_to_train(self) -> keras.Model:
-        """A second model over the same layers, so that the first is never compiled."""
         with self.model.distribute_strategy.scope():
-            return keras.Model(self.model.input, self.model.output, name=self.model.name)
+            return StandIn(self.model)
 
     def logits(self, ids: tf.Tensor) -> tf.Tensor:
         inputs = self.encoder.frames(ids) if isinstance(self.encoder, CharacterEncoder) else ids

@@ -10,6 +10,9 @@ import tensorflow as tf
 from crepe_kim.models.crepe import CONVOLUTIONS
 from crepe_kim.models.fast.twin import Twin, sparse_matrix, sparse_product, used_lengths
 
+Gradients = tuple[tf.Tensor, tf.Tensor]  # of the columns and of the kernel
+SPARSE_BELOW = 0.1  # the share of non-zero entries at which the two routes take equally long
+
 
 class Packed(NamedTuple):
     """One layer's columns. The last text is an empty one: its first column is the blank column."""
@@ -107,16 +110,47 @@ def convolve_ids(ids: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
 
 @tf.custom_gradient
 def convolve_columns(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-    """A convolution that keeps the length, with gradients twice as quick as the stock ones."""
-    width, total = kernel.shape[0], tf.shape(columns)[0]
-    padded = tf.pad(columns, [[0, width - 1], [0, 0]])
+    """A convolution that keeps the length, with quicker gradients than the stock ones."""
+    padded = tf.pad(columns, [[0, kernel.shape[0] - 1], [0, 0]])
 
     def backward(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        mirrored = tf.transpose(kernel[::-1], [0, 2, 1])
-        shifted = [padded[k : k + total] for k in range(width)]
-        return (
-            tf.nn.conv1d(tf.pad(upstream, [[width - 1, 0], [0, 0]])[None], mirrored, 1, "VALID")[0],
-            tf.stack([tf.matmul(rows, upstream, transpose_a=True) for rows in shifted]),
+        is_reached = tf.not_equal(upstream, 0)
+        return tf.cond(
+            tf.reduce_mean(tf.cast(is_reached[::17], tf.float32)) < SPARSE_BELOW,  # on a sample
+            lambda: sparse_gradients(padded, kernel, upstream, is_reached),
+            lambda: dense_gradients(padded, kernel, upstream),
         )
 
     return tf.nn.conv1d(padded[None], kernel, 1, "VALID")[0], backward
+
+
+def dense_gradients(padded: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor) -> Gradients:
+    width, total = kernel.shape[0], tf.shape(upstream)[0]
+    mirrored = tf.transpose(kernel[::-1], [0, 2, 1])
+    shifted = [padded[k : k + total] for k in range(width)]
+    return (
+        tf.nn.conv1d(tf.pad(upstream, [[width - 1, 0], [0, 0]])[None], mirrored, 1, "VALID")[0],
+        tf.stack([tf.matmul(rows, upstream, transpose_a=True) for rows in shifted]),
+    )
+
+
+def sparse_gradients(
+    padded: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor, is_reached: tf.Tensor
+) -> Gradients:
+    """The same, from the few scores that pooling and ReLU let through."""
+    width, depth, filters = kernel.shape
+    entries = tf.cast(tf.where(tf.transpose(is_reached)), tf.int32)
+    filter_of, position_of = tf.unstack(entries, 2, axis=1)
+    offsets = tf.range(width)[:, None]
+    routes = sparse_matrix(
+        rows=tf.reshape(offsets * filters + filter_of, [-1]),
+        columns=tf.reshape(position_of + offsets, [-1]),
+        values=tf.tile(tf.gather_nd(upstream, entries[:, ::-1]), [width]),
+        shape=[width * filters, tf.shape(padded)[0]],
+    )
+    rows = tf.reshape(tf.transpose(kernel, [0, 2, 1]), [width * filters, depth])
+    row_gradients = tf.reshape(sparse_product(routes, padded), [width, filters, depth])
+    return (
+        sparse_product(routes, rows, transpose=True)[: tf.shape(upstream)[0]],
+        tf.transpose(row_gradients, [0, 2, 1]),
+    )

@@ -129,7 +129,7 @@ def kernel_rows(kernel: keras.Variable) -> list[tf.Tensor]:
 
 
 def project(channels: list[tf.Tensor], rows: list[tf.Tensor], filters: int) -> tf.Tensor:
-    """[distinct * width, filters]: what each word adds to each filter, at each place in a window."""
+    """[distinct * width, filters]: what each word adds to a filter at each place in a window."""
     products = [tf.matmul(x, w, transpose_b=True) for x, w in zip(channels, rows, strict=True)]
     return tf.reshape(tf.add_n(products), [-1, filters])
 

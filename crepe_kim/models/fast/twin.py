@@ -2,17 +2,13 @@
 
 from typing import Any
 
-import keras
 import tensorflow as tf
 
+from crepe_kim.models.stand_in import StandIn
 
-class Twin(keras.Model):
-    """Computes `plain` from ids, on its variables. Whatever a callback saves is `plain`."""
 
-    def __init__(self, plain: keras.Model) -> None:
-        super().__init__(name=f"fast_{plain.name}", dtype=plain.get_layer("logits").dtype_policy)
-        self.plain = plain
-        self.built = True
+class Twin(StandIn):
+    """Computes the plain model from ids, on its variables."""
 
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         raise NotImplementedError
@@ -21,20 +17,8 @@ class Twin(keras.Model):
         """The same as `logits`, by a route that suits rows sorted by length and has no gradient."""
         raise NotImplementedError
 
-    def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.plain.get_layer("probabilities")(self.logits(tf.cast(ids, tf.int32), training))
-
-    def save(self, *args: Any, **kwargs: Any) -> Any:
-        return self.plain.save(*args, **kwargs)
-
-    def save_weights(self, *args: Any, **kwargs: Any) -> Any:
-        return self.plain.save_weights(*args, **kwargs)
-
-    def load_weights(self, *args: Any, **kwargs: Any) -> Any:
-        return self.plain.load_weights(*args, **kwargs)
-
-    def to_json(self, **kwargs: Any) -> str:
-        return self.plain.to_json(**kwargs)
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.get_layer("probabilities")(self.logits(tf.cast(inputs, tf.int32), training))
 
 
 def used_lengths(ids: tf.Tensor) -> tf.Tensor:

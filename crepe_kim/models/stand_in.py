@@ -1,0 +1,32 @@
+"""The model that is compiled and trained in place of the plain one."""
+
+from typing import Any
+
+import keras
+
+
+class StandIn(keras.Model):
+    """Shares the variables of `plain`, which stays uncompiled. What a callback saves is `plain`."""
+
+    def __init__(self, plain: keras.Model) -> None:
+        super().__init__(dtype=plain.get_layer("logits").dtype_policy, autocast=False)
+        self.plain = plain
+        self.built = True
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        return self.plain(inputs, training=training)
+
+    def get_layer(self, *args: Any, **kwargs: Any) -> keras.Layer:
+        return self.plain.get_layer(*args, **kwargs)
+
+    def save(self, *args: Any, **kwargs: Any) -> Any:
+        return self.plain.save(*args, **kwargs)
+
+    def save_weights(self, *args: Any, **kwargs: Any) -> Any:
+        return self.plain.save_weights(*args, **kwargs)
+
+    def load_weights(self, *args: Any, **kwargs: Any) -> Any:
+        return self.plain.load_weights(*args, **kwargs)
+
+    def to_json(self, **kwargs: Any) -> str:
+        return self.plain.to_json(**kwargs)
