@@ -20,7 +20,8 @@ def export_saved_model(
     names = to_utf8(str(label) for label in classes)
 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        probabilities = tf.nn.softmax(scorer(text)["scores"])
+        valid = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8")  # a client may send any bytes
+        probabilities = tf.nn.softmax(scorer(valid)["scores"])
         return {
             "label": tf.gather(names, tf.argmax(probabilities, axis=1)),
             "probabilities": probabilities,

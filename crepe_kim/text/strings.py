@@ -45,10 +45,9 @@ def in_chunks(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
 
 
 def normalize(texts: tf.Tensor | Iterable[str], *, lowercase: bool) -> tf.Tensor:
-    """Valid UTF-8, in the wanted case."""
+    """A tensor of strings in the wanted case."""
     if not tf.is_tensor(texts):
         texts = tf.constant(to_utf8(as_texts(texts)), tf.string)
     # tf.strings.lower would cut the text at a NUL, so another control character stands in.
-    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="replace")
     texts = tf.strings.regex_replace(texts, r"\x00", "\x01")
     return tf.strings.lower(texts, encoding="utf-8") if lowercase else texts

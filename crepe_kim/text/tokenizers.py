@@ -16,7 +16,7 @@ URL_TOKEN = " _url_ "
 UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 WORD_CHARACTERS = r"\p{L}\p{M}\p{N}_"  # RE2's \w is ASCII
 
-NOT_IN_PAPER = (r"[^A-Za-z0-9(),!?'`]", " ")
+NOT_IN_PAPER = (r"[^A-Za-z0-9(),!?'` ]", " ")
 RULES = {
     "unicode": [
         (r"[^\PZ ]|[\p{Cc}\p{Cf}]", " "),

@@ -72,7 +72,7 @@ class FastEngine(Engine):
 
     def prediction_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
         if self.twin_class is FastKim:  # the more texts, the more often a word's product is reused
-            return batches_by_length(texts, rows=8_192, characters=1_000_000)
+            return batches_by_length(texts, rows=4_096, characters=2_000_000)
         return self.scoring_batches(texts)
 
 

@@ -14,7 +14,7 @@ MONOTONE_ACTIVATIONS = (
     *("relu", "linear", "tanh", "sigmoid", "softplus", "softsign"),
     *("elu", "selu", "leaky_relu"),
 )
-WINDOWS_IN_BLOCK = 1024
+WINDOWS_IN_BLOCK = 2048
 
 
 class Packed(NamedTuple):
@@ -111,8 +111,9 @@ def max_over_time(channels: list[tf.Tensor], kernel: keras.Variable, packed: Pac
 
         def backward(upstream: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
             routes = winning_routes(scores, best, upstream, packed, width)
+            by_word = tf.raw_ops.SparseMatrixTranspose(input=routes, type=best.dtype)
             return (
-                [sparse_product(routes, w, transpose=True) for w in rows],
+                [sparse_product(by_word, w) for w in rows],
                 [sparse_product(routes, x) for x in channels],
             )
 

@@ -1,0 +1,220 @@
+"""Examples a second through `fit` and `predict`, beside stock Keras and PyTorch, in one run.
+
+    python benchmarks/speed.py [kim] [crepe] [scaling] [--ag-train FILE]
+
+Each implementation has a process of its own, so that its peak memory is its own. Training is timed
+after some steps of warm-up, and prediction on later calls, so tracing is left out for everyone.
+"""
+
+import argparse
+import importlib.util
+import multiprocessing
+import os
+import resource
+import time
+import timeit
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import numpy as np
+
+import crepe_kim
+
+warnings.simplefilter("ignore", crepe_kim.DataWarning)
+
+# (warm-up steps, timed steps, rows to predict): slower implementations get fewer.
+EFFORT = {
+    "kim": {"fast": (213, 426, None), "stock": (3, 25, 2560), "torch": (3, 40, 2560)},
+    "crepe": {"fast": (3, 15, 2560), "stock": (1, 3, 512), "torch": (1, 3, 512)},
+}
+
+
+def load_rows(model, ag_train):
+    name, train_file = ("mr", None) if model == "kim" else ("ag_news", ag_train)
+    texts, labels = crepe_kim.load_benchmark(name, train_file=train_file).train
+    order = np.random.default_rng(0).permutation(len(texts))
+    return [texts[row] for row in order], np.unique(labels, return_inverse=True)[1][order]
+
+
+def seconds_a_step(fit, warm_up, steps):
+    """`fit(steps, callbacks)` trains for that many steps."""
+    import keras
+
+    times = []
+    clock = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda batch, logs: times.append(time.perf_counter())
+    )
+    fit(warm_up + steps, [clock])
+    return (times[-1] - times[warm_up - 1]) / steps
+
+
+def prediction_rate(predict, texts):
+    predict(texts[:128])
+    return len(texts) / min(timeit.repeat(lambda: predict(texts), number=1, repeat=2))
+
+
+def paper_classifier(model, texts, variant):
+    if model == "crepe":
+        return crepe_kim.CrepeClassifier.from_preset("adam", validation_fraction=0)
+    from gensim.models import KeyedVectors
+
+    words = crepe_kim.build_vocabulary(texts, crepe_kim.Tokenizer("kim"))
+    vectors = KeyedVectors(300)  # a vector's values do not change the time that it takes
+    vectors.add_vectors(words, np.random.default_rng(0).uniform(-0.25, 0.25, (len(words), 300)))
+    return crepe_kim.KimClassifier.from_preset(
+        "paper", variant=variant, vectors=vectors, validation_fraction=0
+    )
+
+
+def fit_steps(classifier, texts, targets):
+    def fit(steps, callbacks):
+        classifier.set_params(epochs=1, steps_per_epoch=steps)
+        classifier.fit(texts, targets, callbacks=callbacks)
+
+    return fit
+
+
+def measure_fast(model, variant, texts, targets, warm_up, steps):
+    classifier = paper_classifier(model, texts, variant)
+    seconds = seconds_a_step(fit_steps(classifier, texts, targets), warm_up, steps)
+    return classifier.batch_size / seconds, classifier.predict
+
+
+def measure_stock(model, variant, texts, targets, warm_up, steps):
+    """The builder's stock layers and Keras's own optimiser, at the paper's fixed length."""
+    import keras
+    import tensorflow as tf
+
+    classifier = paper_classifier(model, texts, variant)
+    network = classifier.build(classifier.prepare(texts, targets))
+
+    def encode(batch):
+        inputs = classifier.encoder_(batch)
+        if model == "crepe":
+            return inputs
+        return tf.pad(inputs, [[0, 0], [0, 55]])[:, :55]  # the model adds 9 pads, making 64
+
+    optimizer = keras.optimizers.Adadelta(1.0, 0.95, 1e-6) if model == "kim" else "adam"
+    network.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
+    size = classifier.batch_size
+
+    def fit(steps, callbacks):
+        rows = slice(steps * size)
+        network.fit(encode(texts[rows]), targets[rows], size, callbacks=callbacks, verbose=0)
+
+    rate = size / seconds_a_step(fit, warm_up, steps)
+    return rate, lambda batch: network.predict(encode(batch), batch_size=128, verbose=0)
+
+
+def measure_torch(model, variant, texts, targets, warm_up, steps):
+    import torch_peers as peers
+
+    network = peers.Kim(texts, variant == "static") if model == "kim" else peers.Crepe()
+    rate = peers.training_rate(network, texts, targets, warm_up, steps)
+    return rate, lambda batch: peers.predict(network, batch)
+
+
+MEASURES = {"fast": measure_fast, "stock": measure_stock, "torch": measure_torch}
+
+
+def measure(model, implementation, ag_train):
+    texts, targets = load_rows(model, ag_train)
+    warm_up, steps, rows = EFFORT[model][implementation]
+    rates = {}
+    for variant in ("non-static", "static") if model == "kim" else ("small",):
+        rates[f"{variant} training"], predict = MEASURES[implementation](
+            model, variant, texts, targets, warm_up, steps
+        )
+    rates["prediction"] = prediction_rate(predict, texts[:rows])
+    return rates, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def dense_flops(model, ag_train):
+    """For each text, the operations in the fast engine's forward dense products."""
+    texts, _ = load_rows(model, ag_train)
+    if model == "kim":
+        words = crepe_kim.Tokenizer("kim")(texts).to_list()
+
+        def for_batches_of(size):
+            batches = (words[start : start + size] for start in range(0, len(words), size))
+            distinct = sum(len(set().union(*batch)) for batch in batches)
+            return 2 * 300 * 1200 * distinct / len(words)
+
+        return for_batches_of(50), for_batches_of(len(words))
+    second = np.ceil(np.minimum(list(map(len, texts)), 1014) / 9)  # columns after two poolings
+    convolutions = 2 * 256 * 256 * np.mean(7 * (3 * second + 6) + 4 * 3 * (second + 2))
+    hidden = 2 * 1024 * 1024
+    return (
+        convolutions + 2 * 34 * 256 * 1024 + hidden,
+        convolutions + 2 * np.mean(np.ceil(second / 3)) * 256 * 1024 + hidden,
+    )
+
+
+def product_rate():
+    import tensorflow as tf
+
+    square = tf.ones([2048, 2048])
+    return 2 * 2048**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
+
+
+def scaling():
+    """Step time for two sizes of vocabulary, and epoch time for two numbers of rows."""
+    import keras
+
+    texts, targets = load_rows("kim", None)
+    words = crepe_kim.build_vocabulary(texts, crepe_kim.Tokenizer("kim"))
+    classifier = crepe_kim.KimClassifier.from_preset("paper", validation_fraction=0)
+    lines = []
+    for size in (20_000, 200_000):
+        classifier.vocabulary = words + [f"unused{n}" for n in range(size - len(words))]
+        seconds = seconds_a_step(fit_steps(classifier, texts, targets), 50, 200)
+        lines.append(f"{size:,} words: {1000 * seconds:.1f} ms a step")
+    times = []
+    clock = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda epoch, logs: times.append(time.perf_counter())
+    )
+    for rows in (2_500, 10_000):
+        classifier.set_params(vocabulary=words, epochs=3, steps_per_epoch=None)
+        classifier.fit(texts[:rows], targets[:rows], callbacks=[clock])
+        lines.append(f"{rows:,} rows: {(times[-1] - times[-3]) / 2:.2f} s an epoch")
+    return lines
+
+
+def isolated(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def compare(model, ag_train, peak):
+    names = [name for name in MEASURES if name != "torch" or importlib.util.find_spec("torch")]
+    results = {name: isolated(measure, model, name, ag_train) for name in names}
+    training_flops, prediction_flops = dense_flops(model, ag_train)
+    for task, rate in results["fast"][0].items():
+        others = {name: results[name][0][task] for name in names[1:]}
+        ratios = ", ".join(f"{rate / r:.1f}x {name} ({r:,.0f}/s)" for name, r in others.items())
+        flops = prediction_flops if task == "prediction" else training_flops
+        if model == "crepe" and task != "prediction":
+            flops *= 3  # as if both gradients were dense, which they are at the start
+        print(f"{model} {task}: {rate:,.0f}/s, {ratios}; {rate * flops / peak:.0%} of product rate")
+    memory = ", ".join(f"{name} {megabytes:,.0f}" for name, (_, megabytes) in results.items())
+    print(f"{model} peak memory, MB: {memory}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", default=["kim", "crepe", "scaling"])
+    parser.add_argument("--ag-train", help="stands in for AG News's training file")
+    arguments = parser.parse_args()
+    peak = product_rate()
+    print(f"Matrix products: {peak / 1e9:.0f} GFLOP/s on {os.cpu_count()} cores", flush=True)
+    for part in arguments.parts:
+        if part == "scaling":
+            print(*scaling(), sep="\n")
+        else:
+            compare(part, arguments.ag_train, peak)
+
+
+if __name__ == "__main__":
+    main()
