@@ -52,7 +52,9 @@ class Scorer:
         traced = self._traced.get_concrete_function()
 
         def fill(rows: np.ndarray) -> None:
-            for name, values in traced(tf.constant(to_utf8(texts[row] for row in rows.tolist()))).items():
+            for name, values in traced(
+                tf.constant(to_utf8(texts[row] for row in rows.tolist()))
+            ).items():
                 fields[name][rows] = values
 
         # String ops use one core, so a second batch runs beside the first.

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+import tiny
+from scipy.special import softmax
+
+import crepe_kim
+from crepe_kim.classifiers import blend, linear
+from crepe_kim.text.strings import to_utf8
+from crepe_kim.training.data import number_classes
+
+
+@pytest.fixture(scope="module")
+def both():
+    return tiny.kim(ngrams=True, filter_widths=(1, 3), max_length=20).fit(*tiny.rows())
+
+
+def test_it_is_on_for_kim_and_off_for_crepe_and_the_papers():
+    assert crepe_kim.KimClassifier().ngrams
+    assert not crepe_kim.CrepeClassifier().ngrams
+    assert not crepe_kim.KimClassifier.from_preset("paper").ngrams
+
+
+def test_the_default_trains_on_the_fast_engine():
+    assert tiny.untrained(crepe_kim.KimClassifier(engine="fast")).scorer().engine.name == "fast"
+
+
+def test_the_scores_are_the_weighted_sum_of_the_parts(both):
+    scores = both.score_texts(tiny.AWKWARD_TEXTS)
+    weights = both.part_weights_
+    expected = weights["cnn"] * scores.parts["cnn"] + weights["ngrams"] * scores.parts["ngrams"]
+    np.testing.assert_allclose(scores.probabilities, softmax(expected, axis=1), atol=1e-6)
+    assert both.assess([tiny.rows(seed=1)]).parts["ngrams"] == 1
+
+
+def test_a_text_with_no_known_token_is_flagged(both):
+    assert both.score_texts(["", "qqq zzz", "qqq cat"]).known.tolist() == [False, False, True]
+
+
+def test_saving_and_exporting_keep_the_ngram_part(both, tmp_path):
+    expected = both.predict_proba(tiny.AWKWARD_TEXTS)
+    both.save(tmp_path / "model")
+    loaded = crepe_kim.load(tmp_path / "model")
+    np.testing.assert_allclose(loaded.predict_proba(tiny.AWKWARD_TEXTS), expected, atol=1e-6)
+    loaded.export(tmp_path / "serving")
+    serve = tf.saved_model.load(tmp_path / "serving").signatures["serving_default"]
+    served = serve(text=tf.constant([*to_utf8(tiny.AWKWARD_TEXTS), b"cat \xff"]))["probabilities"]
+    np.testing.assert_allclose(served[:-1], expected, atol=1e-5)
+    np.testing.assert_allclose(served[-1:], both.predict_proba(["cat \ufffd"]), atol=1e-5)
+
+
+def test_the_refit_on_all_rows_does_not_reach_the_validation_score():
+    rng = np.random.default_rng(0)
+    texts = ["".join(rng.choice(list("abcdefgh"), 12)) for _ in range(200)]
+    labels = rng.integers(0, 2, 200)
+    classifier = tiny.kim(ngrams=True, epochs=1, validation_fraction=0.5).fit(texts, labels)
+    assert classifier.validation_.parts["ngrams"] < 0.7  # the labels are noise
+    assert classifier.assess([(texts, labels)]).parts["ngrams"] > 0.95  # yet it has seen them all
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_many_rows_are_fitted_batch_by_batch(monkeypatch, classes):
+    monkeypatch.setattr(linear, "ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(linear, "LinearSVC", None)
+    rows, _ = number_classes(*tiny.rows(600))
+    rows = rows.take(np.flatnonzero(rows.targets < classes))
+    part = linear.LinearPart.fit(
+        rows, crepe_kim.Tokenizer(), max_features=500, class_weights=None, seed=0
+    )
+    assert part.kernel.shape == (500, classes)
+    assert np.mean(np.argmax(part(tf.constant(rows.texts)), axis=1) == rows.targets) > 0.98
+
+
+def scores_of_known_scale(rows):
+    rng = np.random.default_rng(0)
+    true_logits = rng.normal(size=(rows, 3))
+    targets = (true_logits + rng.gumbel(size=true_logits.shape)).argmax(axis=1)
+    return true_logits, targets
+
+
+def test_the_weights_calibrate_and_are_never_negative():
+    logits, targets = scores_of_known_scale(20_000)
+    noise = np.random.default_rng(1).normal(size=logits.shape)
+    wrong = 3 * noise - np.eye(3)[targets]
+    weights = blend.fit_weights({"cnn": wrong, "ngrams": logits / 2}, targets)
+    assert weights == pytest.approx({"cnn": 0, "ngrams": 2}, abs=0.1)
+    assert weights["cnn"] == 0
+
+
+def test_few_rows_leave_the_weights_near_their_defaults():
+    logits, targets = scores_of_known_scale(3)
+    weights = blend.fit_weights({"cnn": logits, "ngrams": logits / 2}, targets)
+    assert weights == pytest.approx(blend.default_weights(3), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "text", [*tiny.AWKWARD_TEXTS, "the qqq cat was a cat"], ids=lambda t: ascii(t[:12])
+)
+def test_an_explanation_adds_up_to_the_score(both, text):
+    explanation = both.explain(text, "fruit")
+    logs = np.log(both.predict_proba([text])[0])
+    assert explanation.exact
+    assert explanation.score == pytest.approx(logs[2] - logs.mean(), abs=1e-4)
+    phrases = sum(phrase.weight for phrase in explanation.phrases)
+    assert explanation.bias + phrases == pytest.approx(explanation.score, abs=1e-4)
+    assert sum(share for _, share in explanation.words) == pytest.approx(phrases, abs=1e-4)
+
+
+def test_an_explanation_points_at_the_telling_word(both, fitted_kim):
+    for classifier in (both, fitted_kim):
+        explanation = classifier.explain("qqq the old horse was here")
+        assert explanation.label == "animal"
+        assert max(explanation.words, key=lambda word: word[1])[0] == "horse"
+        assert dict(classifier.explain("the old horse", "fruit").words)["horse"] < 0
+
+
+def test_crepe_is_explained_by_blanking_words(fitted_crepe):
+    explanation = fitted_crepe.explain("old horse", 10)
+    logs = np.log(fitted_crepe.predict_proba(["old horse", "old      "]))
+    score, without = logs[:, 2] - logs.mean(axis=1)
+    assert not explanation.exact
+    assert dict(explanation.words)["horse"] == pytest.approx(score - without, abs=1e-3)
+
+
+def test_explaining_an_unknown_label_names_the_classes(both):
+    with pytest.raises(crepe_kim.InputError, match="'animal', 'colour', 'fruit'"):
+        both.explain("cat", "mineral")

@@ -1,0 +1,33 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import crepe_kim
+
+ROOT = Path(__file__).parents[1]
+tables = runpy.run_path(str(ROOT / "benchmarks" / "tables.py"))
+each_page = pytest.mark.parametrize("page", tables["PAGES"], ids=lambda page: page.name)
+
+
+@each_page
+def test_the_tables_are_those_of_the_results(page):
+    assert page.read_text("utf-8") == tables["refreshed"](page), "run benchmarks/tables.py"
+
+
+def test_every_table_is_on_a_page():
+    text = "".join(page.read_text("utf-8") for page in tables["PAGES"])
+    assert {block[2] for block in tables["BLOCK"].finditer(text)} == set(tables["TABLES"])
+
+
+@each_page
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_setting_is_documented():
+    text = (ROOT / "docs" / "settings.md").read_text("utf-8")
+    names = crepe_kim.KimClassifier().get_params() | crepe_kim.CrepeClassifier().get_params()
+    assert [name for name in names if f"`{name}`" not in text] == []
