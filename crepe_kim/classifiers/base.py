@@ -96,7 +96,7 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
             fresh.train(data, callbacks=callbacks, checkpoint=checkpoint)
         fresh.run_dir_ = folder and folder.resolve()
         fresh.run_ = checkpoint.identity if checkpoint else None
-        vars(self).update(vars(fresh) | self.get_params())
+        self.__dict__.update(vars(fresh) | self.get_params())
         return self
 
     def prepare(
@@ -260,6 +260,6 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
         return {"settings": self.get_params(), "saved": saved}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(type(self)().get_params() | state["settings"])
+        self.__dict__.update(type(self)().get_params() | state["settings"])
         if state["saved"] is not None:
             saving.restore_from_bytes(self, state["saved"])

@@ -5,9 +5,9 @@ they are and gives "for" and "against" their meaning.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -49,7 +49,7 @@ def explain(scorer: Scorer, text: str, classes: np.ndarray, target: int | None) 
     else:
         words, terms = _occlusion_terms(scorer, text, contrast, score)
 
-    phrases: Counter[Any] = Counter()
+    phrases: dict[tuple[str, str], float] = defaultdict(float)
     shares = np.zeros(len(words))
     for positions, weight, source in terms:
         if positions and weight:

@@ -83,9 +83,9 @@ class KimClassifier(TextClassifier):
 
     @staticmethod
     def build_network(architecture: dict[str, Any], **start: Any) -> keras.Model:
-        arguments = dict(architecture)
-        blank = np.zeros(arguments.pop("embedding_shape"), np.float32)
-        return build_kim_cnn(**arguments, **{"embedding_matrix": blank} | start)
+        arguments = architecture | start
+        arguments.setdefault("embedding_matrix", np.zeros(arguments.pop("embedding_shape"), "f"))
+        return build_kim_cnn(**arguments)
 
     def _design(self, data: TrainingData) -> tuple[WordEncoder, dict[str, Any], dict[str, Any]]:
         vectors = None if self.variant_in_use == "rand" else load_vectors(self.vectors)
