@@ -1,7 +1,9 @@
 """The one function from raw strings to class scores, for prediction and for export."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import tensorflow as tf
@@ -9,7 +11,7 @@ from scipy.special import softmax
 
 from crepe_kim.classifiers.blend import join
 from crepe_kim.classifiers.linear import LinearPart
-from crepe_kim.text.strings import STRINGS, to_utf8
+from crepe_kim.text.strings import to_utf8, trace
 from crepe_kim.training.engines import Engine
 
 
@@ -31,7 +33,6 @@ class Scorer:
         self.engine = engine
         self.linear = linear
         self.weights = weights
-        self._traced = tf.function(self.__call__, input_signature=[STRINGS], autograph=False)
 
     def __call__(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
         """[batch] strings -> the fields of `Scores`, with the parts beside the others."""
@@ -42,6 +43,10 @@ class Scorer:
         parts = {"cnn": self.engine.logits(ids), "ngrams": self.linear(texts)}
         return {"scores": join(parts, self.weights), "known": known, **parts}
 
+    @cached_property
+    def _traced(self) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
+        return trace(self.__call__)
+
     def score(self, texts: list[str]) -> Scores:
         shape = len(texts), self.engine.model.output_shape[1]
         parts = {
@@ -49,7 +54,7 @@ class Scorer:
         }
         result = Scores(np.empty(shape, np.float32), parts, np.empty(len(texts), bool))
         fields = {"scores": result.scores, "known": result.known, **parts}
-        traced = self._traced.get_concrete_function()
+        traced = self._traced
 
         def fill(rows: np.ndarray) -> None:
             for name, values in traced(

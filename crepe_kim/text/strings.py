@@ -1,7 +1,7 @@
 """Python's strings to TensorFlow's, and the steps that both encoders share."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,11 @@ def in_chunks(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
         if size >= characters or end == len(texts):
             yield texts[start:end]
             start, size = end, 0
+
+
+def trace(function: Callable[[tf.Tensor], Any]) -> Callable[[tf.Tensor], Any]:
+    """One graph for any batch of strings. Unlike a bare tf.function, it logs no warnings."""
+    return tf.function(function, autograph=False).get_concrete_function(STRINGS)
 
 
 def normalize(texts: tf.Tensor | Iterable[str], *, lowercase: bool) -> tf.Tensor:

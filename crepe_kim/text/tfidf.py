@@ -1,6 +1,7 @@
 """TF-IDF over word and character n-grams, in TensorFlow ops."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import scipy.sparse
 import tensorflow as tf
 
 from crepe_kim.text.ngrams import MODULUS, Ngrams, find_ngrams
-from crepe_kim.text.strings import STRINGS, in_chunks, to_utf8
+from crepe_kim.text.strings import in_chunks, to_utf8, trace
 from crepe_kim.text.tokenizers import Tokenizer
 
 CHARACTERS_AT_ONCE = 200_000
@@ -26,13 +27,12 @@ class TfidfEncoder:
             default_value=-1,
             experimental_is_anonymous=True,
         )
-        self._traced = tf.function(self.__call__, input_signature=[STRINGS], autograph=False)
 
     @classmethod
     def fit(cls, texts: Sequence[str], tokenizer: Tokenizer, max_features: int) -> Self:
         """Keeps the n-grams that occur in the most texts."""
 
-        @tf.function(input_signature=[STRINGS], autograph=False)
+        @trace
         def count(chunk: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             found = find_ngrams(tokenizer(chunk))
             pairs, _ = tf.unique(found.rows * (2 * MODULUS) + found.keys)
@@ -63,6 +63,10 @@ class TfidfEncoder:
         squares = tf.math.unsorted_segment_sum(tf.square(values), groups, 2 * batch)
         values *= tf.gather(tf.math.rsqrt(squares), groups)
         return tf.SparseTensor(tf.stack([rows, features], axis=1), values, [batch, size])
+
+    @cached_property
+    def _traced(self) -> Callable[[tf.Tensor], tf.SparseTensor]:
+        return trace(self.__call__)
 
     def matrix(self, texts: Sequence[str]) -> scipy.sparse.csr_matrix:
         blocks = []
