@@ -126,7 +126,7 @@ def main():
     parser.add_argument("tasks", nargs="*", default=TASKS, help=", ".join(TASKS))
     parser.add_argument("--vectors", required=True)
     parser.add_argument("--out", type=Path, default=Path("data/results/defaults"))
-    parser.add_argument("--no-peers", action="store_true", help="a later run adds them")
+    parser.add_argument("--peers", default="svm,fasttext", help="a later run can add the others")
     arguments = parser.parse_args()
     threads = int(os.environ.get("TF_NUM_INTRAOP_THREADS", os.cpu_count()))
 
@@ -139,8 +139,9 @@ def main():
                 ours = measure_ours(fold, load_vectors(arguments.vectors) if with_vectors else None)
                 records.append(ours | {"threads": threads})
             record = records[number]
-            if not arguments.no_peers and "fasttext" not in record:
+            if "svm" in arguments.peers and "svm" not in record:
                 record["svm"] = measure_svm(fold)
+            if "fasttext" in arguments.peers and "fasttext" not in record:
                 record["fasttext"] = measure_fasttext(fold, record["seconds"], threads)
             with atomic_file(path) as draft:
                 draft.write_text("[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")

@@ -73,10 +73,12 @@ def defaults_table(names, suffix):
     def row(name):
         splits = splits_of(name + suffix)
         scores = [percent(splits, key) for key in ("both", "cnn", "ngrams", "svm", "fasttext")]
+        if not splits:
+            scores[1:] = [""] * 4
         published = [row[name] for row in PUBLISHED["kim"].values() if name in row]
         best = [max(published, default="")] if suffix else []
         error = f"{calibration_error(splits):.3f}" if splits else ""
-        return [name, len(splits), f"**{scores[0]}**", *scores[1:], *best, error]
+        return [name, len(splits), *scores, *best, error]
 
     header = ["Data", "Splits", "Default", "Its CNN", "Its n-grams", "TF-IDF SVM", "fastText"]
     return markdown([*header, *(["Kim's best"] if suffix else []), "ECE"], map(row, names))
@@ -89,12 +91,10 @@ def headline_table():
         "AG News, 62,413 training rows": "ag_news+vectors",
     }
     rows = (
-        [title, *(percent(splits_of(task), key) for key in ("both", "cnn", "svm", "fasttext"))]
+        [title, *(percent(splits_of(task), key) for key in ("both", "cnn", "ngrams", "svm"))]
         for title, task in tasks.items()
     )
-    return markdown(
-        ["Test accuracy, %", "Default", "Its CNN alone", "TF-IDF SVM", "fastText"], rows
-    )
+    return markdown(["Test accuracy, %", "Default", "Its CNN", "Its n-grams", "TF-IDF SVM"], rows)
 
 
 TABLES = {

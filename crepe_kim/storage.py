@@ -24,8 +24,9 @@ def atomic_file(path: StrPath, *, overwrite: bool = True) -> Iterator[Path]:
     target = Path(path).resolve()
     draft = _draft_beside(target)
     try:
-        yield draft
-        _sync(draft)
+        with _naming(path):
+            yield draft
+            _sync(draft)
         check_file(path, overwrite=overwrite)  # it may have appeared meanwhile
         if target.exists():
             shutil.copymode(target, draft)
@@ -45,9 +46,10 @@ def atomic_folder(
     draft = _draft_beside(target)
     draft.mkdir()
     try:
-        yield draft
-        for written in [*draft.rglob("*"), draft]:
-            _sync(written)
+        with _naming(path):
+            yield draft
+            for written in [*draft.rglob("*"), draft]:
+                _sync(written)
         check_target(path, overwrite=overwrite, is_ours=is_ours)
         try:
             if target.exists():
@@ -127,6 +129,17 @@ def locked(folder: StrPath) -> Iterator[None]:
 def sha256(path: StrPath) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def _naming(path: StrPath) -> Iterator[None]:
+    """A write that fails, as on a full disk, does not say which file it was for."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is not None and error.filename is None:
+            error.filename = os.fspath(path)
+        raise
 
 
 def _draft_beside(target: Path) -> Path:

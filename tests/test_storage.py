@@ -112,3 +112,8 @@ def test_a_lock_outlasts_a_swap_and_its_own_thread_may_enter_again(tmp_path):
         with pytest.raises(InputError, match="Another run"):
             look_from_another_thread(folder / ".." / "run")
     assert look_from_another_thread(folder)
+
+
+def test_a_failed_write_names_its_file(tmp_path):
+    with pytest.raises(OSError, match=r"answers\.csv"), atomic_file(tmp_path / "answers.csv"):
+        raise OSError(28, "No space left on device")

@@ -4,6 +4,7 @@ import difflib
 import logging
 import os
 import secrets
+import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -23,7 +24,8 @@ from crepe_kim.classifiers.finishing import finish
 from crepe_kim.classifiers.linear import LinearPart
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.classifiers.scoring import Scorer, Scores
-from crepe_kim.errors import InputError, require_choice
+from crepe_kim.classifiers.seen import count_seen, fingerprints
+from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.reports.assessment import Assessment, Assessor
 from crepe_kim.reports.explanation import Explanation
 from crepe_kim.reports.metrics import Evaluation, score
@@ -116,6 +118,8 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
     def build(self, data: TrainingData) -> keras.Model:
         """Step two: the encoder, and a network with untrained weights."""
         self.classes_ = data.classes
+        parts = filter(None, (data.train, data.validation))
+        self.seen_ = np.unique(fingerprints(text for part in parts for text in part.texts))
         self.settings_ = self.portable_settings()
         self.columns_: dict[str, Any] | None = None
         self.vectors_: dict[str, Any] | None = None
@@ -168,19 +172,24 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
         return self.classes_[best]
 
     def evaluate(self, texts: Any, labels: Any) -> Evaluation:
-        return score(labels, self.predict(texts), self.classes_)
+        texts = as_texts(texts)
+        predicted = self.predict(texts)
+        is_old = count_seen(texts, self.seen_) > len(texts) / 2
+        return score(labels, predicted, self.classes_, used_for_selection=is_old)
 
-    def assess(
-        self, chunks: Iterable[tuple[Any, Any]], *, used_for_selection: bool = False
-    ) -> Assessment:
+    def assess(self, chunks: Iterable[tuple[Any, Any]]) -> Assessment:
         """`evaluate` over a stream of (texts, labels), with calibration and each part's score."""
         check_is_fitted(self)
-        assessor = Assessor(self.classes_)
+        assessor, rows, seen = Assessor(self.classes_), 0, 0
         for texts, labels in chunks:
             texts = as_texts(texts)
             scores = self.score_texts(texts)
             assessor.update(texts, list(labels), scores.probabilities, scores.parts)
-        return assessor.result(used_for_selection=used_for_selection)
+            rows, seen = rows + len(texts), seen + count_seen(texts, self.seen_)
+        if seen:
+            message = f"{seen:,} of the {rows:,} texts were training or validation texts too."
+            warnings.warn(message, DataWarning, stacklevel=2)
+        return assessor.result(used_for_selection=seen > rows / 2)
 
     def explain(self, text: str, label: Any = None) -> Explanation:
         """The phrases for and against `label`, or the predicted one."""

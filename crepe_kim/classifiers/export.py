@@ -1,5 +1,6 @@
 """A SavedModel from raw strings to labels."""
 
+import errno
 from pathlib import Path
 
 import keras
@@ -41,7 +42,7 @@ def export_saved_model(
         try:
             archive.write_out(str(draft), verbose=False)
         except tf.errors.OpError as error:  # TensorFlow's word for a full disk, among others
-            raise OSError(f"{folder} could not be written: {error.message}") from error
+            raise OSError(errno.EIO, "TensorFlow could not write it") from error
 
 
 def is_saved_model(folder: Path) -> bool:

@@ -13,9 +13,10 @@ MANIFEST = "classifier.json"
 MODEL = "model.keras"
 ENCODER = "encoder.json"
 NGRAMS = "ngrams.npz"
+SEEN = "seen.npz"
 REPORT = "report.html"
 CHECKPOINT = "checkpoint.npz"
-OUR_FILES = {MANIFEST, MODEL, ENCODER, NGRAMS, REPORT, CHECKPOINT}
+OUR_FILES = {MANIFEST, MODEL, ENCODER, NGRAMS, SEEN, REPORT, CHECKPOINT}
 
 
 def entries(folder: Path) -> set[str]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
@@ -12,7 +13,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.vectors import WordVectors, load_vectors
-from crepe_kim.errors import InputError
+from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.models.kim import Variant, build_kim_cnn
 from crepe_kim.text.tokenizers import Tokenizer, TokenizerName
 from crepe_kim.text.vocabulary import count_words, frequent_words, reachable_words
@@ -26,6 +27,7 @@ Activation = Literal[
     "relu", "tanh", "sigmoid", "linear", "elu", "selu", "softplus", "leaky_relu", "gelu", "silu"
 ]
 Percentile = Annotated[str, Field(pattern=r"^(100|[1-9]\d?(\.\d+)?)%$")]
+FEW_COVERED = 0.25
 NETWORK_SETTINGS = (
     *("filter_widths", "filters", "activation", "dropout", "embedding_dropout"),
     *("max_norm", "l2", "mark_padding", "initializer"),
@@ -144,6 +146,11 @@ def _coverage(words: list[str], vectors: WordVectors) -> dict[str, Any]:
     covered = sum(word in vectors for word in words)
     if not covered:
         raise InputError(f"{vectors.name} has none of the texts' words; check the file's language.")
+    if covered < FEW_COVERED * len(words):
+        message = (
+            f"{vectors.name} lacks most of the texts' words; other vectors, or none, may do better."
+        )
+        warnings.warn(message, DataWarning, stacklevel=2)
     log.info(
         f"{vectors.name} covers {covered:,} of {len(words):,} words ({covered / len(words):.0%})."
     )

@@ -42,6 +42,7 @@ def write(classifier: "TextClassifier", folder: Path) -> None:
     classifier.model_.save(folder / folders.MODEL)
     encoder = json.dumps(classifier.encoder_.get_config(), indent=1)
     (folder / folders.ENCODER).write_bytes(encoder.encode())
+    np.savez(folder / folders.SEEN, fingerprints=classifier.seen_)
     if classifier.linear_ is not None:
         classifier.linear_.save(folder / folders.NGRAMS)
     manifest = {
@@ -65,6 +66,8 @@ def restore(classifier: "TextClassifier", folder: Path, manifest: dict[str, Any]
     # Only numbers are read from model.keras. Its layer list could name any code, so it is not used.
     classifier.model_ = classifier.build_network(manifest["architecture"])
     classifier.model_.load_weights(folder / folders.MODEL)
+    with np.load(folder / folders.SEEN, allow_pickle=False) as saved:
+        classifier.seen_ = saved["fingerprints"]
     has_ngrams = folders.NGRAMS in manifest["files"]
     classifier.linear_ = LinearPart.load(folder / folders.NGRAMS) if has_ngrams else None
     classifier._scorer = None

@@ -49,9 +49,7 @@ def evaluate(
         write_report(report, classifier, {"test": assessment}, overwrite=overwrite)
 
 
-def assess(
-    classifier: "TextClassifier", chunks: Chunks, *, used_for_selection: bool = False
-) -> "Assessment":
+def assess(classifier: "TextClassifier", chunks: Chunks) -> "Assessment":
     """`classifier.assess`, with a progress bar."""
     with counting_rows("Scoring") as advance:
 
@@ -60,4 +58,4 @@ def assess(
                 yield texts, labels
                 advance(len(texts))
 
-        return classifier.assess(counted(), used_for_selection=used_for_selection)
+        return classifier.assess(counted())

@@ -50,7 +50,9 @@ def _find(label: str, classes: list[Any]) -> Any:
 def _say(explanation: Any, top: int) -> None:
     say(f"Label '{explanation.label}', with confidence {percent(explanation.confidence)}.")
     for side, sign in (("For", 1), ("Against", -1)):
-        if phrases := [phrase for phrase in explanation.phrases if sign * phrase.weight > 0][:top]:
+        if phrases := [phrase for phrase in explanation.phrases if sign * phrase.weight >= 0.0005][
+            :top
+        ]:
             rows = [(inert(p.text, 60), p.source, f"{p.weight:+.3f}") for p in phrases]
             say_table([side, "Source", "Weight"], rows, left=2)
     say()

@@ -118,7 +118,7 @@ def predict(
     if reader is not None:
         warn(*reader.reading.warnings)
     if unknown:
-        warn(f"The model knows no token in {counted(unknown, 'text')}; see no_known_token.")
+        warn(f"The CNN knows no token in {counted(unknown, 'text')}; see no_known_token.")
     if abstained:
         note(f"Gave no label to {abstained:,} of {counted(rows, 'row')}, under --min-confidence.")
     if out is not None:

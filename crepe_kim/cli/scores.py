@@ -21,7 +21,7 @@ def say_summary(title: str, assessment: "Assessment") -> None:
     scores = assessment.evaluation
     accuracy = percent(scores.accuracy)
     if scores.used_for_selection:  # an interval would promise what these rows cannot
-        say(f"{title}: {counted(scores.rows, 'row')}, used for selection, so scores may flatter")
+        say(f"{title}: {counted(scores.rows, 'row')}, used for selection or training")
     else:
         say(f"{title}: {counted(scores.rows, 'row')}")
         accuracy += "  (95% interval {} to {})".format(*map(percent, scores.accuracy_interval))

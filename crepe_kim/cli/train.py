@@ -72,7 +72,7 @@ def train(
         classifier = runs.fit_and_save(
             classifier, training, validation, out, resume=resume, overwrite=overwrite
         )
-        assessments = _assessments(classifier, validation, test)
+        assessments = _assessments(classifier, test)
         try:
             if not (out / folders.REPORT).exists():  # it does if the run had already finished
                 write_report(out / folders.REPORT, classifier, assessments, overwrite=False)
@@ -83,17 +83,14 @@ def train(
                 _say(assessments)
 
 
-def _assessments(
-    classifier: "TextClassifier", validation: Labelled | None, test: Labelled | None
-) -> dict[str, "Assessment"]:
+def _assessments(classifier: "TextClassifier", test: Labelled | None) -> dict[str, "Assessment"]:
     found = {}
     if test is not None:
         chunks = (
             (test.texts[start : start + CHUNK_ROWS], test.labels[start : start + CHUNK_ROWS])
             for start in range(0, len(test.texts), CHUNK_ROWS)
         )
-        selected = validation is not None and validation.texts == test.texts
-        found["test"] = assess(classifier, chunks, used_for_selection=selected)
+        found["test"] = assess(classifier, chunks)
     if classifier.validation_ is not None:
         found["validation"] = classifier.validation_
     return found

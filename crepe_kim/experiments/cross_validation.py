@@ -2,13 +2,15 @@
 
 import logging
 import statistics
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 from joblib import Parallel, delayed
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.errors import InputError
+from crepe_kim.datasets.files import count_overlap
+from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments.folds import FoldResult, run_fold, stratified_folds
 
 log = logging.getLogger(__name__)
@@ -43,6 +45,13 @@ def cross_validate(
     if jobs == 0:
         raise InputError("jobs cannot be 0; use 1 or more, or -1 for every core.")
     splits = stratified_folds(texts, labels, folds, classifier.random_state)
+    if repeated := sum(count_overlap(fold.train[0], fold.test[0]) for fold in splits):
+        warnings.warn(
+            f"{repeated:,} rows have a copy in their fold's training part, which flatters the "
+            "scores; remove duplicates, unless new texts will repeat old ones as often.",
+            DataWarning,
+            stacklevel=2,
+        )
     run = Parallel(jobs, return_as="generator")
     results = []
     for number, result in enumerate(run(delayed(run_fold)(classifier, fold) for fold in splits), 1):

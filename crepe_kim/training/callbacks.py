@@ -65,7 +65,7 @@ class SlowStart(keras.callbacks.Callback):
         self.over |= bool(gain > CLEARLY_ABOVE * (1 - self.majority_share) + 1e-6)
         if epoch == 1 and not self.over:
             warnings.warn(
-                f"After two epochs the model is no better than the majority class "
+                f"After two epochs the CNN is no better than the majority class "
                 f"({self.majority_share:.1%}); it may need more rows, more epochs or another rate.",
                 DataWarning,
                 stacklevel=2,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.datasets.limits import MAX_CLASSES
 from crepe_kim.errors import InputError
 from crepe_kim.text.strings import as_texts
@@ -77,11 +78,16 @@ class TrainingData:
             counts = np.bincount(self.train.targets)
             return counts.mean() / counts
         # Labels are matched by their string form, as they come from JSON or a command line.
-        weights = {str(label): weight for label, weight in class_weight.items()}
-        names = [str(label) for label in self.classes]
-        if unknown := sorted(set(weights) - set(names)):
-            raise InputError(f"class_weight names {unknown}, but the classes are {names[:20]}.")
-        return np.array([weights.get(name, 1.0) for name in names])
+        matcher = LabelMatcher(self.classes)
+        positions = matcher.indices(map(str, class_weight))
+        if matcher.unseen:
+            names = [str(label) for label in self.classes[:20]]
+            raise InputError(
+                f"class_weight names {list(matcher.unseen)}, but the classes are {names}."
+            )
+        weights = np.ones(len(self.classes))
+        weights[positions] = list(class_weight.values())
+        return weights
 
 
 def number_classes(texts: Any, labels: Any) -> tuple[Rows, np.ndarray]:

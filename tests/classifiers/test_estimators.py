@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit, cross_val_score
 from sklearn.pipeline import Pipeline
 
+import crepe_kim
 from crepe_kim import DataWarning, InputError
 
 TEXTS, LABELS = tiny.rows()
@@ -184,3 +185,21 @@ def test_the_vocabulary_and_a_percentile_of_length_come_from_training_rows():
     classifier = tiny.kim(max_length="50%")
     classifier.build(classifier.prepare(["a", "a b", "a b c d"], [0, 1, 1], (["z " * 9], [0])))
     assert (classifier.encoder_.vocabulary, classifier.encoder_.max_length) == (list("abcd"), 2)
+
+
+def test_a_score_on_the_rows_that_it_was_fitted_on_says_so(fitted_kim):
+    assert fitted_kim.evaluate(*tiny.rows()).used_for_selection
+    with pytest.warns(crepe_kim.DataWarning, match="48 of the 48 texts"):
+        assert fitted_kim.assess([tiny.rows()]).evaluation.used_for_selection
+    assert not fitted_kim.evaluate(["a brand new cat"], ["animal"]).used_for_selection
+
+
+def test_vectors_that_lack_most_words_draw_a_warning(tmp_path):
+    tiny.write_vectors(tmp_path / "few.txt", ["cat", "dog"])
+    with pytest.warns(crepe_kim.DataWarning, match="lacks most"):
+        tiny.untrained(tiny.kim(vectors=tmp_path / "few.txt"))
+
+
+def test_class_weights_match_labels_as_a_spreadsheet_spells_them():
+    data = tiny.kim(validation_fraction=0).prepare(["a", "b", "c"], ["1.0", "2.0", "3.0"])
+    assert data.class_weights({"1": 3, 3: 2}).tolist() == [3, 1, 2]

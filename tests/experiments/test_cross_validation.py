@@ -1,7 +1,10 @@
+import warnings
+
 import numpy as np
 import pytest
 import tiny
 
+import crepe_kim
 from crepe_kim import InputError, KimClassifier, cross_validate
 from crepe_kim.experiments.folds import stratified_folds
 
@@ -48,3 +51,10 @@ def test_with_shuffled_labels_every_fold_stays_at_chance(monkeypatch):
     assert [len(words) for words in vocabularies] == [161] * 3
     assert set.intersection(*vocabularies) == {"common"}
     assert not hasattr(classifier, "model_")
+
+
+def test_duplicates_that_cross_folds_draw_a_warning_before_training():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", crepe_kim.DataWarning)
+        with pytest.raises(crepe_kim.DataWarning, match="8 rows have a copy"):
+            crepe_kim.cross_validate(tiny.kim(), ["cat", "red"] * 4, [0, 1] * 4, folds=2)
