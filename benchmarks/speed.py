@@ -3,7 +3,7 @@
     python benchmarks/speed.py [kim] [crepe] [scaling] [--ag-train FILE]
 
 Each implementation has a process of its own, so that its peak memory is its own. Training is timed
-after some steps of warm-up, and prediction on later calls, so tracing is left out for everyone.
+after an epoch of warm-up, and prediction on later calls, so tracing is left out for everyone.
 """
 
 import argparse
@@ -24,10 +24,11 @@ import crepe_kim
 
 warnings.simplefilter("ignore", crepe_kim.DataWarning)
 
-# (warm-up steps, timed steps, rows to predict): slower implementations get fewer.
+REPEATS = 3  # the best one counts, for everyone
+# (steps in a repeat, rows to predict): slower implementations get fewer.
 EFFORT = {
-    "kim": {"fast": (213, 426, None), "stock": (3, 25, 2560), "torch": (3, 40, 2560)},
-    "crepe": {"fast": (3, 15, 2560), "stock": (1, 3, 512), "torch": (1, 3, 512)},
+    "kim": {"fast": (213, None), "stock": (12, 2560), "torch": (15, 2560)},
+    "crepe": {"fast": (6, 2048), "stock": (1, 384), "torch": (1, 384)},
 }
 
 
@@ -38,21 +39,21 @@ def load_rows(model, ag_train):
     return [texts[row] for row in order], np.unique(labels, return_inverse=True)[1][order]
 
 
-def seconds_a_step(fit, warm_up, steps):
-    """`fit(steps, callbacks)` trains for that many steps."""
+def seconds_a_step(fit, steps):
+    """`fit(steps, epochs, callbacks)` trains. The first epoch only warms up."""
     import keras
 
     times = []
     clock = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda batch, logs: times.append(time.perf_counter())
+        on_epoch_end=lambda epoch, logs: times.append(time.perf_counter())
     )
-    fit(warm_up + steps, [clock])
-    return (times[-1] - times[warm_up - 1]) / steps
+    fit(steps, 1 + REPEATS, [clock])
+    return min(np.diff(times)) / steps
 
 
 def prediction_rate(predict, texts):
     predict(texts[:128])
-    return len(texts) / min(timeit.repeat(lambda: predict(texts), number=1, repeat=2))
+    return len(texts) / min(timeit.repeat(lambda: predict(texts), number=1, repeat=REPEATS))
 
 
 def paper_classifier(model, texts, variant):
@@ -69,20 +70,20 @@ def paper_classifier(model, texts, variant):
 
 
 def fit_steps(classifier, texts, targets):
-    def fit(steps, callbacks):
-        classifier.set_params(epochs=1, steps_per_epoch=steps)
+    def fit(steps, epochs, callbacks):
+        classifier.set_params(epochs=epochs, steps_per_epoch=steps)
         classifier.fit(texts, targets, callbacks=callbacks)
 
     return fit
 
 
-def measure_fast(model, variant, texts, targets, warm_up, steps):
+def measure_fast(model, variant, texts, targets, steps):
     classifier = paper_classifier(model, texts, variant)
-    seconds = seconds_a_step(fit_steps(classifier, texts, targets), warm_up, steps)
+    seconds = seconds_a_step(fit_steps(classifier, texts, targets), steps)
     return classifier.batch_size / seconds, classifier.predict
 
 
-def measure_stock(model, variant, texts, targets, warm_up, steps):
+def measure_stock(model, variant, texts, targets, steps):
     """The builder's stock layers and Keras's own optimiser, at the paper's fixed length."""
     import keras
     import tensorflow as tf
@@ -100,19 +101,21 @@ def measure_stock(model, variant, texts, targets, warm_up, steps):
     network.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
     size = classifier.batch_size
 
-    def fit(steps, callbacks):
+    def fit(steps, epochs, callbacks):
         rows = slice(steps * size)
-        network.fit(encode(texts[rows]), targets[rows], size, callbacks=callbacks, verbose=0)
+        network.fit(
+            encode(texts[rows]), targets[rows], size, epochs, callbacks=callbacks, verbose=0
+        )
 
-    rate = size / seconds_a_step(fit, warm_up, steps)
+    rate = size / seconds_a_step(fit, steps)
     return rate, lambda batch: network.predict(encode(batch), batch_size=128, verbose=0)
 
 
-def measure_torch(model, variant, texts, targets, warm_up, steps):
+def measure_torch(model, variant, texts, targets, steps):
     import torch_peers as peers
 
     network = peers.Kim(texts, variant == "static") if model == "kim" else peers.Crepe()
-    rate = peers.training_rate(network, texts, targets, warm_up, steps)
+    rate = max(peers.training_rate(network, texts, targets, steps) for _ in range(1 + REPEATS))
     return rate, lambda batch: peers.predict(network, batch)
 
 
@@ -121,11 +124,11 @@ MEASURES = {"fast": measure_fast, "stock": measure_stock, "torch": measure_torch
 
 def measure(model, implementation, ag_train):
     texts, targets = load_rows(model, ag_train)
-    warm_up, steps, rows = EFFORT[model][implementation]
+    steps, rows = EFFORT[model][implementation]
     rates = {}
     for variant in ("non-static", "static") if model == "kim" else ("small",):
         rates[f"{variant} training"], predict = MEASURES[implementation](
-            model, variant, texts, targets, warm_up, steps
+            model, variant, texts, targets, steps
         )
     rates["prediction"] = prediction_rate(predict, texts[:rows])
     return rates, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -155,30 +158,25 @@ def dense_flops(model, ag_train):
 def product_rate():
     import tensorflow as tf
 
-    square = tf.ones([2048, 2048])
-    return 2 * 2048**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
+    tall, wide = tf.ones([8192, 1792]), tf.ones([1792, 256])
+    return 2 * 8192 * 1792 * 256 / min(timeit.repeat(lambda: tall @ wide, number=1, repeat=40))
 
 
 def scaling():
     """Step time for two sizes of vocabulary, and epoch time for two numbers of rows."""
-    import keras
-
     texts, targets = load_rows("kim", None)
     words = crepe_kim.build_vocabulary(texts, crepe_kim.Tokenizer("kim"))
     classifier = crepe_kim.KimClassifier.from_preset("paper", validation_fraction=0)
     lines = []
     for size in (20_000, 200_000):
         classifier.vocabulary = words + [f"unused{n}" for n in range(size - len(words))]
-        seconds = seconds_a_step(fit_steps(classifier, texts, targets), 50, 200)
+        seconds = seconds_a_step(fit_steps(classifier, texts, targets), 150)
         lines.append(f"{size:,} words: {1000 * seconds:.1f} ms a step")
-    times = []
-    clock = keras.callbacks.LambdaCallback(
-        on_epoch_end=lambda epoch, logs: times.append(time.perf_counter())
-    )
+    classifier.vocabulary = words
     for rows in (2_500, 10_000):
-        classifier.set_params(vocabulary=words, epochs=3, steps_per_epoch=None)
-        classifier.fit(texts[:rows], targets[:rows], callbacks=[clock])
-        lines.append(f"{rows:,} rows: {(times[-1] - times[-3]) / 2:.2f} s an epoch")
+        steps = rows // classifier.batch_size
+        seconds = steps * seconds_a_step(fit_steps(classifier, texts[:rows], targets[:rows]), steps)
+        lines.append(f"{rows:,} rows: {seconds:.2f} s an epoch")
     return lines
 
 

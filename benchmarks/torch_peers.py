@@ -70,11 +70,10 @@ class Crepe(nn.Module):
         return self.layers(functional.one_hot(ids, 69)[..., 1:].float().transpose(1, 2))
 
 
-def training_rate(model, texts, targets, warm_up, steps):
+def training_rate(model, texts, targets, steps):
     size = model.batch_size
-    for step in range(warm_up + steps):
-        if step == warm_up:
-            start = time.perf_counter()
+    start = time.perf_counter()
+    for step in range(steps):
         rows = slice(step * size, (step + 1) * size)
         model.optimizer.zero_grad()
         logits = model(model.encode(texts[rows]))

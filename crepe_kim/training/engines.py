@@ -22,6 +22,7 @@ class Engine:
     """The plain engine."""
 
     name = "plain"
+    steps_at_once = 1
 
     def __init__(self, model: keras.Model, encoder: Encoder) -> None:
         self.model = model
@@ -55,6 +56,8 @@ class FastEngine(Engine):
     def __init__(self, model: keras.Model, encoder: Encoder) -> None:
         super().__init__(model, encoder)
         self.twin_class = FastKim if isinstance(encoder, WordEncoder) else FastCrepe
+        if self.twin_class is FastKim:  # its step is so short that returning to Python shows
+            self.steps_at_once = 16
 
     def encode(self, texts: tf.Tensor) -> tf.Tensor:
         return self.encoder.ids(texts)
@@ -72,7 +75,7 @@ class FastEngine(Engine):
 
     def prediction_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
         if self.twin_class is FastKim:  # the more texts, the more often a word's product is reused
-            return batches_by_length(texts, rows=4_096, characters=2_000_000)
+            return batches_by_length(texts, rows=6_000, characters=2_000_000)
         return self.scoring_batches(texts)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from crepe_kim.training.callbacks import BestModel, History, SeedDropout, StopOnNaN
 from crepe_kim.training.checkpoint import Checkpoint
@@ -50,7 +51,15 @@ def fit_network(
     with network.distribute_strategy.scope():
         optimizer = make_optimizer(settings, total_steps=epochs * sampler.steps)
         loss = "sparse_categorical_crossentropy"
-        network.compile(optimizer, loss, metrics=make_metrics(settings), jit_compile=False)
+        network.compile(
+            optimizer,
+            loss,
+            metrics=make_metrics(settings),
+            steps_per_execution=1
+            if any(map(_watches_batches, callbacks))
+            else engine.steps_at_once,
+            jit_compile=False,
+        )
         optimizer.build(network.trainable_weights)
         optimizer.iterations.assign(first_epoch * sampler.steps)
 
@@ -68,21 +77,32 @@ def fit_network(
     if data.validation is not None:
         batches = engine.scoring_batches(data.validation.texts)
         validation = evaluation_dataset(engine.encode, *data.validation, batches)
+    # A finite pass for each epoch, so that a call of several steps stops at the epoch's end.
+    current_epoch = tf.Variable(first_epoch, trainable=False)
+    set_epoch = keras.callbacks.LambdaCallback(
+        on_epoch_begin=lambda epoch, logs: current_epoch.assign(epoch)
+    )
+    endless = training_dataset(
+        engine.encode,
+        texts,
+        sampler,
+        first_epoch=current_epoch,
+        class_weights=data.class_weights(settings.class_weight),
+        augment=augment,
+    )
     try:
         network.fit(
-            training_dataset(
-                engine.encode,
-                texts,
-                sampler,
-                first_epoch=first_epoch,
-                class_weights=data.class_weights(settings.class_weight),
-                augment=augment,
+            endless.take(sampler.steps).apply(
+                tf.data.experimental.assert_cardinality(sampler.steps)
             ),
-            steps_per_epoch=sampler.steps,
             initial_epoch=first_epoch,
             epochs=last_epoch,
             validation_data=validation,
-            callbacks=[*chosen, *filter(None, [checkpoint, settings.verbose and progress])],
+            callbacks=[
+                set_epoch,
+                *chosen,
+                *filter(None, [checkpoint, settings.verbose and progress]),
+            ],
             shuffle=False,
             verbose=0,
         )
@@ -91,3 +111,12 @@ def fit_network(
 
     best = next((found.best_epoch for found in standard if isinstance(found, BestModel)), None)
     return Outcome(history.history, history.epochs_done if best is None else best + 1)
+
+
+def _watches_batches(callback: keras.callbacks.Callback) -> bool:
+    hooks = (name for name in dir(keras.callbacks.Callback) if "_batch_" in name)
+    return any(
+        getattr(getattr(callback, name), "__func__", None)
+        is not getattr(keras.callbacks.Callback, name)
+        for name in hooks
+    )

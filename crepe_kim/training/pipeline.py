@@ -20,11 +20,14 @@ def training_dataset(
     texts: Sequence[str],
     sampler: Sampler,
     *,
-    first_epoch: int = 0,
+    first_epoch: int | tf.Variable = 0,
     class_weights: np.ndarray | None = None,
     augment: Augment | None = None,
 ) -> tf.data.Dataset:
-    """Endless (inputs, targets) batches; pass `steps_per_epoch=sampler.steps` to `fit`."""
+    """Endless (inputs, targets) batches; pass `steps_per_epoch=sampler.steps` to `fit`.
+
+    A variable as `first_epoch` is read whenever a pass over the dataset begins.
+    """
     texts, targets = _paired(texts, sampler.targets)
     batches_of = lru_cache(1)(sampler.batches)
 
@@ -37,7 +40,10 @@ def training_dataset(
             batch = [augment(text, rng) for text in batch]
         return to_utf8(batch), targets[rows]
 
-    dataset = _encoded(tf.data.Dataset.range(first_epoch * sampler.steps, 2**62), fetch, encode)
+    steps = tf.data.Dataset.range(1).flat_map(
+        lambda _: tf.data.Dataset.range(tf.cast(first_epoch, tf.int64) * sampler.steps, 2**62)
+    )
+    dataset = _encoded(steps, fetch, encode)
     if class_weights is not None:
         weights = tf.constant(class_weights, tf.float32)
         dataset = dataset.map(lambda x, targets: (x, targets, tf.gather(weights, targets)))

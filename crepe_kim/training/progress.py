@@ -21,7 +21,7 @@ class ProgressBar(keras.callbacks.Callback):
         self.bar.start()
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
-        self.bar.advance(self.task)
+        self.bar.update(self.task, completed=batch + 1)
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         self.close()

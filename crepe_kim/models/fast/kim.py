@@ -45,7 +45,7 @@ class FastKim(Twin):
         words, windows = tf.reshape(words, tf.shape(padded)), used_lengths(ids) + widest
         channels = self._embed(distinct_ids, convolutions[0].kernel.shape[1], training=False)
         projections = [
-            project(channels, kernel_rows(layer.kernel), layer.filters) for layer in convolutions
+            project(channels, tf.unstack(layer.kernel, axis=2)) for layer in convolutions
         ]
 
         # Blocks of texts whose scores fit in the processor's cache.
@@ -101,38 +101,41 @@ def pack(ids: tf.Tensor, widest: int) -> Packed:
 
 def max_over_time(channels: list[tf.Tensor], kernel: keras.Variable, packed: Packed) -> tf.Tensor:
     """Each filter's best score in each text, [batch, filters], before bias and activation."""
-    width, _, _, filters = kernel.shape
+    width, depth, _, filters = kernel.shape
 
     @tf.custom_gradient
-    def pool(channels: list[tf.Tensor], rows: list[tf.Tensor]) -> tuple[tf.Tensor, Callable]:
-        projected = project(channels, rows, filters)
-        scores = window_scores(projected, packed.words, tf.size(packed.texts), width)
+    def pool(channels: list[tf.Tensor], kernels: list[tf.Tensor]) -> tuple[tf.Tensor, Callable]:
+        scores = window_scores(
+            project(channels, kernels), packed.words, tf.size(packed.texts), width
+        )
         best = tf.math.segment_max(scores, packed.texts)
 
         def backward(upstream: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
             routes = winning_routes(scores, best, upstream, packed, width)
             by_word = tf.raw_ops.SparseMatrixTranspose(input=routes, type=best.dtype)
+            rows = [tf.reshape(tf.linalg.matrix_transpose(k), [-1, depth]) for k in kernels]
+            sums = [
+                tf.reshape(sparse_product(routes, x), [width, filters, depth]) for x in channels
+            ]
             return (
-                [sparse_product(by_word, w) for w in rows],
-                [sparse_product(routes, x) for x in channels],
+                [sparse_product(by_word, filter_rows) for filter_rows in rows],
+                [tf.linalg.matrix_transpose(summed) for summed in sums],
             )
 
         return best, backward
 
-    return pool(channels, kernel_rows(kernel))
+    return pool(channels, tf.unstack(kernel, axis=2))
 
 
-def kernel_rows(kernel: keras.Variable) -> list[tf.Tensor]:
-    """One [width * filters, depth] for each channel: a row is one word's share of one filter."""
-    width, depth, channels, filters = kernel.shape
-    by_channel = tf.transpose(tf.convert_to_tensor(kernel), [2, 0, 3, 1])
-    return tf.unstack(tf.reshape(by_channel, [channels, width * filters, depth]))
+def project(channels: list[tf.Tensor], kernels: list[tf.Tensor]) -> tf.Tensor:
+    """[distinct * width, filters]: what each word adds to a filter at each place in a window.
 
-
-def project(channels: list[tf.Tensor], rows: list[tf.Tensor], filters: int) -> tf.Tensor:
-    """[distinct * width, filters]: what each word adds to a filter at each place in a window."""
-    products = [tf.matmul(x, w, transpose_b=True) for x, w in zip(channels, rows, strict=True)]
-    return tf.reshape(tf.add_n(products), [-1, filters])
+    Each channel's vectors are [distinct, depth], and its kernel is [width, depth, filters].
+    """
+    products = [
+        x @ tf.concat(tf.unstack(k), axis=1) for x, k in zip(channels, kernels, strict=True)
+    ]
+    return tf.reshape(tf.add_n(products), [-1, kernels[0].shape[2]])
 
 
 def window_scores(
@@ -140,7 +143,16 @@ def window_scores(
 ) -> tf.Tensor:
     """The convolution along the first axis of `words`, by looking up and adding."""
     first_rows = words * width
-    return tf.add_n([tf.gather(projected, first_rows[k : k + windows] + k) for k in range(width)])
+    rows = tf.stack([first_rows[k : k + windows] + k for k in range(width)], axis=-1)
+    count = tf.size(rows) // width
+    selection = sparse_matrix(
+        rows=tf.range(count * width) // width,
+        columns=tf.reshape(rows, [-1]),
+        values=tf.ones([count * width], projected.dtype),
+        shape=[count, tf.shape(projected)[0]],
+    )
+    shape = [*tf.unstack(tf.shape(rows))[:-1], projected.shape[1]]
+    return tf.reshape(sparse_product(selection, projected), shape)
 
 
 def winning_routes(
