@@ -27,7 +27,7 @@ warnings.simplefilter("ignore", crepe_kim.DataWarning)
 REPEATS = 3  # the best one counts, for everyone
 # (steps in a repeat, rows to predict): slower implementations get fewer.
 EFFORT = {
-    "kim": {"fast": (213, None), "stock": (12, 2560), "torch": (15, 2560)},
+    "kim": {"fast": (213, None), "stock": (40, None), "torch": (30, None)},
     "crepe": {"fast": (6, 2048), "stock": (1, 384), "torch": (1, 384)},
 }
 
@@ -140,12 +140,12 @@ def dense_flops(model, ag_train):
     if model == "kim":
         words = crepe_kim.Tokenizer("kim")(texts).to_list()
 
-        def for_batches_of(size):
+        def for_batches_of(size, words):
             batches = (words[start : start + size] for start in range(0, len(words), size))
             distinct = sum(len(set().union(*batch)) for batch in batches)
             return 2 * 300 * 1200 * distinct / len(words)
 
-        return for_batches_of(50), for_batches_of(len(words))
+        return for_batches_of(50, words), for_batches_of(6_000, sorted(words, key=len)[::-1])
     second = np.ceil(np.minimum(list(map(len, texts)), 1014) / 9)  # columns after two poolings
     convolutions = 2 * 256 * 256 * np.mean(7 * (3 * second + 6) + 4 * 3 * (second + 2))
     hidden = 2 * 1024 * 1024
@@ -159,25 +159,27 @@ def product_rate():
     import tensorflow as tf
 
     tall, wide = tf.ones([8192, 1792]), tf.ones([1792, 256])
-    return 2 * 8192 * 1792 * 256 / min(timeit.repeat(lambda: tall @ wide, number=1, repeat=40))
+    columns, kernel = tf.ones([1, 8198, 256]), tf.ones([7, 256, 256])  # the same product
+    products = (lambda: tall @ wide, lambda: tf.nn.conv1d(columns, kernel, 1, "VALID"))
+    seconds = min(min(timeit.repeat(product, number=1, repeat=40)) for product in products)
+    return 2 * 8192 * 1792 * 256 / seconds
 
 
 def scaling():
-    """Step time for two sizes of vocabulary, and epoch time for two numbers of rows."""
+    """An epoch's time a step, for two sizes of vocabulary and two numbers of rows."""
     texts, targets = load_rows("kim", None)
     words = crepe_kim.build_vocabulary(texts, crepe_kim.Tokenizer("kim"))
     classifier = crepe_kim.KimClassifier.from_preset("paper", validation_fraction=0)
-    lines = []
-    for size in (20_000, 200_000):
+    cases = [(20_000, 10_000), (200_000, 10_000), (20_000, 2_500)]
+    seconds = {case: [] for case in cases}
+    for size, rows in 2 * cases:  # in turns, so that a slow spell of the machine hits them all
         classifier.vocabulary = words + [f"unused{n}" for n in range(size - len(words))]
-        seconds = seconds_a_step(fit_steps(classifier, texts, targets), 150)
-        lines.append(f"{size:,} words: {1000 * seconds:.1f} ms a step")
-    classifier.vocabulary = words
-    for rows in (2_500, 10_000):
-        steps = rows // classifier.batch_size
-        seconds = steps * seconds_a_step(fit_steps(classifier, texts[:rows], targets[:rows]), steps)
-        lines.append(f"{rows:,} rows: {seconds:.2f} s an epoch")
-    return lines
+        fit = fit_steps(classifier, texts[:rows], targets[:rows])
+        seconds[size, rows].append(seconds_a_step(fit, rows // classifier.batch_size))
+    return [
+        f"{size:,} words, {rows:,} rows: {1e3 * min(times):.1f} to {1e3 * max(times):.1f} ms a step"
+        for (size, rows), times in seconds.items()
+    ]
 
 
 def isolated(function, *arguments):
@@ -188,13 +190,13 @@ def isolated(function, *arguments):
 def compare(model, ag_train, peak):
     names = [name for name in MEASURES if name != "torch" or importlib.util.find_spec("torch")]
     results = {name: isolated(measure, model, name, ag_train) for name in names}
-    training_flops, prediction_flops = dense_flops(model, ag_train)
+    training_flops, prediction_flops = isolated(dense_flops, model, ag_train)
     for task, rate in results["fast"][0].items():
         others = {name: results[name][0][task] for name in names[1:]}
         ratios = ", ".join(f"{rate / r:.1f}x {name} ({r:,.0f}/s)" for name, r in others.items())
         flops = prediction_flops if task == "prediction" else training_flops
         if model == "crepe" and task != "prediction":
-            flops *= 3  # as if both gradients were dense, which they are at the start
+            flops *= 3  # an upper bound: some gradients are sparse products
         print(f"{model} {task}: {rate:,.0f}/s, {ratios}; {rate * flops / peak:.0%} of product rate")
     memory = ", ".join(f"{name} {megabytes:,.0f}" for name, (_, megabytes) in results.items())
     print(f"{model} peak memory, MB: {memory}", flush=True)
@@ -205,11 +207,11 @@ def main():
     parser.add_argument("parts", nargs="*", default=["kim", "crepe", "scaling"])
     parser.add_argument("--ag-train", help="stands in for AG News's training file")
     arguments = parser.parse_args()
-    peak = product_rate()
+    peak = isolated(product_rate)  # a child inherits this process's peak memory, so it stays light
     print(f"Matrix products: {peak / 1e9:.0f} GFLOP/s on {os.cpu_count()} cores", flush=True)
     for part in arguments.parts:
         if part == "scaling":
-            print(*scaling(), sep="\n")
+            print(*isolated(scaling), sep="\n")
         else:
             compare(part, arguments.ag_train, peak)
 

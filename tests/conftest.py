@@ -14,7 +14,12 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     # Tiny models draw these by design. The tests of the warnings ask for them with pytest.warns.
-    for start in ("Crepe needs tens of thousands", "After two epochs"):
+    for start in (
+        "Crepe needs tens of thousands",
+        "After two epochs",
+        ".* lacks most",
+        ".* texts too",
+    ):
         config.addinivalue_line("filterwarnings", f"ignore:{start}")
 
 

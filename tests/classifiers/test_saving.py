@@ -54,7 +54,7 @@ def test_the_vector_file_is_not_needed_again(pretrained, folder):
 
 def test_a_folder_holds_no_pickle_no_absolute_path_and_no_code_of_ours(pretrained, folder):
     contents = {path.name: path.read_bytes() for path in folder.iterdir()}
-    assert contents.keys() == {"classifier.json", "encoder.json", "model.keras"}
+    assert contents.keys() == {"classifier.json", "encoder.json", "model.keras", "seen.npz"}
     with zipfile.ZipFile(folder / "model.keras") as archive:
         contents |= {name: archive.read(name) for name in archive.namelist()}
     assert {name.rpartition(".")[2] for name in contents} == {"json", "keras", "h5"}

@@ -51,7 +51,7 @@ def assert_twins_agree(plain, batches, make_optimizer, tolerance):
     record = [*train(fast, batches, make_optimizer()), fast.prediction_logits(batches[0]).numpy()]
     for found, wanted in zip(record, expected, strict=True):
         assert np.isfinite(wanted).all()
-        assert np.abs(found - wanted).max() <= tolerance * max(np.abs(wanted).max(), 1)
+        assert np.abs(found - wanted).max() <= tolerance * max(np.abs(wanted).max(), 0.02)
     return expected
 
 

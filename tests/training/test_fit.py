@@ -114,3 +114,13 @@ def test_a_nan_loss_stops_training_and_leaves_no_model(make):
     with pytest.raises(InputError, match="lower learning_rate"):
         classifier.fit(*tiny.rows())
     assert not hasattr(classifier, "model_")
+
+
+def test_several_steps_a_call_train_as_single_steps_do():
+    seen = []
+    watcher = keras.callbacks.LambdaCallback(on_batch_end=lambda batch, logs: seen.append(batch))
+    settings = {"steps_per_epoch": 19, "epochs": 2, "checkpoint_monitor": None}  # 16 steps, then 3
+    grouped = tiny.kim(**settings).fit(*tiny.rows())
+    single = tiny.kim(**settings).fit(*tiny.rows(), callbacks=[watcher])
+    assert seen == 2 * list(range(19))
+    assert tiny.same_weights(grouped.model_.get_weights(), single.model_.get_weights())
