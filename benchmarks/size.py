@@ -1,6 +1,6 @@
 """CPU time and peak memory of train, evaluate and predict as a file grows tenfold.
 
-    python benchmarks/size.py [--rows 120000]
+    python benchmarks/size.py [--rows 120000] [--train-only]
 
 Each command runs in its own process, on made-up rows, with a small CNN and no n-gram part. A run on
 a small file is the base: its time and memory are taken off before anything is compared.
@@ -86,12 +86,13 @@ def compare(verb: str, costs: dict[str, Cost], sizes: dict[str, int]) -> str:
 
 
 def main() -> None:
-    verbs = ["train", "evaluate", "predict"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
         "--rows", type=int, default=120_000, help="the large file has ten times as many"
     )
-    medium = parser.parse_args().rows
+    parser.add_argument("--train-only", action="store_true")
+    arguments = parser.parse_args()
+    medium = arguments.rows
     base = max(medium // 100, 40)
     rows = {"base": base, "long": base, "medium": medium, "large": 10 * medium}
 
@@ -103,7 +104,7 @@ def main() -> None:
         }
         print(f"{'verb':<10}{'file':<8}{'rows':>10}{'text MB':>9}{'CPU s':>9}{'peak MB':>9}")
         findings = []
-        for verb in verbs:
+        for verb in ["train"] if arguments.train_only else ["train", "evaluate", "predict"]:
             costs = {}
             for name, file in files.items():
                 costs[name] = cost = run(verb, file, model=Path(folder, "medium"))

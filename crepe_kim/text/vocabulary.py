@@ -9,7 +9,7 @@ import tensorflow as tf
 from crepe_kim.text.strings import in_chunks
 from crepe_kim.text.tokenizers import Tokenizer
 
-CHARACTERS_AT_ONCE = 1_000_000
+CHARACTERS_AT_ONCE = 200_000
 
 
 def count_words(texts: Sequence[str], tokenizer: Tokenizer) -> tuple[Counter[str], np.ndarray]:

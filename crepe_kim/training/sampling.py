@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from crepe_kim.errors import InputError
 
@@ -15,7 +16,7 @@ class Sampler:
     """The batches of an epoch, which depend on the seed and the epoch's number alone.
 
     `balanced` draws a class and then a row of it, both uniformly. Given `lengths`, rows of
-    similar length share a batch.
+    similar length for their class share a batch.
     """
 
     targets: np.ndarray
@@ -38,9 +39,10 @@ class Sampler:
         rng = np.random.default_rng([self.seed, epoch])
         rows = self._draw(rng)
         if self.lengths is not None:
-            # Small pools keep the classes mixed even where length gives the label away.
+            # By rank within the class, or else batches would hold one class where length tells it.
+            ranks = pd.Series(self.lengths).groupby(self.targets).rank(pct=True).to_numpy()
             for pool in _split(rows, self.batch_size * BATCHES_SORTED_TOGETHER):
-                pool[:] = pool[np.argsort(self.lengths[pool], kind="stable")]
+                pool[:] = pool[np.argsort(ranks[pool], kind="stable")]
         batches = _split(rows, self.batch_size)
         if self.lengths is not None:
             batches = [batches[position] for position in rng.permutation(len(batches))]

@@ -57,7 +57,7 @@ def test_a_folder_holds_no_pickle_no_absolute_path_and_no_code_of_ours(pretraine
     assert contents.keys() == {"classifier.json", "encoder.json", "model.keras", "seen.npz"}
     with zipfile.ZipFile(folder / "model.keras") as archive:
         contents |= {name: archive.read(name) for name in archive.namelist()}
-    assert {name.rpartition(".")[2] for name in contents} == {"json", "keras", "h5"}
+    assert {name.rpartition(".")[2] for name in contents} == {"json", "keras", "h5", "npz"}
     assert not any(pretrained[1].name.encode() in content for content in contents.values())
     assert b"crepe_kim" not in contents["config.json"]
 

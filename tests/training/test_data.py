@@ -113,3 +113,10 @@ def test_pipelines_refuse_texts_and_targets_of_different_lengths():
         training_dataset(tf.identity, list("abc"), Sampler([0, 1], 2))
     with pytest.raises(InputError, match="3 texts and 2 targets"):
         evaluation_dataset(tf.identity, list("abc"), [0, 1])
+
+
+def test_grouped_batches_mix_the_classes_where_length_gives_them_away():
+    targets = np.arange(640) % 2
+    lengths = 100 * targets + np.random.default_rng(0).integers(50, size=640)
+    shares = [targets[rows].mean() for rows in Sampler(targets, 40, lengths=lengths).batches(0)]
+    assert 0.25 < min(shares) <= max(shares) < 0.75
