@@ -41,7 +41,7 @@ def test_balanced_sampling_draws_each_class_equally():
 
 def test_grouping_by_length_keeps_every_row_and_narrows_the_batches():
     lengths = np.arange(100)
-    sampler = Sampler(TARGETS, 10, lengths=lengths)
+    sampler = Sampler(np.arange(100) % 2, 10, lengths=lengths)
     assert sorted(drawn(sampler)) == list(range(100))
     assert np.median([np.ptp(lengths[batch]) for batch in sampler.batches(0)]) < 20
 
