@@ -1,6 +1,7 @@
 """The errors and warnings that are meant for users."""
 
 from collections.abc import Collection
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -15,3 +16,8 @@ def require_choice(name: str, value: object, choices: Collection[object]) -> Non
     if value not in list(choices):
         allowed = ", ".join(map(repr, choices))
         raise InputError(f"{name} cannot be {value!r}; choose from {allowed}.")
+
+
+def require_extra(extra: str, purpose: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(f"{purpose} needs {module}; in a clone, run pip install '.[{extra}]'.")

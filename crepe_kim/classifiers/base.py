@@ -19,12 +19,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from crepe_kim.classifiers import folders, saving
 from crepe_kim.classifiers.explanations import explain
-from crepe_kim.classifiers.export import export_saved_model
+from crepe_kim.classifiers.export import export
 from crepe_kim.classifiers.finishing import finish
 from crepe_kim.classifiers.linear import LinearPart
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.classifiers.scoring import Scorer, Scores
-from crepe_kim.classifiers.seen import count_seen, fingerprints
+from crepe_kim.classifiers.seen import count_seen, fingerprints, mostly_seen
 from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.reports.assessment import Assessment, Assessor
 from crepe_kim.reports.explanation import Explanation
@@ -35,6 +35,7 @@ from crepe_kim.text.thesaurus import Thesaurus
 from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.training.checkpoint import Checkpoint, recorded_seed
 from crepe_kim.training.data import TrainingData
+from crepe_kim.training.devices import placement
 from crepe_kim.training.engines import Encoder, choose_engine
 from crepe_kim.training.fit import fit_network
 from crepe_kim.training.settings import FilePath, Share, TrainingSettings, builtin
@@ -42,7 +43,7 @@ from crepe_kim.training.settings import FilePath, Share, TrainingSettings, built
 log = logging.getLogger(__name__)
 
 # These say how a run is shown or where it is computed, not what it learns.
-INCIDENTAL_SETTINGS = ("verbose", "tensorboard_dir", "engine")
+INCIDENTAL_SETTINGS = ("verbose", "tensorboard_dir", "engine", "mirrored")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -106,25 +107,25 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
     ) -> TrainingData:
         """Step one of `fit`: check the settings, number the classes and hold out some rows."""
         self.check_settings()
-        self.seed_ = secrets.randbits(31) if self.random_state is None else int(self.random_state)
         return TrainingData.split(
             texts,
             labels,
             validation_data=validation_data,
             validation_fraction=self.validation_fraction,
-            seed=self.seed_,
+            seed=secrets.randbits(31) if self.random_state is None else int(self.random_state),
         )
 
     def build(self, data: TrainingData) -> keras.Model:
         """Step two: the encoder, and a network with untrained weights."""
-        self.classes_ = data.classes
+        self.classes_, self.seed_ = data.classes, data.seed
         parts = filter(None, (data.train, data.validation))
         self.seen_ = np.unique(fingerprints(text for part in parts for text in part.texts))
         self.settings_ = self.portable_settings()
         self.columns_: dict[str, Any] | None = None
         self.vectors_: dict[str, Any] | None = None
         self.encoder_, self.architecture_, start = self._design(data)
-        self.model_ = self.build_network(self.architecture_, **start)
+        with placement(mirrored=bool(self.mirrored)):
+            self.model_ = self.build_network(self.architecture_, **start)
         self.linear_: LinearPart | None = None
         self.part_weights_ = {"cnn": 1.0}
         self.validation_: Assessment | None = None
@@ -150,7 +151,7 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
             data,
             self,
             seed=self.seed_,
-            epochs=self.epochs or self._default_epochs(len(data.train.texts)),
+            epochs=self.epochs_for(data),
             first_epoch=first_epoch,
             last_epoch=last_epoch,
             callbacks=callbacks,
@@ -158,7 +159,13 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
             augment=None if self.thesaurus is None else Thesaurus.read(self.thesaurus).augment,
         )
         self.history_, self.best_epoch_ = outcome.history, outcome.kept_epoch
+        if self.mirrored:  # prediction and export need one copy of the weights
+            weights, self.model_ = self.model_.get_weights(), self.build_network(self.architecture_)
+            self.model_.set_weights(weights)
         finish(self, data)
+
+    def epochs_for(self, data: TrainingData) -> int:
+        return int(self.epochs or self._default_epochs(data))
 
     def score_texts(self, texts: Any) -> Scores:
         return self.scorer().score(as_texts(texts))
@@ -174,7 +181,7 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
     def evaluate(self, texts: Any, labels: Any) -> Evaluation:
         texts = as_texts(texts)
         predicted = self.predict(texts)
-        is_old = count_seen(texts, self.seen_) > len(texts) / 2
+        is_old = mostly_seen(count_seen(texts, self.seen_), len(texts))
         return score(labels, predicted, self.classes_, used_for_selection=is_old)
 
     def assess(self, chunks: Iterable[tuple[Any, Any]]) -> Assessment:
@@ -189,7 +196,7 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
         if seen:
             message = f"{seen:,} of the {rows:,} texts were training or validation texts too."
             warnings.warn(message, DataWarning, stacklevel=2)
-        return assessor.result(used_for_selection=seen > rows / 2)
+        return assessor.result(used_for_selection=mostly_seen(seen, rows))
 
     def explain(self, text: str, label: Any = None) -> Explanation:
         """The phrases for and against `label`, or the predicted one."""
@@ -203,15 +210,22 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
         check_is_fitted(self)
         saving.save(self, Path(folder), overwrite=overwrite)
 
-    def export(self, folder: StrPath, *, overwrite: bool = False) -> None:
-        """Write a SavedModel that takes raw strings and needs TensorFlow alone."""
+    def export(
+        self,
+        folder: StrPath,
+        *,
+        format: str = "savedmodel",
+        cnn_only: bool = False,
+        overwrite: bool = False,
+    ) -> None:
+        """A SavedModel that takes raw strings, or with format="onnx" the CNN, which takes ids."""
         check_is_fitted(self)
-        export_saved_model(self.scorer("plain"), self.classes_, Path(folder), overwrite=overwrite)
+        export(self, Path(folder), format, cnn_only=cnn_only, overwrite=overwrite)
 
-    def scorer(self, engine: str | None = None) -> Scorer:
+    def scorer(self) -> Scorer:
         """The function from strings to scores. It is traced once, and reads the live weights."""
         check_is_fitted(self)
-        chosen = choose_engine(engine or self.engine, self.model_, self.encoder_)
+        chosen = choose_engine(self.engine, self.model_, self.encoder_)
         parts = chosen.name, self.model_, self.linear_, dict(self.part_weights_)
         if self._scorer is None or self._scorer[0] != parts:
             self._scorer = parts, Scorer(chosen, *parts[2:])
@@ -238,14 +252,14 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
         """The encoder, the builder's arguments as JSON holds them, and any starting weights."""
         raise NotImplementedError
 
-    def _default_epochs(self, rows: int) -> int:
+    def _default_epochs(self, data: TrainingData) -> int:
         raise NotImplementedError
 
     def identity(self, data: TrainingData) -> dict[str, Any]:
         """What must be the same for a run to be resumed."""
         settings = self.portable_settings()
         return {name: settings[name] for name in settings if name not in INCIDENTAL_SETTINGS} | {
-            "random_state": self.seed_,
+            "random_state": data.seed,
             "thesaurus": self.thesaurus and sha256(self.thesaurus),
             "labels": data.classes.tolist(),
             "training rows": data.train.checksum(),

@@ -68,5 +68,5 @@ class CrepeClassifier(TextClassifier):
         }
         return encoder, architecture, {"seed": self.seed_}
 
-    def _default_epochs(self, rows: int) -> int:
+    def _default_epochs(self, data: TrainingData) -> int:
         return 20

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from crepe_kim.errors import InputError
+from crepe_kim.errors import InputError, require_choice
 from crepe_kim.storage import check_target, recover, sha256
 
 FORMAT_VERSION = 1
@@ -17,6 +17,19 @@ SEEN = "seen.npz"
 REPORT = "report.html"
 CHECKPOINT = "checkpoint.npz"
 OUR_FILES = {MANIFEST, MODEL, ENCODER, NGRAMS, SEEN, REPORT, CHECKPOINT}
+SEARCH = "search.json"
+BEST = "best"
+EXPORT_FORMATS = ("savedmodel", "onnx")
+
+
+def model_folder(folder: Path) -> Path:
+    """A search's folder stands for its best model."""
+    if not (folder / SEARCH).is_file():
+        return folder
+    recover(folder / BEST)
+    if not (folder / BEST).exists():
+        raise InputError(f"{folder} holds an unfinished search; run the same tune command again.")
+    return folder / BEST
 
 
 def entries(folder: Path) -> set[str]:
@@ -47,6 +60,15 @@ def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
     )
 
 
+def check_export(format: str, *, has_ngrams: bool, cnn_only: bool) -> None:
+    require_choice("format", format, EXPORT_FORMATS)
+    if format == "onnx" and has_ngrams and not cnn_only:
+        raise InputError(
+            "ONNX cannot hold this model's n-gram part; export a SavedModel, or pass --cnn-only "
+            "(cnn_only=True in Python) to export the CNN alone."
+        )
+
+
 def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
     """Call it last: it records the checksums of the model's other files."""
     files = {name: sha256(folder / name) for name in sorted(entries(folder) - {REPORT})}
@@ -60,6 +82,7 @@ def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
 def read_manifest(folder: Path) -> dict[str, Any]:
     """Raises unless the folder is a whole, unedited classifier in a format that we know."""
     recover(folder)
+    folder = model_folder(folder)
     if not (folder / MANIFEST).is_file():
         if CHECKPOINT in entries(folder):
             raise InputError(f"{folder} holds an unfinished run; finish it with train --resume.")

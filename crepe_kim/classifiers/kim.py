@@ -131,10 +131,10 @@ class KimClassifier(TextClassifier):
             log.info(f"The CNN reads the first {limit:,} words of {longer:,} longer text(s).")
         return WordEncoder(words, tokenizer, unknown_words=self.unknown_words, max_length=limit)
 
-    def _default_epochs(self, rows: int) -> int:
+    def _default_epochs(self, data: TrainingData) -> int:
         """As many passes as make enough steps, of which more classes need more."""
-        steps = self.steps_per_epoch or math.ceil(rows / self.batch_size)
-        return min(max(round((1500 + 25 * len(self.classes_)) / steps), 3), 25)
+        steps = self.steps_per_epoch or math.ceil(len(data.train.texts) / self.batch_size)
+        return min(max(round((1500 + 25 * len(data.classes)) / steps), 3), 25)
 
     def identity(self, data: TrainingData) -> dict[str, Any]:
         pretrained = self.variant_in_use != "rand"

@@ -21,5 +21,5 @@ def load(folder: StrPath) -> TextClassifier:
             "that this version lacks; upgrade crepe_kim."
         )
     classifier = kind(**manifest["settings"])
-    saving.restore(classifier, Path(folder), manifest)
+    saving.restore(classifier, folders.model_folder(Path(folder)), manifest)
     return classifier

@@ -16,6 +16,7 @@ _NEITHER: dict[str, Any] = {
     "ngrams": False,
     "max_ngrams": 300_000,
     "engine": "auto",
+    "mirrored": False,
     "precision": "float32",
     "tensorboard_dir": None,
     "random_state": 0,

@@ -17,3 +17,8 @@ def count_seen(texts: Iterable[str], seen: np.ndarray) -> int:
     """`seen` holds sorted fingerprints."""
     asked = fingerprints(texts)
     return int((seen[np.minimum(np.searchsorted(seen, asked), len(seen) - 1)] == asked).sum())
+
+
+def mostly_seen(seen: int, rows: int) -> bool:
+    """Then a score says nothing of new texts."""
+    return seen > rows / 2

@@ -16,6 +16,7 @@ from crepe_kim.cli.inspect import inspect
 from crepe_kim.cli.predict import predict
 from crepe_kim.cli.replicate import replicate
 from crepe_kim.cli.train import train
+from crepe_kim.cli.tune import tune
 from crepe_kim.cli.verbs import as_verb
 
 app = typer.Typer(
@@ -25,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for function in (inspect, train, evaluate, predict, explain, export, cv, replicate):
+for function in (inspect, train, evaluate, predict, explain, export, cv, tune, replicate):
     app.command()(as_verb(function))
 
 

@@ -1,14 +1,13 @@
 """crepe-kim cv"""
 
-import logging
+from dataclasses import asdict
 from typing import Annotated
 
 from typer import Option
 
 import crepe_kim
 from crepe_kim.cli.data import read_training_file
-from crepe_kim.cli.logs import start_plain_logs
-from crepe_kim.cli.options import AsJson, FileOptions, LabelledFile, ModelOptions
+from crepe_kim.cli.options import AsJson, FileOptions, LabelledFile, ModelOptions, WorkerOptions
 from crepe_kim.cli.terminal import percent, say, say_json, say_table
 
 
@@ -16,18 +15,18 @@ def cv(
     file: LabelledFile,
     *,
     folds: Annotated[int, Option(min=2, metavar="N", help="Stratified parts of FILE.")] = 10,
-    jobs: Annotated[int, Option(metavar="N", help="Folds at a time; -1 for every core.")] = 1,
+    workers: WorkerOptions,
     model_options: ModelOptions,
     file_options: FileOptions,
     as_json: AsJson = False,
 ) -> None:
     """Cross-validate settings on a labelled file."""
-    from joblib import parallel_config
-
     data = read_training_file(file, file_options.for_reader())
-    classifier = model_options.classifier(verbose=int(jobs == 1))  # bars cannot share a line
-    with parallel_config("loky", initializer=start_plain_logs, initargs=(logging.WARNING,)):
-        result = crepe_kim.cross_validate(classifier, data.texts, data.labels, folds, jobs=jobs)
+    classifier = model_options.classifier(verbose=workers.verbose)
+    with workers.quiet():
+        result = crepe_kim.cross_validate(
+            classifier, data.texts, data.labels, folds, **asdict(workers)
+        )
     summary = result.to_dict()
     if as_json:
         say_json(summary)

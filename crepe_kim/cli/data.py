@@ -1,8 +1,9 @@
 """Reading labelled files for the verbs that train, and saying what is doubtful about them."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from crepe_kim.cli.options import HeldOutOptions
 from crepe_kim.cli.terminal import note, warn
 from crepe_kim.datasets.files import (
     Labelled,
@@ -14,6 +15,12 @@ from crepe_kim.datasets.files import (
 )
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError
+
+
+class Parts(NamedTuple):
+    training: Labelled
+    validation: Labelled | None
+    test: Labelled | None
 
 
 def read_training_file(path: Path, options: ReadOptions) -> Labelled:
@@ -28,7 +35,25 @@ def read_training_file(path: Path, options: ReadOptions) -> Labelled:
     return data
 
 
-def read_held_out_file(path: Path, options: ReadOptions, training: Labelled) -> Labelled:
+def read_parts(path: Path, held_out: HeldOutOptions, options: ReadOptions) -> Parts:
+    training = read_training_file(path, options)
+    validation, test = (
+        None if file is None else _read_held_out_file(file, options, training)
+        for file in (held_out.validation_file, held_out.test_file)
+    )
+    return Parts(training, validation, test)
+
+
+def settle(parts: Parts, held_out: HeldOutOptions, seed: int | None) -> Parts:
+    """Draws any test rows that are to come from the training file, and warns of shared texts."""
+    if held_out.test_fraction is not None:
+        training, test = _split_off_test(parts.training, held_out.test_fraction, seed or 0)
+        parts = parts._replace(training=training, test=test)
+    _warn_of_overlap(parts)
+    return parts
+
+
+def _read_held_out_file(path: Path, options: ReadOptions, training: Labelled) -> Labelled:
     """Its labels come back spelled as the training file spells them."""
     data = read_labelled(path, options, trained_on=training.reading.trained_on)
     matcher = LabelMatcher(dict.fromkeys(training.labels))
@@ -38,7 +63,7 @@ def read_held_out_file(path: Path, options: ReadOptions, training: Labelled) -> 
     return data
 
 
-def split_off_test(data: Labelled, fraction: float, seed: int) -> tuple[Labelled, Labelled]:
+def _split_off_test(data: Labelled, fraction: float, seed: int) -> tuple[Labelled, Labelled]:
     from crepe_kim.training.data import number_classes
     from crepe_kim.training.sampling import hold_out
 
@@ -51,9 +76,9 @@ def split_off_test(data: Labelled, fraction: float, seed: int) -> tuple[Labelled
     return kept, held_out
 
 
-def warn_of_overlap(parts: Sequence[tuple[str, Labelled | None]]) -> None:
+def _warn_of_overlap(parts: Parts) -> None:
     """Each part is compared with those before it."""
-    given = [(name, data) for name, data in parts if data is not None]
+    given = [(name, data) for name, data in parts._asdict().items() if data is not None]
     for position, (name, data) in enumerate(given):
         for earlier_name, earlier in given[:position]:
             if shared := count_overlap(earlier.texts, data.texts):

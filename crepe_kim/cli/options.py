@@ -1,5 +1,7 @@
 """The arguments and options that several verbs share."""
 
+import logging
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from crepe_kim.classifiers.presets import PRESETS
+from crepe_kim.cli.logs import start_plain_logs
 from crepe_kim.cli.settings import read_settings, split_assignment
 from crepe_kim.cli.terminal import note
 from crepe_kim.datasets.files import FORMATS, ReadOptions
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
 
 LabelledFile = Annotated[Path, Argument(metavar="FILE", help="Texts with their labels.")]
-ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that train wrote.")]
+ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that train or tune wrote.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
 Preset = Annotated[
@@ -107,6 +110,45 @@ class ModelOptions(SettingOptions):
 
     def _flags(self) -> dict[str, Any]:
         return super()._flags() | {"variant" if self.model == "kim" else "size": self.variant}
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeldOutOptions:
+    validation_file: Annotated[
+        Path | None,
+        Option("--validation", metavar="FILE", help="Rows that choose the epoch, not FILE's."),
+    ] = None
+    test_file: Annotated[
+        Path | None, Option("--test", metavar="FILE", help="Rows to score the finished model on.")
+    ] = None
+    test_fraction: Annotated[
+        float | None, Option(metavar="F", help="Hold out this share of FILE as the test.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        fraction = self.test_fraction
+        if self.test_file is not None and fraction is not None:
+            raise InputError("--test and --test-fraction both name test rows; keep one.")
+        if fraction is not None and not 0 < fraction < 1:
+            raise InputError(f"--test-fraction cannot be {fraction}; give a share such as 0.2.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerOptions:
+    jobs: Annotated[int, Option(metavar="N", help="Folds at a time; -1 for every core.")] = 1
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the folds on this Dask cluster.")
+    ] = None
+
+    @property
+    def verbose(self) -> int:
+        return int(self.jobs == 1 and self.scheduler is None)  # bars cannot share a line
+
+    def quiet(self) -> AbstractContextManager[Any]:
+        """Local workers print as little as we do."""
+        from joblib import parallel_config
+
+        return parallel_config("loky", initializer=start_plain_logs, initargs=(logging.WARNING,))
 
 
 def variant_of(classifier: Any) -> str:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import crepe_kim
 from crepe_kim.classifiers.presets import PRESETS
-from crepe_kim.cli.options import AsJson, Preset, SettingOptions
+from crepe_kim.cli.options import AsJson, Preset, SettingOptions, WorkerOptions
 from crepe_kim.cli.terminal import note, say, say_json, say_table
 from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.errors import InputError, require_choice
@@ -39,6 +39,7 @@ def replicate(
         int | None, Option(min=1, metavar="N", help="Run only each cell's first folds.")
     ] = None,
     preset: Preset = "paper",
+    workers: WorkerOptions,
     setting_options: SettingOptions,
     as_json: AsJson = False,
 ) -> None:
@@ -54,12 +55,12 @@ def replicate(
     if train_file is not None and not train_file.expanduser().exists():
         raise InputError(f"{train_file} does not exist; check the path after --train.")
 
-    settings = {"verbose": 1} | setting_options.settings(model)
+    settings = {"verbose": workers.verbose} | setting_options.settings(model)
     if clash := settings.keys() & {"variant", "size"}:
         raise InputError(f"{clash.pop()} names a row of the table; choose it with --variant.")
     note(f"Model {model}, preset {preset}, variant {', '.join(variants or ['as in the paper'])}.")
     advice = "Run the same command to go on." if out else "With --out DIR, folds are kept."
-    with on_interrupt(advice):
+    with on_interrupt(advice), workers.quiet():
         cells = crepe_kim.replicate(
             model,
             datasets,
@@ -68,6 +69,7 @@ def replicate(
             preset=preset,
             train_file=train_file,
             max_folds=max_folds,
+            **asdict(workers),
             **settings,
         )
     if as_json:

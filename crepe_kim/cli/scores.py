@@ -52,6 +52,18 @@ def say_assessment(title: str, assessment: "Assessment") -> None:
     )
 
 
+def say_held_out(assessments: dict[str, "Assessment"]) -> None:
+    if "test" not in assessments:
+        if "validation" in assessments:
+            say_assessment("Validation", assessments["validation"])
+        note("For a score on rows that chose nothing, use --test or --test-fraction.")
+        return
+    if "validation" in assessments:
+        say_summary("Validation", assessments["validation"])
+        say()
+    say_assessment("Test", assessments["test"])
+
+
 def write_report(
     path: Path,
     classifier: "TextClassifier",

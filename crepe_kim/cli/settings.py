@@ -1,6 +1,7 @@
 """`--set NAME=VALUE`: a value means the first thing that the setting's annotation allows."""
 
 import json
+import shlex
 from contextlib import suppress
 from typing import Any, get_type_hints
 
@@ -36,6 +37,15 @@ def read_value(text: str, annotation: Any) -> Any:
             adapter.validate_python(reading, strict=True)
             return reading
     return readings[0]
+
+
+def as_typed(value: Any) -> str:
+    """What to write after `--set NAME=` to get `value`."""
+    if isinstance(value, list):
+        return ",".join(map(as_typed, value))
+    if isinstance(value, dict | str):
+        return shlex.quote(value if isinstance(value, str) else json.dumps(value))
+    return str(value).lower()
 
 
 def _literal(text: str) -> Any:

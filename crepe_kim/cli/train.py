@@ -11,17 +11,17 @@ from crepe_kim.cli.evaluate import assess
 from crepe_kim.cli.options import (
     AsJson,
     FileOptions,
+    HeldOutOptions,
     LabelledFile,
     ModelOptions,
     Overwrite,
     variant_of,
 )
-from crepe_kim.cli.scores import say_assessment, say_summary, write_report
-from crepe_kim.cli.terminal import note, say, say_json
+from crepe_kim.cli.scores import say_held_out, write_report
+from crepe_kim.cli.terminal import say_json
 from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.datasets.files import Labelled
 from crepe_kim.datasets.files.reader import CHUNK_ROWS
-from crepe_kim.errors import InputError
 from crepe_kim.storage import locked
 
 if TYPE_CHECKING:
@@ -33,16 +33,7 @@ def train(
     file: LabelledFile,
     *,
     out: Annotated[Path, Option(metavar="DIR", help="Where the model and its report go.")],
-    validation_file: Annotated[
-        Path | None,
-        Option("--validation", metavar="FILE", help="Rows that choose the epoch, not FILE's."),
-    ] = None,
-    test_file: Annotated[
-        Path | None, Option("--test", metavar="FILE", help="Rows to score the finished model on.")
-    ] = None,
-    test_fraction: Annotated[
-        float | None, Option(metavar="F", help="Hold out this share of FILE as the test.")
-    ] = None,
+    held_out: HeldOutOptions,
     resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
     overwrite: Overwrite = False,
     model_options: ModelOptions,
@@ -50,25 +41,11 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a classifier, score it and save it."""
-    if test_file is not None and test_fraction is not None:
-        raise InputError("--test and --test-fraction both name test rows; keep one.")
-    if test_fraction is not None and not 0 < test_fraction < 1:
-        raise InputError(f"--test-fraction cannot be {test_fraction}; give a share such as 0.2.")
-    options = file_options.for_reader()
-
     with on_interrupt("To go on, run the same command with --resume."), locked(out):
         runs.check_folder(out, resume=resume, overwrite=overwrite)
-        training = data.read_training_file(file, options)
-        validation, test = (
-            None if path is None else data.read_held_out_file(path, options, training)
-            for path in (validation_file, test_file)
-        )
+        parts = data.read_parts(file, held_out, file_options.for_reader())
         classifier = model_options.classifier()
-        if test_fraction is not None:
-            seed = classifier.random_state or 0
-            training, test = data.split_off_test(training, test_fraction, seed)
-        data.warn_of_overlap([("training", training), ("validation", validation), ("test", test)])
-
+        training, validation, test = data.settle(parts, held_out, classifier.random_state)
         classifier = runs.fit_and_save(
             classifier, training, validation, out, resume=resume, overwrite=overwrite
         )
@@ -80,7 +57,7 @@ def train(
             if as_json:
                 say_json(_as_json(classifier, model_options.preset, assessments))
             else:
-                _say(assessments)
+                say_held_out(assessments)
 
 
 def _assessments(classifier: "TextClassifier", test: Labelled | None) -> dict[str, "Assessment"]:
@@ -107,15 +84,3 @@ def _as_json(
         "validation": None,
         **{name: assessment.to_dict() for name, assessment in assessments.items()},
     }
-
-
-def _say(assessments: dict[str, "Assessment"]) -> None:
-    if "test" not in assessments:
-        if "validation" in assessments:
-            say_assessment("Validation", assessments["validation"])
-        note("For a score on rows that chose nothing, use --test or --test-fraction.")
-        return
-    if "validation" in assessments:
-        say_summary("Validation", assessments["validation"])
-        say()
-    say_assessment("Test", assessments["test"])

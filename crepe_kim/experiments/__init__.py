@@ -1,1 +1,1 @@
-"""Many fits at once: cross-validation and the papers' tables."""
+"""Many fits at once: cross-validation, the papers' tables and the search for settings."""

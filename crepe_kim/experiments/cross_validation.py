@@ -2,16 +2,18 @@
 
 import logging
 import statistics
-import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from joblib import Parallel, delayed
-
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.datasets.files import count_overlap
-from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.experiments.folds import FoldResult, run_fold, stratified_folds
+from crepe_kim.experiments.folds import (
+    FoldResult,
+    run_fold,
+    stratified_folds,
+    warn_of_crossing_copies,
+)
+from crepe_kim.experiments.parallel import as_finished, check_workers, for_workers
 
 log = logging.getLogger(__name__)
 
@@ -38,23 +40,22 @@ class CrossValidation:
 
 
 def cross_validate(
-    classifier: TextClassifier, texts: Any, labels: Any, folds: int = 10, *, jobs: int = 1
+    classifier: TextClassifier,
+    texts: Any,
+    labels: Any,
+    folds: int = 10,
+    *,
+    jobs: int = 1,
+    scheduler: str | None = None,
 ) -> CrossValidation:
     """Each fold's vocabulary, validation rows and weights come from its training part alone."""
     classifier.check_settings()
-    if jobs == 0:
-        raise InputError("jobs cannot be 0; use 1 or more, or -1 for every core.")
+    check_workers(jobs, scheduler)
     splits = stratified_folds(texts, labels, folds, classifier.random_state)
-    if repeated := sum(count_overlap(fold.train[0], fold.test[0]) for fold in splits):
-        warnings.warn(
-            f"{repeated:,} rows have a copy in their fold's training part, which flatters the "
-            "scores; remove duplicates, unless new texts will repeat old ones as often.",
-            DataWarning,
-            stacklevel=2,
-        )
-    run = Parallel(jobs, return_as="generator")
-    results = []
-    for number, result in enumerate(run(delayed(run_fold)(classifier, fold) for fold in splits), 1):
-        log.info(f"Fold {number}/{folds}: {result.test.accuracy:.1%}")
-        results.append(result)
-    return CrossValidation(results)
+    warn_of_crossing_copies(splits)
+    tasks = (partial(run_fold, for_workers(classifier), fold) for fold in splits)
+    results = {}
+    for position, result in as_finished(tasks, jobs, scheduler):
+        log.info(f"Fold {position + 1}/{folds}: {result.test.accuracy:.1%}")
+        results[position] = result
+    return CrossValidation([results[position] for position in range(folds)])

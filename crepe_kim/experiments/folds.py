@@ -2,6 +2,7 @@
 
 import gc
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,8 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.errors import InputError
+from crepe_kim.datasets.files import count_overlap
+from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.reports.metrics import Evaluation
 from crepe_kim.training.data import number_classes
 
@@ -55,6 +57,16 @@ def stratified_folds(texts: Any, labels: Any, folds: int, seed: int | None) -> l
     return [Fold(labelled(train), labelled(test)) for train, test in splits]
 
 
+def warn_of_crossing_copies(folds: list[Fold]) -> None:
+    if repeated := sum(count_overlap(fold.train[0], fold.test[0]) for fold in folds):
+        warnings.warn(
+            f"{repeated:,} rows have a copy in their fold's training part, which flatters the "
+            "scores; remove duplicates, unless new texts will repeat old ones as often.",
+            DataWarning,
+            stacklevel=3,
+        )
+
+
 def run_fold(classifier: TextClassifier, fold: Fold, run_dir: Path | None = None) -> FoldResult:
     """Fits a clone, so nothing learned elsewhere can reach it. A `run_dir` is resumed."""
     start = time.perf_counter()
@@ -64,6 +76,10 @@ def run_fold(classifier: TextClassifier, fold: Fold, run_dir: Path | None = None
     test = fitted.evaluate(*fold.test)
     result = FoldResult(test, fitted.best_epoch_, fitted.history_, time.perf_counter() - start)
     del fitted
+    free_memory()
+    return result
+
+
+def free_memory() -> None:
     keras.backend.clear_session(free_memory=False)
     gc.collect()
-    return result

@@ -55,7 +55,7 @@ class CellResult:
     def write(self, folder: Path) -> None:
         """One line for each key and each fold."""
         record = asdict(self)
-        folds = ",\n  ".join(map(json.dumps, sorted(record.pop("folds"), key=lambda f: f["fold"])))
+        folds = ",\n  ".join(map(json.dumps, record.pop("folds")))
         lines = [f" {json.dumps(key)}: {json.dumps(value)}," for key, value in record.items()]
         with atomic_file(folder / f"{self.name}.json") as draft:
             draft.write_text(

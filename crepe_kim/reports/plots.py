@@ -114,6 +114,30 @@ def plot_frame(frame: ArrayLike, alphabet: str) -> Figure:
     return figure
 
 
+def plot_trials(
+    scores: Sequence[float | None], epochs: Sequence[int], best: int, objective: str
+) -> Figure:
+    """The first trial is the defaults'. One that failed has None, and is marked on the axis."""
+    figure = Figure(figsize=(8, 3.8), layout="constrained")
+    axes = figure.add_subplot(xlabel="Trial", ylabel=f"Validation {objective} (used for selection)")
+    numbers, values = np.arange(1, len(scores) + 1), np.array(scores, float)
+    for most in sorted(set(epochs)):
+        if (chosen := np.equal(epochs, most) & ~np.isnan(values)).any():
+            axes.scatter(numbers[chosen], values[chosen], label=f"to epoch {most}", zorder=3)
+    axes.scatter(best + 1, values[best], 200, "none", edgecolors="black", label="best", zorder=3)
+    if scores[0] is not None:
+        axes.axhline(scores[0], color="grey", linestyle="--", linewidth=1, label="defaults")
+    if len(failed := numbers[np.isnan(values)]):
+        on_axis = axes.get_xaxis_transform()
+        axes.plot(failed, 0 * failed, "rx", transform=on_axis, clip_on=False, label="failed")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if objective != "loss":
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center")
+    return figure
+
+
 def _shares_figure(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(3.8, 2.7), layout="constrained")
     axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)

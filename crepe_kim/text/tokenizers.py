@@ -48,12 +48,15 @@ class Tokenizer:
         after = [(r"[^\PP'_]|`", " "), (r"(?:^| )(?:['_]+(?: +|$))+", " ")]
         return [*before, *RULES[self.name], *(after if self.strip_punctuation else [])]
 
+    @property
+    def lowers_first(self) -> bool:
+        """The paper lowers the case last, so IT'S stays one word."""
+        return self.lowercase and self.name == "unicode"
+
     def __call__(self, texts: tf.Tensor | Iterable[str]) -> tf.RaggedTensor:
-        # The paper lowers the case last, so IT'S stays one word.
-        lower_first = self.lowercase and self.name == "unicode"
-        texts = normalize(texts, lowercase=lower_first)
+        texts = normalize(texts, lowercase=self.lowers_first)
         for pattern, replacement in self.replacements:
             texts = tf.strings.regex_replace(texts, pattern, replacement)
-        if self.lowercase and not lower_first:
+        if self.lowercase and not self.lowers_first:
             texts = tf.strings.lower(texts)
         return tf.strings.split(texts)  # [batch, (words)]

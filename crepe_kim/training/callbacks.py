@@ -72,9 +72,7 @@ class SlowStart(keras.callbacks.Callback):
             )
 
 
-class EarlyStopping(keras.callbacks.EarlyStopping):
-    """Keras's, except that it counts no epoch of a slow start. List `slow_start` before it."""
-
+class _AfterSlowStart(keras.callbacks.Callback):
     def __init__(self, monitor: str, *, slow_start: SlowStart | None = None, **kwargs: Any) -> None:
         super().__init__(monitor, mode=mode_of(monitor), **kwargs)
         self.slow_start = slow_start
@@ -84,16 +82,12 @@ class EarlyStopping(keras.callbacks.EarlyStopping):
             super().on_epoch_end(epoch, logs)
 
 
-class ReduceLROnPlateau(keras.callbacks.ReduceLROnPlateau):
+class EarlyStopping(_AfterSlowStart, keras.callbacks.EarlyStopping):
     """Keras's, except that it counts no epoch of a slow start. List `slow_start` before it."""
 
-    def __init__(self, monitor: str, *, slow_start: SlowStart | None = None, **kwargs: Any) -> None:
-        super().__init__(monitor, mode=mode_of(monitor), **kwargs)
-        self.slow_start = slow_start
 
-    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
-        if self.slow_start is None or self.slow_start.over:
-            super().on_epoch_end(epoch, logs)
+class ReduceLROnPlateau(_AfterSlowStart, keras.callbacks.ReduceLROnPlateau):
+    """Keras's, except that it counts no epoch of a slow start. List `slow_start` before it."""
 
 
 class History(keras.callbacks.Callback):

@@ -37,6 +37,7 @@ class TrainingData:
     train: Rows
     validation: Rows | None
     held_out_of_training: bool = False  # or else the validation rows were given apart
+    seed: int = 0  # of the split, and of all that is trained on it
 
     @classmethod
     def split(
@@ -59,11 +60,14 @@ class TrainingData:
                     f"The validation rows have labels that no training row has: "
                     f"{held_classes[positions < 0][:5].tolist()}; remove those rows."
                 )
-            return cls(classes, rows, Rows(held.texts, positions[held.targets].astype(np.int32)))
+            given = Rows(held.texts, positions[held.targets].astype(np.int32))
+            return cls(classes, rows, given, seed=seed)
         if not validation_fraction:
-            return cls(classes, rows, None)
+            return cls(classes, rows, None, seed=seed)
         kept, held_out = hold_out(rows.targets, classes.tolist(), validation_fraction, seed)
-        return cls(classes, rows.take(kept), rows.take(held_out), held_out_of_training=True)
+        return cls(
+            classes, rows.take(kept), rows.take(held_out), held_out_of_training=True, seed=seed
+        )
 
     @property
     def majority_share(self) -> float:

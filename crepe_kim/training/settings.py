@@ -47,6 +47,7 @@ class TrainingSettings:
     plateau_factor: Annotated[float, Field(gt=0, lt=1)] = 0.2
 
     engine: Literal["auto", "fast", "plain"] = "auto"
+    mirrored: bool = False
     precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
     tensorboard_dir: FilePath | None = None
     random_state: NonNegativeInt | None = 0

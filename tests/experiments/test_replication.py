@@ -8,7 +8,7 @@ from crepe_kim import InputError, KimClassifier, read_results, replicate
 from crepe_kim.classifiers.loading import CLASSIFIERS
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.datasets.benchmarks import Benchmark, Split
-from crepe_kim.experiments import replication
+from crepe_kim.experiments import cells, replication
 from crepe_kim.experiments.folds import FoldResult
 from crepe_kim.experiments.results import CellResult
 from crepe_kim.reports.metrics import score
@@ -43,7 +43,7 @@ def fits(monkeypatch):
         test = score(labels, ["animal"] * len(labels), list(tiny.CUES))
         return FoldResult(test, 1, {"loss": [1.0]}, 0.0)
 
-    monkeypatch.setattr(replication, "run_fold", run_fold)
+    monkeypatch.setattr(cells, "run_fold", run_fold)
     return fits
 
 

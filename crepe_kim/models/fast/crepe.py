@@ -46,8 +46,9 @@ class FastCrepe(Twin):
             packed.columns[packed.starts[-1]],
         )
         kernel, used = tf.convert_to_tensor(dense.kernel), tf.shape(columns)[1]
-        blanks = tf.tile(blank, [(kernel.shape[0] - used) // blank.shape[0]])
-        x = columns @ kernel[:used] + blanks[None] @ kernel[used:]
+        blanks = tf.tile(blank, [kernel.shape[0] // blank.shape[0]])[None]
+        # Not blanks @ kernel[used:]: that can be empty, on which oneDNN ends the process.
+        x = (columns - blanks[:, :used]) @ kernel[:used] + blanks @ kernel
         return self._classify(dense.activation(x + dense.bias), training=False)
 
     def _convolve(self, ids: tf.Tensor) -> Packed:

@@ -1,0 +1,1 @@
+"""The search for settings. keras-tuner proposes them; the classifiers train them."""

@@ -1,0 +1,104 @@
+"""A search's folder. It records each finished trial, so that none is run twice."""
+
+import hashlib
+import json
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from crepe_kim.classifiers import folders
+from crepe_kim.errors import InputError
+from crepe_kim.storage import atomic_file
+
+SEARCH_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Trial:
+    params: dict[str, Any]  # in place of the classifier's own; none in the defaults' trial
+    epochs: int  # how far it was allowed to train
+    score: float | None  # at its best epoch, averaged over any folds; None if it failed
+    error: str | None
+    seconds: float
+    finished: float  # seconds into the search
+
+
+class Ledger:
+    """Workers share it, so each trial has a file of its own."""
+
+    def __init__(self, folder: Path, identity: dict[str, Any]) -> None:
+        self.folder = folder
+        self.identity = json.loads(json.dumps(identity))
+        self.start_clock()
+
+    def create(self) -> None:
+        """Or check the search that is already there."""
+        if not (self.folder / folders.SEARCH).exists():
+            if self.folder.is_file() or folders.entries(self.folder):
+                raise InputError(f"{self.folder} holds other files; choose a new or empty folder.")
+            record = {"version": SEARCH_VERSION, "identity": self.identity}
+            write_json(self.folder / folders.SEARCH, record)
+        self.check()
+
+    def check(self) -> None:
+        record = _read_json(self.folder / folders.SEARCH)
+        if record["version"] > SEARCH_VERSION:
+            raise InputError(f"{self.folder} is from a newer crepe_kim; upgrade crepe_kim.")
+        # A setting that the record does not know was added since, and changes nothing.
+        changed = [
+            name for name, was in record["identity"].items() if self.identity.get(name) != was
+        ]
+        if changed:
+            raise InputError(
+                f"The search in {self.folder} was started with other {', '.join(changed)}; "
+                "go on with the same, or choose another folder."
+            )
+
+    def start_clock(self) -> None:
+        """It goes on from the last finished trial."""
+        spent = max((trial.finished for trial in self.trials()), default=0.0)
+        self._start = time.monotonic() - spent
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._start
+
+    def trials(self) -> list[Trial]:
+        """The defaults', then the others as they finished."""
+        found = (Trial(**_read_json(path)) for path in self.folder.glob("trials/[!.]*.json"))
+        return sorted(found, key=lambda trial: (bool(trial.params), trial.finished))
+
+    def find(self, params: dict[str, Any], epochs: int) -> Trial | None:
+        path = self._path(params, epochs)
+        return Trial(**_read_json(path)) if path.exists() else None
+
+    def add(self, trial: Trial) -> None:
+        write_json(self._path(trial.params, trial.epochs), asdict(trial))
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / "checkpoints"
+
+    def run_dir(self, params: dict[str, Any], split: int) -> Path:
+        """Trials of equal settings share it, which is how a promoted trial continues."""
+        return self.checkpoints / f"{_key(params)}-{split}"
+
+    def _path(self, params: dict[str, Any], epochs: int) -> Path:
+        return self.folder / "trials" / f"{_key(params)}-{epochs}.json"
+
+
+def write_json(path: Path, record: dict[str, Any]) -> None:
+    with atomic_file(path) as draft:
+        draft.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError:
+        raise InputError(f"{path} is damaged; restore it, or choose another folder.") from None
+
+
+def _key(params: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(params, sort_keys=True).encode()).hexdigest()[:12]

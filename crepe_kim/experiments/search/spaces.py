@@ -1,0 +1,170 @@
+"""What a search may try: for each setting, a list of values or a range."""
+
+import json
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import keras_tuner
+from sklearn.base import clone
+
+from crepe_kim.classifiers.base import INCIDENTAL_SETTINGS, TextClassifier
+from crepe_kim.errors import InputError
+from crepe_kim.models.crepe import shortest_frame
+from crepe_kim.storage import StrPath
+from crepe_kim.training.recipe import rate_recipe
+from crepe_kim.training.settings import builtin
+
+Settings = dict[str, Any]
+
+DEFAULT_SPACES: dict[str, dict[str, Any]] = {
+    "kim": {
+        "filter_widths": [[1, 2], [1, 2, 3], [2, 3, 4], [3, 4, 5], [1, 3, 5, 7]],
+        "filters": [64, 128, 256, 400],
+        "dropout": [0.1, 0.3, 0.5, 0.6],
+        "activation": ["relu", "tanh", "elu"],
+        "max_norm": [None, 1.0, 3.0],
+        "batch_size": [32, 50, 100],
+    },
+    "crepe": {
+        "filters": [128, 256, 384],
+        "dense_units": [256, 512, 1024],
+        "pool_size": [2, 3, 4],
+        "frame_length": [150, 300, 600, 1014],
+        "dropout": [0.1, 0.3, 0.5],
+    },
+}
+# Trials share their rows, seed and measure, and are scored on the CNN alone.
+SHARED_BY_TRIALS = (
+    *("validation_fraction", "random_state", "checkpoint_monitor", "ngrams", "max_ngrams"),
+    *("vectors", *INCIDENTAL_SETTINGS),
+)
+CREPE_SHAPE = ("pool_size", "frame_length")
+
+
+def default_space(classifier: TextClassifier) -> dict[str, Any]:
+    """The learning rate ranges around the classifier's own, whichever optimiser that has."""
+    rate = rate_recipe(classifier).rate
+    rates = {"min": rate / 4, "max": rate * 4, "log": True}
+    return builtin(DEFAULT_SPACES[classifier.kind]) | {"learning_rate": rates}
+
+
+def read_space(path: StrPath) -> dict[str, Any]:
+    """TOML has no null, so "none" in a list stands for it."""
+    try:
+        space = tomllib.loads(Path(path).expanduser().read_text("utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}; see docs/search.md.") from None
+    return {
+        name: [None if value == "none" else value for value in given]
+        if isinstance(given, list)
+        else given
+        for name, given in space.items()
+    }
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Values of one setting, or of several that depend on each other."""
+
+    options: list[Settings]
+
+    def draw(self, hp: keras_tuner.HyperParameters) -> Settings:
+        # keras-tuner takes numbers or strings of one type, so other values travel as JSON.
+        codes = [value for option in self.options for value in option.values()]
+        if len(codes) > len(self.options):
+            codes = [json.dumps(list(option.values())) for option in self.options]
+        elif {type(code) for code in codes} not in ({int}, {float}, {str}):
+            codes = [json.dumps(code) for code in codes]
+        return self.options[codes.index(hp.Choice(",".join(self.options[0]), codes))]
+
+
+@dataclass(frozen=True)
+class Range:
+    name: str
+    min: float
+    max: float
+    log: bool = False
+
+    def draw(self, hp: keras_tuner.HyperParameters) -> Settings:
+        bounds = {"min_value": self.min, "max_value": self.max}
+        sampling = "log" if self.log else "linear"
+        if isinstance(self.min + self.max, int):
+            return {self.name: hp.Int(self.name, **bounds, sampling=sampling)}
+        rounded = float(f"{hp.Float(self.name, **bounds, sampling=sampling):.3g}")
+        return {self.name: min(max(rounded, self.min), self.max)}
+
+
+class Space:
+    """A checked space. Every value suits the classifier, and no impossible shape is left in it."""
+
+    def __init__(
+        self, classifier: TextClassifier, space: Mapping[str, Any] | StrPath | None = None
+    ) -> None:
+        if space is None:
+            space = default_space(classifier)
+        self.given = builtin(dict(space) if isinstance(space, Mapping) else read_space(space))
+        if not self.given:
+            raise InputError("The search space is empty; name a setting and its values.")
+        dimensions = {name: _dimension(classifier, name, self.given[name]) for name in self.given}
+        shape = [dimensions.pop(name) for name in CREPE_SHAPE if name in dimensions]
+        self.dimensions = [dimensions[name] for name in sorted(dimensions)]
+        if shape:
+            self.dimensions.append(_possible_shapes(classifier, shape))
+
+    @property
+    def size(self) -> float:
+        """Infinite if it has a range."""
+        return math.prod(
+            len(found.options) if isinstance(found, Choices) else math.inf
+            for found in self.dimensions
+        )
+
+    def draw(self, hp: keras_tuner.HyperParameters) -> Settings:
+        """Declares the space in `hp`, and gives the settings that `hp` holds."""
+        return {name: value for found in self.dimensions for name, value in found.draw(hp).items()}
+
+
+def _dimension(classifier: TextClassifier, name: str, given: Any) -> Choices | Range:
+    if name in SHARED_BY_TRIALS:
+        raise InputError(f"{name} is the same for all trials; set it on the classifier (--set).")
+    is_range = _is_range(given)
+    if not is_range and not (isinstance(given, list) and given):
+        raise InputError(
+            f"{name} cannot be {given!r:.60} in a search space; give a list of values, or a range "
+            "such as {min = 0.001, max = 0.01, log = true}, with min below max."
+        )
+    values = [given["min"], given["max"]] if is_range else given
+    for value in values:
+        clone(classifier).set_params(**{name: value}).check_settings()
+    if is_range:
+        return Range(name, **given)
+    return Choices([{name: value} for n, value in enumerate(values) if value not in values[:n]])
+
+
+def _is_range(given: Any) -> bool:
+    if not isinstance(given, dict) or given.keys() - {"log"} != {"min", "max"}:
+        return False
+    low, high, log = given["min"], given["max"], given.get("log", False)
+    if not ({type(low), type(high)} <= {int, float} and isinstance(log, bool)):
+        return False
+    return low < high and (low > 0 or not log)
+
+
+def _possible_shapes(crepe: TextClassifier, dimensions: list[Choices | Range]) -> Choices:
+    lists = [found.options for found in dimensions if isinstance(found, Choices)]
+    if len(lists) < len(dimensions):
+        raise InputError("pool_size and frame_length cannot be ranges; list their values.")
+
+    def is_possible(shape: Settings) -> bool:
+        settings = crepe.get_params() | shape
+        return settings["frame_length"] >= shortest_frame(settings["pool_size"])
+
+    shapes = ({k: v for part in parts for k, v in part.items()} for parts in product(*lists))
+    if not (possible := list(filter(is_possible, shapes))):
+        raise InputError("Every frame_length is too short for every pool_size; try longer frames.")
+    return Choices(possible)

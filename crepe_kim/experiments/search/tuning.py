@@ -1,0 +1,124 @@
+"""`tune`: the defaults and other candidates are tried, and the best becomes a whole classifier."""
+
+import json
+import logging
+import math
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+
+from crepe_kim.classifiers import folders
+from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.classifiers.loading import load
+from crepe_kim.errors import InputError, require_choice
+from crepe_kim.experiments.folds import stratified_folds, warn_of_crossing_copies
+from crepe_kim.experiments.search.ledger import Ledger, write_json
+from crepe_kim.experiments.search.result import SearchResult
+from crepe_kim.experiments.search.spaces import Space
+from crepe_kim.experiments.search.trials import TrialRunner, best_trial
+from crepe_kim.experiments.search.tuners import ORACLES, role, run_trials
+from crepe_kim.storage import StrPath, atomic_file, locked
+
+log = logging.getLogger(__name__)
+
+OBJECTIVES = ("accuracy", "macro_f1", "loss")
+DEFAULT_TRIALS = 30
+
+
+def tune(
+    classifier: TextClassifier,
+    texts: Any,
+    labels: Any,
+    *,
+    out: StrPath | None = None,
+    tuner: str = "hyperband",
+    space: Mapping[str, Any] | StrPath | None = None,
+    objective: str = "accuracy",
+    folds: int | None = None,
+    max_trials: int | None = None,
+    minutes: float | None = None,
+    validation_data: tuple[Any, Any] | None = None,
+    test_data: tuple[Any, Any] | None = None,
+) -> SearchResult | None:
+    """Search around `classifier`, whose own settings are "the defaults". See docs/search.md.
+
+    A search in `out` is resumed, and the best model is saved there. A worker returns None.
+    """
+    require_choice("tuner", tuner, ORACLES)
+    require_choice("objective", objective, OBJECTIVES)
+    _check_bounds(max_trials, minutes)
+    if out is None and role() != "alone":
+        raise InputError("A chief and its workers share a folder; name it with out=.")
+    if classifier.random_state is None:
+        raise InputError("Trials are compared under one seed; give random_state a number.")
+    if folds is not None and validation_data is not None:
+        raise InputError("Folds and validation rows both say what to score on; keep one.")
+
+    base = clone(classifier).set_params(checkpoint_monitor=f"val_{objective}")
+    data = base.prepare(texts, labels, validation_data)
+    base.set_params(epochs=base.epochs_for(data))
+    checked = Space(base, space)
+    if tuner == "hyperband" and "epochs" in checked.given:
+        raise InputError("Hyperband shares out the epochs; give their most with --epochs instead.")
+    splits = [data]
+    if folds is not None:
+        parts = stratified_folds(texts, labels, folds, data.seed)
+        warn_of_crossing_copies(parts)
+        splits = [base.prepare(*fold.train, fold.test) for fold in parts]
+    elif data.validation is None:
+        raise InputError("Trials need rows to score on; set validation_fraction, or use folds.")
+    search = {"tuner": tuner, "objective": objective, "space": checked.given, "folds": folds}
+    limit = max_trials or (math.inf if minutes else DEFAULT_TRIALS)
+    if tuner == "grid" and checked.size >= limit < math.inf:
+        log.info(f"The search ends after {limit} trials, before the grid does.")
+
+    with ExitStack() as stack:
+        folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory()) + "/search")
+        if role() != "worker":
+            stack.enter_context(locked(folder))
+        ledger = Ledger(folder, base.identity(data) | search)
+        if role() != "worker":
+            ledger.create()
+        runner = TrialRunner(base, splits, objective, ledger, minutes)
+        run_trials(tuner, checked, runner, limit)
+        if role() == "worker":
+            return None
+
+        defaults = runner.run({})
+        trials = ledger.trials()
+        if (winner := best_trial(trials, objective)) is None:
+            raise InputError(f"Every trial failed. The defaults' error: {defaults.error}")
+        # On one split, the winner goes on from its checkpoint. After folds, it starts on all rows.
+        run_dir = ledger.run_dir(winner.params, folds or 0)
+        best = runner.candidate(winner.params)
+        if _holds(folder / folders.BEST, best.identity(data)):
+            best = load(folder / folders.BEST).set_params(**best.get_params())
+        else:
+            log.info("Finishing the best trial's model.")
+            best.fit(texts, labels, validation_data, run_dir=run_dir, resume=True)
+            best.save(folder / folders.BEST, overwrite=True)
+        shutil.rmtree(ledger.checkpoints, ignore_errors=True)
+
+        test = None if test_data is None else best.assess([test_data])
+        result = SearchResult(objective, trials, winner, best, test)
+        write_json(folder / "result.json", result.to_dict())
+        with atomic_file(folder / "trials.png") as draft:
+            result.plot().savefig(draft, dpi=150)
+        return result
+
+
+def _check_bounds(max_trials: int | None, minutes: float | None) -> None:
+    if max_trials is not None and max_trials < 1:
+        raise InputError(f"max_trials cannot be {max_trials}; use one or more.")
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise InputError(f"minutes cannot be {minutes}; give a number above zero.")
+
+
+def _holds(folder: Path, identity: dict[str, Any]) -> bool:
+    is_saved = folders.MANIFEST in folders.entries(folder)
+    return is_saved and folders.read_manifest(folder)["run"] == json.loads(json.dumps(identity))

@@ -1,0 +1,82 @@
+"""An ONNX export, used as a client without TensorFlow would use it."""
+
+import json
+
+import numpy as np
+import onnxruntime
+import pytest
+import re2
+import tensorflow as tf
+import tiny
+from scipy.special import softmax
+
+from crepe_kim import InputError
+
+# A lone surrogate is no text to RE2.
+TEXTS = [text for text in tiny.AWKWARD_TEXTS if "\ud83d" not in text] + ["IT'S www.cat.org, dog!"]
+
+
+def ids_from_the_description(folder, text):
+    tokenizer, vocabulary = (
+        json.loads((folder / name).read_bytes()) for name in ("tokenizer.json", "vocabulary.json")
+    )
+    for step in tokenizer["steps"]:
+        if step["step"] == "lowercase":
+            text = text.lower()
+        else:
+            text = re2.sub(step["pattern"], step["with"].replace(r"\0", r"\g<0>"), text)
+    is_words = tokenizer["tokens"] == "words"
+    tokens = text.split() if is_words else reversed(text)
+    ids = [vocabulary.get(token, tokenizer["unknown_id"]) for token in tokens]
+    ids = [number for number in ids if number is not None][: tokenizer["max_length"]]
+    return ids + [0] * ((1 if is_words else tokenizer["max_length"]) - len(ids))
+
+
+def run_onnx(folder, texts):
+    rows = [ids_from_the_description(folder, text) for text in texts]
+    ids = np.array([row + [0] * (max(map(len, rows)) - len(row)) for row in rows], np.int32)
+    return onnxruntime.InferenceSession(folder / "model.onnx").run(["probabilities"], {"ids": ids})[
+        0
+    ]
+
+
+def test_onnx_runtime_gives_the_classifiers_probabilities(fitted, tmp_path):
+    fitted.export(tmp_path, format="onnx")
+    expected = fitted.predict_proba(TEXTS)
+    np.testing.assert_allclose(run_onnx(tmp_path, TEXTS), expected, atol=1e-5)
+    np.testing.assert_allclose(run_onnx(tmp_path, [""]), expected[:1], atol=1e-5)
+    assert json.loads((tmp_path / "labels.json").read_bytes()) == fitted.classes_.tolist()
+    with pytest.raises(InputError, match="already exists"):
+        fitted.export(tmp_path, format="onnx")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"tokenizer": "kim", "max_length": 3, "variant": "multichannel", "activation": "gelu"},
+        {"lowercase": False, "replace_urls": True, "strip_punctuation": True},
+        {"precision": "mixed_bfloat16"},
+    ],
+)
+def test_other_tokenizers_and_networks(settings, tmp_path):
+    tiny.write_vectors(tmp_path / "vectors.txt", tiny.FILLERS)
+    classifier = tiny.kim(vectors=tmp_path / "vectors.txt", **settings)
+    tiny.untrained(classifier, TEXTS * 2, [0, 1] * len(TEXTS))
+    classifier.export(tmp_path / "onnx", format="onnx")
+    tolerance = 0.02 if "precision" in settings else 1e-5
+    expected = classifier.predict_proba(TEXTS)
+    np.testing.assert_allclose(run_onnx(tmp_path / "onnx", TEXTS), expected, atol=tolerance)
+
+
+def test_the_ngram_part_is_left_out_only_when_asked(tmp_path):
+    classifier = tiny.kim(ngrams=True, epochs=1).fit(*tiny.rows())
+    with pytest.raises(InputError, match="--cnn-only"):
+        classifier.export(tmp_path / "onnx", format="onnx")
+    assert not (tmp_path / "onnx").exists()
+
+    alone = softmax(classifier.score_texts(TEXTS).parts["cnn"], axis=1)
+    classifier.export(tmp_path / "onnx", format="onnx", cnn_only=True)
+    np.testing.assert_allclose(run_onnx(tmp_path / "onnx", TEXTS), alone, atol=1e-5)
+    classifier.export(tmp_path / "serving", cnn_only=True)
+    served = tf.saved_model.load(tmp_path / "serving").serve(tf.constant(TEXTS))
+    np.testing.assert_allclose(served["probabilities"], alone, atol=1e-5)

@@ -1,0 +1,60 @@
+import json
+import re
+import shlex
+import socket
+
+import crepe_kim
+
+
+def test_a_chief_and_two_workers_share_a_grid(cli, rows_file, tmp_path, monkeypatch):
+    (tmp_path / "space.toml").write_text("dropout = [0.0, 0.1, 0.2]\nfilter_widths = [[1], [1, 1]]")
+    out = tmp_path / "search"
+    command = (
+        *("tune", rows_file, "--out", out, "--tuner", "grid", "--space", tmp_path / "space.toml"),
+        *("--epochs", 2, "--test-fraction", 0.25, *cli.CNN_ONLY),
+    )
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    processes = []
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("KERASTUNER_ORACLE_IP", "127.0.0.1")
+            patch.setenv("KERASTUNER_ORACLE_PORT", str(port))
+            for name in ("tuner0", "tuner1", "chief"):
+                patch.setenv("KERASTUNER_TUNER_ID", name)
+                processes.append(cli.start(*command, "--json"))
+                # The chief starts last: a worker that came after the end would wait for it.
+                assert any("Model kim" in line for line in processes[-1].stderr)
+        *workers, chief = [process.communicate(timeout=300) for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert [process.returncode for process in processes] == [0, 0, 0], (workers, chief)
+    trials_run = [errors.count("Trial ") for _, errors in workers]
+    assert (sum(trials_run), chief[1].count("Trial ")) == (7, 0)
+    assert min(trials_run) > 0
+    result = json.loads(chief[0])
+    assert (len(result["trials"]), result["test"]["rows"]) == (7, 12)
+
+    alone = cli.ok(*command)
+    assert "Trial " not in alone.stderr
+    assert re.search(r"1 defaults.* \d+\.\d% ", alone.stdout)
+    assert alone.stdout.count("failed: filter_widths cannot be [1, 1]") == 3
+    assert ("did not beat" in alone.stdout) != result["beat_defaults"]
+    assert (out / "best/report.html").exists()
+    assert json.loads(cli.ok("evaluate", out, rows_file, "--json").stdout)["rows"] == 48
+    assert cli.ok("predict", out, "--input", "cat").stdout.count("\n") == 2
+    cli.ok("export", out, tmp_path / "serving")
+    assert "other space" in cli.refusal(*command[:6], *command[8:])
+
+
+def test_typed_settings_are_not_searched_and_the_best_can_be_typed_again(cli, rows_file, tmp_path):
+    options = rows_file, "--epochs", 1, *cli.CNN_ONLY
+    output = cli.ok("tune", *options, "--out", tmp_path / "search", "--max-trials", 2).stdout
+    space = json.loads((tmp_path / "search/search.json").read_bytes())["identity"]["space"]
+    assert set(space) == {"dropout", "activation", "max_norm"}
+    best = shlex.split(re.search("Best settings: (.*)", output)[1])
+    cli.ok("train", *options, *best, "--out", tmp_path / "again")
+    tuned, again = (crepe_kim.load(tmp_path / name) for name in ("search", "again"))
+    assert (tuned.history_, tuned.columns_) == (again.history_, again.columns_)

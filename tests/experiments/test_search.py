@@ -1,0 +1,181 @@
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import tiny
+from sklearn.base import clone
+
+import crepe_kim
+from crepe_kim import InputError, KimClassifier, tune
+from crepe_kim.classifiers import base
+from crepe_kim.classifiers.linear import LinearPart
+from crepe_kim.experiments.search import ledger
+from crepe_kim.experiments.search.trials import TrialRunner
+
+ROWS = tiny.rows()
+SPACE = {"filters": [2, 3, 4, 5], "dropout": [0.0, 0.2, 0.4]}
+
+
+@pytest.fixture
+def made_up(monkeypatch):
+    """No network trains. More filters score higher, 5 fail, and a trial takes a minute."""
+    made_up = SimpleNamespace(calls=[], now=0.0, kill_at=None)
+
+    def score(runner, params, epochs, split):
+        if len(made_up.calls) == made_up.kill_at:
+            raise KeyboardInterrupt
+        made_up.calls.append((params, epochs, split))
+        made_up.now += 60
+        if params.get("filters") == 5:
+            raise MemoryError("too large")
+        return params.get("filters", 2.5) / 10 + split / 100
+
+    def train(classifier, data, **options):
+        classifier.history_, classifier.best_epoch_ = {}, 1
+
+    monkeypatch.setattr(TrialRunner, "_score", score)
+    monkeypatch.setattr(KimClassifier, "train", train)
+    monkeypatch.setattr(ledger, "time", SimpleNamespace(monotonic=lambda: made_up.now))
+    monkeypatch.setattr("crepe_kim.experiments.search.trials.free_memory", lambda: None)
+    return made_up
+
+
+def test_a_promoted_trial_continues_and_ends_as_an_unbroken_fit_would(tmp_path, monkeypatch):
+    epochs_run, linear_fits = [], []
+    fit_network, fit_linear = base.fit_network, LinearPart.fit
+
+    def counted(*arguments, checkpoint, last_epoch, epochs, **options):
+        assert epochs == 3  # the schedule's span
+        epochs_run.append((checkpoint.epochs_done, last_epoch or epochs))
+        options |= {"checkpoint": checkpoint, "last_epoch": last_epoch, "epochs": epochs}
+        return fit_network(*arguments, **options)
+
+    classifier = tiny.kim(epochs=3, schedule="linear", learning_rate=1e-6, ngrams=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(base, "fit_network", counted)
+        patch.setattr(
+            LinearPart, "fit", lambda *a, **k: linear_fits.append(1) or fit_linear(*a, **k)
+        )
+        result = tune(
+            classifier,
+            *ROWS,
+            out=tmp_path,
+            space={"learning_rate": {"min": 0.01, "max": 0.1}},
+            objective="loss",
+            max_trials=5,
+            test_data=tiny.rows(seed=1),
+        )
+    assert epochs_run == [(0, 3), (0, 1), (0, 1), (0, 1), (1, 3), (3, 3)]
+    assert len(linear_fits) == 2  # for the winner alone: its weights, then the refit
+    assert result.beat_defaults
+    assert result.winner is result.trials[-1]
+    assert result.winner.params == min(result.trials[1:4], key=lambda trial: trial.score).params
+    assert result.test.evaluation.rows == 48
+
+    unbroken = clone(classifier).set_params(**result.best_params).fit(*ROWS)
+    assert result.winner.score == min(unbroken.history_["val_loss"])
+    expected = unbroken.predict_proba(ROWS[0])
+    np.testing.assert_array_equal(crepe_kim.load(tmp_path).predict_proba(ROWS[0]), expected)
+    files = {"search.json", "trials", "best", "result.json", "trials.png"}
+    assert {path.name for path in tmp_path.glob("[!.]*")} == files
+    assert json.loads((tmp_path / "result.json").read_bytes()) == result.to_dict()
+
+
+def test_a_real_failure_is_shown_and_macro_f1_is_averaged_over_folds():
+    space = {"filter_widths": [[2, 2]]}
+    options = {"tuner": "grid", "space": space, "objective": "macro_f1", "folds": 2}
+    result = tune(tiny.kim(epochs=1), *ROWS, **options)
+    defaults, failed = result.trials
+    assert (failed.score, result.winner, result.beat_defaults) == (None, defaults, False)
+    assert failed.error.startswith("filter_widths cannot be [2, 2]")
+    folds = crepe_kim.cross_validate(tiny.kim(epochs=1, validation_fraction=0.0), *ROWS, 2)
+    assert defaults.score == pytest.approx(folds.to_dict()["macro_f1_mean"], abs=1e-5)
+
+
+@pytest.mark.parametrize("tuner", ["hyperband", "bayesian", "random", "grid"])
+def test_a_killed_search_resumes_as_if_unbroken(made_up, tmp_path, tuner):
+    options = {"tuner": tuner, "space": SPACE, "max_trials": 8}
+    unbroken = tune(tiny.kim(), *ROWS, **options)
+    calls, made_up.calls, made_up.kill_at = made_up.calls, [], 4
+    with pytest.raises(KeyboardInterrupt):
+        tune(tiny.kim(), *ROWS, out=tmp_path, **options)
+    with pytest.raises(InputError, match="unfinished search"):
+        crepe_kim.load(tmp_path)
+    made_up.kill_at = None
+    assert tune(tiny.kim(), *ROWS, out=tmp_path, **options).trials == unbroken.trials
+    assert made_up.calls == calls
+    assert calls[0] == ({}, 6, 0)
+    assert len(calls) == 8 or tuner == "bayesian"  # it may propose a trial twice
+
+
+def test_a_grid_tries_every_point_and_a_failed_trial_never_wins(made_up):
+    result = tune(tiny.kim(), *ROWS, tuner="grid", space=SPACE, folds=3)
+    assert len({json.dumps(trial.params) for trial in result.trials}) == 1 + 12
+    assert [trial.error for trial in result.trials].count("MemoryError: too large") == 3
+    assert (result.best_params["filters"], result.best_classifier.filters) == (4, 4)
+    assert result.winner.score == pytest.approx(0.41)
+    assert [line.get_label() for line in result.plot().axes[0].lines] == ["defaults", "failed"]
+
+
+def test_the_defaults_win_a_tie(made_up):
+    result = tune(tiny.kim(), *ROWS, tuner="random", space={"dropout": [0.2, 0.3]})
+    assert (len(result.trials), result.beat_defaults) == (3, False)
+
+
+def test_minutes_bound_the_whole_search_over_its_resumes(made_up, tmp_path):
+    for minutes, trials in [(2.5, 3), (2.5, 3), (4.5, 5)]:
+        result = tune(tiny.kim(), *ROWS, out=tmp_path, space=SPACE, minutes=minutes)
+        assert len(result.trials) == len(made_up.calls) == trials
+
+
+def test_a_trial_is_set_aside_when_time_runs_out(monkeypatch):
+    answers = iter([False, False])  # to the oracle, and before the trial's first epoch
+    monkeypatch.setattr(TrialRunner, "is_late", lambda runner: next(answers, True))
+    result = tune(tiny.kim(epochs=2), *ROWS, tuner="random", space=SPACE, minutes=1)
+    assert [trial.params for trial in result.trials] == [{}]
+
+
+def test_another_search_in_the_same_folder_is_refused(made_up, tmp_path):
+    same = {"classifier": tiny.kim(), "texts": ROWS[0], "labels": ROWS[1], "space": SPACE}
+    tune(**same, out=tmp_path, max_trials=1)
+    before = (tmp_path / "result.json").read_bytes()
+    for other, cause in [
+        ({"texts": tiny.rows(seed=1)[0]}, "training rows"),
+        ({"space": {"filters": [2]}}, "space"),
+        ({"classifier": tiny.kim(l2=0.1)}, "l2"),
+        ({"tuner": "grid"}, "tuner"),
+        ({"objective": "loss"}, "objective"),
+    ]:
+        with pytest.raises(InputError, match=f"started with other .*{cause}"):
+            tune(**same | other, out=tmp_path)
+    assert (tmp_path / "result.json").read_bytes() == before
+    with pytest.raises(InputError, match="holds other files"):
+        tune(**same, out=tmp_path / "best")
+
+
+def test_a_full_disk_stops_the_search_and_blames_no_trial(monkeypatch, tmp_path):
+    def full(*arguments):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(TrialRunner, "_score", full)
+    with pytest.raises(OSError, match="No space"):
+        tune(tiny.kim(), *ROWS, out=tmp_path)
+    assert not (tmp_path / "trials").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "cause"),
+    [
+        ({}, {"tuner": "best"}, "tuner cannot be"),
+        ({}, {"minutes": 0}, "above zero"),
+        ({}, {"max_trials": 0}, "one or more"),
+        ({}, {"folds": 2, "validation_data": ROWS}, "keep one"),
+        ({}, {"space": {"epochs": [1, 2]}}, "Hyperband shares"),
+        ({"validation_fraction": 0.0}, {}, "rows to score on"),
+        ({"filter_widths": (1, 1)}, {"max_trials": 1}, "Every trial failed.*distinct widths"),
+    ],
+)
+def test_mistakes(settings, options, cause):
+    with pytest.raises(InputError, match=cause):
+        tune(tiny.kim(**settings), *ROWS, **options)
