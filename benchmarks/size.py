@@ -1,9 +1,11 @@
 """CPU time and peak memory of train, evaluate and predict as a file grows tenfold.
 
     python benchmarks/size.py [--rows 120000] [--train-only]
+    python benchmarks/size.py --defaults
 
 Each command runs in its own process, on made-up rows, with a small CNN and no n-gram part. A run on
 a small file is the base: its time and memory are taken off before anything is compared.
+`--defaults` trains the default model instead, n-gram part and all, on the large file for 1,000 steps.
 """
 
 import argparse
@@ -85,14 +87,29 @@ def compare(verb: str, costs: dict[str, Cost], sizes: dict[str, int]) -> str:
     )
 
 
+def train_defaults(rows: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        size = write_rows(file := Path(folder, "rows.csv"), rows)
+        steps = "--epochs=1", "--set=steps_per_epoch=1000"
+        cost = measure("train", file, "--out", Path(folder, "model"), *steps)
+    print(
+        f"{rows:,} rows, {size / MEGABYTE:.0f} MB of text: {cost.seconds:.0f} s of CPU, "
+        f"peak {cost.peak / MEGABYTE:.0f} MB"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
         "--rows", type=int, default=120_000, help="the large file has ten times as many"
     )
     parser.add_argument("--train-only", action="store_true")
+    parser.add_argument("--defaults", action="store_true")
     arguments = parser.parse_args()
     medium = arguments.rows
+    if arguments.defaults:
+        train_defaults(10 * medium)
+        return
     base = max(medium // 100, 40)
     rows = {"base": base, "long": base, "medium": medium, "large": 10 * medium}
 

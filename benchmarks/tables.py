@@ -19,6 +19,8 @@ ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "data" / "results"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+GLOVE = "glove-840b-subset.txt.gz"
+EARLY_STOPPING = {"stopping_patience": 5}
 USER_FILES = ("banking77", "sms_spam", "gnad10k", "chnsenticorp", "news_category")
 
 
@@ -27,26 +29,92 @@ def markdown(header, rows):
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 
 
-def cells_table(model):
-    def row(cell):
-        ours = f"{cell.accuracy:.1f}" + (f" ± {cell.spread:.1f}" if cell.spread else "")
-        paper = [f"{cell.published:g}", f"{cell.accuracy - cell.published:+.1f}"]
-        folds = f"{len(cell.folds)}/{cell.total_folds}"
-        return [
-            cell.dataset,
-            cell.variant,
-            ours,
-            *paper,
-            folds,
-            cell.vectors or cell.substitute or "",
-        ]
+def with_spread(cell):
+    return f"{cell.accuracy:.1f}" + (f" ± {cell.spread:.1f}" if cell.spread else "")
 
+
+def gap(cell):
+    return cell.accuracy - cell.published
+
+
+def finished_cells(model):
     def place(cell):
         return DATASETS[model].index(cell.dataset), list(PUBLISHED[model]).index(cell.variant)
 
-    cells = sorted((cell for cell in read_results(RESULTS) if cell.model == model), key=place)
-    source = "Vectors" if model == "kim" else "Training file"
-    return markdown(["Data", "Variant", "Ours", "Paper", "Gap", "Folds", source], map(row, cells))
+    cells = (cell for cell in read_results(RESULTS) if cell.model == model)
+    return sorted((cell for cell in cells if len(cell.folds) == cell.total_folds), key=place)
+
+
+def is_in_kims_table(cell):
+    return cell.vectors in (None, GLOVE) and cell.conditions["departures"] == EARLY_STOPPING
+
+
+def kim_table():
+    cells = filter(is_in_kims_table, finished_cells("kim"))
+    shown = {(c.dataset, c.variant): f"{with_spread(c)} ({c.published:.1f})" for c in cells}
+    rows = (
+        [dataset, *(shown.get((dataset, variant), "not run") for variant in PUBLISHED["kim"])]
+        for dataset in DATASETS["kim"]
+    )
+    return markdown(["Ours (paper)", *PUBLISHED["kim"]], rows)
+
+
+def kim_distances():
+    def row(title, cells):
+        worst = min(cells, key=gap)
+        distance = np.mean([abs(gap(cell)) for cell in cells])
+        where = f"{gap(worst):+.1f} ({worst.dataset} {worst.variant})"
+        return [title, len(cells), f"{distance:.2f}", where]
+
+    cells = list(filter(is_in_kims_table, finished_cells("kim")))
+    groups = {
+        "All": cells,
+        "Without vectors": [cell for cell in cells if not cell.vectors],
+        "With GloVe for word2vec": [cell for cell in cells if cell.vectors],
+    }
+    header = ["Kim's cells", "Count", "Mean distance from the paper", "Furthest below"]
+    return markdown(header, (row(*group) for group in groups.items()))
+
+
+def kim_other_runs():
+    def row(cell):
+        changed = cell.conditions["departures"].items() - EARLY_STOPPING.items()
+        changes = ", ".join(f"`{name}={value}`" for name, value in sorted(changed))
+        scores = with_spread(cell), f"{cell.published:.1f}"
+        return [cell.dataset, cell.variant, cell.vectors, changes, *scores]
+
+    cells = [cell for cell in finished_cells("kim") if not is_in_kims_table(cell)]
+    cells.sort(key=lambda cell: cell.vectors, reverse=True)
+    return markdown(["Data", "Variant", "Vectors", "Change", "Ours", "Paper"], map(row, cells))
+
+
+def crepe_table():
+    def row(cell):
+        (fold,), settings = cell.folds, cell.settings
+        recipe = f"{settings['optimizer']}, {settings['epochs']} epochs"
+        if settings["steps_per_epoch"]:
+            recipe += f" of {settings['steps_per_epoch']} steps"
+        curve = ", ".join(f"{100 * value:.0f}" for value in fold["history"]["val_accuracy"])
+        scores = with_spread(cell), f"{fold['macro_f1']:.3f}", cell.published
+        return [cell.dataset, cell.variant, recipe, curve, *scores]
+
+    header = ["Data", "Size", "Recipe", "Validation, by epoch", "Ours", "Macro-F1", "Paper"]
+    return markdown(header, sorted(map(row, finished_cells("crepe"))))
+
+
+def zhang_table():
+    """The paper's figures. A cell of ours needs its whole recipe and training set."""
+    ours = {
+        (cell.dataset, cell.variant): with_spread(cell)
+        for cell in finished_cells("crepe")
+        if not cell.substitute and not cell.conditions["departures"]
+    }
+
+    def shown(dataset, size):
+        return f"{ours.get((dataset, size), 'not run')} ({PUBLISHED['crepe'][size][dataset]:.2f})"
+
+    rows = ([name, shown(name, "small"), shown(name, "large")] for name in DATASETS["crepe"])
+    return markdown(["Ours (paper)", "small", "large"], rows)
 
 
 def splits_of(task):
@@ -98,8 +166,11 @@ def headline_table():
 
 
 TABLES = {
-    "kim": lambda: cells_table("kim"),
-    "crepe": lambda: cells_table("crepe"),
+    "kim": kim_table,
+    "kim-distances": kim_distances,
+    "kim-other-runs": kim_other_runs,
+    "crepe": crepe_table,
+    "zhang": zhang_table,
     "with-vectors": lambda: defaults_table(("banking77", "ag_news", *DATASETS["kim"]), "+vectors"),
     "without-vectors": lambda: defaults_table(USER_FILES, ""),
     "headline": headline_table,

@@ -7,6 +7,7 @@ from typing import Any
 
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.storage import check_target, recover, sha256
+from crepe_kim.training import CHECKPOINT_FILE
 
 FORMAT_VERSION = 1
 MANIFEST = "classifier.json"
@@ -15,8 +16,7 @@ ENCODER = "encoder.json"
 NGRAMS = "ngrams.npz"
 SEEN = "seen.npz"
 REPORT = "report.html"
-CHECKPOINT = "checkpoint.npz"
-OUR_FILES = {MANIFEST, MODEL, ENCODER, NGRAMS, SEEN, REPORT, CHECKPOINT}
+OUR_FILES = {MANIFEST, MODEL, ENCODER, NGRAMS, SEEN, REPORT, CHECKPOINT_FILE}
 SEARCH = "search.json"
 BEST = "best"
 EXPORT_FORMATS = ("savedmodel", "onnx")
@@ -40,16 +40,16 @@ def entries(folder: Path) -> set[str]:
 
 def is_ours(folder: Path) -> bool:
     names = entries(folder)
-    return names <= OUR_FILES and (not names or bool(names & {MANIFEST, CHECKPOINT}))
+    return names <= OUR_FILES and (not names or bool(names & {MANIFEST, CHECKPOINT_FILE}))
 
 
 def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
     """Refuse to train into a folder where something would be lost."""
     check_target(folder, overwrite=True, is_ours=is_ours)
     names = entries(folder)
-    if overwrite or not names or (resume and CHECKPOINT in names):
+    if overwrite or not names or (resume and CHECKPOINT_FILE in names):
         return
-    if CHECKPOINT in names:
+    if CHECKPOINT_FILE in names:
         raise InputError(
             f"{folder} holds an unfinished run; go on with --resume, or start again with "
             "--overwrite (resume=True or overwrite=True in Python)."
@@ -84,7 +84,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     recover(folder)
     folder = model_folder(folder)
     if not (folder / MANIFEST).is_file():
-        if CHECKPOINT in entries(folder):
+        if CHECKPOINT_FILE in entries(folder):
             raise InputError(f"{folder} holds an unfinished run; finish it with train --resume.")
         problem = f"has no {MANIFEST}" if folder.exists() else "does not exist"
         raise InputError(f"{folder} {problem}; name a folder that train or save wrote.")
@@ -105,6 +105,12 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         if name not in OUR_FILES or not path.is_file() or sha256(path) != checksum:
             raise _damaged(path)
     return manifest
+
+
+def holds_run(folder: Path, identity: dict[str, Any]) -> bool:
+    """Whether the folder's model is the finished run of these data and settings."""
+    is_saved = MANIFEST in entries(folder)
+    return is_saved and read_manifest(folder)["run"] == json.loads(json.dumps(identity))
 
 
 def _checksum(manifest: dict[str, Any]) -> str:

@@ -17,8 +17,17 @@ ONNX_ENTRIES = {"model.onnx", "vocabulary.json", "labels.json", "tokenizer.json"
 OPSET = 17
 
 
+def for_onnx(architecture: dict[str, Any]) -> dict[str, Any]:
+    """The same network in what ONNX Runtime has: float32, and no erfc, which Keras's GELU uses."""
+    changes: dict[str, Any] = {"dtype": "float32"}
+    if architecture.get("activation") == "gelu":
+        changes["activation"] = lambda x: x * (1 + tf.math.erf(x / 2**0.5)) / 2
+    return architecture | changes
+
+
 def export_onnx(engine: Engine, classes: np.ndarray, folder: Path, *, overwrite: bool) -> None:
     require_extra("onnx", "An ONNX export", "tf2onnx")
+    import onnx
     import tf2onnx
 
     encoder = engine.encoder
@@ -35,6 +44,7 @@ def export_onnx(engine: Engine, classes: np.ndarray, folder: Path, *, overwrite:
     }
     with atomic_folder(folder, overwrite=overwrite, is_ours=is_onnx_export) as draft:
         graph, _ = tf2onnx.convert.from_function(answer, signature, opset=OPSET)
+        onnx.checker.check_model(graph)  # tf2onnx only logs an op that it cannot convert
         (draft / "model.onnx").write_bytes(graph.SerializeToString())
         for name, contents in descriptions.items():
             (draft / name).write_text(json.dumps(contents, indent=1) + "\n", encoding="utf-8")

@@ -4,7 +4,6 @@ The caller holds the folder's lock. A checkpoint covers a kill up to the save. A
 is none, and the model's record of its run tells whether it is the one that the command asks for.
 """
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,8 +33,7 @@ def fit_and_save(
     rows = training.texts, training.labels
     held_out = None if validation is None else (validation.texts, validation.labels)
     if resume and _is_saved(out):
-        asked = classifier.identity(classifier.prepare(*rows, held_out))
-        if folders.read_manifest(out)["run"] == json.loads(json.dumps(asked)):
+        if folders.holds_run(out, classifier.identity(classifier.prepare(*rows, held_out))):
             note(f"The run in {out} has already finished.")
             return crepe_kim.load(out)
         if not overwrite:
@@ -52,4 +50,4 @@ def fit_and_save(
 
 
 def _is_saved(out: Path) -> bool:
-    return folders.entries(out) & {folders.MANIFEST, folders.CHECKPOINT} == {folders.MANIFEST}
+    return folders.entries(out) & {folders.MANIFEST, folders.CHECKPOINT_FILE} == {folders.MANIFEST}

@@ -7,8 +7,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.published import PUBLISHED
+from crepe_kim.reports.metrics import Evaluation, score
 from crepe_kim.storage import StrPath, atomic_file
 
 RESULT_VERSION = 1
@@ -51,6 +54,15 @@ class CellResult:
     @property
     def published(self) -> float | None:
         return PUBLISHED[self.model][self.variant].get(self.dataset)
+
+    def evaluation(self) -> Evaluation:
+        """The per-class scores and confusion matrix of all folds' test rows together."""
+        true, predicted = [], []
+        for fold in self.folds:
+            for (row, column), count in np.ndenumerate(fold["confusion"]):
+                true += [fold["labels"][row]] * count
+                predicted += [fold["labels"][column]] * count
+        return score(true, predicted, self.folds[0]["labels"])
 
     def write(self, folder: Path) -> None:
         """One line for each key and each fold."""

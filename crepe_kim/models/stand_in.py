@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+from keras import ops
 
 
 class StandIn(keras.Model):
@@ -14,7 +15,11 @@ class StandIn(keras.Model):
         self.built = True
 
     def call(self, inputs: Any, training: bool = False) -> Any:
-        return self.plain(inputs, training=training)
+        if self.distribute_strategy.num_replicas_in_sync == 1:
+            return self.plain(inputs, training=training)
+        # A device's share of a short batch can be empty, which pooling gets wrong.
+        spare_row = [[0, 1]] + [[0, 0]] * (len(inputs.shape) - 1)
+        return self.plain(ops.pad(inputs, spare_row), training=training)[:-1]
 
     def get_layer(self, *args: Any, **kwargs: Any) -> keras.Layer:
         return self.plain.get_layer(*args, **kwargs)

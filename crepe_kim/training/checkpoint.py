@@ -12,9 +12,9 @@ import numpy as np
 
 from crepe_kim.errors import InputError
 from crepe_kim.storage import atomic_file
+from crepe_kim.training import CHECKPOINT_FILE
 from crepe_kim.training.callbacks import Logs
 
-CHECKPOINT_FILE = "checkpoint.npz"
 CHECKPOINT_VERSION = 1
 START_AGAIN = "train again with --overwrite (overwrite=True in Python)"
 # What callbacks remember between epochs, under Keras's names. Keras's own backup forgets these.

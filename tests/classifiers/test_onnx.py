@@ -1,6 +1,7 @@
 """An ONNX export, used as a client without TensorFlow would use it."""
 
 import json
+from typing import get_args
 
 import numpy as np
 import onnxruntime
@@ -11,6 +12,7 @@ import tiny
 from scipy.special import softmax
 
 from crepe_kim import InputError
+from crepe_kim.classifiers.kim import Activation
 
 # A lone surrogate is no text to RE2.
 TEXTS = [text for text in tiny.AWKWARD_TEXTS if "\ud83d" not in text] + ["IT'S www.cat.org, dog!"]
@@ -35,9 +37,8 @@ def ids_from_the_description(folder, text):
 def run_onnx(folder, texts):
     rows = [ids_from_the_description(folder, text) for text in texts]
     ids = np.array([row + [0] * (max(map(len, rows)) - len(row)) for row in rows], np.int32)
-    return onnxruntime.InferenceSession(folder / "model.onnx").run(["probabilities"], {"ids": ids})[
-        0
-    ]
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    return session.run(["probabilities"], {"ids": ids})[0]
 
 
 def test_onnx_runtime_gives_the_classifiers_probabilities(fitted, tmp_path):
@@ -53,9 +54,10 @@ def test_onnx_runtime_gives_the_classifiers_probabilities(fitted, tmp_path):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"tokenizer": "kim", "max_length": 3, "variant": "multichannel", "activation": "gelu"},
+        {"tokenizer": "kim", "max_length": 3, "variant": "multichannel"},
         {"lowercase": False, "replace_urls": True, "strip_punctuation": True},
         {"precision": "mixed_bfloat16"},
+        *({"activation": name} for name in get_args(Activation)),
     ],
 )
 def test_other_tokenizers_and_networks(settings, tmp_path):
@@ -78,5 +80,6 @@ def test_the_ngram_part_is_left_out_only_when_asked(tmp_path):
     classifier.export(tmp_path / "onnx", format="onnx", cnn_only=True)
     np.testing.assert_allclose(run_onnx(tmp_path / "onnx", TEXTS), alone, atol=1e-5)
     classifier.export(tmp_path / "serving", cnn_only=True)
-    served = tf.saved_model.load(tmp_path / "serving").serve(tf.constant(TEXTS))
+    exported = tf.saved_model.load(tmp_path / "serving")
+    served = exported.serve(tf.constant(TEXTS))
     np.testing.assert_allclose(served["probabilities"], alone, atol=1e-5)

@@ -48,7 +48,7 @@ def earlier(tmp_path):
 def test_sigkill_in_the_middle(cli, command, unbroken, earlier):
     with cli.start(*command, "--out", earlier, "--overwrite") as process:
         try:
-            while process.poll() is None and not (earlier / folders.CHECKPOINT).exists():
+            while process.poll() is None and not (earlier / folders.CHECKPOINT_FILE).exists():
                 time.sleep(0.005)
         finally:
             process.kill()

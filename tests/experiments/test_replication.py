@@ -166,3 +166,9 @@ def test_a_damaged_or_newer_result_is_refused(tmp_path):
         (tmp_path / "kim-mr-rand-0.json").write_text(content)
         with pytest.raises(InputError, match=cause):
             read_results(tmp_path)
+
+
+def test_a_cells_evaluation_pools_its_folds():
+    folds = [{"labels": ["a", "b"], "confusion": c} for c in ([[3, 1], [0, 2]], [[1, 0], [2, 1]])]
+    pooled = CellResult("kim", "mr", "rand", 2, {}, {}, folds=folds).evaluation()
+    assert (pooled.confusion, pooled.accuracy) == ([[4, 1], [2, 3]], 0.7)

@@ -161,3 +161,11 @@ def test_both_engines_give_the_embedding_a_sparse_gradient():
             first = keras.ops.sum(network(np.array([[1, 2]]))[:, 0])
         gradient = tape.gradient(first, plain.get_layer("embedding").trainable_weights)[0]
         assert isinstance(gradient, tf.IndexedSlices)
+
+
+def test_crepe_predicts_texts_that_fill_the_frame():
+    plain = random_crepe(np.random.default_rng(0), frame_length=30, pool_size=1)
+    ids = random_ids(np.random.default_rng(0), [30], LETTERS, 30)
+    logits = tf.function(FastCrepe(plain).prediction_logits, [tf.TensorSpec([None, 30], tf.int32)])
+    expected = plain(np.eye(LETTERS + 1)[ids][..., 1:])
+    assert_allclose(tf.nn.softmax(logits(ids)), expected, atol=1e-5)

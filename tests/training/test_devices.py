@@ -22,18 +22,22 @@ def watched(engine):
     return network_to_train(engine)
 engines.Engine.network_to_train = watched
 
-texts, labels = tiny.rows(45)  # Kim's last batch has one row, so one device gets none
-kim = tiny.kim(epochs=2, dropout=0.0, embedding_dropout=0.0, optimizer="adadelta", learning_rate=1.0)
+texts, labels = tiny.rows()
+kim = tiny.kim(epochs=2, dropout=0, embedding_dropout=0, optimizer="adadelta", learning_rate=1)
 crepe = tiny.crepe(dropout=0.0, optimizer="sgd", learning_rate=0.1)
 gaps = []
 for classifier in kim, crepe:
     one = classifier.set_params(engine="plain").fit(texts, labels).predict_proba(texts)
-    two = classifier.set_params(engine="auto", mirrored=True).fit(texts, labels).predict_proba(texts)
+    classifier.set_params(engine="auto", mirrored=True)
+    two = classifier.fit(texts, labels).predict_proba(texts)
     gaps.append(float(np.abs(one - two).max()))
 
-whole = tiny.kim(mirrored=True, ngrams=True, epochs=2).fit(texts, labels, run_dir=sys.argv[1] + "/run")
+texts, labels = tiny.rows(45)  # the last batch has one row, so one device gets none
+whole = tiny.kim(mirrored=True, ngrams=True, epochs=2)
+whole.fit(texts, labels, run_dir=sys.argv[1] + "/run")
 whole.export(sys.argv[1] + "/serving")
-served = tf.saved_model.load(sys.argv[1] + "/serving").serve(tf.constant(texts))["probabilities"]
+exported = tf.saved_model.load(sys.argv[1] + "/serving")
+served = exported.serve(tf.constant(texts))["probabilities"]
 gaps.append(float(np.abs(served - whole.predict_proba(texts)).max()))
 print(json.dumps([trained_on, gaps]))
 """

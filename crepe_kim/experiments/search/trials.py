@@ -15,8 +15,9 @@ from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments.folds import free_memory
 from crepe_kim.experiments.search.ledger import Ledger, Trial
 from crepe_kim.experiments.search.spaces import Settings
+from crepe_kim.training import CHECKPOINT_FILE
 from crepe_kim.training.callbacks import mode_of
-from crepe_kim.training.checkpoint import CHECKPOINT_FILE, Checkpoint
+from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.data import TrainingData
 
 log = logging.getLogger(__name__)

@@ -1,6 +1,5 @@
 """`tune`: the defaults and other candidates are tried, and the best becomes a whole classifier."""
 
-import json
 import logging
 import math
 import shutil
@@ -96,7 +95,7 @@ def tune(
         # On one split, the winner goes on from its checkpoint. After folds, it starts on all rows.
         run_dir = ledger.run_dir(winner.params, folds or 0)
         best = runner.candidate(winner.params)
-        if _holds(folder / folders.BEST, best.identity(data)):
+        if folders.holds_run(folder / folders.BEST, best.identity(data)):
             best = load(folder / folders.BEST).set_params(**best.get_params())
         else:
             log.info("Finishing the best trial's model.")
@@ -117,8 +116,3 @@ def _check_bounds(max_trials: int | None, minutes: float | None) -> None:
         raise InputError(f"max_trials cannot be {max_trials}; use one or more.")
     if minutes is not None and not 0 < minutes < math.inf:
         raise InputError(f"minutes cannot be {minutes}; give a number above zero.")
-
-
-def _holds(folder: Path, identity: dict[str, Any]) -> bool:
-    is_saved = folders.MANIFEST in folders.entries(folder)
-    return is_saved and folders.read_manifest(folder)["run"] == json.loads(json.dumps(identity))
