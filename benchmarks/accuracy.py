@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import random
+import re
 import subprocess
 import tempfile
 import time
@@ -44,6 +45,7 @@ FILES = {
 }
 WITH_VECTORS = [f"{name}+vectors" for name in ("banking77", "ag_news", *KIM_BENCHMARKS)]
 TASKS = [*WITH_VECTORS, "banking77", *FILES]
+FASTTEXT_OPTIONS = ("epoch", "lr", "dim", "wordNgrams", "minn", "maxn", "bucket", "loss")
 SCORES = ("both", "cnn", "ngrams", "svm", "fasttext")
 
 
@@ -89,6 +91,14 @@ def measure_svm(fold):
     return svm.fit(*fold.train).score(*fold.test)
 
 
+def best_options(log):
+    """Of the trials that fastText's autotune finished."""
+    trials = [dict(re.findall(r"^(\w+) = (\S+)$", text, re.M)) for text in log.split("Trial = ")]
+    scored = [trial for trial in trials if trial.get("currentScore", "NaN") != "NaN"]
+    best = max(scored, key=lambda trial: float(trial["currentScore"]))
+    return " ".join(f"-{name} {best[name]}" for name in FASTTEXT_OPTIONS)
+
+
 def measure_fasttext(fold, seconds, threads):
     """It gets our tokens and our validation rows, and searches for as long as we trained."""
     data = TrainingData.split(
@@ -108,14 +118,18 @@ def measure_fasttext(fold, seconds, threads):
                 random.Random(0).shuffle(lines)
             Path(folder, name).write_bytes(b"".join(lines))
 
-        def fasttext(command):
+        def fasttext(command, **options):
             arguments = ["fasttext", *command.split()]
-            return subprocess.run(arguments, cwd=folder, check=True, capture_output=True).stdout
+            run = subprocess.run(arguments, cwd=folder, check=True, capture_output=True, **options)
+            return run.stdout
 
-        fasttext(
-            f"supervised -input train -output model -autotune-validation dev -verbose 0 "
-            f"-autotune-duration {round(seconds)} -thread {threads}"
-        )
+        train = f"supervised -input train -output model -thread {threads}"
+        search = f"-autotune-validation dev -autotune-duration {round(seconds)} -verbose 3"
+        try:  # its own deadline is lost if it falls between two trials, so we keep the time
+            log = fasttext(f"{train} {search}", timeout=seconds)
+        except subprocess.TimeoutExpired as stopped:
+            log = stopped.stdout
+        fasttext(f"{train} {best_options(log.decode())}")
         predicted = fasttext("predict model.bin test").split()
     pairs = zip(predicted, test[1], strict=True)
     return sum(label == b"__label__%d" % target for label, target in pairs) / len(predicted)

@@ -5,7 +5,7 @@
 
 Each command runs in its own process, on made-up rows, with a small CNN and no n-gram part. A run on
 a small file is the base: its time and memory are taken off before anything is compared.
-`--defaults` trains the default model instead, n-gram part and all, on the large file for 1,000 steps.
+`--defaults` trains the default model instead, n-gram part and all, for 1,000 steps.
 """
 
 import argparse

@@ -100,7 +100,8 @@ class History(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         self.epochs_done = epoch + 1
-        for name, value in {**logs, "learning_rate": self.model.optimizer.learning_rate}.items():
+        rate = keras.ops.convert_to_numpy(self.model.optimizer.learning_rate)
+        for name, value in {**logs, "learning_rate": rate}.items():
             self.history.setdefault(name, []).append(float(value))
 
 
