@@ -79,6 +79,9 @@ def _window_terms(
     maps = to_maps(np.append(all_ids[read], 0)[None].astype(np.int32))
 
     kernel, bias = model.get_layer("logits").get_weights()
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.Rescaling):
+            kernel = kernel * layer.scale
     left_pads = max(layer.kernel_size[0] for layer in convolutions) - 1
     yield Term((), bias @ contrast, "cnn")
     by_branch = np.split(kernel @ contrast, len(convolutions))

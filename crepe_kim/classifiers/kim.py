@@ -29,8 +29,8 @@ Activation = Literal[
 Percentile = Annotated[str, Field(pattern=r"^(100|[1-9]\d?(\.\d+)?)%$")]
 FEW_COVERED = 0.25
 NETWORK_SETTINGS = (
-    *("filter_widths", "filters", "activation", "dropout", "embedding_dropout"),
-    *("max_norm", "l2", "mark_padding", "initializer"),
+    *("filter_widths", "filters", "activation", "dropout", "inverted_dropout"),
+    *("embedding_dropout", "max_norm", "l2", "mark_padding", "initializer"),
 )
 
 
@@ -44,6 +44,7 @@ class KimClassifier(TextClassifier):
     filter_widths: Sequence[PositiveInt] = (1, 2, 3)
     filters: PositiveInt = 128
     activation: Activation = "relu"
+    inverted_dropout: bool = True
     embedding_dropout: Share = 0.3
     max_norm: Positive | None = None
     l2: NonNegative = 0.0
@@ -85,7 +86,7 @@ class KimClassifier(TextClassifier):
 
     @staticmethod
     def build_network(architecture: dict[str, Any], **start: Any) -> keras.Model:
-        arguments = architecture | start
+        arguments = {"inverted_dropout": True} | architecture | start  # an older folder lacks it
         arguments.setdefault("embedding_matrix", np.zeros(arguments.pop("embedding_shape"), "f"))
         return build_kim_cnn(**arguments)
 

@@ -1,5 +1,6 @@
 """One cell of a paper's table: the folds that it still needs, and the record of those it has."""
 
+import json
 import logging
 import platform
 import shutil
@@ -17,6 +18,7 @@ from crepe_kim.classifiers.base import INCIDENTAL_SETTINGS, TextClassifier
 from crepe_kim.classifiers.kim import KimClassifier
 from crepe_kim.datasets.benchmarks import Benchmark
 from crepe_kim.datasets.vectors import load_vectors
+from crepe_kim.errors import InputError
 from crepe_kim.experiments.folds import Fold, run_fold
 from crepe_kim.experiments.parallel import for_workers
 from crepe_kim.experiments.protocols import benchmark_folds, cell_settings, corpus_vocabulary
@@ -24,6 +26,10 @@ from crepe_kim.experiments.results import CellResult, read_result
 from crepe_kim.storage import locked, sha256
 
 log = logging.getLogger(__name__)
+
+RECORDED_APART = (*INCIDENTAL_SETTINGS, "vectors", "thesaurus", "random_state")
+# What a result that lacks these settings ran with. Any other that it lacks is neutral.
+UNRECORDED = {"inverted_dropout": True, "fill_last_batch": False}
 
 
 class Cell:
@@ -48,7 +54,9 @@ class Cell:
             return
         with locked(self.out / self.result.name):
             if (path := self.out / f"{self.result.name}.json").exists():
-                self.result = read_result(path)
+                recorded = read_result(path)
+                _require_same_settings(path, recorded.settings, self.result.settings)
+                self.result = recorded
             yield
 
     def pending(self, max_folds: int | None) -> list[int]:
@@ -79,12 +87,11 @@ def _describe(
     papers = _classifier_of_paper(classifier, benchmark.name, variant).portable_settings()
     source = getattr(classifier, "vectors", None)
     vectors = None if source is None else load_vectors(source)
-    recorded_apart = (*INCIDENTAL_SETTINGS, "vectors", "thesaurus", "random_state")
     conditions = {
         "departures": {
             name: value
             for name, value in settings.items()
-            if value != papers[name] and name not in recorded_apart
+            if value != papers[name] and name not in RECORDED_APART
         },
         "seed": classifier.random_state,
         "data": benchmark.checksums,
@@ -101,6 +108,17 @@ def _describe(
         vectors=vectors.name if vectors else None,
         substitute=benchmark.substitute,
     )
+
+
+def _require_same_settings(path: Path, recorded: dict[str, Any], now: dict[str, Any]) -> None:
+    """A file's name tells departures from the preset apart, but not a corrected preset."""
+    now = json.loads(json.dumps(now))  # as it would be recorded: a dict's keys become strings
+    for name, value in (UNRECORDED | recorded).items():
+        if name not in RECORDED_APART and now.get(name, value) != value:
+            raise InputError(
+                f"{path} ran with {name}={value}, not {now[name]}; move it away or choose "
+                "another folder."
+            )
 
 
 def _classifier_of_paper(like: TextClassifier, dataset: str, variant: str) -> TextClassifier:

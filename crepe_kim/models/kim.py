@@ -31,6 +31,7 @@ def build_kim_cnn(
     filters: int = 100,
     activation: str = "relu",
     dropout: float = 0.5,
+    inverted_dropout: bool = False,
     embedding_dropout: float = 0.0,
     max_norm: float | None = 3.0,
     l2: float = 0.0,
@@ -91,6 +92,8 @@ def build_kim_cnn(
 
     x = layers.Concatenate(dtype=dtype, name="features")(features)  # [batch, widths * filters]
     x = layers.Dropout(dropout, seed=next(seeds), dtype=dtype, name="dropout")(x)
+    if not inverted_dropout:  # Kim scales down to predict, where Keras scales up to train
+        x = layers.Rescaling(1 - dropout, dtype=dtype, name="keep_rate")(x)
     logits = layers.Dense(
         num_classes,
         kernel_initializer="zeros" if paper else initializers.GlorotUniform(next(seeds)),

@@ -46,6 +46,7 @@ def fit_network(
         settings.steps_per_epoch,
         settings.balanced_sampling,
         np.fromiter(map(len, texts), np.int32) if settings.group_by_length else None,
+        settings.fill_last_batch,
     )
     network = engine.network_to_train()
     with network.distribute_strategy.scope():

@@ -25,6 +25,7 @@ class Sampler:
     steps_per_epoch: int | None = None
     balanced: bool = False
     lengths: np.ndarray | None = None
+    fill_last_batch: bool = False
 
     def __post_init__(self) -> None:
         # Rows are taken by position, where a Series would go by its index.
@@ -50,7 +51,8 @@ class Sampler:
 
     def _draw(self, rng: np.random.Generator) -> np.ndarray:
         available = len(self.targets)
-        wanted = self.steps * self.batch_size if self.steps_per_epoch else available
+        whole_batches = self.steps_per_epoch or self.fill_last_batch
+        wanted = self.steps * self.batch_size if whole_batches else available
         if self.balanced:
             chances = 1 / np.bincount(self.targets)[self.targets]
             return rng.choice(available, wanted, p=chances / chances.sum())

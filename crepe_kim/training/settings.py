@@ -25,6 +25,7 @@ class TrainingSettings:
 
     epochs: PositiveInt | None = None
     batch_size: PositiveInt = 50
+    fill_last_batch: bool = False
     steps_per_epoch: PositiveInt | None = None
     balanced_sampling: bool = False
     group_by_length: bool = False

@@ -115,6 +115,23 @@ def test_a_setting_added_later_at_its_neutral_value_invalidates_nothing(
     assert len(fits) == 2
 
 
+def test_folds_from_before_a_correction_of_the_preset_are_refused(tmp_path, fits, monkeypatch):
+    weights = {"class_weight": {0: 2.0}}  # JSON changes its key, which is no other setting
+    before = replicate("kim", "trec", "rand", out=tmp_path, **weights)
+    assert replicate("kim", "trec", "rand", out=tmp_path, **weights)[0].folds == before[0].folds
+    monkeypatch.setitem(PRESETS["kim"]["paper"], "max_norm", 1.5)
+    with pytest.raises(InputError, match=r"ran with max_norm=3\.0, not 1\.5"):
+        replicate("kim", "trec", "rand", out=tmp_path, **weights)
+
+
+def test_folds_that_predate_kims_own_dropout_are_refused(tmp_path, fits):
+    (result,) = replicate("kim", "trec", "rand", out=tmp_path)
+    del result.settings["inverted_dropout"]
+    result.write(tmp_path)
+    with pytest.raises(InputError, match="ran with inverted_dropout=True"):
+        replicate("kim", "trec", "rand", out=tmp_path)
+
+
 def test_a_results_name_is_stable():
     conditions = {"seed": 0, "departures": {}}
     assert CellResult("kim", "mr", "rand", 10, conditions, {}).name == "kim-mr-rand-40c09147f8"

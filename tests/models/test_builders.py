@@ -54,6 +54,26 @@ def test_kims_start_is_the_papers():
     assert MATRIX[0].all()  # the caller's matrix is left alone
 
 
+@pytest.mark.parametrize(
+    ("options", "in_training", "in_prediction"),
+    [({}, 1, 0.75), ({"inverted_dropout": True}, 4 / 3, 1)],
+)
+def test_kims_dropout_scales_at_prediction_and_keras_in_training(
+    options, in_training, in_prediction
+):
+    model = small_kim(dropout=0.25, activation="sigmoid", filters=20, **options)
+    ends = keras.Model(
+        model.input, [model.get_layer("features").output, model.get_layer("logits").input]
+    )
+
+    def factors(training):
+        before, after = ends(np.array([[1, 2]]), training=training)
+        return np.unique((after / before).numpy().round(4))
+
+    assert_allclose(factors(training=True), [0, in_training], atol=1e-4)
+    assert_allclose(factors(training=False), [in_prediction], atol=1e-4)
+
+
 @pytest.mark.parametrize(("mark_padding", "expected"), [(False, [21, 0]), (True, [21, 200])])
 def test_kims_features_by_hand(mark_padding, expected):
     model = build_kim_cnn(

@@ -86,6 +86,7 @@ def random_crepe(rng, **options):
             "filter_widths": st.lists(st.integers(1, 7), min_size=1, max_size=3, unique=True),
             "activation": st.sampled_from(MONOTONE_ACTIVATIONS),
             "embedding_dropout": st.sampled_from([0.0, 0.5]),
+            "inverted_dropout": st.booleans(),
             "mark_padding": st.booleans(),
             "l2": st.sampled_from([0.0, 0.1]),
             "tied": st.booleans(),

@@ -29,6 +29,12 @@ def test_an_epoch_is_one_pass_in_an_order_fixed_by_seed_and_epoch():
     assert drawn(sampler) != drawn(Sampler(TARGETS, 30, seed=2))
 
 
+def test_a_filled_last_batch_repeats_a_few_rows_and_drops_none():
+    sampler = Sampler(TARGETS, 30, fill_last_batch=True)
+    assert [len(batch) for batch in sampler.batches(0)] == [30] * sampler.steps == [30] * 4
+    assert sorted(np.bincount(drawn(sampler))) == [1] * 80 + [2] * 20
+
+
 def test_steps_per_epoch_makes_even_passes():
     assert set(np.bincount(drawn(Sampler(TARGETS, 50, steps_per_epoch=5)))) == {2, 3}
 

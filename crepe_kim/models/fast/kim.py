@@ -35,7 +35,7 @@ class FastKim(Twin):
             for layer in convolutions
         ]
         dropped = self.plain.get_layer("dropout")(tf.concat(features, 1), training=training)
-        return self.plain.get_layer("logits")(dropped)
+        return self._classify(dropped)
 
     def prediction_logits(self, ids: tf.Tensor) -> tf.Tensor:
         convolutions = self._layers_of(keras.layers.Conv2D)
@@ -70,7 +70,12 @@ class FastKim(Twin):
             lambda block, _: block < blocks, pool_block, (tf.constant(0), empty)
         )
         bias = tf.concat([layer.bias for layer in convolutions], axis=0)
-        return self.plain.get_layer("logits")(convolutions[0].activation(best.concat() + bias))
+        return self._classify(convolutions[0].activation(best.concat() + bias))
+
+    def _classify(self, features: tf.Tensor) -> tf.Tensor:
+        for keep_rate in self._layers_of(keras.layers.Rescaling):
+            features = keep_rate(features)
+        return self.plain.get_layer("logits")(features)
 
     def _embed(self, ids: tf.Tensor, kernel_depth: int, training: bool) -> list[tf.Tensor]:
         """[distinct] ids -> one [distinct, kernel_depth] for each channel."""
