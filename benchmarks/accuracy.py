@@ -95,6 +95,8 @@ def best_options(log):
     """Of the trials that fastText's autotune finished."""
     trials = [dict(re.findall(r"^(\w+) = (\S+)$", text, re.M)) for text in log.split("Trial = ")]
     scored = [trial for trial in trials if trial.get("currentScore", "NaN") != "NaN"]
+    if not scored:
+        return ""  # its defaults
     best = max(scored, key=lambda trial: float(trial["currentScore"]))
     return " ".join(f"-{name} {best[name]}" for name in FASTTEXT_OPTIONS)
 

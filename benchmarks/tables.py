@@ -78,13 +78,16 @@ def kim_distances():
 
 def kim_other_runs():
     def row(cell):
-        changed = cell.conditions["departures"].items() - EARLY_STOPPING.items()
-        changes = ", ".join(f"`{name}={value}`" for name, value in sorted(changed))
+        changes = ", ".join(
+            f"`{name}={value}`"
+            for name, value in sorted(cell.conditions["departures"].items())
+            if (name, value) not in list(EARLY_STOPPING.items())
+        )
         scores = with_spread(cell), f"{cell.published:.1f}"
-        return [cell.dataset, cell.variant, cell.vectors, changes, *scores]
+        return [cell.dataset, cell.variant, cell.vectors or "", changes, *scores]
 
     cells = [cell for cell in finished_cells("kim") if not is_in_kims_table(cell)]
-    cells.sort(key=lambda cell: cell.vectors, reverse=True)
+    cells.sort(key=lambda cell: cell.vectors or "", reverse=True)
     return markdown(["Data", "Variant", "Vectors", "Change", "Ours", "Paper"], map(row, cells))
 
 
@@ -94,7 +97,8 @@ def crepe_table():
         recipe = f"{settings['optimizer']}, {settings['epochs']} epochs"
         if settings["steps_per_epoch"]:
             recipe += f" of {settings['steps_per_epoch']} steps"
-        curve = ", ".join(f"{100 * value:.0f}" for value in fold["history"]["val_accuracy"])
+        validation = fold["history"].get("val_accuracy", [])
+        curve = ", ".join(f"{100 * value:.0f}" for value in validation)
         scores = with_spread(cell), f"{fold['macro_f1']:.3f}", cell.published
         return [cell.dataset, cell.variant, recipe, curve, *scores]
 

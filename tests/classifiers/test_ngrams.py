@@ -1,11 +1,14 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 import tiny
+from scipy.sparse import csr_matrix
 from scipy.special import softmax
 
 import crepe_kim
 from crepe_kim.classifiers import blend, linear
+from crepe_kim.models.fast.kim import FastKim
 from crepe_kim.text.strings import to_utf8
 from crepe_kim.training.data import number_classes
 
@@ -21,8 +24,21 @@ def test_it_is_on_for_kim_and_off_for_crepe_and_the_papers():
     assert not crepe_kim.KimClassifier.from_preset("paper").ngrams
 
 
+@pytest.mark.skipif(bool(tf.config.get_visible_devices("GPU")), reason="a GPU gets the plain one")
 def test_the_default_trains_on_the_fast_engine():
-    assert tiny.untrained(crepe_kim.KimClassifier(engine="fast")).scorer().engine.name == "fast"
+    trained = []
+    watch = keras.callbacks.LambdaCallback(on_train_begin=lambda _: trained.append(watch.model))
+    crepe_kim.KimClassifier(epochs=1).fit(*tiny.rows(), callbacks=[watch])
+    assert [type(model) for model in trained] == [FastKim]
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes", "epochs"), [(100, 2, 25), (10_000, 2, 8), (10_000, 77, 17), (99_000, 2, 3)]
+)
+def test_the_defaults_epochs_follow_the_rows_and_classes(rows, classes, epochs):
+    classifier = crepe_kim.KimClassifier(validation_fraction=0)
+    data = classifier.prepare(["cat"] * rows, np.arange(rows) % classes)
+    assert classifier.epochs_for(data) == epochs
 
 
 def test_the_scores_are_the_weighted_sum_of_the_parts(both):
@@ -49,6 +65,20 @@ def test_saving_and_exporting_keep_the_ngram_part(both, tmp_path):
     np.testing.assert_allclose(served[-1:], both.predict_proba(["cat \ufffd"]), atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Crepe needs")
+def test_crepe_takes_an_ngram_part_too(tmp_path):
+    classifier = tiny.crepe(ngrams=True, validation_fraction=0.25).fit(*tiny.rows())
+    texts, labels = tiny.rows(9, seed=1)
+    assert classifier.predict(texts).tolist() == labels
+    classifier.save(tmp_path / "model")
+    loaded = crepe_kim.load(tmp_path / "model")
+    loaded.export(tmp_path / "serving")
+    serve = tf.saved_model.load(tmp_path / "serving").signatures["serving_default"]
+    served = serve(text=tf.constant(texts))["probabilities"]
+    np.testing.assert_allclose(served, classifier.predict_proba(texts), atol=1e-5)
+    assert max(loaded.explain("the old horse").words, key=lambda word: word[1])[0] == "horse"
+
+
 def test_the_refit_on_all_rows_does_not_reach_the_validation_score():
     rng = np.random.default_rng(0)
     texts = ["".join(rng.choice(list("abcdefgh"), 12)) for _ in range(200)]
@@ -58,9 +88,11 @@ def test_the_refit_on_all_rows_does_not_reach_the_validation_score():
     assert classifier.assess([(texts, labels)]).parts["ngrams"] > 0.95  # yet it has seen them all
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_many_rows_are_fitted_batch_by_batch(monkeypatch, classes):
-    monkeypatch.setattr(linear, "ROWS_AT_ONCE", 100)
+@pytest.mark.parametrize(
+    ("classes", "limit", "value"), [(2, "ROWS_AT_ONCE", 100), (3, "CHARACTERS_AT_ONCE", 1_500)]
+)
+def test_much_text_is_fitted_batch_by_batch(monkeypatch, classes, limit, value):
+    monkeypatch.setattr(linear, limit, value)
     monkeypatch.setattr(linear, "LinearSVC", None)
     rows, _ = number_classes(*tiny.rows(600))
     rows = rows.take(np.flatnonzero(rows.targets < classes))
@@ -69,6 +101,25 @@ def test_many_rows_are_fitted_batch_by_batch(monkeypatch, classes):
     )
     assert part.kernel.shape == (500, classes)
     assert np.mean(np.argmax(part(tf.constant(rows.texts)), axis=1) == rows.targets) > 0.98
+
+
+def test_more_classes_get_fewer_features(monkeypatch):
+    monkeypatch.setattr(linear, "MAX_WEIGHTS", 300)
+    rows, _ = number_classes(*tiny.rows())
+    part = linear.LinearPart.fit(
+        rows, crepe_kim.Tokenizer(), max_features=500, class_weights=None, seed=0
+    )
+    assert part.kernel.shape == (100, 3)
+
+
+def test_a_features_scale_is_the_root_of_its_log_ratio():
+    # In every row; in all of one class; in one row of the other.
+    features = csr_matrix(np.array([[1, 1, 0], [1, 1, 0], [1, 0, 1], [1, 0, 0]], np.float32))
+    scale = linear.informativeness(features, np.array([0, 0, 1, 1]), 2)
+    first, second = 4 / 7, 3 / 7  # each class's share of all features
+    ratios = np.log([(2 / second + 2) / (2 / first + 2), 1 / first + 1, 0.5 / second + 1])
+    np.testing.assert_allclose(scale / scale[0], np.sqrt(ratios / ratios[0]), rtol=1e-4)
+    assert (features.power(2) @ scale**2).mean() == pytest.approx(2)
 
 
 def scores_of_known_scale(rows):
