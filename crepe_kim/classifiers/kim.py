@@ -86,7 +86,8 @@ class KimClassifier(TextClassifier):
 
     @staticmethod
     def build_network(architecture: dict[str, Any], **start: Any) -> keras.Model:
-        arguments = {"inverted_dropout": True} | architecture | start  # an older folder lacks it
+        arguments = architecture | start
+        arguments.setdefault("inverted_dropout", True)  # an older folder lacks it
         arguments.setdefault("embedding_matrix", np.zeros(arguments.pop("embedding_shape"), "f"))
         return build_kim_cnn(**arguments)
 

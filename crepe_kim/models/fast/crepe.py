@@ -8,7 +8,13 @@ import keras
 import tensorflow as tf
 
 from crepe_kim.models.crepe import CONVOLUTIONS
-from crepe_kim.models.fast.twin import Twin, sparse_matrix, sparse_product, used_lengths
+from crepe_kim.models.fast.twin import (
+    Twin,
+    in_own_graph,
+    sparse_matrix,
+    sparse_product,
+    used_lengths,
+)
 
 Gradients = tuple[tf.Tensor, tf.Tensor]  # of the columns and of the kernel
 SPARSE_BELOW = 0.1  # the share of non-zero entries at which the two routes take equally long
@@ -84,6 +90,7 @@ def convolve_and_pool(packed: Packed, layer: keras.layers.Conv1D, pool_size: int
     return Packed(columns, tf.cumsum(pools, exclusive=True), live)
 
 
+@in_own_graph
 def convolve_ids(ids: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     """The first layer: a one-hot column only selects a row of the kernel."""
     width, letters, filters = kernel.shape
@@ -109,6 +116,7 @@ def convolve_ids(ids: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
     return select(tf.reshape(kernel, [width * letters, filters]))
 
 
+@in_own_graph
 @tf.custom_gradient
 def convolve_columns(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
     """A convolution that keeps the length, with quicker gradients than the stock ones."""

@@ -6,7 +6,13 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from crepe_kim.models.fast.twin import Twin, sparse_matrix, sparse_product, used_lengths
+from crepe_kim.models.fast.twin import (
+    Twin,
+    in_own_graph,
+    sparse_matrix,
+    sparse_product,
+    used_lengths,
+)
 from crepe_kim.models.kim import word_dropout_masks
 
 # The maximum may be taken before these, because they never decrease.
@@ -31,7 +37,9 @@ class FastKim(Twin):
         packed = pack(ids, widest=max(layer.kernel_size[0] for layer in convolutions))
         channels = self._embed(packed.distinct_ids, convolutions[0].kernel.shape[1], training)
         features = [
-            layer.activation(max_over_time(channels, layer.kernel, packed) + layer.bias)
+            layer.activation(
+                max_over_time(channels, tf.convert_to_tensor(layer.kernel), packed) + layer.bias
+            )
             for layer in convolutions
         ]
         dropped = self.plain.get_layer("dropout")(tf.concat(features, 1), training=training)
@@ -104,7 +112,8 @@ def pack(ids: tf.Tensor, widest: int) -> Packed:
     return Packed(distinct_ids, words, tf.cast(starts[:, 0], tf.int32))
 
 
-def max_over_time(channels: list[tf.Tensor], kernel: keras.Variable, packed: Packed) -> tf.Tensor:
+@in_own_graph
+def max_over_time(channels: list[tf.Tensor], kernel: tf.Tensor, packed: Packed) -> tf.Tensor:
     """Each filter's best score in each text, [batch, filters], before bias and activation."""
     width, depth, _, filters = kernel.shape
 

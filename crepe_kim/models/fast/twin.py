@@ -1,5 +1,7 @@
 """What the two twins share."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import tensorflow as tf
@@ -19,6 +21,24 @@ class Twin(StandIn):
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.get_layer("probabilities")(self.logits(tf.cast(inputs, tf.int32), training))
+
+
+def in_own_graph(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
+    """For every function that uses `tf.custom_gradient`. Pass it tensors, never variables.
+
+    TensorFlow keeps the graph around a custom gradient for ever. Were that a model's training
+    step, no fold or trial would give its weights' memory back.
+    """
+    traced = tf.function(function, autograph=False)
+
+    @wraps(function)
+    def call(*arguments: Any) -> tf.Tensor:
+        if tf.executing_eagerly():
+            return function(*arguments)
+        # Calling `traced` itself would warn of retracing, though each shape is traced once.
+        return traced.get_concrete_function(*arguments)(*arguments)
+
+    return call
 
 
 def used_lengths(ids: tf.Tensor) -> tf.Tensor:
