@@ -19,7 +19,6 @@ def finish(classifier: "TextClassifier", data: TrainingData) -> None:
     class_weights = data.class_weights(classifier.class_weight)
 
     def fit_linear(rows: Rows) -> None:
-        log.info(f"Fitting the n-gram part on {len(rows.texts):,} rows.")
         classifier.linear_ = LinearPart.fit(
             rows,
             classifier.make_tokenizer(),
@@ -29,6 +28,7 @@ def finish(classifier: "TextClassifier", data: TrainingData) -> None:
         )
 
     if classifier.ngrams:
+        log.info(f"Fitting the n-gram part on {len(data.train.texts):,} rows.")
         fit_linear(data.train)
         classifier.part_weights_ = blend.default_weights(len(data.classes))
     if data.validation is None:
@@ -45,4 +45,5 @@ def finish(classifier: "TextClassifier", data: TrainingData) -> None:
 
     # Last, so that no score above comes from a model that has seen its rows.
     if classifier.ngrams and data.held_out_of_training:
+        log.info("Fitting it again, with the validation rows too.")
         fit_linear(data.train.followed_by(data.validation))

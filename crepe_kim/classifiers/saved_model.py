@@ -11,6 +11,7 @@ from crepe_kim.classifiers.scoring import Scorer
 from crepe_kim.storage import atomic_folder
 from crepe_kim.text.strings import STRINGS, to_utf8
 from crepe_kim.text.words import WordEncoder
+from crepe_kim.training.quiet import ASSETS_WRITTEN, not_logging
 
 SAVED_MODEL_ENTRIES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
 
@@ -40,7 +41,8 @@ def export_saved_model(
     archive.add_endpoint("serve", serve, input_signature=[STRINGS])
     with atomic_folder(folder, overwrite=overwrite, is_ours=is_saved_model) as draft:
         try:
-            archive.write_out(str(draft), verbose=False)
+            with not_logging(ASSETS_WRITTEN):
+                archive.write_out(str(draft), verbose=False)
         except tf.errors.OpError as error:  # TensorFlow's word for a full disk, among others
             raise OSError(errno.EIO, "TensorFlow could not write it") from error
 

@@ -72,7 +72,7 @@ def tune(
         if best.columns_ is None:
             best.columns_ = training.reading.trained_on
             best.save(folder, overwrite=True)
-        note(f"Saved the best model in {folder}, and a plot in {out / 'trials.png'}.")
+        note(f"The best model is in {folder}, and a plot in {out / 'trials.png'}.")
         found = {"test": result.test, "validation": best.validation_}
         assessments = {name: scores for name, scores in found.items() if scores is not None}
         if not (folder / folders.REPORT).exists():
@@ -118,8 +118,10 @@ def say_search(result: "SearchResult") -> None:
     if result.beat_defaults:
         scores = shown(result.winner.score), shown(result.trials[0].score)
         say("The search beat the defaults on these rows: {} against {}.".format(*scores))
+    elif len(result.trials) == 1:
+        say("Only the defaults were tried; raise --minutes or --max-trials.")
     else:
         say(f"The search did not beat the defaults ({shown(result.winner.score)}).")
     settings = (f"--set {name}={as_typed(value)}" for name, value in result.best_params.items())
-    say(f"Best settings: {' '.join(settings)}")
+    say(f"Best settings, to add to those you gave: {' '.join(settings)}")
     say()

@@ -18,6 +18,7 @@ from crepe_kim.datasets.files import count_overlap
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.reports.metrics import Evaluation
 from crepe_kim.training.data import number_classes
+from crepe_kim.training.quiet import RETRACING, not_logging
 
 Labelled = tuple[Sequence[str], Sequence[Any]]
 
@@ -70,10 +71,11 @@ def warn_of_crossing_copies(folds: list[Fold]) -> None:
 def run_fold(classifier: TextClassifier, fold: Fold, run_dir: Path | None = None) -> FoldResult:
     """Fits a clone, so nothing learned elsewhere can reach it. A `run_dir` is resumed."""
     start = time.perf_counter()
-    fitted = clone(classifier).fit(
-        *fold.train, fold.validation, run_dir=run_dir, resume=run_dir is not None
-    )
-    test = fitted.evaluate(*fold.test)
+    with not_logging(RETRACING):
+        fitted = clone(classifier).fit(
+            *fold.train, fold.validation, run_dir=run_dir, resume=run_dir is not None
+        )
+        test = fitted.evaluate(*fold.test)
     result = FoldResult(test, fitted.best_epoch_, fitted.history_, time.perf_counter() - start)
     del fitted
     free_memory()

@@ -46,7 +46,7 @@ def test_a_chief_and_two_workers_share_a_grid(cli, rows_file, tmp_path, monkeypa
     assert json.loads(cli.ok("evaluate", out, rows_file, "--json").stdout)["rows"] == 48
     assert cli.ok("predict", out, "--input", "cat").stdout.count("\n") == 2
     cli.ok("export", out, tmp_path / "serving")
-    assert "other space" in cli.refusal(*command[:6], *command[8:])
+    assert "differs in its space" in cli.refusal(*command[:6], *command[8:])
 
 
 def test_typed_settings_are_not_searched_and_the_best_can_be_typed_again(cli, rows_file, tmp_path):
@@ -54,7 +54,7 @@ def test_typed_settings_are_not_searched_and_the_best_can_be_typed_again(cli, ro
     output = cli.ok("tune", *options, "--out", tmp_path / "search", "--max-trials", 2).stdout
     space = json.loads((tmp_path / "search/search.json").read_bytes())["identity"]["space"]
     assert set(space) == {"dropout", "activation", "max_norm"}
-    best = shlex.split(re.search("Best settings: (.*)", output)[1])
+    best = shlex.split(re.search("Best settings.*?: (.*)", output)[1])
     cli.ok("train", *options, *best, "--out", tmp_path / "again")
     tuned, again = (crepe_kim.load(tmp_path / name) for name in ("search", "again"))
     assert (tuned.history_, tuned.columns_) == (again.history_, again.columns_)

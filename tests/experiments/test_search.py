@@ -118,6 +118,25 @@ def test_a_grid_tries_every_point_and_a_failed_trial_never_wins(made_up):
     assert [line.get_label() for line in result.plot().axes[0].lines] == ["defaults", "failed"]
 
 
+@pytest.mark.parametrize("bound", [{}, {"max_trials": 3}, {"minutes": 2.5}])
+def test_the_best_rival_gets_as_many_epochs_as_the_defaults(made_up, bound):
+    *others, last = tune(tiny.kim(), *ROWS, space={"filters": [1, 2]}, **bound).trials
+    assert [trial.epochs for trial in others] == [6, 2, 2]
+    assert (last.params, last.epochs) == ({"filters": 2}, 6)
+
+
+def test_settings_that_fail_once_promoted_do_not_win_on_their_first_epochs(made_up, monkeypatch):
+    def score(runner, params, epochs, split):
+        if params.get("filters") == 4 and epochs > 2:
+            raise InputError("the loss became nan")
+        return params.get("filters", 2.5) / 10
+
+    monkeypatch.setattr(TrialRunner, "_score", score)
+    result = tune(tiny.kim(), *ROWS, space={"filters": [3, 4]})
+    assert result.best_params["filters"] == 3
+    assert [trial.epochs for trial in result.trials].count(6) == 3
+
+
 def test_the_defaults_win_a_tie(made_up):
     result = tune(tiny.kim(), *ROWS, tuner="random", space={"dropout": [0.2, 0.3]})
     assert (len(result.trials), result.beat_defaults) == (3, False)
@@ -125,7 +144,7 @@ def test_the_defaults_win_a_tie(made_up):
 
 def test_minutes_bound_the_whole_search_over_its_resumes(made_up, tmp_path):
     for minutes, trials in [(2.5, 3), (2.5, 3), (4.5, 5)]:
-        result = tune(tiny.kim(), *ROWS, out=tmp_path, space=SPACE, minutes=minutes)
+        result = tune(tiny.kim(), *ROWS, out=tmp_path, tuner="random", space=SPACE, minutes=minutes)
         assert len(result.trials) == len(made_up.calls) == trials
 
 
@@ -147,7 +166,7 @@ def test_another_search_in_the_same_folder_is_refused(made_up, tmp_path):
         ({"tuner": "grid"}, "tuner"),
         ({"objective": "loss"}, "objective"),
     ]:
-        with pytest.raises(InputError, match=f"started with other .*{cause}"):
+        with pytest.raises(InputError, match=f"differs in its .*{cause}"):
             tune(**same | other, out=tmp_path)
     assert (tmp_path / "result.json").read_bytes() == before
     with pytest.raises(InputError, match="holds other files"):

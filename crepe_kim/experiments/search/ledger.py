@@ -51,8 +51,8 @@ class Ledger:
         ]
         if changed:
             raise InputError(
-                f"The search in {self.folder} was started with other {', '.join(changed)}; "
-                "go on with the same, or choose another folder."
+                f"The search in {self.folder} differs in its {', '.join(changed)}; go on with "
+                f"what its {folders.SEARCH} records, or choose another folder."
             )
 
     def start_clock(self) -> None:

@@ -1,6 +1,7 @@
 """What a search may try: for each setting, a list of values or a range."""
 
 import json
+import logging
 import math
 import tomllib
 from collections.abc import Mapping
@@ -18,6 +19,8 @@ from crepe_kim.models.crepe import shortest_frame
 from crepe_kim.storage import StrPath
 from crepe_kim.training.recipe import rate_recipe
 from crepe_kim.training.settings import builtin
+
+log = logging.getLogger(__name__)
 
 Settings = dict[str, Any]
 
@@ -136,7 +139,8 @@ def _dimension(classifier: TextClassifier, name: str, given: Any) -> Choices | R
     if not is_range and not (isinstance(given, list) and given):
         raise InputError(
             f"{name} cannot be {given!r:.60} in a search space; give a list of values, or a range "
-            "such as {min = 0.001, max = 0.01, log = true}, with min below max."
+            "such as {min = 0.001, max = 0.01, log = true}. A range has no other keys, min below "
+            "max, and on a log scale min above zero."
         )
     values = [given["min"], given["max"]] if is_range else given
     for value in values:
@@ -149,10 +153,10 @@ def _dimension(classifier: TextClassifier, name: str, given: Any) -> Choices | R
 def _is_range(given: Any) -> bool:
     if not isinstance(given, dict) or given.keys() - {"log"} != {"min", "max"}:
         return False
-    low, high, log = given["min"], given["max"], given.get("log", False)
-    if not ({type(low), type(high)} <= {int, float} and isinstance(log, bool)):
+    low, high, is_log = given["min"], given["max"], given.get("log", False)
+    if not ({type(low), type(high)} <= {int, float} and isinstance(is_log, bool)):
         return False
-    return low < high and (low > 0 or not log)
+    return low < high and (low > 0 or not is_log)
 
 
 def _possible_shapes(crepe: TextClassifier, dimensions: list[Choices | Range]) -> Choices:
@@ -164,7 +168,9 @@ def _possible_shapes(crepe: TextClassifier, dimensions: list[Choices | Range]) -
         settings = crepe.get_params() | shape
         return settings["frame_length"] >= shortest_frame(settings["pool_size"])
 
-    shapes = ({k: v for part in parts for k, v in part.items()} for parts in product(*lists))
+    shapes = [{k: v for part in parts for k, v in part.items()} for parts in product(*lists)]
     if not (possible := list(filter(is_possible, shapes))):
         raise InputError("Every frame_length is too short for every pool_size; try longer frames.")
+    if left_out := len(shapes) - len(possible):
+        log.info(f"Leaving out {left_out} shape(s) whose frame is too short for the pool size.")
     return Choices(possible)

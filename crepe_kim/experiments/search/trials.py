@@ -5,7 +5,7 @@ import math
 import statistics
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import keras
 from sklearn.base import clone
@@ -29,7 +29,13 @@ class OutOfTime(Exception):
 
 def best_trial(trials: Iterable[Trial], objective: str) -> Trial | None:
     """The earliest wins a tie, so the defaults have to be beaten. A failed trial never wins."""
-    scored = {trial.score: trial for trial in reversed(list(trials)) if trial.score is not None}
+    trials = list(trials)
+    failed = [trial.params for trial in trials if trial.error]  # perhaps only once promoted
+    scored = {
+        trial.score: trial
+        for trial in reversed(trials)
+        if trial.score is not None and trial.params not in failed
+    }
     return scored[_best(scored, objective)] if scored else None
 
 
@@ -78,6 +84,12 @@ class TrialRunner:
         self._drop_losers()
         self._report(trial)
         return trial
+
+    def finish_best_rival(self) -> None:
+        """Hyperband may end before it has promoted any, and the defaults had all their epochs."""
+        while rival := best_trial((t for t in self.ledger.trials() if t.params), self.objective):
+            if not replace(self, minutes=None).run(rival.params).error:
+                return
 
     def _score(self, params: Settings, epochs: int, split: int) -> float:
         def stop_if_late(epoch: int, logs: object) -> None:

@@ -22,6 +22,7 @@ from crepe_kim.experiments.search.spaces import Space
 from crepe_kim.experiments.search.trials import TrialRunner, best_trial
 from crepe_kim.experiments.search.tuners import ORACLES, role, run_trials
 from crepe_kim.storage import StrPath, atomic_file, locked
+from crepe_kim.training.quiet import RETRACING, not_logging
 
 log = logging.getLogger(__name__)
 
@@ -76,19 +77,24 @@ def tune(
     if tuner == "grid" and checked.size >= limit < math.inf:
         log.info(f"The search ends after {limit} trials, before the grid does.")
 
-    with ExitStack() as stack:
+    with ExitStack() as stack, not_logging(RETRACING):
         folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory()) + "/search")
         if role() != "worker":
             stack.enter_context(locked(folder))
         ledger = Ledger(folder, base.identity(data) | search)
         if role() != "worker":
             ledger.create()
+            if recorded := len(ledger.trials()):
+                log.info(f"Keeping the {recorded} finished trial(s) in {folder}.")
+        if role() == "chief":
+            log.info("Handing out trials to the workers.")
         runner = TrialRunner(base, splits, objective, ledger, minutes)
         run_trials(tuner, checked, runner, limit)
         if role() == "worker":
             return None
 
         defaults = runner.run({})
+        runner.finish_best_rival()
         trials = ledger.trials()
         if (winner := best_trial(trials, objective)) is None:
             raise InputError(f"Every trial failed. The defaults' error: {defaults.error}")
