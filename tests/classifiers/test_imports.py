@@ -39,6 +39,7 @@ assert "tensorflow" not in sys.modules
 
 import logging, os, random
 import keras, numpy as np, sklearn.base, tensorflow as tf
+import keras_tuner  # it registers objects of its own with Keras
 
 def state():
     logger = logging.getLogger("crepe_kim")
