@@ -27,10 +27,11 @@ install: $(INSTALLED)
 $(INSTALLED): requirements.txt setup.cfg pyproject.toml
 	$(if $(PYTHON),,$(error Python 3.11 to 3.13 was not found; name one with PYTHON=))
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r requirements.txt -e .
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==0.13.15
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.txt -e .
 	touch $@
 
-# After a change to setup.cfg. It needs uv, and keeps the pins that still fit.
-requirements:
-	uv pip compile setup.cfg --extra dev --universal --python-version 3.11 \
+# After a change to setup.cfg. It keeps the pins that still fit.
+requirements: $(INSTALLED)
+	$(BIN)/uv pip compile setup.cfg --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet -o requirements.txt
