@@ -31,7 +31,7 @@ $(INSTALLED): requirements.txt setup.cfg pyproject.toml
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.txt -e .
 	touch $@
 
-# After a change to setup.cfg. It keeps the pins that still fit.
-requirements: $(INSTALLED)
-	$(BIN)/uv pip compile setup.cfg --extra dev --universal --python-version 3.11 \
+# After a change to setup.cfg. It needs uv, and keeps the pins that still fit.
+requirements:
+	uv pip compile setup.cfg --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet -o requirements.txt
