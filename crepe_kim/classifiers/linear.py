@@ -19,7 +19,7 @@ from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.training.data import Rows
 
 # Up to both of these the SVM sees all rows at once. Beyond, it is fitted batch by batch.
-ROWS_AT_ONCE = 100_000
+ROWS_AT_ONCE = 200_000
 CHARACTERS_AT_ONCE = 25_000_000
 ROWS_IN_BATCH = 5_000
 PASSES = 2

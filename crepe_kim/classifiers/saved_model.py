@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from crepe_kim.classifiers.scoring import Scorer
+from crepe_kim.quiet import ASSETS_WRITTEN, not_logging
 from crepe_kim.storage import atomic_folder
 from crepe_kim.text.strings import STRINGS, to_utf8
 from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.quiet import ASSETS_WRITTEN, not_logging
 
 SAVED_MODEL_ENTRIES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
 
@@ -41,7 +41,7 @@ def export_saved_model(
     archive.add_endpoint("serve", serve, input_signature=[STRINGS])
     with atomic_folder(folder, overwrite=overwrite, is_ours=is_saved_model) as draft:
         try:
-            with not_logging(ASSETS_WRITTEN):
+            with not_logging(tf.get_logger(), ASSETS_WRITTEN):
                 archive.write_out(str(draft), verbose=False)
         except tf.errors.OpError as error:  # TensorFlow's word for a full disk, among others
             raise OSError(errno.EIO, "TensorFlow could not write it") from error

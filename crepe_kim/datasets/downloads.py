@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from crepe_kim.errors import InputError
+from crepe_kim.quiet import DOWNLOADING, not_logging
 from crepe_kim.storage import atomic_file
 
 logger = logging.getLogger(__name__)
@@ -167,9 +168,6 @@ class _Bar:
 
 @contextmanager
 def _progress_bar(name: str) -> Iterator[_Bar]:
-    def only_warnings(record: logging.LogRecord) -> bool:
-        return record.levelno >= logging.WARNING
-
     console = Console(stderr=True)
     progress = Progress(
         TextColumn("{task.description}"),
@@ -181,9 +179,5 @@ def _progress_bar(name: str) -> Iterator[_Bar]:
         redirect_stdout=False,
         disable=not console.is_terminal,
     )
-    pooch.get_logger().addFilter(only_warnings)  # its own handler would print across the bar
-    try:
-        with progress:
-            yield _Bar(progress, name)
-    finally:
-        pooch.get_logger().removeFilter(only_warnings)
+    with not_logging(pooch.get_logger(), DOWNLOADING), progress:
+        yield _Bar(progress, name)

@@ -10,15 +10,16 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.files import count_overlap
 from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.quiet import RETRACING, not_logging
 from crepe_kim.reports.metrics import Evaluation
 from crepe_kim.training.data import number_classes
-from crepe_kim.training.quiet import RETRACING, not_logging
 
 Labelled = tuple[Sequence[str], Sequence[Any]]
 
@@ -71,7 +72,7 @@ def warn_of_crossing_copies(folds: list[Fold]) -> None:
 def run_fold(classifier: TextClassifier, fold: Fold, run_dir: Path | None = None) -> FoldResult:
     """Fits a clone, so nothing learned elsewhere can reach it. A `run_dir` is resumed."""
     start = time.perf_counter()
-    with not_logging(RETRACING):
+    with not_logging(tf.get_logger(), RETRACING):
         fitted = clone(classifier).fit(
             *fold.train, fold.validation, run_dir=run_dir, resume=run_dir is not None
         )

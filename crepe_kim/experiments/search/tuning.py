@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import tensorflow as tf
 from sklearn.base import clone
 
 from crepe_kim.classifiers import folders
@@ -21,8 +22,8 @@ from crepe_kim.experiments.search.result import SearchResult
 from crepe_kim.experiments.search.spaces import Space
 from crepe_kim.experiments.search.trials import TrialRunner, best_trial
 from crepe_kim.experiments.search.tuners import ORACLES, role, run_trials
+from crepe_kim.quiet import RETRACING, not_logging
 from crepe_kim.storage import StrPath, atomic_file, locked
-from crepe_kim.training.quiet import RETRACING, not_logging
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,7 @@ def tune(
     if tuner == "grid" and checked.size >= limit < math.inf:
         log.info(f"The search ends after {limit} trials, before the grid does.")
 
-    with ExitStack() as stack, not_logging(RETRACING):
+    with ExitStack() as stack, not_logging(tf.get_logger(), RETRACING):
         folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory()) + "/search")
         if role() != "worker":
             stack.enter_context(locked(folder))
