@@ -57,7 +57,7 @@ class KimClassifier(TextClassifier):
     vocabulary: Sequence[str] | None = None
     min_count: PositiveInt = 1
     max_words: PositiveInt | None = 50_000
-    extra_words: NonNegativeInt = 30_000
+    extra_words: NonNegativeInt = 60_000
     unknown_words: UnknownWords = "drop"
     max_length: PositiveInt | Percentile | None = 2_000
     ngrams: bool = True
