@@ -7,7 +7,7 @@ from typer import Option
 import crepe_kim
 from crepe_kim.classifiers.folders import read_manifest
 from crepe_kim.cli.options import AsJson, ModelFolder
-from crepe_kim.cli.terminal import percent, say, say_json, say_table
+from crepe_kim.cli.terminal import percent, say, say_json, say_table, warn
 from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.datasets.files.cells import inert, listing, valid_unicode
 from crepe_kim.errors import InputError
@@ -31,6 +31,8 @@ def explain(
     classifier = crepe_kim.load(folder)
     for position, text in enumerate(map(valid_unicode, inputs)):
         explanation = classifier.explain(text, chosen)
+        if not classifier.score_texts([text]).known[0]:
+            warn(f"The CNN knows no token in '{inert(text, 60)}'.")
         if as_json:
             say_json(explanation.to_dict())
             continue

@@ -150,6 +150,11 @@ def test_explain(cli, trained):
     assert "'animal', 'colour' or 'fruit'" in cli.refusal(*command, "--for", "mineral")
 
 
+def test_explain_flags_a_text_with_no_known_token(cli, trained):
+    warnings = cli.ok("explain", trained.out, "--input", "the cat", "--input", "zxqv").stderr
+    assert re.findall(r"knows no token in '(.*)'", warnings) == ["zxqv"]
+
+
 def test_crepe_explains_by_estimate_and_keeps_number_labels(cli, tmp_path):
     tiny.crepe(filters=4).fit(tiny.rows(6)[0], [10, 2] * 3).save(tmp_path / "model")
     shown = cli.ok("explain", tmp_path / "model", "--input", "the cat", "--for", "10.0").stdout

@@ -150,3 +150,9 @@ def test_the_plots_of_confidence_show_the_assessment():
     np.testing.assert_allclose(dots, [[0.7, 1], [0.775, 0.5], [0.9, 1]])
     curve = plot_coverage(assess()).axes[0].lines[0].get_xydata()
     np.testing.assert_allclose(curve, [[1, 0.75]] * 4 + [[0.5, 1], [0.25, 1]])
+
+
+def test_test_rows_that_the_model_has_seen_are_not_called_held_out():
+    seen = {"test": assess(used_for_selection=True)}
+    page = Page(Report(title="Again", assessments=seen, explanations=[explanation()]))
+    assert "4 test rows used for selection or training Accuracy 75.0% Macro F1" in page.text
