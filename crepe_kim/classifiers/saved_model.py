@@ -23,12 +23,15 @@ def export_saved_model(
 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
         valid = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8")  # a client may send any bytes
-        probabilities = tf.nn.softmax(scorer(valid)["scores"])
+        # oneDNN's kernels mistake the shape of an empty batch, so it is scored as one empty text.
+        rows = tf.size(text)
+        at_least_one = tf.pad(valid, [[0, tf.maximum(1 - rows, 0)]], constant_values="")
+        probabilities = tf.nn.softmax(scorer(at_least_one)["scores"])[:rows]
         return {
             "label": tf.gather(names, tf.argmax(probabilities, axis=1)),
             "probabilities": probabilities,
             # Once for each row, because TensorFlow Serving splits every output by row.
-            "classes": tf.tile(tf.constant(names)[None], [tf.size(text), 1]),
+            "classes": tf.tile(tf.constant(names)[None], [rows, 1]),
         }
 
     archive = keras.export.ExportArchive()

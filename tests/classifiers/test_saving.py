@@ -106,8 +106,9 @@ def test_nothing_is_replaced_unasked_and_other_files_never(fitted_kim, folder):
 
 
 WITHOUT_CREPE_KIM = """
-import json, pathlib, sys
+import json, os, pathlib, sys
 sys.modules["crepe_kim"] = None
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"  # as on most servers, whatever this processor is
 import keras, numpy as np, tensorflow as tf
 
 root, answers = pathlib.Path(sys.argv[1]), {}
@@ -123,6 +124,7 @@ for kind in ("kim", "crepe"):
         "label": served["label"].numpy().astype(str).tolist(),
         "classes": served["classes"].numpy().astype(str).tolist(),
         "no texts": list(serve(text=texts[:0])["probabilities"].shape),
+        "empty text": serve(text=tf.constant([""]))["probabilities"].numpy().tolist(),
     }
 print(json.dumps(answers))
 """
@@ -144,3 +146,4 @@ def test_the_keras_file_and_the_export_work_without_crepe_kim(fitted_kim, fitted
         assert answers[kind]["label"] == list(map(str, classifier.predict(texts)))
         assert answers[kind]["classes"] == [list(map(str, classifier.classes_))] * len(texts)
         assert answers[kind]["no texts"] == [0, 3]
+        assert_allclose(answers[kind]["empty text"], classifier.predict_proba([""]), atol=1e-5)
