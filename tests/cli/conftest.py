@@ -1,5 +1,6 @@
 import csv
 import os
+import re
 import subprocess
 import sys
 
@@ -16,6 +17,11 @@ class Cli:
         *("--set", "batch_size=8", "--set", "learning_rate=0.05"),
     )
     CNN_ONLY = (*TINY, "--set", "ngrams=false")
+    # TensorFlow prints it on some processors before it reads its log level; see the manual.
+    ONEDNN_NOTICE = re.compile(
+        r"WARNING: All log messages before absl::InitializeLog.*\n"
+        r"|I0000 .* oneDNN custom operations are on\..*\n"
+    )
 
     def run(self, *arguments, stdin=None):
         return CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
@@ -45,6 +51,11 @@ class Cli:
             stderr=subprocess.PIPE,
             encoding="utf-8",
         )
+
+    def noise(self, errors, ours):
+        """The lines of a process's standard error that start with none of `ours`."""
+        lines = self.ONEDNN_NOTICE.sub("", errors).splitlines()
+        return [line for line in lines if not line.startswith(ours)]
 
 
 @pytest.fixture(scope="session")

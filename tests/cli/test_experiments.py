@@ -11,7 +11,7 @@ def test_cv_in_parallel_is_quiet_and_equals_cv_in_turn(cli, rows_file):
     process = cli.start(*command, "--jobs", 2, "--json")
     output, errors = process.communicate()
     ours = (str(rows_file), "48 rows", "Warning: ", "Model kim", "Fold ")
-    assert [line for line in errors.splitlines() if not line.startswith(ours)] == []
+    assert cli.noise(errors, ours) == []
 
     found = json.loads(output)
     accuracies = [fold["accuracy"] for fold in found["folds"]]

@@ -56,7 +56,7 @@ def test_sigkill_in_the_middle(cli, command, unbroken, earlier):
     assert process.returncode == -signal.SIGKILL
     assert crepe_kim.load(earlier).classes_.tolist() == ["old", "older"]
     ours = (str(command[1]), "48 rows", "Warning: ", "Model kim", "Held out 12 rows", "Epoch")
-    assert [line for line in errors.splitlines() if not line.startswith(ours)] == []
+    assert cli.noise(errors, ours) == []
 
     assert "other random_state" in cli.refusal(*command, "--out", earlier, "--resume", "--seed", 1)
     resumed = cli.ok(*command, "--out", earlier, "--resume")
