@@ -1,5 +1,6 @@
 """Kim (2014), "Convolutional Neural Networks for Sentence Classification"."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -76,15 +77,20 @@ def build_kim_cnn(
     if mark_padding:
         x = ops.concatenate([x, ops.repeat(1 - is_word, len(channels), axis=-1)], axis=2)
 
+    # A word is one deep pixel: oneDNN trains a kernel as wide as the vectors far more slowly.
+    depth = x.shape[2]
+    x = layers.Reshape((-1, 1, depth * len(channels)), dtype=dtype, name="words")(x)
+
     features = []
     for width in filter_widths:
+        # Glorot's range for a window of width by depth.
+        glorot_limit = math.sqrt(6 / (width * depth * (len(channels) + filters)))
+        limit = 0.01 if paper else glorot_limit
         maps = layers.Conv2D(
             filters,
-            (width, x.shape[2]),
+            (width, 1),
             activation=activation,
-            kernel_initializer=initializers.RandomUniform(-0.01, 0.01, next(seeds))
-            if paper
-            else initializers.GlorotUniform(next(seeds)),
+            kernel_initializer=initializers.RandomUniform(-limit, limit, next(seeds)),
             dtype=dtype,
             name=f"convolution_{width}",
         )(x)  # [batch, windows, 1, filters]

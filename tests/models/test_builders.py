@@ -38,11 +38,20 @@ def step(model, optimizer):
 def test_kims_shapes_and_parameter_counts(variant, channels, trained, frozen):
     model = build_kim_cnn(2, np.ones((100, 300)), variant)
     for width in (3, 4, 5):
-        assert model.get_layer(f"convolution_{width}").kernel.shape == (width, 300, channels, 100)
+        kernel = model.get_layer(f"convolution_{width}").kernel
+        assert kernel.shape == (width, 1, 300 * channels, 100)
     assert model.get_layer("features").output.shape == (None, 300)
     assert model.get_layer("dropout").rate == 0.5
     assert sum(np.prod(weight.shape) for weight in model.trainable_weights) == trained
     assert model.count_params() == trained + frozen
+
+
+@pytest.mark.parametrize(("variant", "channels"), [("rand", 1), ("multichannel", 2)])
+def test_kims_glorot_start_is_that_of_a_window_as_wide_as_the_vectors(variant, channels):
+    model = build_kim_cnn(2, np.ones((9, 50)), variant, initializer="glorot", seed=0)
+    expected = keras.initializers.GlorotUniform(0)((3, 50, channels, 100))
+    kernel, _ = model.get_layer("convolution_3").get_weights()
+    assert kernel.max() == pytest.approx(np.max(expected), rel=0.01)
 
 
 def test_kims_start_is_the_papers():
@@ -80,7 +89,7 @@ def test_kims_features_by_hand(mark_padding, expected):
         2, np.array([[9.0], [1], [2]]), filter_widths=[2], filters=2, mark_padding=mark_padding
     )
     kernel = np.array([[[1, -1], [0, 100]], [[10, -1], [0, 100]]])  # [width, value or mark, filter]
-    model.get_layer("convolution_2").kernel.assign(kernel[:, : 1 + mark_padding, None])
+    model.get_layer("convolution_2").kernel.assign(kernel[:, None, : 1 + mark_padding])
     features = keras.Model(model.input, model.get_layer("features").output)
     assert features(np.array([[1, 2]])).numpy().tolist() == [expected]
 

@@ -103,7 +103,7 @@ def test_kim_shares_a_gradient_between_different_words_that_tie():
     plain = build_kim_cnn(
         CLASSES, np.eye(4), filter_widths=[1], filters=1, dropout=0, initializer="glorot", seed=0
     )
-    plain.get_layer("convolution_1").kernel.assign(np.ones((1, 4, 1, 1)))
+    plain.get_layer("convolution_1").kernel.assign(np.ones((1, 1, 4, 1)))
     _, embedding, *_ = assert_twins_agree(plain, [np.array([[1, 2, 2]], np.int32)], Adadelta, 1e-6)
     assert embedding[1].all()
     assert_allclose(embedding[2], 2 * embedding[1])

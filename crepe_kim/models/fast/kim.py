@@ -35,12 +35,11 @@ class FastKim(Twin):
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         convolutions = self._layers_of(keras.layers.Conv2D)
         packed = pack(ids, widest=max(layer.kernel_size[0] for layer in convolutions))
-        channels = self._embed(packed.distinct_ids, convolutions[0].kernel.shape[1], training)
+        kernels = [self._kernel_by_channel(layer) for layer in convolutions]
+        channels = self._embed(packed.distinct_ids, kernels[0].shape[1], training)
         features = [
-            layer.activation(
-                max_over_time(channels, tf.convert_to_tensor(layer.kernel), packed) + layer.bias
-            )
-            for layer in convolutions
+            layer.activation(max_over_time(channels, kernel, packed) + layer.bias)
+            for layer, kernel in zip(convolutions, kernels, strict=True)
         ]
         dropped = self.plain.get_layer("dropout")(tf.concat(features, 1), training=training)
         return self._classify(dropped)
@@ -51,10 +50,9 @@ class FastKim(Twin):
         padded = tf.pad(ids, [[0, 0], [widest - 1, widest]])
         distinct_ids, words = tf.unique(tf.reshape(padded, [-1]))
         words, windows = tf.reshape(words, tf.shape(padded)), used_lengths(ids) + widest
-        channels = self._embed(distinct_ids, convolutions[0].kernel.shape[1], training=False)
-        projections = [
-            project(channels, tf.unstack(layer.kernel, axis=2)) for layer in convolutions
-        ]
+        kernels = [self._kernel_by_channel(layer) for layer in convolutions]
+        channels = self._embed(distinct_ids, kernels[0].shape[1], training=False)
+        projections = [project(channels, tf.unstack(kernel, axis=2)) for kernel in kernels]
 
         # Blocks of texts whose scores fit in the processor's cache.
         rows = tf.maximum(WINDOWS_IN_BLOCK // tf.shape(padded)[1], 1)
@@ -84,6 +82,11 @@ class FastKim(Twin):
         for keep_rate in self._layers_of(keras.layers.Rescaling):
             features = keep_rate(features)
         return self.plain.get_layer("logits")(features)
+
+    def _kernel_by_channel(self, layer: keras.layers.Conv2D) -> tf.Tensor:
+        """[width, depth, channels, filters]"""
+        channels = len(self._layers_of(keras.layers.Embedding))
+        return tf.reshape(layer.kernel, [layer.kernel_size[0], -1, channels, layer.filters])
 
     def _embed(self, ids: tf.Tensor, kernel_depth: int, training: bool) -> list[tf.Tensor]:
         """[distinct] ids -> one [distinct, kernel_depth] for each channel."""
