@@ -38,7 +38,7 @@ class Evaluation:
     majority_label: str
     majority_baseline: float  # the accuracy of always answering these rows' most common label
     unseen_labels: list[str]  # true labels that the model never saw; their rows are errors
-    used_for_selection: bool  # these rows chose an epoch, a weight or a setting
+    used_for_selection: bool  # these rows were trained on, or chose an epoch, weight or setting
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"accuracy_interval": list(self.accuracy_interval)}

@@ -59,7 +59,7 @@ def plot_confusion(evaluation: Evaluation) -> Figure:
     axes.set_yticks(named, names, **style)
     title = f"Accuracy {evaluation.accuracy:.1%} on {evaluation.rows:,} rows"
     if evaluation.used_for_selection:
-        title += "\n(used for selection)"
+        title += "\n(used for selection or training)"
     axes.set(xlabel="Predicted", ylabel="True", title=title)
     if with_counts:
         for (row, column), count in np.ndenumerate(counts):

@@ -32,7 +32,7 @@ def test_confusion_has_true_rows_and_labels_stay_text():
     assert axes.images[0].get_array().tolist() == [[0.25, 0.75], [0, 0]]
     assert {text.get_position(): text.get_text() for text in axes.texts}[1, 0] == "3"
     assert texts(axes.get_yticklabels()) == texts(axes.get_xticklabels()) == [price, "b"]
-    assert "used for selection" in axes.get_title()
+    assert "used for selection or training" in axes.get_title()
 
 
 def test_the_names_of_77_classes_fit_and_do_not_overlap():
