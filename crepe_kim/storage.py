@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from crepe_kim.errors import InputError
+from .errors import InputError
 
 StrPath = str | os.PathLike[str]
 
@@ -110,6 +108,8 @@ def recover(path: StrPath) -> None:
 @contextmanager
 def locked(folder: StrPath) -> Iterator[None]:
     """Keep other runs out of `folder`. The lock lies beside it, so it outlasts a swap."""
+    from filelock import FileLock, Timeout  # the runtime uses this module, and never locks
+
     target = Path(folder).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(target.parent / f".{target.name}.lock", is_singleton=True)  # re-entrant

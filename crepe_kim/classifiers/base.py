@@ -17,18 +17,18 @@ from pydantic import PositiveInt
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from crepe_kim.classifiers import folders, saving
+from crepe_kim.classifiers import saving
 from crepe_kim.classifiers.explanations import explain
 from crepe_kim.classifiers.export import export
 from crepe_kim.classifiers.finishing import finish
-from crepe_kim.classifiers.linear import LinearPart
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.classifiers.scoring import Scorer, Scores
-from crepe_kim.classifiers.seen import count_seen, fingerprints, mostly_seen
 from crepe_kim.errors import DataWarning, InputError, require_choice
+from crepe_kim.formats import folders
 from crepe_kim.reports.assessment import Assessment, Assessor
-from crepe_kim.reports.explanation import Explanation
 from crepe_kim.reports.metrics import Evaluation, score
+from crepe_kim.runtime.explanation import Explanation
+from crepe_kim.runtime.texts import are_among, fingerprints
 from crepe_kim.storage import StrPath, locked, sha256
 from crepe_kim.text.strings import as_texts
 from crepe_kim.text.thesaurus import Thesaurus
@@ -38,6 +38,7 @@ from crepe_kim.training.data import TrainingData
 from crepe_kim.training.devices import placement
 from crepe_kim.training.engines import Encoder, choose_engine
 from crepe_kim.training.fit import fit_network
+from crepe_kim.training.ngram_part import LinearPart
 from crepe_kim.training.settings import FilePath, Share, TrainingSettings, builtin
 
 log = logging.getLogger(__name__)
@@ -181,7 +182,7 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
     def evaluate(self, texts: Any, labels: Any) -> Evaluation:
         texts = as_texts(texts)
         predicted = self.predict(texts)
-        is_old = mostly_seen(count_seen(texts, self.seen_), len(texts))
+        is_old = bool(are_among(texts, self.seen_).sum() > len(texts) / 2)
         return score(labels, predicted, self.classes_, used_for_selection=is_old)
 
     def assess(self, chunks: Iterable[tuple[Any, Any]]) -> Assessment:
@@ -192,11 +193,11 @@ class TextClassifier(ClassifierMixin, TrainingSettings, BaseEstimator):
             texts = as_texts(texts)
             scores = self.score_texts(texts)
             assessor.update(texts, list(labels), scores.probabilities, scores.parts)
-            rows, seen = rows + len(texts), seen + count_seen(texts, self.seen_)
+            rows, seen = rows + len(texts), seen + int(are_among(texts, self.seen_).sum())
         if seen:
             message = f"{seen:,} of the {rows:,} texts were training or validation texts too."
             warnings.warn(message, DataWarning, stacklevel=2)
-        return assessor.result(used_for_selection=mostly_seen(seen, rows))
+        return assessor.result(used_for_selection=seen > rows / 2)
 
     def explain(self, text: str, label: Any = None) -> Explanation:
         """The phrases for and against `label`, or the predicted one."""

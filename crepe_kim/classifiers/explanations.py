@@ -13,11 +13,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from crepe_kim.classifiers.linear import LinearPart
 from crepe_kim.classifiers.scoring import Scorer
-from crepe_kim.reports.explanation import Explanation, Phrase
+from crepe_kim.runtime.explanation import Explanation, Phrase
 from crepe_kim.text.ngrams import find_ngrams
 from crepe_kim.text.words import WordEncoder
+from crepe_kim.training.ngram_part import LinearPart
 
 OCCLUDED_WORDS = 500
 UNSPACED = "\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crepe_kim.classifiers.folders import check_export
-from crepe_kim.classifiers.onnx_export import export_onnx, for_onnx
-from crepe_kim.classifiers.saved_model import export_saved_model
 from crepe_kim.classifiers.scoring import Scorer
+from crepe_kim.formats.folders import check_export
+from crepe_kim.formats.onnx_export import export_onnx, for_onnx
+from crepe_kim.formats.saved_model import export_saved_model
 from crepe_kim.training.engines import Engine
 
 if TYPE_CHECKING:

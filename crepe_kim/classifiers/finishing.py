@@ -4,10 +4,10 @@ import logging
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from crepe_kim.classifiers import blend
-from crepe_kim.classifiers.linear import LinearPart
 from crepe_kim.reports.assessment import Assessor
+from crepe_kim.training import blending as blend
 from crepe_kim.training.data import Rows, TrainingData
+from crepe_kim.training.ngram_part import LinearPart
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier

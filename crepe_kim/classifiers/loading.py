@@ -2,18 +2,19 @@
 
 from pathlib import Path
 
-from crepe_kim.classifiers import folders, saving
+from crepe_kim.classifiers import saving
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.crepe import CrepeClassifier
 from crepe_kim.classifiers.kim import KimClassifier
 from crepe_kim.errors import InputError
+from crepe_kim.runtime.manifest import model_folder, read_manifest
 from crepe_kim.storage import StrPath
 
 CLASSIFIERS: dict[str, type[TextClassifier]] = {"kim": KimClassifier, "crepe": CrepeClassifier}
 
 
 def load(folder: StrPath) -> TextClassifier:
-    manifest = folders.read_manifest(Path(folder))
+    manifest = read_manifest(Path(folder))
     kind = CLASSIFIERS.get(manifest["model"])
     if kind is None or manifest["settings"].keys() - kind().get_params().keys():
         raise InputError(
@@ -21,5 +22,5 @@ def load(folder: StrPath) -> TextClassifier:
             "that this version lacks; upgrade crepe_kim."
         )
     classifier = kind(**manifest["settings"])
-    saving.restore(classifier, folders.model_folder(Path(folder)), manifest)
+    saving.restore(classifier, model_folder(Path(folder)), manifest)
     return classifier

@@ -9,10 +9,10 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import softmax
 
-from crepe_kim.classifiers.blend import join
-from crepe_kim.classifiers.linear import LinearPart
 from crepe_kim.text.strings import to_utf8, trace
+from crepe_kim.training.blending import join
 from crepe_kim.training.engines import Engine
+from crepe_kim.training.ngram_part import LinearPart
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,13 @@ from typing import Annotated
 import typer
 
 from crepe_kim import __version__
-from crepe_kim.cli.cv import cv
+from crepe_kim.cli import experiments
 from crepe_kim.cli.evaluate import evaluate
 from crepe_kim.cli.explain import explain
 from crepe_kim.cli.export import export
 from crepe_kim.cli.inspect import inspect
 from crepe_kim.cli.predict import predict
-from crepe_kim.cli.replicate import replicate
 from crepe_kim.cli.train import train
-from crepe_kim.cli.tune import tune
 from crepe_kim.cli.verbs import as_verb
 
 app = typer.Typer(
@@ -26,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for function in (inspect, train, evaluate, predict, explain, export, cv, tune, replicate):
+for function in (inspect, train, evaluate, predict, explain, export, *experiments.VERBS):
     app.command()(as_verb(function))
 
 

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import crepe_kim
-from crepe_kim.classifiers.folders import read_manifest
-from crepe_kim.cli.options import AsJson, FileOptions, LabelledFile, ModelFolder, Overwrite
+from crepe_kim.cli.file_options import FileOptions
+from crepe_kim.cli.options import AsJson, LabelledFile, ModelFolder, Overwrite
 from crepe_kim.cli.scores import say_assessment, write_report
 from crepe_kim.cli.terminal import counting_rows, note, say_json, warn
 from crepe_kim.datasets.files import LabelMatcher, open_labelled
+from crepe_kim.runtime.manifest import read_manifest
 from crepe_kim.storage import check_file
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from typer import Option
 
 import crepe_kim
-from crepe_kim.classifiers.folders import read_manifest
 from crepe_kim.cli.options import AsJson, ModelFolder
 from crepe_kim.cli.terminal import percent, say, say_json, say_table, warn
 from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.datasets.files.cells import inert, listing, valid_unicode
 from crepe_kim.errors import InputError
+from crepe_kim.runtime.manifest import read_manifest
 
 
 def explain(

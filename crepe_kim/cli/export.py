@@ -6,10 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 import crepe_kim
-from crepe_kim.classifiers import folders
 from crepe_kim.cli.options import AsJson, ModelFolder, Overwrite
 from crepe_kim.cli.terminal import percent, say, say_json
 from crepe_kim.errors import InputError, require_choice
+from crepe_kim.formats import folders
+from crepe_kim.runtime.manifest import NGRAMS, read_manifest
 from crepe_kim.storage import check_target, locked
 
 GRAPH_FILES = {"savedmodel": "saved_model.pb", "onnx": "model.onnx"}
@@ -30,8 +31,8 @@ def export(
 ) -> None:
     """Write a SavedModel that takes raw strings, or the CNN in ONNX."""
     require_choice("--format", format, folders.EXPORT_FORMATS)
-    manifest = folders.read_manifest(folder)
-    has_ngrams = folders.NGRAMS in manifest["files"]
+    manifest = read_manifest(folder)
+    has_ngrams = NGRAMS in manifest["files"]
     folders.check_export(format, has_ngrams=has_ngrams, cnn_only=cnn_only)
     if out.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{out} is in the model's own folder; name a folder outside it.")

@@ -1,18 +1,14 @@
 """The arguments and options that several verbs share."""
 
-import logging
-from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from crepe_kim.classifiers.presets import PRESETS
-from crepe_kim.cli.logs import start_plain_logs
 from crepe_kim.cli.settings import read_settings, split_assignment
 from crepe_kim.cli.terminal import note
-from crepe_kim.datasets.files import FORMATS, ReadOptions
 from crepe_kim.errors import InputError, require_choice
 
 if TYPE_CHECKING:
@@ -25,29 +21,6 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier resul
 Preset = Annotated[
     str, Option(metavar="NAME", help="A named set of settings: default, paper or (Crepe) adam.")
 ]
-
-
-@dataclass(frozen=True, kw_only=True)
-class FileOptions:
-    text: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="A name, or a position from 1. Repeat it to join columns."),
-    ] = None
-    label: Annotated[str | None, Option("--label", metavar="COLUMN", help="The labels.")] = None
-    encoding: Annotated[str, Option(metavar="NAME", help="Such as windows-1252.")] = "utf-8"
-    separator: Annotated[str | None, Option(metavar="CHAR", help="One character, or tab.")] = None
-    quote: Annotated[str | None, Option(metavar="CHAR", help="One character, or none.")] = None
-    header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
-    ] = None
-    format: Annotated[str | None, Option(metavar="NAME", help=f"{', '.join(FORMATS)}.")] = None
-    sheet: Annotated[str | None, Option(metavar="NAME", help="A sheet of an xlsx file.")] = None
-    min_words: Annotated[
-        int, Option(metavar="N", help="Leave out labelled texts that are shorter.")
-    ] = 0
-
-    def for_reader(self) -> ReadOptions:
-        return ReadOptions(**asdict(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,24 +104,6 @@ class HeldOutOptions:
             raise InputError("--test and --test-fraction both name test rows; keep one.")
         if fraction is not None and not 0 < fraction < 1:
             raise InputError(f"--test-fraction cannot be {fraction}; give a share such as 0.2.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class WorkerOptions:
-    jobs: Annotated[int, Option(metavar="N", help="Folds at a time; -1 for every core.")] = 1
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run the folds on this Dask cluster.")
-    ] = None
-
-    @property
-    def verbose(self) -> int:
-        return int(self.jobs == 1 and self.scheduler is None)  # bars cannot share a line
-
-    def quiet(self) -> AbstractContextManager[Any]:
-        """Local workers print as little as we do."""
-        from joblib import parallel_config
-
-        return parallel_config("loky", initializer=start_plain_logs, initargs=(logging.WARNING,))
 
 
 def variant_of(classifier: Any) -> str:

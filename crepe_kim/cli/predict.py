@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import crepe_kim
-from crepe_kim.classifiers.folders import read_manifest
-from crepe_kim.cli.options import AsJson, FileOptions, ModelFolder, Overwrite
+from crepe_kim.cli.file_options import FileOptions
+from crepe_kim.cli.options import AsJson, ModelFolder, Overwrite
 from crepe_kim.cli.terminal import counting_rows, note, say_json, warn
 from crepe_kim.datasets.files import check_output, open_texts, write_predictions
 from crepe_kim.datasets.files.cells import cell_text, counted, valid_unicode
 from crepe_kim.datasets.files.reader import Chunk
 from crepe_kim.errors import InputError
+from crepe_kim.runtime.manifest import read_manifest
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import crepe_kim
-from crepe_kim.classifiers import folders
 from crepe_kim.cli.terminal import note
 from crepe_kim.datasets.files import Labelled
 from crepe_kim.errors import InputError
+from crepe_kim.formats import folders
+from crepe_kim.runtime.manifest import CHECKPOINT, MANIFEST, entries
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
@@ -50,4 +51,4 @@ def fit_and_save(
 
 
 def _is_saved(out: Path) -> bool:
-    return folders.entries(out) & {folders.MANIFEST, folders.CHECKPOINT_FILE} == {folders.MANIFEST}
+    return entries(out) & {MANIFEST, CHECKPOINT} == {MANIFEST}

@@ -71,7 +71,7 @@ def write_report(
     *,
     overwrite: bool,
 ) -> None:
-    from crepe_kim.classifiers.report import render_report
+    from crepe_kim.reports.report import render_report
 
     page = render_report(classifier, assessments)
     with atomic_file(path, overwrite=overwrite) as draft:

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from crepe_kim.classifiers import folders
 from crepe_kim.cli import data, runs
 from crepe_kim.cli.evaluate import assess
+from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import (
     AsJson,
-    FileOptions,
     HeldOutOptions,
     LabelledFile,
     ModelOptions,
@@ -22,6 +21,7 @@ from crepe_kim.cli.terminal import say_json
 from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.datasets.files import Labelled
 from crepe_kim.datasets.files.reader import CHUNK_ROWS
+from crepe_kim.runtime.manifest import REPORT
 from crepe_kim.storage import locked
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ def train(
         )
         assessments = _assessments(classifier, test)
         try:
-            if not (out / folders.REPORT).exists():  # it does if the run had already finished
-                write_report(out / folders.REPORT, classifier, assessments, overwrite=False)
+            if not (out / REPORT).exists():  # it does if the run had already finished
+                write_report(out / REPORT, classifier, assessments, overwrite=False)
         finally:
             if as_json:
                 say_json(_as_json(classifier, model_options.preset, assessments))

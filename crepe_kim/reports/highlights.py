@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from crepe_kim.reports.explanation import Explanation
+from crepe_kim.runtime.explanation import Explanation
 
 EXCERPT_LENGTH = 500  # characters
 

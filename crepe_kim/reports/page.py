@@ -16,9 +16,9 @@ from matplotlib.figure import Figure
 from crepe_kim import __version__
 from crepe_kim.reports import plots
 from crepe_kim.reports.assessment import Assessment
-from crepe_kim.reports.explanation import Explanation
 from crepe_kim.reports.highlights import highlight
 from crepe_kim.reports.metrics import Evaluation
+from crepe_kim.runtime.explanation import Explanation
 
 MAX_CLASSES_IN_MATRIX = 100
 CONFUSIONS_LISTED = 10

@@ -7,26 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from crepe_kim.errors import InputError
+from crepe_kim.runtime.texts import as_texts
 
 STRINGS = tf.TensorSpec([None], tf.string, name="text")
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-def as_texts(texts: Any) -> list[str]:
-    """Check a list, array, Series or single column of strings."""
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-        raise InputError(f"Expected a list of texts, not a {type(texts).__name__}; pass [text].")
-    if getattr(texts, "ndim", 1) == 2:
-        table = np.asarray(texts)
-        if table.shape[1] != 1:
-            raise InputError(f"Expected one column of texts, not {table.shape[1]}; join them.")
-        texts = table[:, 0]
-    checked = texts if isinstance(texts, list) else list(texts)
-    for row, text in enumerate(checked):
-        if not isinstance(text, str):
-            raise InputError(f"Text {row} is {text!r:.40}, not a string; drop or convert it.")
-    return checked
 
 
 def to_utf8(texts: Iterable[str]) -> np.ndarray:

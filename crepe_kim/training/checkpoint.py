@@ -11,8 +11,8 @@ import keras
 import numpy as np
 
 from crepe_kim.errors import InputError
+from crepe_kim.runtime.manifest import CHECKPOINT
 from crepe_kim.storage import atomic_file
-from crepe_kim.training import CHECKPOINT_FILE
 from crepe_kim.training.callbacks import Logs
 
 CHECKPOINT_VERSION = 1
@@ -29,7 +29,7 @@ class Checkpoint(keras.callbacks.Callback):
 
     def __init__(self, folder: Path, identity: dict[str, Any], *, resume: bool) -> None:
         super().__init__()
-        self.path = folder / CHECKPOINT_FILE
+        self.path = folder / CHECKPOINT
         self.identity = json.loads(json.dumps(identity))
         self.callbacks: Sequence[keras.callbacks.Callback] = ()
         self.epochs_done = 0
@@ -96,7 +96,7 @@ class Checkpoint(keras.callbacks.Callback):
 
 def recorded_seed(folder: Path) -> int | None:
     """The seed of the run in `folder`: with random_state=None, resuming must not draw another."""
-    path = folder / CHECKPOINT_FILE
+    path = folder / CHECKPOINT
     return _load(path)[0]["identity"]["random_state"] if path.exists() else None
 
 

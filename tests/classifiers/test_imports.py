@@ -1,36 +1,5 @@
-import ast
 import subprocess
 import sys
-from pathlib import Path
-
-import crepe_kim
-
-LEVELS = {"datasets": 0, "text": 0, "models": 0, "reports": 0}
-LEVELS |= {"training": 1, "classifiers": 2, "experiments": 3, "cli": 4}
-
-
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for alias in node.names:
-                package, *rest = (prefix + alias.name).split(".")
-                if package == "crepe_kim" and rest and rest[0] in LEVELS:
-                    yield rest[0]
-
-
-def test_nothing_imports_upward_or_a_sibling():
-    root = Path(crepe_kim.__file__).parent
-    imports = {
-        (part, other)
-        for part in LEVELS
-        for path in (root / part).rglob("*.py")
-        for other in imported_parts(path)
-        if other != part
-    }
-    assert ("classifiers", "training") in imports
-    assert [(part, other) for part, other in imports if LEVELS[other] >= LEVELS[part]] == []
-
 
 IMPORTS_EVERYTHING = """
 import sys

@@ -7,9 +7,10 @@ from scipy.sparse import csr_matrix
 from scipy.special import softmax
 
 import crepe_kim
-from crepe_kim.classifiers import blend, linear
 from crepe_kim.models.fast.kim import FastKim
 from crepe_kim.text.strings import to_utf8
+from crepe_kim.training import blending as blend
+from crepe_kim.training import ngram_part as linear
 from crepe_kim.training.data import number_classes
 
 

@@ -10,7 +10,7 @@ import tiny
 from numpy.testing import assert_allclose, assert_array_equal
 
 from crepe_kim import InputError, load
-from crepe_kim.classifiers import folders
+from crepe_kim.runtime.manifest import MANIFEST, read_manifest, write_manifest
 from crepe_kim.text.strings import to_utf8
 
 
@@ -78,9 +78,9 @@ def test_a_damaged_file_is_named(folder, name, damage):
     "novelty", [{"format_version": 99}, {"model": "lstm"}, {"settings": {"heads": 8}}]
 )
 def test_a_folder_from_a_newer_version_asks_for_an_upgrade(folder, novelty):
-    manifest = folders.read_manifest(folder)
-    (folder / folders.MANIFEST).unlink()
-    folders.write_manifest(folder, manifest | novelty)
+    manifest = read_manifest(folder)
+    (folder / MANIFEST).unlink()
+    write_manifest(folder, manifest | novelty)
     with pytest.raises(InputError, match="upgrade crepe_kim"):
         load(folder)
 
@@ -102,7 +102,7 @@ def test_nothing_is_replaced_unasked_and_other_files_never(fitted_kim, folder):
     for write in (fitted_kim.save, fitted_kim.export):
         with pytest.raises(InputError, match="other files"):
             write(folder, overwrite=True)
-    assert folders.read_manifest(folder)["vectors"] is None
+    assert read_manifest(folder)["vectors"] is None
 
 
 WITHOUT_CREPE_KIM = """

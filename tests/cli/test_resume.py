@@ -12,7 +12,7 @@ import pytest
 import tiny
 
 import crepe_kim
-from crepe_kim.classifiers import folders
+from crepe_kim.runtime.manifest import CHECKPOINT, REPORT
 
 
 def weights(folder):
@@ -48,7 +48,7 @@ def earlier(tmp_path):
 def test_sigkill_in_the_middle(cli, command, unbroken, earlier):
     with cli.start(*command, "--out", earlier, "--overwrite") as process:
         try:
-            while process.poll() is None and not (earlier / folders.CHECKPOINT_FILE).exists():
+            while process.poll() is None and not (earlier / CHECKPOINT).exists():
                 time.sleep(0.005)
         finally:
             process.kill()
@@ -81,14 +81,14 @@ def test_ctrl_c_between_the_last_epoch_and_the_save(cli, command, unbroken, tmp_
 
 def test_a_stop_between_the_save_and_the_report(cli, command, unbroken, tmp_path, monkeypatch):
     out = shutil.copytree(unbroken.out, tmp_path / "model")
-    (out / folders.REPORT).unlink()
+    (out / REPORT).unlink()
     command = *command, "--out", out, "--resume"
     with monkeypatch.context() as patch:
         full = OSError(errno.ENOSPC, "No space left on device")
-        patch.setattr("crepe_kim.classifiers.report.render_report", raising(full))
+        patch.setattr("crepe_kim.reports.report.render_report", raising(full))
         failed = cli.run(*command)
     assert (failed.exit_code, json.loads(failed.stdout)) == (2, unbroken.scores)
 
     assert "already finished" in cli.ok(*command).stderr
-    assert (out / folders.REPORT).exists()
+    assert (out / REPORT).exists()
     assert tiny.same_weights(weights(out), weights(unbroken.out))

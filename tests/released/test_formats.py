@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import crepe_kim
-from crepe_kim.classifiers.folders import FORMAT_VERSION
+from crepe_kim.runtime.manifest import FORMAT_VERSION
 
 FORMATS = Path(__file__).parent / "formats"
 

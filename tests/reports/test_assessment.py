@@ -6,7 +6,7 @@ import pytest
 
 from crepe_kim.errors import InputError
 from crepe_kim.reports.assessment import Assessment, Assessor, CalibrationBin, Mistake
-from crepe_kim.reports.explanation import Explanation, Phrase
+from crepe_kim.runtime.explanation import Explanation, Phrase
 
 TEXTS = ["first secret", "second secret", "third secret", "fourth secret"]
 PROBABILITIES = np.array([[0.9, 0.1], [0.88, 0.12], [0.45, 0.55], [0.3, 0.7]])

@@ -1,7 +1,7 @@
 import pytest
 
-from crepe_kim.reports.explanation import Explanation
 from crepe_kim.reports.highlights import EXCERPT_LENGTH, highlight
+from crepe_kim.runtime.explanation import Explanation
 
 
 def pieces(text, words):

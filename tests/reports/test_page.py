@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from crepe_kim.reports.assessment import Assessor
-from crepe_kim.reports.explanation import Explanation, Phrase
 from crepe_kim.reports.page import Report
 from crepe_kim.reports.plots import plot_calibration, plot_coverage
+from crepe_kim.runtime.explanation import Explanation, Phrase
 
 PROBABILITIES = [[0.9, 0.1], [0.8, 0.2], [0.3, 0.7], [0.75, 0.25]]
 PARTS = {"cnn": PROBABILITIES, "ngrams": [[0, 1], [0, 1], [1, 0], [0, 1]]}

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from crepe_kim.classifiers import folders
 from crepe_kim.errors import InputError
+from crepe_kim.runtime.manifest import SEARCH, entries
 from crepe_kim.storage import atomic_file
 
 SEARCH_VERSION = 1
@@ -34,15 +34,15 @@ class Ledger:
 
     def create(self) -> None:
         """Or check the search that is already there."""
-        if not (self.folder / folders.SEARCH).exists():
-            if self.folder.is_file() or folders.entries(self.folder):
+        if not (self.folder / SEARCH).exists():
+            if self.folder.is_file() or entries(self.folder):
                 raise InputError(f"{self.folder} holds other files; choose a new or empty folder.")
             record = {"version": SEARCH_VERSION, "identity": self.identity}
-            write_json(self.folder / folders.SEARCH, record)
+            write_json(self.folder / SEARCH, record)
         self.check()
 
     def check(self) -> None:
-        record = _read_json(self.folder / folders.SEARCH)
+        record = _read_json(self.folder / SEARCH)
         if record["version"] > SEARCH_VERSION:
             raise InputError(f"{self.folder} is from a newer crepe_kim; upgrade crepe_kim.")
         # A setting that the record does not know was added since, and changes nothing.
@@ -52,7 +52,7 @@ class Ledger:
         if changed:
             raise InputError(
                 f"The search in {self.folder} differs in its {', '.join(changed)}; go on with "
-                f"what its {folders.SEARCH} records, or choose another folder."
+                f"what its {SEARCH} records, or choose another folder."
             )
 
     def start_clock(self) -> None:

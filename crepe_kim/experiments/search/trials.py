@@ -15,7 +15,7 @@ from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments.folds import free_memory
 from crepe_kim.experiments.search.ledger import Ledger, Trial
 from crepe_kim.experiments.search.spaces import Settings
-from crepe_kim.training import CHECKPOINT_FILE
+from crepe_kim.runtime.manifest import CHECKPOINT
 from crepe_kim.training.callbacks import mode_of
 from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.data import TrainingData
@@ -116,7 +116,7 @@ class TrialRunner:
             if is_over and not (leader and trial.params == leader.params):
                 for split in range(len(self.splits)):
                     run_dir = self.ledger.run_dir(trial.params, split)
-                    (run_dir / CHECKPOINT_FILE).unlink(missing_ok=True)
+                    (run_dir / CHECKPOINT).unlink(missing_ok=True)
 
     def _report(self, trial: Trial) -> None:
         outcome = f"failed: {trial.error}" if trial.error else f"{self.objective} {trial.score:.4f}"

@@ -12,7 +12,6 @@ from typing import Any
 import tensorflow as tf
 from sklearn.base import clone
 
-from crepe_kim.classifiers import folders
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import load
 from crepe_kim.errors import InputError, require_choice
@@ -22,7 +21,9 @@ from crepe_kim.experiments.search.result import SearchResult
 from crepe_kim.experiments.search.spaces import Space
 from crepe_kim.experiments.search.trials import TrialRunner, best_trial
 from crepe_kim.experiments.search.tuners import ORACLES, role, run_trials
+from crepe_kim.formats import folders
 from crepe_kim.quiet import RETRACING, not_logging
+from crepe_kim.runtime.manifest import BEST
 from crepe_kim.storage import StrPath, atomic_file, locked
 
 log = logging.getLogger(__name__)
@@ -102,12 +103,12 @@ def tune(
         # On one split, the winner goes on from its checkpoint. After folds, it starts on all rows.
         run_dir = ledger.run_dir(winner.params, folds or 0)
         best = runner.candidate(winner.params)
-        if folders.holds_run(folder / folders.BEST, best.identity(data)):
-            best = load(folder / folders.BEST).set_params(**best.get_params())
+        if folders.holds_run(folder / BEST, best.identity(data)):
+            best = load(folder / BEST).set_params(**best.get_params())
         else:
             log.info("Finishing the best trial's model.")
             best.fit(texts, labels, validation_data, run_dir=run_dir, resume=True)
-            best.save(folder / folders.BEST, overwrite=True)
+            best.save(folder / BEST, overwrite=True)
         shutil.rmtree(ledger.checkpoints, ignore_errors=True)
 
         test = None if test_data is None else best.assess([test_data])

@@ -11,7 +11,8 @@ from typer import Argument, Option
 
 import crepe_kim
 from crepe_kim.classifiers.presets import PRESETS
-from crepe_kim.cli.options import AsJson, Preset, SettingOptions, WorkerOptions
+from crepe_kim.cli.experiments.workers import WorkerOptions
+from crepe_kim.cli.options import AsJson, Preset, SettingOptions
 from crepe_kim.cli.terminal import note, say, say_json, say_table
 from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.errors import InputError, require_choice

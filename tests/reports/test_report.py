@@ -2,7 +2,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 from crepe_kim import KimClassifier
-from crepe_kim.classifiers.report import render_report
+from crepe_kim.reports.report import render_report
 
 TEXTS = ["refund my money", "parcel is late"] * 20
 LABELS = ["billing", "delivery"] * 20

@@ -7,7 +7,9 @@ from typer import Option
 
 import crepe_kim
 from crepe_kim.cli.data import read_training_file
-from crepe_kim.cli.options import AsJson, FileOptions, LabelledFile, ModelOptions, WorkerOptions
+from crepe_kim.cli.experiments.workers import WorkerOptions
+from crepe_kim.cli.file_options import FileOptions
+from crepe_kim.cli.options import AsJson, LabelledFile, ModelOptions
 from crepe_kim.cli.terminal import percent, say, say_json, say_table
 
 

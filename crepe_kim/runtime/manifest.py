@@ -1,13 +1,17 @@
-"""What a classifier's folder holds, and when it may be written to. TensorFlow is not needed."""
+"""What a saved folder holds, and the check that it is whole."""
 
 import hashlib
 import json
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from crepe_kim.errors import InputError, require_choice
-from crepe_kim.storage import check_target, recover, sha256
-from crepe_kim.training import CHECKPOINT_FILE
+import numpy as np
+
+from ..errors import InputError
+from ..storage import recover, sha256
+from .predictor import Blend, Record
+from .tasks import TASKS, OneLabel
 
 FORMAT_VERSION = 1
 MANIFEST = "classifier.json"
@@ -16,10 +20,10 @@ ENCODER = "encoder.json"
 NGRAMS = "ngrams.npz"
 SEEN = "seen.npz"
 REPORT = "report.html"
-OUR_FILES = {MANIFEST, MODEL, ENCODER, NGRAMS, SEEN, REPORT, CHECKPOINT_FILE}
+CHECKPOINT = "checkpoint.npz"
+OUR_FILES = {MANIFEST, MODEL, ENCODER, NGRAMS, SEEN, REPORT, CHECKPOINT}
 SEARCH = "search.json"
 BEST = "best"
-EXPORT_FORMATS = ("savedmodel", "onnx")
 
 
 def model_folder(folder: Path) -> Path:
@@ -38,37 +42,6 @@ def entries(folder: Path) -> set[str]:
     return {name for name in names if not name.startswith(".partial-")} - {".DS_Store", "Thumbs.db"}
 
 
-def is_ours(folder: Path) -> bool:
-    names = entries(folder)
-    return names <= OUR_FILES and (not names or bool(names & {MANIFEST, CHECKPOINT_FILE}))
-
-
-def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
-    """Refuse to train into a folder where something would be lost."""
-    check_target(folder, overwrite=True, is_ours=is_ours)
-    names = entries(folder)
-    if overwrite or not names or (resume and CHECKPOINT_FILE in names):
-        return
-    if CHECKPOINT_FILE in names:
-        raise InputError(
-            f"{folder} holds an unfinished run; go on with --resume, or start again with "
-            "--overwrite (resume=True or overwrite=True in Python)."
-        )
-    raise InputError(
-        f"{folder} holds a finished model; choose another folder, or pass --overwrite "
-        "(overwrite=True in Python) to replace it."
-    )
-
-
-def check_export(format: str, *, has_ngrams: bool, cnn_only: bool) -> None:
-    require_choice("format", format, EXPORT_FORMATS)
-    if format == "onnx" and has_ngrams and not cnn_only:
-        raise InputError(
-            "ONNX cannot hold this model's n-gram part; export a SavedModel, or pass --cnn-only "
-            "(cnn_only=True in Python) to export the CNN alone."
-        )
-
-
 def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
     """Call it last: it records the checksums of the model's other files."""
     files = {name: sha256(folder / name) for name in sorted(entries(folder) - {REPORT})}
@@ -84,7 +57,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     recover(folder)
     folder = model_folder(folder)
     if not (folder / MANIFEST).is_file():
-        if CHECKPOINT_FILE in entries(folder):
+        if CHECKPOINT in entries(folder):
             raise InputError(f"{folder} holds an unfinished run; finish it with train --resume.")
         problem = f"has no {MANIFEST}" if folder.exists() else "does not exist"
         raise InputError(f"{folder} {problem}; name a folder that train or save wrote.")
@@ -107,15 +80,24 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def holds_run(folder: Path, identity: dict[str, Any]) -> bool:
-    """Whether the folder's model is the finished run of these data and settings."""
-    is_saved = MANIFEST in entries(folder)
-    return is_saved and read_manifest(folder)["run"] == json.loads(json.dumps(identity))
-
-
 def _checksum(manifest: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
 
 
 def _damaged(path: Path) -> InputError:
     return InputError(f"{path} is missing, cut short or edited; restore it, or train again.")
+
+
+def predictor_fields(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+    """The fields that every `Predictor` has. What format 1 lacks keeps its default."""
+    task = dict(manifest.get("task", {"name": OneLabel.name}))
+    classes = np.array(manifest["labels"], manifest["label_dtype"])
+    recorded = {found.name for found in fields(Record)} & manifest.keys()
+    with np.load(folder / SEEN, allow_pickle=False) as saved:
+        seen = saved["fingerprints"]
+    return {
+        "task": TASKS[task.pop("name")](classes, **task),
+        "blend": Blend(manifest["part_weights"], manifest.get("offsets", 0.0)),
+        "record": Record(**{name: manifest[name] for name in recorded}),
+        "seen": seen,
+    }

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import crepe_kim
-from crepe_kim.classifiers import folders
 from crepe_kim.cli import data
-from crepe_kim.cli.options import AsJson, FileOptions, HeldOutOptions, LabelledFile, ModelOptions
+from crepe_kim.cli.file_options import FileOptions
+from crepe_kim.cli.options import AsJson, HeldOutOptions, LabelledFile, ModelOptions
 from crepe_kim.cli.scores import say_held_out, write_report
 from crepe_kim.cli.settings import as_typed
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table
 from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.errors import InputError
+from crepe_kim.runtime.manifest import BEST, REPORT
 
 if TYPE_CHECKING:
     from crepe_kim.experiments.search.result import SearchResult
@@ -68,15 +69,15 @@ def tune(
         if result is None:
             note("This worker is done. The chief saves the best model.")
             return
-        best, folder = result.best_classifier, out / folders.BEST
+        best, folder = result.best_classifier, out / BEST
         if best.columns_ is None:
             best.columns_ = training.reading.trained_on
             best.save(folder, overwrite=True)
         note(f"The best model is in {folder}, and a plot in {out / 'trials.png'}.")
         found = {"test": result.test, "validation": best.validation_}
         assessments = {name: scores for name, scores in found.items() if scores is not None}
-        if not (folder / folders.REPORT).exists():
-            write_report(folder / folders.REPORT, best, assessments, overwrite=False)
+        if not (folder / REPORT).exists():
+            write_report(folder / REPORT, best, assessments, overwrite=False)
     if as_json:
         say_json(result.to_dict())
     else:

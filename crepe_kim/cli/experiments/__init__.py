@@ -1,0 +1,7 @@
+"""The verbs that fit or compare several models."""
+
+from crepe_kim.cli.experiments.cv import cv
+from crepe_kim.cli.experiments.replicate import replicate
+from crepe_kim.cli.experiments.tune import tune
+
+VERBS = (cv, tune, replicate)

@@ -1,0 +1,1 @@
+"""How a trained model leaves the process: the saved folder, and the exports."""

@@ -1,0 +1,182 @@
+"""What every trained model answers with, whether TensorFlow or NumPy computes its parts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..errors import require_choice
+from .explanation import Explanation, Term, gather_terms, occlusion_terms
+from .tasks import Label, Task
+from .texts import Texts, as_texts
+
+PerClass = float | list[float]  # one number for all classes, or one for each
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A model's scores are the weighted sum of its parts' scores, plus offsets."""
+
+    weights: dict[str, PerClass] = field(default_factory=lambda: {"cnn": 1.0})
+    offsets: PerClass = 0.0
+
+    def join(self, parts: Mapping[str, Any]) -> Any:
+        """Takes arrays or tensors."""
+        weighted = (parts[name] * np.float32(weight) for name, weight in self.weights.items())  # type: ignore[arg-type]
+        return sum(weighted) + np.float32(self.offsets)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """Where a model came from, as JSON holds it. Nothing here changes an answer."""
+
+    model: str  # "kim" or "crepe"
+    settings: dict[str, Any]  # as they were given
+    architecture: dict[str, Any]  # the builder's arguments
+    seed: int
+    network: str | None = None  # the name of a user's own builder
+    resolved: dict[str, Any] = field(default_factory=dict)  # settings that were left to a rule
+    history: dict[str, list[float]] = field(default_factory=dict)
+    best_epoch: int | None = None
+    rows: dict[str, int] = field(default_factory=dict)  # "training", "validation", "unlabelled"
+    finished: str | None = None  # an ISO date and time
+    source: str | None = None  # the training files' names
+    columns: dict[str, Any] | None = None  # their text and label columns
+    vectors: dict[str, Any] | None = None  # name, checksum, covered, words
+    teacher: dict[str, Any] | None = None  # name, revision, and its validation score
+    threshold: dict[str, Any] | None = None  # how the task's min_confidence was chosen
+    run: dict[str, Any] | None = None  # what a resumed run must repeat
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What a model makes of some texts. Every array has a row for each text."""
+
+    task: Task
+    scores: np.ndarray  # [texts, classes]
+    parts: dict[str, np.ndarray]  # "cnn" and "ngrams", before weighting; empty for a lone CNN
+    known: np.ndarray  # whether the CNN knows any of the text's tokens
+    blank: np.ndarray  # whether the text is empty or all spaces
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """[texts, classes], in the order of the model's classes."""
+        return self.task.probabilities(self.scores)
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """From 0 to 1: what a threshold is compared with."""
+        return self.task.confidence(self.scores)
+
+    @cached_property
+    def answered(self) -> np.ndarray:
+        """False where the model's threshold withholds the answer."""
+        return self.task.answered(self.confidence, self.blank)
+
+    @property
+    def labels(self) -> Any:
+        """An array of labels, with None for no answer; with several labels, a list of lists."""
+        return self.task.labels(self.scores, self.answered)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Predictor(ABC):
+    """A trained model. It never changes: `dataclasses.replace` makes one that differs."""
+
+    task: Task
+    blend: Blend
+    record: Record
+    seen: np.ndarray  # the sorted fingerprints of the texts that it was fitted or validated on
+
+    @abstractmethod
+    def score_parts(self, texts: list[str]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Each part's scores [texts, classes], and whether the CNN knows a token [texts]."""
+
+    @abstractmethod
+    def exact_terms(
+        self, text: str, contrasts: dict[str, np.ndarray]
+    ) -> tuple[list[str], list[Term]] | None:
+        """The text's words, and terms that add up to each part's scores times its contrast.
+
+        None where the network's score cannot be divided exactly.
+        """
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, in the order of the probabilities."""
+        return self.task.classes
+
+    def score_texts(self, texts: Texts) -> Predictions:
+        """Everything that the model says of each text.
+
+        Args:
+            texts: A list, array or Series of strings.
+
+        Returns:
+            The `labels`, `probabilities`, `confidence`, `answered` and each of the `parts`' scores.
+        """
+        texts = as_texts(texts)
+        parts, known = self.score_parts(texts)
+        blank = np.fromiter((not text or text.isspace() for text in texts), bool, len(texts))
+        scores = self.blend.join(parts)
+        return Predictions(self.task, scores, parts if len(parts) > 1 else {}, known, blank)
+
+    def predict(self, texts: Texts) -> Any:
+        """Label some texts.
+
+        Args:
+            texts: A list, array or Series of strings.
+
+        Returns:
+            An array with a label for each text, or None where the model's threshold withholds it.
+            A model of several labels gives a list of labels for each text.
+        """
+        return self.score_texts(texts).labels
+
+    def predict_proba(self, texts: Texts) -> np.ndarray:
+        """Give each class's probability.
+
+        Args:
+            texts: A list, array or Series of strings.
+
+        Returns:
+            An array [texts, classes], in the order of `classes_`.
+        """
+        return self.score_texts(texts).probabilities
+
+    def explain(self, text: str, label: Label | None = None) -> Explanation:
+        """Find the phrases that speak for and against a label.
+
+        Args:
+            text: One string.
+            label: One of the classes. By default, the likeliest.
+
+        Returns:
+            The phrases with their weights, and whether those are exact or an estimate.
+        """
+        predicted, names = self.score_texts([text]), [str(name) for name in self.classes_]
+        if label is not None:
+            require_choice("label", str(label), names)
+        position = int(predicted.scores.argmax()) if label is None else names.index(str(label))
+        contrast = self.task.contrast(position)
+        score = float(predicted.scores[0] @ contrast)
+
+        contrasts = {name: contrast * weight for name, weight in self.blend.weights.items()}
+        exact = self.exact_terms(text, contrasts)
+        words, terms = exact or occlusion_terms(
+            text, lambda texts: self.score_texts(texts).scores @ contrast, score
+        )
+        bias, phrases, shares = gather_terms(words, terms)
+        return Explanation(
+            label=self.classes_.tolist()[position],
+            confidence=float(predicted.probabilities[0, position]),
+            exact=exact is not None,
+            score=score,
+            bias=bias + (float(np.sum(contrast * self.blend.offsets)) if exact else 0.0),
+            phrases=phrases,
+            words=shares,
+            known=bool(predicted.known[0]),
+        )

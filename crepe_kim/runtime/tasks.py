@@ -1,0 +1,132 @@
+"""From scores to answers, for one label a text and for several."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..errors import InputError
+
+Label = str | int | float | bool
+
+
+def sigmoid(scores: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -np.asarray(scores, np.float64)))
+
+
+@dataclass(frozen=True, eq=False)
+class Task(ABC):
+    """What a model is asked. Scores and probabilities are [texts, classes]."""
+
+    classes: np.ndarray
+    min_confidence: float | None = None
+
+    name: ClassVar[str]
+    activation: ClassVar[str]  # Keras's name for `probabilities`
+    answer_key: ClassVar[str]  # what JSON calls an answer
+
+    @abstractmethod
+    def probabilities(self, scores: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def chosen(self, scores: np.ndarray) -> np.ndarray:
+        """[texts, classes], the labels that the scores speak for."""
+
+    @abstractmethod
+    def answered(self, confidence: np.ndarray, blank: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def labels(self, scores: np.ndarray, answered: np.ndarray) -> Any:
+        """An answer for each text."""
+
+    @abstractmethod
+    def contrast(self, position: int) -> np.ndarray:
+        """[classes], whose product with the scores is what an explanation divides."""
+
+    def confidence(self, scores: np.ndarray) -> np.ndarray:
+        return self.probabilities(scores).max(axis=1)
+
+    def with_min_confidence(self, least: float) -> Self:
+        if not 0 <= least <= 1:
+            raise InputError(f"--min-confidence cannot be {least}; give 0 to 1, such as 0.8.")
+        return replace(self, min_confidence=float(least) or None)
+
+    def to_dict(self) -> dict[str, Any]:
+        saved = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return {"name": self.name, **saved}
+
+
+@dataclass(frozen=True, eq=False)
+class OneLabel(Task):
+    """Each text has one class. With `min_confidence`, a doubtful or blank text gets no answer."""
+
+    out_of_scope: Label | None = None  # the label of texts that belong to no class
+    # A slope and an intercept that turn the top score into the confidence, where that tells
+    # texts of no class apart better than the top probability does.
+    score_curve: tuple[float, float] | None = None
+
+    name = "one label"
+    activation = "softmax"
+    answer_key = "label"
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True), dtype=np.float64)
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def chosen(self, scores: np.ndarray) -> np.ndarray:
+        return scores.argmax(axis=1)[:, None] == np.arange(len(self.classes))
+
+    def confidence(self, scores: np.ndarray) -> np.ndarray:
+        if self.score_curve is None:
+            return super().confidence(scores)
+        slope, intercept = self.score_curve
+        return sigmoid(slope * scores.max(axis=1) + intercept)
+
+    def answered(self, confidence: np.ndarray, blank: np.ndarray) -> np.ndarray:
+        if not self.min_confidence:
+            return np.ones(len(confidence), bool)
+        return (confidence >= self.min_confidence) & ~blank
+
+    def labels(self, scores: np.ndarray, answered: np.ndarray) -> np.ndarray:
+        best = self.classes[scores.argmax(axis=1)]
+        return np.where(answered, best.astype(object), None) if self.min_confidence else best  # type: ignore[call-overload]
+
+    def contrast(self, position: int) -> np.ndarray:
+        # Taking away the mean leaves the probabilities alone, and gives "against" its meaning.
+        return np.eye(1, len(self.classes), position)[0] - 1 / len(self.classes)
+
+
+@dataclass(frozen=True, eq=False)
+class SeveralLabels(Task):
+    """A text has each label whose probability reaches its threshold, and `min_confidence`."""
+
+    thresholds: tuple[float, ...] | float = 0.5
+    form: str = "lists"  # as the labels were given: or "sets", "array", "sparse", "frame"
+
+    name = "several labels"
+    activation = "sigmoid"
+    answer_key = "labels"
+
+    @property
+    def limits(self) -> np.ndarray:
+        """[classes], the probability that each label needs."""
+        return np.maximum(self.thresholds, np.full(len(self.classes), self.min_confidence or 0))
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return sigmoid(scores)
+
+    def chosen(self, scores: np.ndarray) -> np.ndarray:
+        return self.probabilities(scores) >= self.limits
+
+    def answered(self, confidence: np.ndarray, blank: np.ndarray) -> np.ndarray:
+        return np.ones(len(confidence), bool)  # no label is an answer too
+
+    def labels(self, scores: np.ndarray, answered: np.ndarray) -> list[list[Label]]:
+        return [self.classes[row].tolist() for row in self.chosen(scores)]
+
+    def contrast(self, position: int) -> np.ndarray:
+        return np.eye(1, len(self.classes), position)[0]
+
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (OneLabel, SeveralLabels)}

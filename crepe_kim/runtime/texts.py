@@ -1,0 +1,51 @@
+"""What counts as a list of texts, and when two texts are the same."""
+
+import unicodedata
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import numpy as np
+
+from ..errors import InputError
+
+Texts = Iterable[str]  # a list, an array, a Series, or a table of one column
+
+
+def as_texts(texts: Texts) -> list[str]:
+    """Check a list, array, Series or single column of strings."""
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise InputError(f"Expected a list of texts, not a {type(texts).__name__}; pass [text].")
+    if getattr(texts, "ndim", 1) == 2:
+        table = np.asarray(texts)
+        if table.ndim != 2 or table.shape[1] != 1:
+            columns = texts.shape[1]  # type: ignore[attr-defined]
+            raise InputError(f"Expected one column of texts, not {columns}; join them.")
+        texts = table[:, 0]
+    checked = texts if isinstance(texts, list) else list(texts)
+    for row, text in enumerate(checked):
+        if not isinstance(text, str):
+            raise InputError(f"Text {row} is {text!r:.40}, not a string; drop or convert it.")
+    return checked
+
+
+def fingerprints(texts: Texts) -> np.ndarray:
+    """Eight bytes for each text, which are equal where two texts are the same.
+
+    Texts are the same if they differ only in spacing, soft hyphens, or how accents are encoded.
+    """
+    composed = (unicodedata.normalize("NFC", text.replace("\xad", "")) for text in texts)
+    return _digests(" ".join(text.split()) for text in composed)
+
+
+def are_among(texts: list[str], known: np.ndarray) -> np.ndarray:
+    """[texts], whether each has one of the `known` fingerprints, which are sorted."""
+    if not len(known):
+        return np.zeros(len(texts), bool)
+    # A folder of format 1 holds the digests of its texts as they were written.
+    asked = np.stack([fingerprints(texts), _digests(texts)])
+    return (known[np.minimum(np.searchsorted(known, asked), len(known) - 1)] == asked).any(axis=0)
+
+
+def _digests(texts: Texts) -> np.ndarray:
+    hashes = (blake2b(text.encode(errors="surrogatepass"), digest_size=8) for text in texts)
+    return np.fromiter((int.from_bytes(found.digest()) for found in hashes), np.uint64)
