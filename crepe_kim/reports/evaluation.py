@@ -1,0 +1,128 @@
+"""From a model and labelled rows to an `Evaluation`."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from crepe_kim.errors import DataWarning
+from crepe_kim.reports.measures import CalibrationBin, ClassScores, wilson_interval
+from crepe_kim.reports.result import Evaluation
+from crepe_kim.reports.scorers.base import LabelNames, Scorer, require_rows, require_same_length
+from crepe_kim.reports.scorers.one_label import OneLabelScorer, confusion_scores
+from crepe_kim.reports.scorers.several_labels import SeveralLabelsScorer
+from crepe_kim.runtime.predictor import Predictions, Predictor
+from crepe_kim.runtime.tasks import Label, OneLabel, SeveralLabels
+from crepe_kim.runtime.texts import Texts, are_among, as_texts
+
+__all__ = [
+    "Evaluation",
+    "evaluate",
+    "evaluate_labels",
+    "evaluate_predictions",
+    "evaluation_from_dict",
+]
+
+Labels = Iterable[Label] | Iterable[Iterable[Label]]  # a label, or a list of them, for each text
+
+SCORERS: dict[str, Callable[[Any], Scorer]] = {
+    OneLabel.name: OneLabelScorer,
+    SeveralLabels.name: SeveralLabelsScorer,
+}
+
+
+def evaluate(model: Predictor, chunks: Iterable[tuple[Texts, Labels]]) -> Evaluation:
+    """Score a model on a stream of labelled rows, holding one chunk at a time.
+
+    Args:
+        model: Any trained model.
+        chunks: Pairs of texts and their true labels.
+
+    Returns:
+        The scores. If the model was trained on some of the rows, a `DataWarning` says how many,
+        and gives the score on the others.
+    """
+    scorer = SCORERS[model.task.name](model.task)
+    for texts, labels in chunks:
+        texts = as_texts(texts)
+        scorer.add(model.score_texts(texts), texts, labels, are_among(texts, model.seen))
+    evaluation = scorer.result(used_for_selection=False)
+    if evaluation.overlap_note:
+        warnings.warn(evaluation.overlap_note, DataWarning, stacklevel=2)
+    return evaluation
+
+
+def evaluate_predictions(
+    predictions: Predictions, texts: Texts, labels: Labels, *, used_for_selection: bool = False
+) -> Evaluation:
+    """Score predictions that have been made already, by a model that was not fitted on them.
+
+    Args:
+        predictions: What `score_texts` gave for the texts.
+        texts: The texts, of which the result keeps the worst mistakes.
+        labels: Their true labels.
+        used_for_selection: Whether these rows chose an epoch, a weight or a setting.
+
+    Returns:
+        The scores.
+    """
+    scorer, texts = SCORERS[predictions.task.name](predictions.task), as_texts(texts)
+    scorer.add(predictions, texts, labels, np.zeros(len(texts), bool))
+    return scorer.result(used_for_selection)
+
+
+def evaluate_labels(
+    true_labels: Iterable[Hashable],
+    predicted_labels: Iterable[Hashable],
+    classes: Iterable[Hashable],
+    *,
+    used_for_selection: bool = False,
+) -> Evaluation:
+    """Score one predicted label for each row, where there are no probabilities.
+
+    Args:
+        true_labels: A label for each row.
+        predicted_labels: The model's label for each row.
+        classes: The labels that the model knows.
+        used_for_selection: Whether these rows chose an epoch, a weight or a setting.
+
+    Returns:
+        The scores, without loss, calibration or coverage.
+
+    >>> evaluate_labels(["a", "b", "b", "b"], ["a", "a", "b", "b"], ["a", "b"]).headline
+    ('accuracy', 0.75)
+    """
+    classes = list(classes)
+    named = LabelNames(classes)
+    true, predicted = named(true_labels), named(predicted_labels)
+    require_same_length(len(true), len(predicted))
+    require_rows(len(true))
+    pairs = Counter(zip(true, predicted, strict=True))
+    right = sum(rows for (label, answer), rows in pairs.items() if label == answer)
+    return Evaluation(
+        rows=len(true),
+        accuracy=right / len(true),
+        accuracy_interval=wilson_interval(right, len(true)),
+        used_for_selection=used_for_selection,
+        **confusion_scores(pairs, named(classes)),
+    )
+
+
+def evaluation_from_dict(saved: Mapping[str, Any]) -> Evaluation:
+    """Read scores back from JSON.
+
+    Args:
+        saved: What `Evaluation.to_dict` gave, in this version or an earlier one.
+
+    Returns:
+        The same scores, with no mistakes.
+    """
+    found = {field.name: saved[field.name] for field in fields(Evaluation) if field.name in saved}
+    found["per_class"] = {label: ClassScores(**own) for label, own in saved["per_class"].items()}
+    found["calibration_bins"] = [CalibrationBin(**own) for own in saved.get("calibration_bins", ())]
+    for name in "accuracy_interval", "unseen_accuracy_interval":
+        found[name] = saved.get(name) and tuple(saved[name])
+    return Evaluation(**found)

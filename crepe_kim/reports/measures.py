@@ -1,0 +1,104 @@
+"""The statistics behind the scores, from counts and in NumPy alone."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+CALIBRATION_BINS = 15
+
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+@dataclass(frozen=True)
+class CalibrationBin:
+    """The answers whose probability is above `low` and at most `high`."""
+
+    low: float
+    high: float
+    rows: int
+    confidence: float  # their mean
+    accuracy: float
+
+
+def share(part: float, whole: float) -> float:
+    """A ratio with nothing to divide by is 0."""
+    return float(part / whole) if whole else 0.0
+
+
+def wilson_interval(correct: int, rows: int) -> Interval:
+    """The 95% interval, which stays sensible for few rows and for an accuracy near 0 or 1."""
+    correct, rows, z = int(correct), int(rows), NormalDist().inv_cdf(0.975)
+    centre = (correct + z**2 / 2) / (rows + z**2)
+    margin = z * math.sqrt(share(correct * (rows - correct), rows) + z**2 / 4) / (rows + z**2)
+    return (centre - margin if correct else 0.0, centre + margin if correct < rows else 1.0)
+
+
+def interval_text(interval: Interval) -> str:
+    return "95% interval {:.1%} to {:.1%}".format(*interval)
+
+
+def class_scores(right: int, given: int, true: int) -> ClassScores:
+    """From how often a label was rightly given, was given, and was true."""
+    return ClassScores(
+        share(right, given), share(right, true), share(2 * right, given + true), true
+    )
+
+
+def label_scores(labels: list[str], counts: np.ndarray, rows: int) -> dict[str, Any]:
+    """The fields of an `Evaluation` that follow from `class_scores`'s counts [3, labels]."""
+    each = [class_scores(*column) for column in counts.T.tolist()]
+    present = [scores for scores, is_used in zip(each, counts.any(axis=0), strict=True) if is_used]
+    support = counts[2]
+    weighted = {
+        f"weighted_{name}": share(support @ [getattr(s, name) for s in each], support.sum())
+        for name in ("precision", "recall", "f1")
+    }
+    return weighted | {
+        "macro_f1": share(sum(scores.f1 for scores in present), len(present)),
+        "per_class": dict(zip(labels, each, strict=True)),
+        "labels": labels,
+        "majority_label": labels[support.argmax()],
+        "majority_baseline": share(support.max(), rows),
+    }
+
+
+def auroc(positive: np.ndarray, negative: np.ndarray) -> float | None:
+    """The chance that a positive value is above a negative one. A tie counts half."""
+    if not len(positive) or not len(negative):
+        return None
+    ordered = np.sort(negative)
+    below = np.searchsorted(ordered, positive, "left") + np.searchsorted(ordered, positive, "right")
+    return float(below.mean() / 2 / len(negative))
+
+
+class Calibration:
+    """Counts how often probabilities come true, in bins of equal width."""
+
+    def __init__(self) -> None:
+        self._edges = np.arange(CALIBRATION_BINS + 1) / CALIBRATION_BINS
+        self._sums = np.zeros((CALIBRATION_BINS, 3))  # answers, their probability, right answers
+
+    def add(self, probabilities: np.ndarray, right: np.ndarray) -> None:
+        bins = np.searchsorted(self._edges[1:-1], probabilities)
+        np.add.at(self._sums, bins, np.column_stack([np.ones(len(bins)), probabilities, right]))
+
+    def scores(self) -> dict[str, Any]:
+        edges, (answers, expected, right) = self._edges.tolist(), self._sums.T
+        bins = [
+            CalibrationBin(edges[i], edges[i + 1], int(rows), confidence / rows, correct / rows)
+            for i, (rows, confidence, correct) in enumerate(self._sums.tolist())
+            if rows
+        ]
+        error = share(np.abs(expected - right).sum(), answers.sum()) if bins else None
+        return {"calibration_error": error, "calibration_bins": bins}

@@ -1,0 +1,164 @@
+"""What scoring a model on labelled rows gives."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self, TypedDict
+
+from crepe_kim.datasets.files.cells import counted
+from crepe_kim.reports.measures import CalibrationBin, ClassScores, Interval, interval_text
+
+
+class Coverage(TypedDict):
+    min_confidence: float
+    answered: float  # the share of rows that this threshold lets through
+    accuracy: float | None  # on those rows; None if there are none
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A text whose likeliest label is not its true `label`."""
+
+    text: str
+    label: str
+    predicted: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class LabelMistake:
+    """One of several labels, which a text was wrongly given or denied."""
+
+    text: str
+    label: str
+    probability: float
+    true_labels: list[str]
+
+
+# JSON leaves out the keys on the right where the key on the left does not apply.
+_OPTIONAL_KEYS = {
+    "seen_rows": ["unseen_accuracy", "unseen_accuracy_interval"],
+    "unseen_micro_f1": ["unseen_micro_f1"],
+    "micro_f1": ["micro_f1", "micro_precision", "micro_recall", "precision_at_1"],
+    "answered": ["min_confidence", "answered", "answered_accuracy"],
+    "out_of_scope_rows": ["out_of_scope_rows", "in_scope_accuracy", "out_of_scope_recall", "auroc"],
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """A model's scores on some labelled rows.
+
+    Scores are fractions, and one that does not apply is None. Intervals are Wilson's, at 95%.
+    Out-of-scope rows count in `rows`, `coverage` and the threshold's scores, and in no others.
+
+    Attributes:
+        rows: How many rows were scored.
+        accuracy: The share whose likeliest label is right, whatever the threshold. With several
+            labels, the share whose labels are exactly right.
+        macro_f1: The mean F1 of the labels that occur or are predicted.
+        per_class: Each label's precision, recall, F1 and number of rows (`support`).
+        labels: The model's classes, and then the `unseen_labels`.
+        unseen_labels: True labels that the model never saw. They count as errors.
+        confusion: Counts [true, predicted] in the order of `labels`; empty with several labels.
+        majority_baseline: How often the commonest label, `majority_label`, is right.
+        parts: How often the likeliest label of each part of the model is right.
+        loss: The mean cross-entropy over the labels that the model knows.
+        calibration_error: The mean gap between a probability and how often it comes true.
+        coverage: The share answered, and the accuracy on it, at each of some thresholds.
+        mistakes: The most confident ones. Several labels give `misses` and `false_alarms`.
+        used_for_selection: Whether the rows chose an epoch, a weight or a setting, or most of
+            them were trained on.
+        seen_rows: How many rows the model was trained or validated on.
+        unseen_accuracy: If there are such rows, the accuracy on the others.
+        micro_f1: With several labels, the F1 of all labels' decisions together.
+        precision_at_1: With several labels, the share of rows whose likeliest label is true.
+        answered: The share of rows that pass the threshold `min_confidence`.
+        answered_accuracy: The share of those answers that are right.
+        in_scope_accuracy: The share of rows with a class that are answered, and rightly.
+        out_of_scope_recall: The share of the `out_of_scope_rows` that are refused.
+        auroc: The chance that a row with a class gets more confidence than a row with none.
+    """
+
+    rows: int
+    accuracy: float
+    accuracy_interval: Interval
+    macro_f1: float
+    weighted_precision: float
+    weighted_recall: float
+    weighted_f1: float
+    per_class: dict[str, ClassScores] = field(repr=False)
+    labels: list[str] = field(repr=False)
+    confusion: list[list[int]] = field(default_factory=list, repr=False)
+    majority_label: str
+    majority_baseline: float
+    unseen_labels: list[str]
+    used_for_selection: bool = False
+
+    parts: dict[str, float] = field(default_factory=dict)
+    loss: float | None = None
+    calibration_error: float | None = None
+    calibration_bins: list[CalibrationBin] = field(default_factory=list, repr=False)
+    coverage: list[Coverage] = field(default_factory=list, repr=False)
+    mistakes: list[Mistake] = field(default_factory=list, repr=False)
+
+    seen_rows: int = 0
+    unseen_accuracy: float | None = None
+    unseen_accuracy_interval: Interval | None = None
+    unseen_micro_f1: float | None = None
+
+    micro_f1: float | None = None
+    micro_precision: float | None = None
+    micro_recall: float | None = None
+    precision_at_1: float | None = None
+    misses: list[LabelMistake] = field(default_factory=list, repr=False)
+    false_alarms: list[LabelMistake] = field(default_factory=list, repr=False)
+
+    min_confidence: float | None = None
+    answered: float | None = None
+    answered_accuracy: float | None = None
+    out_of_scope_rows: int | None = None
+    in_scope_accuracy: float | None = None
+    out_of_scope_recall: float | None = None
+    auroc: float | None = None
+
+    @property
+    def headline(self) -> tuple[str, float]:
+        """The name and value of the main score: accuracy, or micro-F1 with several labels."""
+        return ("accuracy", self.accuracy) if self.micro_f1 is None else ("micro-F1", self.micro_f1)
+
+    @property
+    def overlap_note(self) -> str | None:
+        """A sentence on the rows that were trained on and the score without them, if any were."""
+        if not self.seen_rows:
+            return None
+        overlap = (
+            f"{self.seen_rows:,} of the {counted(self.rows, 'row')} "
+            f"{'was' if self.seen_rows == 1 else 'were'} used to train or validate the model"
+        )
+        if self.unseen_accuracy_interval is None:
+            return f"{overlap}, so these scores say nothing about new texts."
+        if self.unseen_micro_f1 is not None:
+            return f"{overlap}; on the others, micro-F1 is {self.unseen_micro_f1:.1%}."
+        interval = interval_text(self.unseen_accuracy_interval)
+        return f"{overlap}; on the others, accuracy is {self.unseen_accuracy:.1%} ({interval})."
+
+    @property
+    def evaluation(self) -> Self:
+        """Itself, for programs that read `validation_.evaluation.accuracy`."""
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the scores as JSON holds them.
+
+        Returns:
+            The attributes that apply, except the mistakes: this is saved with a model, and
+            users' texts must not be.
+        """
+        left_out = {"mistakes", "misses", "false_alarms"}
+        for needed, keys in _OPTIONAL_KEYS.items():
+            if getattr(self, needed) is None or (needed == "seen_rows" and not self.seen_rows):
+                left_out.update(keys)
+        return {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in asdict(self).items()
+            if key not in left_out
+        }

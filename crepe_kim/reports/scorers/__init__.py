@@ -1,0 +1,1 @@
+"""For each task, what turns a stream of predictions into scores."""

@@ -1,0 +1,119 @@
+"""What scoring has in common, whatever the task."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from crepe_kim.errors import InputError
+from crepe_kim.reports.measures import Calibration, share, wilson_interval
+from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.predictor import Predictions
+from crepe_kim.runtime.tasks import Task
+
+MISTAKES_KEPT = 20
+
+
+class LabelNames:
+    """A label is a class if it equals it (1.0 and 1) or is spelled like it ("1" from a file)."""
+
+    def __init__(self, classes: Iterable[Hashable]) -> None:
+        self._names = {label: str(label) for label in classes}
+
+    def __call__(self, labels: Iterable[Hashable]) -> list[str]:
+        try:
+            return [self._names.get(label) or str(label) for label in labels]
+        except TypeError:
+            raise InputError(
+                "Expected a label, not a list of labels; only a model that was trained on "
+                "several labels a text can be scored on them."
+            ) from None
+
+
+def require_rows(rows: int) -> None:
+    if not rows:
+        raise InputError("There are no rows to score; give at least one labelled text.")
+
+
+def require_same_length(labels: int, predictions: int) -> None:
+    if labels != predictions:
+        raise InputError(
+            f"There are {labels:,} labels for {predictions:,} predictions; "
+            "give one label for each text."
+        )
+
+
+class Scorer(ABC):
+    """Scores a stream of chunks. It keeps counts, and no texts but the worst mistakes."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.named = LabelNames(task.classes)
+        self.classes = self.named(task.classes)
+        self.positions = {name: position for position, name in enumerate(self.classes)}
+        self.calibration = Calibration()
+        self.rows = self.seen_rows = 0
+        self._judged = np.zeros((2, 2), np.int64)  # [all rows or unseen ones, right or in all]
+        self._right_by_part: Counter[str] = Counter()
+        self._loss = np.zeros(2)  # its sum, and the number of terms
+
+    @abstractmethod
+    def count(
+        self, predictions: Predictions, texts: list[str], labels: Sequence[Any], seen: np.ndarray
+    ) -> None:
+        """Count a chunk, and pass it on to `count_rows`, `count_parts` and `count_losses`."""
+
+    @abstractmethod
+    def scores(self) -> dict[str, Any]:
+        """The fields of an `Evaluation` that are particular to the task."""
+
+    def add(
+        self, predictions: Predictions, texts: list[str], labels: Iterable[Any], seen: np.ndarray
+    ) -> None:
+        """`seen` says of each text whether the model was trained on it."""
+        labels = list(labels)
+        require_same_length(len(labels), len(predictions.scores))
+        if labels:
+            self.rows += len(labels)
+            self.seen_rows += int(seen.sum())
+            self.count(predictions, texts, labels, seen)
+
+    def count_rows(self, right: np.ndarray, seen: np.ndarray) -> None:
+        self._judged += [[rows.sum(), len(rows)] for rows in (right, right[~seen])]
+
+    def count_parts(self, predictions: Predictions, truth: np.ndarray) -> None:
+        """`truth` is [texts, classes]."""
+        for name, scores in predictions.parts.items():
+            self._right_by_part[name] += int(likeliest_is_true(scores, truth).sum())
+
+    def count_losses(self, losses: np.ndarray) -> None:
+        self._loss += losses.sum(), losses.size
+
+    def result(self, used_for_selection: bool) -> Evaluation:
+        require_rows(self.rows)
+        (right, rows), unseen = self._judged.tolist()
+        has_others = self.seen_rows and unseen[1]
+        return Evaluation(
+            rows=self.rows,
+            accuracy=share(right, rows),
+            accuracy_interval=wilson_interval(right, rows),
+            used_for_selection=used_for_selection or self.seen_rows > self.rows / 2,
+            parts={name: share(found, rows) for name, found in self._right_by_part.items()},
+            loss=share(*self._loss) if self._loss[1] else None,
+            seen_rows=self.seen_rows,
+            unseen_accuracy=share(*unseen) if has_others else None,
+            unseen_accuracy_interval=wilson_interval(*unseen) if has_others else None,
+            **self.calibration.scores(),
+            **self.scores(),
+        )
+
+
+def likeliest_is_true(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    return truth[np.arange(len(truth)), np.argmax(scores, axis=1)]
+
+
+def highest(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """The indices [mistakes, dimensions] of the highest values where `among` is true."""
+    return np.argwhere(among)[np.argsort(-values[among], kind="stable")[:MISTAKES_KEPT]]
