@@ -4,9 +4,12 @@ import hashlib
 import os
 import secrets
 import shutil
+import signal
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import FrameType
 
 from .errors import InputError
 
@@ -22,7 +25,7 @@ def atomic_file(path: StrPath, *, overwrite: bool = True) -> Iterator[Path]:
     target = Path(path).resolve()
     draft = _draft_beside(target)
     try:
-        with _naming(path):
+        with _naming(path), _keeping_interrupts():
             yield draft
             _sync(draft)
         check_file(path, overwrite=overwrite)  # it may have appeared meanwhile
@@ -44,7 +47,7 @@ def atomic_folder(
     draft = _draft_beside(target)
     draft.mkdir()
     try:
-        with _naming(path):
+        with _naming(path), _keeping_interrupts():
             yield draft
             for written in [*draft.rglob("*"), draft]:
                 _sync(written)
@@ -106,7 +109,7 @@ def recover(path: StrPath) -> None:
 
 
 @contextmanager
-def locked(folder: StrPath) -> Iterator[None]:
+def locked(folder: StrPath, *, wait: bool = False) -> Iterator[None]:
     """Keep other runs out of `folder`. The lock lies beside it, so it outlasts a swap."""
     from filelock import FileLock, Timeout  # the runtime uses this module, and never locks
 
@@ -114,7 +117,7 @@ def locked(folder: StrPath) -> Iterator[None]:
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(target.parent / f".{target.name}.lock", is_singleton=True)  # re-entrant
     try:
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=-1 if wait else 0)
     except Timeout:
         raise InputError(
             f"Another run is writing to {folder}; wait for it or choose another folder."
@@ -123,6 +126,11 @@ def locked(folder: StrPath) -> Iterator[None]:
         recover(target)
         yield
     finally:
+        # Removed while it is held. A run that had already opened it is turned away by filelock,
+        # which does not count a lock on a removed file. On Windows, filelock removes it itself.
+        if lock.lock_counter == 1:
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
         lock.release()
 
 
@@ -140,6 +148,31 @@ def _naming(path: StrPath) -> Iterator[None]:
         if error.errno is not None and error.filename is None:
             error.filename = os.fspath(path)
         raise
+
+
+@contextmanager
+def _keeping_interrupts() -> Iterator[None]:
+    """Raise a Ctrl-C again if the block swallowed it, as a bare `except` in Keras's saving does."""
+    usual = signal.getsignal(signal.SIGINT)
+    if not callable(usual) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    interrupts: list[BaseException] = []
+
+    def remember(number: int, frame: FrameType | None) -> None:
+        try:
+            usual(number, frame)
+        except BaseException as interrupt:
+            interrupts.append(interrupt)
+            raise
+
+    try:
+        signal.signal(signal.SIGINT, remember)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if interrupts:
+            raise interrupts[0]
 
 
 def _draft_beside(target: Path) -> Path:

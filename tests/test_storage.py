@@ -1,8 +1,10 @@
 import errno
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -112,6 +114,67 @@ def test_a_lock_outlasts_a_swap_and_its_own_thread_may_enter_again(tmp_path):
         with pytest.raises(InputError, match="Another run"):
             look_from_another_thread(folder / ".." / "run")
     assert look_from_another_thread(folder)
+    assert list(tmp_path.iterdir()) == [folder]
+
+
+def test_a_lock_on_a_file_that_was_just_removed_does_not_count(tmp_path, monkeypatch):
+    fcntl = pytest.importorskip("fcntl")
+    flock, lock_file = fcntl.flock, tmp_path / ".run.lock"
+    lock_file.touch()  # the first run's
+    with (tmp_path / "third").open("w") as third:
+
+        def overtaken(descriptor, operation):
+            """Between our opening and our locking, the first run ends and a third one starts."""
+            monkeypatch.undo()
+            flock(third, fcntl.LOCK_EX)
+            (tmp_path / "third").replace(lock_file)
+            flock(descriptor, operation)
+
+        monkeypatch.setattr(fcntl, "flock", overtaken)
+        with pytest.raises(InputError, match="Another run"), locked(tmp_path / "run"):
+            pass
+        assert lock_file.exists()
+
+
+def swallow_ctrl_c():
+    with suppress(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+
+
+@pytest.fixture
+def handle_ctrl_c():
+    usual = signal.getsignal(signal.SIGINT)
+    yield lambda handler: signal.signal(signal.SIGINT, handler)
+    signal.signal(signal.SIGINT, usual)
+
+
+def test_a_swallowed_ctrl_c_still_stops_a_save(tmp_path, handle_ctrl_c):
+    handle_ctrl_c(signal.default_int_handler)
+    save(tmp_path / "run", "old")
+    with pytest.raises(KeyboardInterrupt), atomic_file(tmp_path / "run/result") as draft:
+        draft.write_text("new")
+        swallow_ctrl_c()
+    saving = atomic_folder(tmp_path / "run", overwrite=True, is_ours=is_ours)
+    with pytest.raises(KeyboardInterrupt), saving as draft:
+        (draft / "result").write_text("new")
+        swallow_ctrl_c()
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["result", "run"]
+    assert (tmp_path / "run/result").read_text() == "old"
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_program_that_handles_ctrl_c_itself_still_saves_and_so_do_threads(
+    tmp_path, handle_ctrl_c
+):
+    heard = []
+    handle_ctrl_c(lambda number, frame: heard.append(number))
+    with atomic_file(tmp_path / "result") as draft:
+        draft.write_text("new")
+        signal.raise_signal(signal.SIGINT)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(save, tmp_path / "run", "new").result()
+    assert heard == [signal.SIGINT]
+    assert [path.read_text() for path in tmp_path.rglob("result")] == ["new", "new"]
 
 
 def test_a_failed_write_names_its_file(tmp_path):
