@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 RETRACING = "tf.function retracing"  # each fold or trial is a new model, so that is no mistake
 ASSETS_WRITTEN = "Assets written to"  # it names a draft, which is then renamed
-DOWNLOADING = " data from "  # pooch would print it across our progress bar
 
 
 @contextmanager

@@ -72,9 +72,7 @@ def zhang_download(benchmark: str, file_name: str) -> Download:
 _GENSIM_DATA = "https://github.com/RaRe-Technologies/gensim-data/releases/download"
 _GENSIM_DATA_MD5 = {
     "word2vec-google-news-300": "a5e5354d40acb95f9ec66d5977d140ef",
-    "word2vec-ruscorpora-300": "9bdebdc8ae6d17d20839dd9b5af10bc4",
     "fasttext-wiki-news-subwords-300": "de2bb3a20c46ce65c9c131e1ad9a77af",
-    "conceptnet-numberbatch-17-06-300": "fd642d457adcd0ea94da0cd21b150847",
     "glove-wiki-gigaword-50": "c289bc5d7f2f02c6dc9f2f9b67641813",
     "glove-wiki-gigaword-100": "40ec481866001177b8cd4cb0df92924f",
     "glove-wiki-gigaword-200": "59652db361b7a87ee73834a6c391dfc1",
@@ -87,4 +85,15 @@ _GENSIM_DATA_MD5 = {
 GENSIM_DATA = {
     name: Download(f"{_GENSIM_DATA}/{name}/{name}.gz", f"md5:{digest}")
     for name, digest in _GENSIM_DATA_MD5.items()
+}
+# Tables whose keys are not the words of a text: what they are, and a file to use in their place.
+GENSIM_DATA_WITHOUT_WORDS = {
+    "conceptnet-numberbatch-17-06-300": (
+        "addresses such as /c/en/cat",
+        "ConceptNet's English file, numberbatch-en-17.06.txt.gz",
+    ),
+    "word2vec-ruscorpora-300": (
+        "tagged lemmas such as кот_NOUN",
+        "fastText's Russian file, cc.ru.300.vec.gz",
+    ),
 }

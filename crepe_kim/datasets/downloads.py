@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import tarfile
+import time
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,16 +13,17 @@ from pathlib import Path
 from typing import IO
 
 import pooch
+import requests
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from crepe_kim.errors import InputError
-from crepe_kim.quiet import DOWNLOADING, not_logging
 from crepe_kim.storage import atomic_file
 
 logger = logging.getLogger(__name__)
 
 TIMEOUT = (5, 30)  # seconds to connect, and seconds of silence afterwards
+PAUSES = (1.0, 4.0)  # seconds before each further attempt
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,18 @@ class Download:
         return unpacked or {self.name: self.checksum}
 
 
+class _WrongChecksumError(OSError):
+    pass
+
+
+def cache_folder() -> Path:
+    """Where copies are kept that can be made again."""
+    return Path(os.environ.get("CREPE_KIM_CACHE") or pooch.os_cache("crepe_kim")).expanduser()
+
+
 def data_folders() -> list[Path]:
     """Where files are looked for, in order. Downloads go to the last."""
-    cache = Path(pooch.os_cache("crepe_kim"))
+    cache = cache_folder()
     if not (chosen := os.environ.get("CREPE_KIM_DATA")):
         return [cache]
     folder = Path(chosen).expanduser()
@@ -72,16 +83,20 @@ def fetch(subfolder: str, name: str, download: Download) -> Path:
 
 
 def verify(path: Path, checksum: str) -> None:
-    algorithm, _, expected = checksum.partition(":")
     try:
-        actual = pooch.file_hash(str(path), algorithm)
+        is_whole = _matches(path, checksum)
     except OSError as error:
         raise InputError(f"Cannot read {path} ({_cause(error)}); check its permissions.") from error
-    if actual != expected:
+    if not is_whole:
         raise InputError(
             f"{path} is damaged or is not the published file (its checksum differs); "
             "delete it, and it will be downloaded again."
         )
+
+
+def _matches(path: Path, checksum: str) -> bool:
+    algorithm, _, expected = checksum.partition(":")
+    return pooch.file_hash(str(path), algorithm) == expected
 
 
 def _is_read_only(folder: Path) -> bool:
@@ -114,17 +129,31 @@ def _provide(download: Download, folders: list[Path]) -> None:
 
 def _retrieve(download: Download, folder: Path) -> Path:
     logger.info("Downloading %s to %s", download.url, folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with _progress_bar(download.name) as bar:
-        downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=TIMEOUT)
+    for pause in PAUSES:
         try:
-            # pooch writes under a temporary name, and renames once the checksum matches.
-            pooch.retrieve(
-                download.url, download.checksum, download.name, folder, downloader=downloader
-            )
-        except ValueError as error:
-            raise OSError(0, "what arrived had the wrong checksum and was discarded") from error
-    return folder / download.name
+            return _attempt(download, folder / download.name)
+        except OSError as error:
+            if not _may_pass(error):
+                raise
+            logger.info("That failed (%s); trying again.", _cause(error))
+            time.sleep(pause)
+    return _attempt(download, folder / download.name)
+
+
+def _attempt(download: Download, target: Path) -> Path:
+    with atomic_file(target) as draft, _progress_bar(download.name) as bar:
+        downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=TIMEOUT)
+        downloader(download.url, str(draft), None)
+        if not _matches(draft, download.checksum):
+            raise _WrongChecksumError(0, "what arrived had the wrong checksum and was discarded")
+    return target
+
+
+def _may_pass(error: OSError) -> bool:
+    """A busy server or a broken connection may; a missing page or a full disk will not."""
+    if (response := getattr(error, "response", None)) is not None:
+        return response.status_code in (408, 429) or response.status_code >= 500
+    return isinstance(error, requests.RequestException | _WrongChecksumError)
 
 
 def _unpack(archive: Path, download: Download, folder: Path) -> None:
@@ -179,5 +208,5 @@ def _progress_bar(name: str) -> Iterator[_Bar]:
         redirect_stdout=False,
         disable=not console.is_terminal,
     )
-    with not_logging(pooch.get_logger(), DOWNLOADING), progress:
+    with progress:
         yield _Bar(progress, name)

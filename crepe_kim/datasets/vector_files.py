@@ -1,33 +1,22 @@
-"""Word-vector files, read by gensim after a check of what it would misread."""
+"""Word-vector files, parsed a row at a time, so that a table need not fit in memory."""
 
 import codecs
 import gzip
-import os
 import re
-import shutil
-import tempfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from io import BufferedIOBase
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from gensim.models import KeyedVectors
 
 from crepe_kim.errors import InputError
 
-MAX_BYTES_IN_MEMORY = 2**29  # a larger table is mapped from a temporary file
-
-_SPACE = b"\0"  # stands for a space inside a word while gensim reads
 _NUMBER = re.compile(rb"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1f\ufffd]")
-
-
-class Table(NamedTuple):
-    words: list[str]  # distinct; bytes that are not UTF-8 are lone surrogates
-    matrix: np.ndarray  # [words, dimension]
-    repeats: int  # rows left out because their word came earlier
+_CHUNK = 2**20  # bytes
 
 
 class _Layout(NamedTuple):
@@ -40,78 +29,32 @@ class _FormatError(ValueError):
     pass
 
 
-def read_table(path: Path) -> Table:
+def read_rows(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield each word and its float32 vector. Bytes that are not UTF-8 become lone surrogates."""
     try:
-        with tempfile.TemporaryDirectory(dir=_scratch_folder()) as scratch:
-            readable = _as_word2vec_binary(path, Path(scratch) / "vectors")
-            vectors = _MappedVectors.load_word2vec_format(
-                str(readable), binary=True, unicode_errors="surrogateescape"
-            )
-    except InputError:
-        raise
+        for word, vector in _rows(path):
+            if not np.isfinite(vector).all():
+                raise _FormatError("it holds values that are NaN or infinite")
+            yield word.decode(errors="surrogateescape"), vector
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is cut short or damaged; download it again.") from error
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path} ({error.strerror}); check its permissions, "
-            f"and the free space in {_scratch_folder()} (TMPDIR names another folder)."
-        ) from error
     except ValueError as error:
         cause = error if isinstance(error, _FormatError) else "a value in it is not a number"
         raise InputError(
             f"{path} is not a word-vector file ({cause}); "
             "give word2vec binary or text, GloVe or .vec, plain or gzipped."
         ) from error
-    # gensim keeps a word's first vector, and leaves a None at the end for each repeat.
-    words = [word.replace(_SPACE.decode(), " ") for word in vectors.key_to_index]
-    return Table(words, vectors.vectors[: len(words)], len(vectors.index_to_key) - len(words))
 
 
-class _MappedVectors(KeyedVectors):
-    """Keeps a large table on disk, from where the system pages in only the rows in use."""
-
-    def __init__(self, vector_size: int, count: int = 0, **options: Any) -> None:
-        size = 4 * count * vector_size
-        if size <= MAX_BYTES_IN_MEMORY:
-            super().__init__(vector_size, count, **options)
-            return
-        folder = _scratch_folder()
-        if shutil.disk_usage(folder).free < size:  # a mapped write to a full disk kills Python
-            raise InputError(
-                f"{count:,} vectors of {vector_size} numbers need {size / 1e9:,.1f} GB in "
-                f"{folder}; free that much, or set TMPDIR to another folder."
-            )
-        super().__init__(0, count, **options)
-        self.vector_size = vector_size
-        with tempfile.TemporaryFile(dir=folder) as file:
-            mapped = np.memmap(file, np.float32, "w+", shape=(count, vector_size))
-        self.vectors = np.asarray(mapped)
-
-
-def _scratch_folder() -> str:
-    # On many Linux systems /tmp is itself held in memory, and /var/tmp is not.
-    if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK):
-        return "/var/tmp"
-    return tempfile.gettempdir()
-
-
-def _as_word2vec_binary(path: Path, copy: Path) -> Path:
-    """gensim reads text slowly, and fails on a space in a word, so text is rewritten for it."""
+def _rows(path: Path) -> Iterator[tuple[bytes, np.ndarray]]:
     with path.open("rb") as file:
         gzipped = file.read(2) == b"\x1f\x8b"
     with gzip.open(path) if gzipped else path.open("rb") as file:
         start = len(codecs.BOM_UTF8) if file.read(3) == codecs.BOM_UTF8 else 0
         file.seek(start)
-        layout = _layout(file.read(2**20))
+        layout = _layout(file.read(_CHUNK))
         file.seek(start)
-        if not layout.binary:
-            _rewrite_text(file, layout, copy)
-        elif path.suffix == (".gz" if gzipped else ".bin"):  # gensim goes by the suffix
-            return path
-        else:
-            with copy.open("wb") as target:
-                shutil.copyfileobj(file, target)
-    return copy
+        yield from _binary_rows(file, layout) if layout.binary else _text_rows(file, layout)
 
 
 def _layout(sample: bytes) -> _Layout:
@@ -130,26 +73,35 @@ def _layout(sample: bytes) -> _Layout:
     return _Layout(False, None, len(numbers))
 
 
-def _rewrite_text(source: Iterable[bytes], layout: _Layout, copy: Path) -> None:
-    lines = ((number, line) for number, line in enumerate(source, 1) if not line.isspace())
+def _binary_rows(file: BufferedIOBase, layout: _Layout) -> Iterator[tuple[bytes, np.ndarray]]:
+    """A row is a word, a space and the vector's bytes. Some writers add a newline."""
+    next(line for line in file if not line.isspace())  # the header
+    size = 4 * layout.dimension
+    buffer, start = b"", 0
+    for _ in range(layout.rows or 0):
+        while (space := buffer.find(b" ", start)) < 0 or len(buffer) <= space + size:
+            if not (more := file.read(max(_CHUNK, len(buffer) - start))):
+                raise EOFError
+            buffer, start = buffer[start:] + more, 0
+        word, start = buffer[start:space].lstrip(b"\n"), space + 1 + size
+        yield word, np.frombuffer(buffer[space + 1 : start], "<f4")
+
+
+def _text_rows(file: Iterable[bytes], layout: _Layout) -> Iterator[tuple[bytes, np.ndarray]]:
+    lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
     if layout.rows is not None:
         next(lines)
     rows = 0
-    with copy.open("wb") as target:
-        target.write(b" " * 40 + b"\n")  # room for the header
-        for number, line in lines:
-            word, *numbers = line.rsplit(None, layout.dimension)
-            if len(numbers) == layout.dimension - 1 and line.startswith(b" "):
-                word, numbers = b" ", [word, *numbers]
-            if len(numbers) != layout.dimension or _ends_in_a_decimal(word):
-                raise _FormatError(f"line {number} is not a word and {layout.dimension} numbers")
-            vector = np.array(numbers, np.float32)
-            target.write(word.replace(b" ", _SPACE) + b" " + vector.tobytes())
-            rows += 1
-        if layout.rows not in (None, rows):
-            raise _FormatError(f"its header announces {layout.rows:,} words, but it has {rows:,}")
-        target.seek(0)
-        target.write(b"%d %d" % (rows, layout.dimension))
+    for number, line in lines:
+        word, *numbers = line.rsplit(None, layout.dimension)
+        if len(numbers) == layout.dimension - 1 and line.startswith(b" "):
+            word, numbers = b" ", [word, *numbers]
+        if len(numbers) != layout.dimension or _ends_in_a_decimal(word):
+            raise _FormatError(f"line {number} is not a word and {layout.dimension} numbers")
+        yield word, np.array(numbers, "<f4")
+        rows += 1
+    if layout.rows not in (None, rows):
+        raise _FormatError(f"its header announces {layout.rows:,} words, but it has {rows:,}")
 
 
 def _ends_in_a_decimal(word: bytes) -> bool:

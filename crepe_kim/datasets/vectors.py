@@ -3,43 +3,59 @@
 import functools
 import hashlib
 import json
-import logging
 import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from crepe_kim.datasets import catalogue, downloads
+from crepe_kim.datasets.vector_cache import cached_table
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.storage import sha256
+from crepe_kim.storage import StrPath
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True, eq=False)
 class WordVectors:
-    """A read-only table, shared by all copies of an estimator. `load_vectors` makes one."""
+    """A read-only table, shared by all copies of an estimator. `load_vectors` makes one.
+
+    Attributes:
+        name: The name of the file or of the teacher.
+        checksum: A sha256 that differs wherever the vectors do.
+        words: The words, in the order of the source, which is usually the commonest first.
+    """
 
     name: str
-    checksum: str  # sha256
-    words: Sequence[str] = field(repr=False)  # in the file's order: the most frequent first
+    checksum: str
+    words: Sequence[str] = field(repr=False)
     _rows: dict[str, int] = field(repr=False)
     _matrix: np.ndarray = field(repr=False)
     _path: Path | None = field(default=None, repr=False)
 
     @property
     def dimension(self) -> int:
+        """The number of values in a vector."""
         return self._matrix.shape[1]
 
     def lookup(self, words: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
-        """A new float32 matrix [words, dimension], zero where missing, and a mask of the found."""
+        """Copy some words' vectors out of the table.
+
+        Args:
+            words: Spelled exactly as in the table, capitals included.
+
+        Returns:
+            A float32 matrix [words, dimension], zero where a word is missing, and a mask of the
+            words that were found.
+        """
         rows = np.array([self._rows.get(word, -1) for word in words], dtype=np.int64)
         found = rows >= 0
         matrix = np.zeros((len(rows), self.dimension), np.float32)
@@ -53,15 +69,25 @@ class WordVectors:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._path:  # a worker process reads the file, once, instead of receiving gigabytes
+        if self._path:  # a worker process maps the cached copy instead of receiving gigabytes
             return load_vectors, (self._path,)
         return WordVectors, (self.name, self.checksum, self.words, self._rows, self._matrix)
 
 
-def load_vectors(source: Any) -> WordVectors:
-    """Vectors from a path, a gensim-data name or a `KeyedVectors`. A file is read once a process.
+def load_vectors(source: "StrPath | KeyedVectors | WordVectors") -> WordVectors:
+    """Open pretrained word vectors. A file is parsed once, and then mapped from the cache.
 
-    A file is word2vec binary or text, GloVe or `.vec`, plain or gzipped.
+    Args:
+        source: The path of a file (word2vec binary or text, GloVe or `.vec`, plain or gzipped),
+            a gensim-data name such as "glove-wiki-gigaword-300", or a gensim `KeyedVectors`.
+
+    Returns:
+        The table.
+
+    >>> _ = Path("tiny.txt").write_text("good 0.5 1.0\\nbad -0.5 1.0\\n")
+    >>> matrix, found = load_vectors("tiny.txt").lookup(["bad", "ugly"])
+    >>> matrix.tolist(), found.tolist()
+    ([[-0.5, 1.0], [0.0, 0.0]], [True, False])
     """
     if isinstance(source, WordVectors):
         return source
@@ -69,6 +95,12 @@ def load_vectors(source: Any) -> WordVectors:
         return _from_keyed_vectors(source)
     path = Path(source).expanduser()
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an impossible name)
+        if source in catalogue.GENSIM_DATA_WITHOUT_WORDS:
+            keys, other = catalogue.GENSIM_DATA_WITHOUT_WORDS[str(source)]
+            raise InputError(
+                f"The keys of {source} are {keys}, which match no word of a text; "
+                f"download {other}, and give its path."
+            )
         if source not in catalogue.GENSIM_DATA:
             raise InputError(
                 f"There is no vector file {os.fspath(source)!r}; give the path of one, "
@@ -92,21 +124,18 @@ def _gensim_data_file(name: str) -> Path:
 
 @functools.cache
 def _from_file(path: Path, size: int, modified: int) -> WordVectors:
-    from crepe_kim.datasets.vector_files import read_table  # gensim takes seconds to import
-
-    logger.info("Reading word vectors from %s", path.name)
-    words, matrix, repeats = read_table(path)
+    checksum, words, matrix, repeats = cached_table(path)
     rows = {word: row for row, word in enumerate(words) if not _SURROGATE.search(word)}
-    _require_usable(path.name, rows, matrix)
+    _require_words(path.name, rows)
     if broken := len(words) - len(rows):
         _warn(f"{path.name}: skipped {broken:,} of {len(words):,} words that are not valid UTF-8.")
     if repeats:
         _warn(f"{path.name}: skipped {repeats:,} repeats of a word, and kept its first vector.")
-    return WordVectors(path.name, sha256(path), tuple(rows), rows, matrix, path)
+    return WordVectors(path.name, checksum, tuple(rows), rows, matrix, path)
 
 
-def _from_keyed_vectors(source: Any) -> WordVectors:
-    from gensim.models import KeyedVectors
+def _from_keyed_vectors(source: "KeyedVectors") -> WordVectors:
+    from gensim.models import KeyedVectors  # it takes seconds to import
 
     if not isinstance(source, KeyedVectors):
         raise InputError(
@@ -119,7 +148,9 @@ def _from_keyed_vectors(source: Any) -> WordVectors:
         for row, key in enumerate(keys)
         if isinstance(key, str) and not _SURROGATE.search(key)
     }
-    _require_usable("The KeyedVectors", rows, source.vectors)
+    _require_words("The KeyedVectors", rows)
+    if not all(np.isfinite(block).all() for block in _blocks(source.vectors)):
+        raise InputError("The KeyedVectors holds NaN or infinite values; give other vectors.")
     if skipped := len(source.key_to_index) - len(rows):
         _warn(f"Skipped {skipped:,} keys of the KeyedVectors that are not valid text.")
     digest = hashlib.sha256(json.dumps(rows).encode())
@@ -128,11 +159,9 @@ def _from_keyed_vectors(source: Any) -> WordVectors:
     return WordVectors("KeyedVectors", digest.hexdigest(), tuple(rows), rows, source.vectors)
 
 
-def _require_usable(name: str, rows: dict[str, int], matrix: np.ndarray) -> None:
+def _require_words(name: str, rows: dict[str, int]) -> None:
     if not rows:
         raise InputError(f"{name} holds no word that is valid text; give other vectors.")
-    if not all(np.isfinite(block).all() for block in _blocks(matrix)):
-        raise InputError(f"{name} holds values that are NaN or infinite; give other vectors.")
 
 
 def _blocks(matrix: np.ndarray, rows: int = 2**15) -> Iterator[np.ndarray]:

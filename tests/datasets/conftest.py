@@ -5,10 +5,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-import pooch
 import pytest
 import requests
 
+from crepe_kim.datasets import downloads
 from crepe_kim.datasets.downloads import Download
 
 
@@ -30,7 +30,8 @@ def data_folder(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.setenv("CREPE_KIM_DATA", str(folder))
     monkeypatch.setenv("GENSIM_DATA_DIR", str(tmp_path / "gensim-data"))
-    monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / "cache")
+    monkeypatch.setenv("CREPE_KIM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(downloads, "PAUSES", (0, 0))
     return folder
 
 
@@ -39,6 +40,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.files, self.requests = {}, []
         self.fault = None  # or "cut", "silent"
+        self.passing_faults = []  # of the next requests, one each: "cut", "garbled" or a status
         self.closing = threading.Event()
 
     def publish(self, name, content, members=None):
@@ -51,15 +53,19 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
         content = self.server.files.get(self.path)
-        if self.server.fault == "silent":
+        passing = self.server.passing_faults
+        fault = passing.pop(0) if passing else self.server.fault
+        if fault == "silent":
             self.server.closing.wait()
+        elif isinstance(fault, int):
+            self.send_error(fault)
         elif content is None:
             self.send_error(404)
         else:
             self.send_response(200)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(content[:3] if self.server.fault == "cut" else content)
+            self.wfile.write({"cut": content[:3], "garbled": content[::-1]}.get(fault, content))
 
     def log_message(self, *arguments):
         pass

@@ -82,10 +82,24 @@ def test_a_failed_download_leaves_nothing(server, data_folder, monkeypatch, faul
             patch.setattr(downloads, "TIMEOUT", 0.1)
         fetch("mr", "rows.txt", download)
     assert files_in(data_folder) == []
+    assert len(server.requests) == (1 if fault == "gone" else 3)
 
     server.fault = None
     server.publish("rows.txt", b"some rows")
     assert fetch("mr", "rows.txt", download).read_bytes() == b"some rows"
+
+
+@pytest.mark.parametrize("faults", [["cut", 503], [429, "garbled"]])
+def test_a_passing_fault_is_tried_again(server, faults):
+    server.passing_faults = list(faults)
+    path = fetch("mr", "rows.txt", server.publish("rows.txt", b"some rows"))
+    assert (path.read_bytes(), len(server.requests)) == (b"some rows", 3)
+
+
+def test_a_download_gets_the_permissions_of_any_new_file(server, tmp_path):
+    (tmp_path / "usual").touch()
+    path = fetch("mr", "rows.txt", server.publish("rows.txt", b"some rows"))
+    assert path.stat().st_mode == (tmp_path / "usual").stat().st_mode
 
 
 def test_offline_the_error_says_which_file_to_put_where(data_folder):

@@ -4,12 +4,13 @@ import hashlib
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
 
-from crepe_kim.datasets import catalogue, vector_files, vectors
+from crepe_kim.datasets import catalogue, vector_cache, vector_files, vectors
 from crepe_kim.datasets.vectors import load_vectors
 from crepe_kim.errors import DataWarning, InputError
 
@@ -39,7 +40,7 @@ FORMATS = {
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(tmp_path, data_folder):
     def load(content, name="vectors.txt"):
         (tmp_path / name).write_bytes(content)
         return load_vectors(tmp_path / name)
@@ -113,7 +114,8 @@ def test_a_repeated_or_broken_word_is_skipped_and_counted(load, write, word, war
         (glove() + b"a 1 nan 3", "NaN"),
         (binary()[:-2], "cut short"),
         (gzip.compress(glove())[:-12], "cut short"),
-        (b"99999999999999 300\nthe \0\0", "GB"),
+        (b"99999999999999 300\nthe \0\0", "cut short"),
+        (b"1 99999999999999\nthe \0\0", "cut short"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -139,14 +141,69 @@ def test_a_file_is_read_once_until_it_changes(load, tmp_path, monkeypatch):
     assert load(glove(ROWS[:2])).words == WORDS[:2]
 
 
-def test_a_large_table_is_mapped_from_a_file_that_leaves_no_trace(load, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_binary", [True, False])
+def test_a_file_that_gensim_wrote_is_read_across_chunks(load, tmp_path, monkeypatch, is_binary):
+    monkeypatch.setattr(vector_files, "_CHUNK", 200)
+    keyed = KeyedVectors(7)
+    keyed.add_vectors([f"é{n}" for n in range(500)], np.random.default_rng(0).normal(size=(500, 7)))
+    keyed.save_word2vec_format(str(tmp_path / "written"), binary=is_binary)
+    table = load((tmp_path / "written").read_bytes())
+    assert list(table.words) == keyed.index_to_key
+    np.testing.assert_array_equal(table.lookup(table.words)[0], keyed.vectors)
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    names = []
+
+    def counted(path):
+        names.append(path.name)
+        return vector_files.read_rows(path)
+
+    monkeypatch.setattr(vector_cache, "read_rows", counted)
+    return names
+
+
+def test_the_same_content_is_parsed_once_and_still_warns(load, parsed):
+    for name in ("first.txt", "second.txt"):
+        with pytest.warns(DataWarning, match="skipped 1 repeats"):
+            table = load(glove([*ROWS, ROWS[0]]), name)
+        assert_is_the_table(table)
+        assert table.name == name
+    assert parsed == ["first.txt"]
+
+
+def test_of_parallel_readers_one_parses_and_all_map_its_copy(tmp_path, data_folder, parsed):
+    (path := tmp_path / "v.txt").write_bytes(glove([(b"w%d" % n, MATRIX[0]) for n in range(5000)]))
+    with ThreadPoolExecutor(4) as pool:
+        tables = list(pool.map(vector_cache.cached_table, [path] * 4))
+    [kept] = (tmp_path / "cache" / "parsed-vectors").iterdir()
+    assert parsed == ["v.txt"]
+    assert {str(table.matrix.base.base.filename) for table in tables} == {str(kept)}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b"", lambda b: b[:-5], lambda b: b[:9] + b"x" + b[10:], lambda b: bytes(len(b))],
+)
+def test_a_damaged_copy_is_made_again(load, tmp_path, parsed, damage):
+    load(glove(), "first.txt")
+    [kept] = (tmp_path / "cache" / "parsed-vectors").iterdir()
+    kept.write_bytes(damage(kept.read_bytes()))
+    assert_is_the_table(load(glove(), "second.txt"))
+    assert_is_the_table(load(glove(), "third.txt"))
+    assert parsed == ["first.txt", "second.txt"]
+
+
+def test_without_a_cache_the_copy_is_temporary(load, tmp_path, monkeypatch):
+    (tmp_path / "cache").write_text("a file, where not even root can make a folder")
     (scratch := tmp_path / "scratch").mkdir()
-    monkeypatch.setattr(vector_files, "_scratch_folder", lambda: str(scratch))
-    monkeypatch.setattr(vector_files, "MAX_BYTES_IN_MEMORY", 8)
-    table = load(glove())
-    assert_is_the_table(table)
-    assert isinstance(table._matrix.base.base, np.memmap)
+    monkeypatch.setattr(vector_cache, "_scratch_folder", lambda: str(scratch))
+    assert_is_the_table(load(glove()))
     assert list(scratch.iterdir()) == []
+    scratch.rmdir()
+    with pytest.raises(InputError, match="set CREPE_KIM_CACHE"):
+        load(binary())
 
 
 def test_keyed_vectors():
@@ -171,6 +228,12 @@ def published(server, monkeypatch):
 def test_a_gensim_data_name_fetches_the_table_alone(published, server):
     assert_is_the_table(load_vectors("tiny-3"))
     assert server.requests == ["/tiny-3.gz"]
+
+
+@pytest.mark.parametrize("name", ["conceptnet-numberbatch-17-06-300", "word2vec-ruscorpora-300"])
+def test_a_table_without_plain_words_is_refused_before_its_download(name, data_folder):
+    with pytest.raises(InputError, match=r"match no word of a text; download .*\.gz"):
+        load_vectors(name)
 
 
 def test_a_table_that_gensim_downloaded_is_reused(published, server, tmp_path):
