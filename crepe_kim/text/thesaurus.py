@@ -17,15 +17,34 @@ from crepe_kim.storage import StrPath
 DEBIAN_THESAURUS = Path("/usr/share/mythes/th_en_US_v2.dat")  # from the package mythes-en-us
 
 _WORD = re.compile(r"\w+(?:['’-]\w+)*")
+_NOTE = re.compile(r"\([^()]*\)|\[[^][]*\]|\{[^{}]*\}")
+_ANTONYM = re.compile(r"[(\[{][^)\]}]*\bant[oóô]n[iy]m", re.IGNORECASE)
 _RATIO = 0.5  # the paper's p and q
 
 
 @dataclass(frozen=True)
 class Thesaurus:
-    synonyms: Mapping[str, Sequence[str]] = field(repr=False)  # by lower-case word, closest first
+    """Synonyms for augmenting texts. `Thesaurus.read` makes one from a file.
+
+    Args:
+        synonyms: Each lower-case word's synonyms, the closest first.
+
+    >>> Thesaurus({"film": ["movie"]}).augment("A good film", np.random.default_rng(0))
+    'A good movie'
+    """
+
+    synonyms: Mapping[str, Sequence[str]] = field(repr=False)
 
     @classmethod
     def read(cls, path: StrPath) -> Self:
+        """Read a thesaurus of LibreOffice's, without its antonyms and its notes in brackets.
+
+        Args:
+            path: A MyThes `.dat` file, whose first line names its encoding.
+
+        Returns:
+            The thesaurus.
+        """
         try:
             synonyms = _read_synonyms(Path(path).expanduser())
         except OSError as error:
@@ -44,6 +63,13 @@ class Thesaurus:
         """Replace r words, each by its synonym of rank s, with P(r) ∝ 0.5^r and P(s) ∝ 0.5^s.
 
         Both count from 0, so about half of all texts come back as they are.
+
+        Args:
+            text: Any text.
+            rng: The source of the random choices.
+
+        Returns:
+            The text with its replacements.
         """
         words = [word for word in _WORD.finditer(text) if word[0].lower() in self.synonyms]
         count = _geometric(len(words) + 1, rng)
@@ -84,6 +110,14 @@ def _entries(lines: Iterator[str]) -> Iterator[tuple[str, list[str]]]:
         meanings = list(islice(lines, int(count)))
         if len(meanings) != int(count) or not all("|" in meaning for meaning in meanings):
             raise ValueError(f"the entry for {word!r} is incomplete")
-        terms = [term.partition(" (") for meaning in meanings for term in meaning.split("|")[1:]]
-        kept = [term.strip() for term, _, note in terms if "antonym" not in note.lower()]
-        yield word.lower(), [sys.intern(term) for term in kept if term]
+        terms = [term for meaning in meanings for term in meaning.split("|")[1:]]
+        kept = [_without_notes(term) for term in terms if not _ANTONYM.search(term)]
+        yield _without_notes(word).lower(), [sys.intern(term) for term in kept if term]
+
+
+def _without_notes(term: str) -> str:
+    """A note may stand anywhere, and inside another: "(sich) freuen (ugs. (regional))"."""
+    removed = 1
+    while removed:
+        term, removed = _NOTE.subn("", term)
+    return " ".join(term.split())

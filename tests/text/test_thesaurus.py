@@ -30,6 +30,14 @@ def test_reading_keeps_the_order_and_skips_antonyms(tmp_path, name, encoding, ne
     assert Thesaurus.read(tmp_path / "th.dat").synonyms == {"good": ("fine", "très bon", "virtue")}
 
 
+def test_notes_in_brackets_are_left_out_wherever_they_stand(tmp_path):
+    terms = "(sich) ergötzen|Spaß (an etwas) haben (ugs. (regional))|jubeln[fig.]|(derb)|"
+    opposites = "(sich) ärgern (ugs.) (Antonym)|llorar (Antónimo)"
+    (tmp_path / "th.dat").write_text(f"UTF-8\n(sich) freuen|1\n-|{terms}{opposites}\n", "utf-8")
+    synonyms = Thesaurus.read(tmp_path / "th.dat").synonyms
+    assert synonyms == {"freuen": ("ergötzen", "Spaß haben", "jubeln")}
+
+
 @pytest.mark.parametrize(
     "content",
     [
