@@ -2,12 +2,16 @@
 
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from crepe_kim.cli.onednn_notice import NoticeFilter
 from crepe_kim.cli.terminal import note, warn
 from crepe_kim.errors import DataWarning
+
+_NOTICE_FILTER = NoticeFilter()
 
 
 class _Lines(logging.Handler):
@@ -18,6 +22,7 @@ class _Lines(logging.Handler):
 def start_plain_logs(level: int = logging.INFO) -> None:
     """For the rest of the process. Call it before TensorFlow is imported."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    sys.meta_path.insert(0, _NOTICE_FILTER)
     # TensorFlow and absl add handlers of their own only if the root logger has none.
     logging.root.addHandler(logging.NullHandler())
     ours = logging.getLogger("crepe_kim")
@@ -46,3 +51,4 @@ def plain_logs() -> Iterator[None]:
         finally:
             level, ours.handlers, logging.root.handlers = before
             ours.setLevel(level)
+            sys.meta_path.remove(_NOTICE_FILTER)

@@ -1,6 +1,5 @@
 import csv
 import os
-import re
 import subprocess
 import sys
 
@@ -17,11 +16,6 @@ class Cli:
         *("--set", "batch_size=8", "--set", "learning_rate=0.05"),
     )
     CNN_ONLY = (*TINY, "--set", "ngrams=false")
-    # TensorFlow prints it on some processors before it reads its log level; see the manual.
-    ONEDNN_NOTICE = re.compile(
-        r"WARNING: All log messages before absl::InitializeLog.*\n"
-        r"|I0000 .* oneDNN custom operations are on\..*\n"
-    )
 
     def run(self, *arguments, stdin=None):
         return CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
@@ -41,12 +35,13 @@ class Cli:
         assert last.startswith("Error: ")
         return last
 
-    def start(self, *arguments, python=(), stdout=subprocess.PIPE):
+    def start(self, *arguments, python=(), stdout=subprocess.PIPE, **variables):
         """A real process, which has to silence TensorFlow by itself."""
         unset = ("TF_CPP_MIN_LOG_LEVEL", "PYTHONUNBUFFERED")
+        kept = {name: value for name, value in os.environ.items() if name not in unset}
         return subprocess.Popen(
             [sys.executable, *python, "-m", "crepe_kim", *map(str, arguments)],
-            env={name: value for name, value in os.environ.items() if name not in unset},
+            env=kept | variables,
             stdout=stdout,
             stderr=subprocess.PIPE,
             encoding="utf-8",
@@ -54,8 +49,7 @@ class Cli:
 
     def noise(self, errors, ours):
         """The lines of a process's standard error that start with none of `ours`."""
-        lines = self.ONEDNN_NOTICE.sub("", errors).splitlines()
-        return [line for line in lines if not line.startswith(ours)]
+        return [line for line in errors.splitlines() if not line.startswith(ours)]
 
 
 @pytest.fixture(scope="session")
