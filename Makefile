@@ -3,35 +3,46 @@ SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13)
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python; do \
 	$$python -c '$(SUPPORTED)' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
-INSTALLED := .venv/installed
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+METADATA := requirements.txt setup.cfg pyproject.toml
+# Empty files that mark what is installed: the package alone, or with every extra and tool.
+PACKAGE := .venv/installed-package
+EVERYTHING := .venv/installed
 
 .PHONY: demo test lint install requirements
 
-demo: $(INSTALLED)
+demo: $(PACKAGE)
 	$(BIN)/crepe-kim train data/example.csv --out runs/demo --test-fraction 0.2 --overwrite
 	$(BIN)/crepe-kim predict runs/demo \
 		--input "I was charged twice for one order" \
 		--input "The courier left my parcel at the wrong house"
 	$(BIN)/crepe-kim export runs/demo serving/demo --overwrite
 
-test: $(INSTALLED)
+test: $(EVERYTHING)
 	$(BIN)/pytest -n 2 --dist loadfile
 
-lint: $(INSTALLED)
+lint: $(EVERYTHING)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
-install: $(INSTALLED)
+install: $(EVERYTHING)
 
-$(INSTALLED): requirements.txt setup.cfg pyproject.toml
+$(BIN)/uv:
 	$(if $(PYTHON),,$(error Python 3.11 to 3.13 was not found; name one with PYTHON=))
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==0.13.15
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -r requirements.txt -e .
+
+$(PACKAGE): $(METADATA) | $(BIN)/uv
+	$(INSTALL) --constraint requirements.txt -e .
 	touch $@
 
-# After a change to setup.cfg. It needs uv, and keeps the pins that still fit.
-requirements:
-	uv pip compile setup.cfg --extra dev --universal --python-version 3.11 \
+$(EVERYTHING): $(METADATA) | $(BIN)/uv
+	$(INSTALL) -r requirements.txt -e .
+	touch $@ $(PACKAGE)
+
+# After a change to setup.cfg. It keeps the pins that still fit.
+requirements: | $(BIN)/uv
+	$(BIN)/uv pip compile setup.cfg --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet -o requirements.txt

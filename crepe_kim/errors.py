@@ -18,6 +18,8 @@ def require_choice(name: str, value: object, choices: Collection[object]) -> Non
         raise InputError(f"{name} cannot be {value!r}; choose from {allowed}.")
 
 
-def require_extra(extra: str, purpose: str, module: str) -> None:
-    if find_spec(module) is None:
-        raise InputError(f"{purpose} needs {module}; in a clone, run pip install '.[{extra}]'.")
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise InputError(
+            f"{purpose} needs {', '.join(missing)}; in a clone, run pip install '.[{extra}]'."
+        )
