@@ -1,29 +1,50 @@
 """Characters to ids and one-hot frames, as in Zhang, Zhao and LeCun (2015)."""
 
 import string
-from collections.abc import Iterable
+import unicodedata
 from typing import Any, Self
 
-import numpy as np
 import tensorflow as tf
 
 from crepe_kim.errors import InputError
-from crepe_kim.text.strings import normalize
+from crepe_kim.runtime.rules import Step, alphabet_ids, spelling_steps
+from crepe_kim.runtime.texts import Texts
+from crepe_kim.text.strings import run_steps
 
 ALPHABET = string.ascii_lowercase + string.digits + string.punctuation
 CASED_ALPHABET = ALPHABET + string.ascii_uppercase
 
 
 class CharacterEncoder:
-    """Keeps a text's last characters, reversed. Id 0 is a space, an unknown or the pad."""
+    """Turns texts into one-hot frames, the input of `build_crepe`'s model.
+
+    It keeps a text's last characters, reversed. Id 0 is a space, an unknown character or the pad.
+
+    Args:
+        alphabet: The characters that get an id. By default, ASCII's letters, digits and marks.
+        frame_length: How many characters to keep.
+        lowercase: Whether to lower the case.
+        normalized: Whether to compose accents, and drop soft hyphens and other invisible
+            characters.
+
+    >>> CharacterEncoder("abc", frame_length=5).ids(["Ab c"]).numpy().tolist()
+    [[3, 0, 2, 1, 0]]
+    """
 
     first_known_id = 1
 
     def __init__(
-        self, alphabet: str | None = None, *, frame_length: int = 1014, lowercase: bool = True
+        self,
+        alphabet: str | None = None,
+        *,
+        frame_length: int = 1014,
+        lowercase: bool = True,
+        normalized: bool = False,
     ) -> None:
         if alphabet is None:
             alphabet = ALPHABET if lowercase else CASED_ALPHABET
+        if normalized and len(set(alphabet)) < len(alphabet):  # as when its accents are decomposed
+            alphabet = unicodedata.normalize("NFC", alphabet)
         if not alphabet or len(set(alphabet)) < len(alphabet):
             raise InputError(f"alphabet cannot be {alphabet!r}; list each character once.")
         if lowercase and alphabet != alphabet.lower():
@@ -31,13 +52,19 @@ class CharacterEncoder:
         self.alphabet = alphabet
         self.frame_length = frame_length
         self.lowercase = lowercase
-        code_points = [ord(character) for character in alphabet]
-        self._id_of_code_point = np.zeros(max(code_points) + 2, np.int32)  # last: all beyond
-        self._id_of_code_point[code_points] = np.arange(1, len(alphabet) + 1)
+        self.normalized = normalized
+        self._id_of_code_point = alphabet_ids(alphabet, normalized=normalized)
 
-    def ids(self, texts: tf.Tensor | Iterable[str]) -> tf.Tensor:
-        """[batch] strings -> [batch, frame_length] ids."""
-        codes = tf.strings.unicode_decode(normalize(texts, lowercase=self.lowercase), "UTF-8")
+    def ids(self, texts: tf.Tensor | Texts) -> tf.Tensor:
+        """Encode some texts as ids.
+
+        Args:
+            texts: A list or a tensor of strings.
+
+        Returns:
+            The ids, [batch, frame_length].
+        """
+        codes = tf.strings.unicode_decode(run_steps(texts, self.steps()), "UTF-8")
         last = codes.row_limits() - 1
         kept = tf.minimum(codes.row_lengths(), self.frame_length)
         backwards = tf.ragged.range(last, last - kept, -1)
@@ -48,21 +75,44 @@ class CharacterEncoder:
         return ids.to_tensor(shape=[None, self.frame_length])
 
     def frames(self, ids: tf.Tensor) -> tf.Tensor:
-        """[batch, frame_length] ids -> [batch, frame_length, alphabet]; id 0 is a zero column."""
+        """Spread ids into one-hot columns.
+
+        Args:
+            ids: What `ids` returned.
+
+        Returns:
+            The frames, [batch, frame_length, alphabet]. Id 0 is a column of zeros.
+        """
         # Slicing, because ONNX reads the -1 of one_hot(ids - 1) as the last letter.
         return tf.one_hot(ids, len(self.alphabet) + 1)[..., 1:]
 
-    def __call__(self, texts: tf.Tensor | Iterable[str]) -> tf.Tensor:
-        """The input of `build_crepe`'s model."""
+    def __call__(self, texts: tf.Tensor | Texts) -> tf.Tensor:
+        """The `frames` of the texts' `ids`."""
         return self.frames(self.ids(texts))
 
+    def steps(self) -> list[Step]:
+        """What is done to a text before its characters are read, as JSON holds it."""
+        return spelling_steps(lowercase=self.lowercase, normalized=self.normalized)
+
+    @property
+    def tables(self) -> list[tf.lookup.StaticHashTable]:
+        """What an export must track: nothing."""
+        return []
+
+    def for_export(self) -> Self:
+        """This encoder, which works in any export as it is."""
+        return self
+
     def get_config(self) -> dict[str, Any]:
+        """The arguments that made this encoder, as JSON holds them."""
         return {
             "alphabet": self.alphabet,
             "frame_length": self.frame_length,
             "lowercase": self.lowercase,
+            "normalized": self.normalized,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
+        """The encoder that `get_config` described."""
         return cls(**config)

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from crepe_kim.runtime.texts import as_texts
+from crepe_kim.runtime.rules import COMPOSE, LOWERCASE, Step
+from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.text.composition import PYTHON_AT_HAND, compose
 
 STRINGS = tf.TensorSpec([None], tf.string, name="text")
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -29,14 +31,41 @@ def in_chunks(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
 
 
 def trace(function: Callable[[tf.Tensor], Any]) -> Callable[[tf.Tensor], Any]:
-    """One graph for any batch of strings. Unlike a bare tf.function, it logs no warnings."""
-    return tf.function(function, autograph=False).get_concrete_function(STRINGS)
+    """One graph for any batch of strings, which logs no warnings. It cannot be exported."""
+    before = PYTHON_AT_HAND.set(True)
+    try:
+        return tf.function(function, autograph=False).get_concrete_function(STRINGS)
+    finally:
+        PYTHON_AT_HAND.reset(before)
 
 
-def normalize(texts: tf.Tensor | Iterable[str], *, lowercase: bool) -> tf.Tensor:
-    """A tensor of strings in the wanted case."""
+def run_steps(texts: tf.Tensor | Texts, steps: list[Step]) -> tf.Tensor:
+    """[batch] strings, changed by each of the steps in turn."""
     if not tf.is_tensor(texts):
         texts = tf.constant(to_utf8(as_texts(texts)), tf.string)
     # tf.strings.lower would cut the text at a NUL, so another control character stands in.
     texts = tf.strings.regex_replace(texts, r"\x00", "\x01")
-    return tf.strings.lower(texts, encoding="utf-8") if lowercase else texts
+    for step in steps:
+        if step == LOWERCASE:
+            texts = tf.strings.lower(texts, encoding="utf-8")
+        elif step == COMPOSE:
+            texts = compose(texts)
+        else:
+            texts = tf.strings.regex_replace(texts, step["pattern"], step["with"])
+    return texts
+
+
+def lookup_table(
+    keys: tf.Tensor | np.ndarray, first: int, dtype: tf.DType, *, named: bool
+) -> tf.lookup.StaticHashTable:
+    """Numbers the keys from `first`. Any other key gets the number before that.
+
+    An anonymous table is freed with its owner, but a session, such as TensorFlow Serving's, never
+    fills it. So an export needs named ones.
+    """
+    numbers = tf.range(first, first + len(keys), dtype=dtype)
+    return tf.lookup.StaticHashTable(
+        tf.lookup.KeyValueTensorInitializer(keys, numbers),
+        default_value=first - 1,
+        experimental_is_anonymous=not named,
+    )

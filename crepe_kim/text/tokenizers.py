@@ -1,62 +1,36 @@
-"""Strings to words. A tokeniser is a list of RE2 replacements, then a split at ASCII spaces."""
-
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
+"""Strings to words, in TensorFlow ops. The rules are in `runtime/rules.py`."""
 
 import tensorflow as tf
 
-from crepe_kim.errors import require_choice
-from crepe_kim.text.strings import normalize
+from crepe_kim.runtime.rules import TokenizerName, WordRules
+from crepe_kim.runtime.texts import Texts
+from crepe_kim.text.strings import run_steps
 
-TokenizerName = Literal["unicode", "kim", "sst"]
-
-URL = r"(?i)\b(?:https?://|www\.)[!-~]+"
-URL_TOKEN = " _url_ "
-UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-WORD_CHARACTERS = r"\p{L}\p{M}\p{N}_"  # RE2's \w is ASCII
-
-NOT_IN_PAPER = (r"[^A-Za-z0-9(),!?'` ]", " ")
-RULES = {
-    "unicode": [
-        (r"[^\PZ ]|[\p{Cc}\p{Cf}]", " "),
-        ("’", "'"),
-        (rf"(?:[{UNSPACED_SCRIPTS}]|[^{WORD_CHARACTERS} '])\p{{M}}*", r" \0 "),
-        (r"(?i)(?:n't|'(?:s|ve|re|d|ll|m))\b|'", r" \0 "),
-    ],
-    "kim": [NOT_IN_PAPER, (r"'s|'ve|n't|'re|'d|'ll", r" \0"), (r"[,!()?]", r" \0 ")],
-    "sst": [NOT_IN_PAPER],
-}
+__all__ = ["Tokenizer", "TokenizerName"]
 
 
-@dataclass(frozen=True)
-class Tokenizer:
-    """`unicode` reads every script; `kim` and `sst` are the paper's two cleaners."""
+class Tokenizer(WordRules):
+    """Splits texts into words.
 
-    name: TokenizerName = "unicode"
-    lowercase: bool = True
-    replace_urls: bool = False
-    strip_punctuation: bool = False
+    Args:
+        name: `unicode` reads every script. `normalized` does too, and also composes accents and
+            drops soft hyphens and other invisible characters. `kim` and `sst` are the two
+            cleaners of Kim's paper, which keep only ASCII.
+        lowercase: Whether to lower the case.
+        replace_urls: Whether each URL becomes the word `_url_`.
+        strip_punctuation: Whether punctuation is dropped.
 
-    def __post_init__(self) -> None:
-        require_choice("tokenizer", self.name, RULES)
+    >>> Tokenizer()(["Isn't it GOOD?"]).to_list()
+    [[b'is', b"n't", b'it', b'good', b'?']]
+    """
 
-    @property
-    def replacements(self) -> list[tuple[str, str]]:
-        before = [(URL, URL_TOKEN)] if self.replace_urls else []
-        # Apostrophes and underscores go only where they stand alone, so that n't survives.
-        after = [(r"[^\PP'_]|`", " "), (r"(?:^| )(?:['_]+(?: +|$))+", " ")]
-        return [*before, *RULES[self.name], *(after if self.strip_punctuation else [])]
+    def __call__(self, texts: tf.Tensor | Texts) -> tf.RaggedTensor:
+        """Split some texts.
 
-    @property
-    def lowers_first(self) -> bool:
-        """The paper lowers the case last, so IT'S stays one word."""
-        return self.lowercase and self.name == "unicode"
+        Args:
+            texts: A list or a tensor of strings.
 
-    def __call__(self, texts: tf.Tensor | Iterable[str]) -> tf.RaggedTensor:
-        texts = normalize(texts, lowercase=self.lowers_first)
-        for pattern, replacement in self.replacements:
-            texts = tf.strings.regex_replace(texts, pattern, replacement)
-        if self.lowercase and not self.lowers_first:
-            texts = tf.strings.lower(texts)
-        return tf.strings.split(texts)  # [batch, (words)]
+        Returns:
+            Their words as UTF-8, [batch, (words)].
+        """
+        return tf.strings.split(run_steps(texts, self.steps()))

@@ -39,15 +39,30 @@ def build_vocabulary(
     min_count: int = 1,
     max_words: int | None = None,
 ) -> list[str]:
+    """List the words of some texts, for a `WordEncoder`.
+
+    Args:
+        texts: A list, array or Series of strings.
+        tokenizer: What splits them. By default, `Tokenizer()`.
+        min_count: How often a word must occur.
+        max_words: The most words to keep.
+
+    Returns:
+        The words, the most frequent first.
+
+    >>> build_vocabulary(["a fine film", "a dull film"], min_count=2)
+    ['a', 'film']
+    """
     counts, _ = count_words(texts, tokenizer or Tokenizer())
     return frequent_words(counts, min_count=min_count, max_words=max_words)
 
 
 def reachable_words(words: Sequence[str], tokenizer: Tokenizer) -> list[str]:
-    """Those that the tokeniser can produce: not `Paris` under lower case, nor `e-mail`."""
-    joined = (
-        text.decode()
-        for chunk in in_chunks(words, CHARACTERS_AT_ONCE)
-        for text in tf.strings.reduce_join(tokenizer(chunk), axis=1, separator="\n").numpy()
-    )
-    return [word for word, tokens in zip(words, joined, strict=True) if word and word == tokens]
+    """Those that the tokeniser can produce, in its spelling: not `Paris`, nor `e-mail`."""
+    reachable = []
+    for chunk in in_chunks([tokenizer.spelling(word) for word in words], CHARACTERS_AT_ONCE):
+        tokens = tokenizer(chunk)
+        values, starts = tokens.values.numpy(), tokens.row_starts().numpy()
+        alone = np.flatnonzero(tokens.row_lengths().numpy() == 1)
+        reachable += [chunk[row] for row in alone if values[starts[row]].decode() == chunk[row]]
+    return reachable

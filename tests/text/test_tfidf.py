@@ -2,8 +2,10 @@ import numpy as np
 import tensorflow as tf
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from crepe_kim import Tokenizer
+from crepe_kim import Tokenizer, WordEncoder
+from crepe_kim.text import tfidf
 from crepe_kim.text.ngrams import find_ngrams
+from crepe_kim.text.strings import STRINGS, trace
 from crepe_kim.text.tfidf import TfidfEncoder
 
 TEXTS = ["the cat sat on the cat", "", "a dog, a cat", "酒店很好 very good", "x"]
@@ -37,3 +39,38 @@ def test_an_ngram_knows_the_words_that_it_touches():
     words = [(0, 0, 0, 0), (0, 2, 1, 1), (0, 2, 1, 2), (0, 2, 2, 2)]
     characters = 3 * [(1, 0, 0, 0)] + 3 * [(1, 2, 1, 1)] + 4 * [(1, 2, 1, 2)] + 3 * [(1, 2, 2, 2)]
     assert spans == words + characters
+
+
+def test_one_pass_gives_the_same_matrix(monkeypatch):
+    monkeypatch.setattr(tfidf, "CHARACTERS_AT_ONCE", 20)
+    encoder, matrix = TfidfEncoder.fit_transform(TEXTS, Tokenizer(), 60)
+    expected = TfidfEncoder.fit(TEXTS, Tokenizer(), 60).matrix(TEXTS)
+    np.testing.assert_allclose(matrix.toarray(), expected.toarray(), atol=1e-6)
+    again = TfidfEncoder.from_arrays(encoder.to_arrays())
+    assert (again.matrix(TEXTS) != expected).nnz == 0
+
+
+def test_nothing_is_padded_to_the_longest_text():
+    encoders = TfidfEncoder.fit(TEXTS, Tokenizer("normalized"), 60), WordEncoder(["a"]).ragged_ids
+    for encoder in encoders:
+        graph = str(trace(encoder.__call__).graph.as_graph_def())
+        assert "StringSplitV2" in graph
+        assert "RaggedTensorToTensor" not in graph
+
+
+def test_an_export_answers_in_a_session(tmp_path):
+    tokenizer = Tokenizer("normalized")
+    words = WordEncoder(["a", "été"], tokenizer).for_export()
+    ngrams = TfidfEncoder.fit(["été"], tokenizer, 60).for_export()
+    module = tf.Module()
+    module.tables = words.tables + ngrams.tables
+    serve = tf.function(lambda text: {"ids": words(text), "values": ngrams(text).values})
+    tf.saved_model.save(module, tmp_path, serve.get_concrete_function(STRINGS))
+
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        loaded = tf.compat.v1.saved_model.loader.load(session, ["serve"], str(tmp_path))
+        signature = loaded.signature_def["serving_default"]
+        outputs = {name: output.name for name, output in signature.outputs.items()}
+        found = session.run(outputs, {signature.inputs["text"].name: ["e\u0301te\u0301"]})
+    assert found["ids"].tolist() == [[2]]
+    assert len(found["values"]) == len(ngrams.keys)

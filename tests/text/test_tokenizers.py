@@ -14,8 +14,8 @@ from crepe_kim.datasets import catalogue
 from crepe_kim.datasets.downloads import fetch
 from crepe_kim.datasets.sentences import read_trees
 from crepe_kim.experiments.protocols import cell_settings, corpus_vocabulary
+from crepe_kim.runtime.texts import as_texts
 from crepe_kim.text import vocabulary
-from crepe_kim.text.strings import as_texts
 
 
 def words(text, *args, **options):

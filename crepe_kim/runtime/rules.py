@@ -1,0 +1,114 @@
+"""The rules for text, as data. TensorFlow ops run them in `text`, and Python runs them here.
+
+Saved models depend on every value in this file. A change needs a new tokeniser name.
+"""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..errors import require_choice
+
+TokenizerName = Literal["normalized", "unicode", "kim", "sst"]
+Step = dict[str, str]
+
+
+def replace(pattern: str, replacement: str) -> Step:
+    """The pattern is RE2's, and \\0 stands for the match."""
+    return {"step": "replace", "pattern": pattern, "with": replacement}
+
+
+LOWERCASE: Step = {"step": "lowercase"}
+COMPOSE: Step = {"step": "normalize", "form": "NFC"}
+# Soft hyphens, joiners and direction marks. The zero-width space does end a word.
+DROP_INVISIBLE = replace("[^\\P{Cf}\u200b]|\u034f", "")
+
+# The long s and the Kelvin sign are what case folding adds to ASCII.
+URLS = replace("\\b(?i:https?://|www\\.)[!-~\u017f\u212a]+", " _url_ ")
+# Apostrophes and underscores go only where they stand alone, so that n't survives.
+PUNCTUATION = [replace(r"[^\PP'_]|`", " "), replace(r"(?:^| )(?:['_]+(?: +|$))+", " ")]
+
+UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+WORD_CHARACTERS = r"\p{L}\p{M}\p{N}_"  # RE2's \w is ASCII
+EVERY_SCRIPT = [
+    replace(r"[^\PZ ]|[\p{Cc}\p{Cf}]", " "),
+    replace("’", "'"),
+    replace(rf"(?:[{UNSPACED_SCRIPTS}]|[^{WORD_CHARACTERS} '])\p{{M}}*", r" \0 "),
+    replace(r"(?i)(?:n't|'(?:s|ve|re|d|ll|m))\b|'", r" \0 "),
+]
+NOT_IN_PAPER = replace(r"[^A-Za-z0-9(),!?'` ]", " ")
+SPLITTING = {
+    "normalized": EVERY_SCRIPT,
+    "unicode": EVERY_SCRIPT,
+    "kim": [
+        NOT_IN_PAPER,
+        replace(r"'s|'ve|n't|'re|'d|'ll", r" \0"),
+        replace(r"[,!()?]", r" \0 "),
+    ],
+    "sst": [NOT_IN_PAPER],
+}
+
+# An n-gram's key is twice its hash, plus one for characters. No product overflows 63 bits.
+WORD_ORDERS = (1, 2)
+CHARACTER_ORDERS = (2, 3, 4, 5)
+MODULUS = 2**41 - 21
+BASE = 2**21 + 17
+# A word's hash is the sum of its code points, each times the factor of its place, in a cycle.
+LETTER_FACTORS = [pow(1_359_118_249_351, place, MODULUS) for place in range(1, 65)]
+
+
+def spelling_steps(*, lowercase: bool, normalized: bool) -> list[Step]:
+    """Composing comes last, since a small letter may have a composed form that a capital lacks."""
+    case = [LOWERCASE] if lowercase else []
+    return [DROP_INVISIBLE, *case, COMPOSE] if normalized else case
+
+
+@dataclass(frozen=True)
+class WordRules:
+    """A tokeniser's settings. No step looks across a space, which the runtime relies on."""
+
+    name: TokenizerName = "unicode"
+    lowercase: bool = True
+    replace_urls: bool = False
+    strip_punctuation: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("tokenizer", self.name, SPLITTING)
+
+    def steps(self) -> list[Step]:
+        """What is done to a text before it is split at spaces.
+
+        Returns:
+            The steps in order, as JSON holds them.
+        """
+        splitting = [
+            *([URLS] if self.replace_urls else []),
+            *SPLITTING[self.name],
+            *(PUNCTUATION if self.strip_punctuation else []),
+        ]
+        spelling = spelling_steps(lowercase=self.lowercase, normalized=self.name == "normalized")
+        is_papers = self.name in ("kim", "sst")  # they lower the case last, so IT'S stays one word
+        return splitting + spelling if is_papers else spelling + splitting
+
+    def spelling(self, word: str) -> str:
+        """Write a word's accents as this tokeniser does.
+
+        Args:
+            word: A word from a vocabulary or a vector file.
+
+        Returns:
+            Its composed form (NFC) for `normalized`, and the word itself for the other names.
+        """
+        return unicodedata.normalize("NFC", word) if self.name == "normalized" else word
+
+
+def alphabet_ids(alphabet: str, *, normalized: bool) -> np.ndarray:
+    """The id of each code point, from 1. The last entry stands for all later code points."""
+    spelled = [unicodedata.normalize("NFC", letter) if normalized else "" for letter in alphabet]
+    ids = {ord(form): number for number, form in enumerate(spelled, 1) if len(form) == 1}
+    ids |= {ord(letter): number for number, letter in enumerate(alphabet, 1)}
+    table = np.zeros(max(ids) + 2, np.int32)
+    table[list(ids)] = list(ids.values())
+    return table

@@ -1,0 +1,168 @@
+"""Unicode's composed form, NFC, in TensorFlow ops, of which none does it.
+
+This is the algorithm of Unicode Standard Annex 15, on the tables of Python's `unicodedata`.
+"""
+
+import unicodedata
+from contextvars import ContextVar
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+# True while a graph that is never exported is traced. Calling Python saves it the third of a
+# second that TensorFlow takes to optimise the ops below.
+PYTHON_AT_HAND = ContextVar("python_at_hand", default=False)
+
+MAY_CHANGE = r"(?s).*[^\x00-\x{2ff}].*"
+END = 0x30000  # no later code point decomposes or combines
+CODE_POINTS = 2**21
+MOST_MARKS = 3  # in one composed letter
+# Korean syllables are numbered by their leading consonant, vowel and trailing consonant.
+SYLLABLES, LEADS, VOWELS, TRAILS = 0xAC00, 0x1100, 0x1161, 0x11A7
+LEAD_COUNT, VOWEL_COUNT, TRAIL_COUNT = 19, 21, 28
+
+
+class Table(NamedTuple):
+    """Sorted constants, which, unlike a lookup table, need no initialising in an export."""
+
+    keys: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, entries: dict[int, int] | dict[int, list[int]]) -> "Table":
+        keys = sorted(entries)
+        return cls(np.array(keys, np.int64), np.array([entries[key] for key in keys], np.int32))
+
+    def find(self, keys: tf.Tensor) -> tf.Tensor:
+        """Zeros for a key that is absent."""
+        keys, known = tf.cast(keys, tf.int64), tf.constant(self.keys)
+        places = tf.minimum(tf.searchsorted(known, keys), len(self.keys) - 1)
+        values = np.insert(self.values, 0, 0, axis=0)
+        return tf.gather(values, tf.where(tf.gather(known, places) == keys, places + 1, 0))
+
+
+class Tables(NamedTuple):
+    parts: Table  # a letter -> its base and its marks, padded with zeros
+    ranks: Table  # a mark -> its combining class, by which marks are sorted
+    pairs: Table  # a letter and a mark -> their composed letter
+
+
+@cache
+def tables() -> Tables:
+    parts, ranks, pairs = {}, {}, {}
+    for code, letter in enumerate(map(chr, range(END))):
+        if rank := unicodedata.combining(letter):
+            ranks[code] = rank
+        fields = unicodedata.decomposition(letter).split()
+        if fields and not fields[0].startswith("<"):
+            whole = unicodedata.normalize("NFD", letter)
+            parts[code] = [ord(part) for part in whole.ljust(MOST_MARKS + 1, "\0")]
+            if unicodedata.is_normalized("NFC", letter):
+                pairs[int(fields[0], 16) * CODE_POINTS + int(fields[1], 16)] = code
+    return Tables(Table.of(parts), Table.of(ranks), Table.of(pairs))
+
+
+def compose(texts: tf.Tensor) -> tf.Tensor:
+    """[batch] strings -> their composed forms. Latin text with no separate mark is not decoded."""
+    rows = tf.where(tf.strings.regex_full_match(texts, MAY_CHANGE))
+
+    def changed() -> tf.Tensor:
+        chosen = tf.gather_nd(texts, rows)
+        if tf.executing_eagerly() or PYTHON_AT_HAND.get():
+            composed = tf.numpy_function(_compose_in_python, [chosen], tf.string, stateful=False)
+        else:
+            composed = _compose(chosen)
+        return tf.tensor_scatter_nd_update(texts, rows, composed)
+
+    return tf.cond(tf.size(rows) > 0, changed, lambda: texts)
+
+
+def _compose_in_python(texts: np.ndarray) -> np.ndarray:
+    composed = (unicodedata.normalize("NFC", text.decode(errors="replace")) for text in texts)
+    return np.array([text.encode() for text in composed], object)
+
+
+def _compose(texts: tf.Tensor) -> tf.Tensor:
+    # The space keeps a text's first mark from the letter that ends the text before it.
+    decoded = tf.strings.unicode_decode(" " + texts, "UTF-8")
+    codes, rows = _decompose(decoded.values, decoded.value_rowids())
+    codes, ranks = _sort_marks(codes)
+    any_length = tf.TensorShape([None])
+    _, codes, _, rows = tf.while_loop(
+        lambda changed, *_: changed,
+        lambda _, *state: _join_pairs(*state),
+        (True, codes, ranks, rows),
+        shape_invariants=(tf.TensorShape([]), any_length, any_length, any_length),
+    )
+    composed = tf.RaggedTensor.from_value_rowids(codes, rows, decoded.nrows(), validate=False)
+    return tf.strings.substr(tf.strings.unicode_encode(composed, "UTF-8"), 1, -1)
+
+
+def _decompose(codes: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    parts = tables().parts.find(codes)  # [codes, 4]
+    bases = tf.where(parts[:, 0] > 0, parts[:, 0], codes)
+    parts = tf.concat([bases[:, None], tf.where(parts[:, 1:] > 0, parts[:, 1:], -1)], axis=1)
+    present = tf.where(parts >= 0)
+    return tf.gather_nd(parts, present), tf.gather(rows, present[:, 0])
+
+
+def _sort_marks(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Sorts each letter's marks by rank. Those of one rank keep their order."""
+    ranks = tables().ranks.find(codes)
+    marks = tf.where(ranks > 0)
+    letters = tf.gather_nd(tf.cumsum(tf.cast(ranks == 0, tf.int64)), marks)
+    order = tf.argsort(letters * 256 + tf.cast(tf.gather_nd(ranks, marks), tf.int64), stable=True)
+    sources = tf.gather(marks, order)
+    return (
+        tf.tensor_scatter_nd_update(codes, marks, tf.gather_nd(codes, sources)),
+        tf.tensor_scatter_nd_update(ranks, marks, tf.gather_nd(ranks, sources)),
+    )
+
+
+def _join_pairs(codes: tf.Tensor, ranks: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """Each letter takes in the first code point after it that it can. Also says if any did."""
+    is_letter = ranks == 0
+    owners = tf.gather(_places(is_letter), tf.cumsum(tf.cast(is_letter, tf.int32)) - 1)
+    joined = _joined(tf.gather(codes, _before(owners)), codes)
+    able = _places((joined > 0) & (_before(is_letter) | (_before(ranks) < ranks)))
+    takers = tf.gather(_before(owners), able)
+    firsts = _places(takers != _before(takers, start=-1))
+    taken, takers = tf.gather(able, firsts), tf.gather(takers, firsts)
+    codes = tf.tensor_scatter_nd_update(codes, takers[:, None], tf.gather(joined, taken))
+    codes = tf.tensor_scatter_nd_update(codes, taken[:, None], tf.fill(tf.shape(taken), -1))
+    kept = _places(codes >= 0)
+    return tf.size(taken) > 0, *(tf.gather(values, kept) for values in (codes, ranks, rows))
+
+
+def _places(conditions: tf.Tensor) -> tf.Tensor:
+    return tf.squeeze(tf.where(conditions), 1)
+
+
+def _before(values: tf.Tensor, start: int = 0) -> tf.Tensor:
+    """At each place, the value of the place before."""
+    return tf.pad(values, [[1, 0]], constant_values=tf.cast(start, values.dtype))[:-1]
+
+
+def _joined(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    """The one code point that stands for both, or 0."""
+    lead, vowel, syllable, trail = (
+        first - LEADS,
+        second - VOWELS,
+        first - SYLLABLES,
+        second - TRAILS,
+    )
+    takes_vowel = _within(lead, 0, LEAD_COUNT) & _within(vowel, 0, VOWEL_COUNT)
+    is_syllable = _within(syllable, 0, LEAD_COUNT * VOWEL_COUNT * TRAIL_COUNT)
+    takes_trail = is_syllable & (syllable % TRAIL_COUNT == 0) & _within(trail, 1, TRAIL_COUNT)
+    listed = tables().pairs.find(tf.cast(first, tf.int64) * CODE_POINTS + tf.cast(second, tf.int64))
+    return tf.where(
+        takes_vowel,
+        SYLLABLES + (lead * VOWEL_COUNT + vowel) * TRAIL_COUNT,
+        tf.where(takes_trail, first + trail, listed),
+    )
+
+
+def _within(values: tf.Tensor, start: int, end: int) -> tf.Tensor:
+    return (values >= start) & (values < end)
