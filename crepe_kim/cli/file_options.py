@@ -14,7 +14,17 @@ class FileOptions:
         list[str] | None,
         Option(metavar="COLUMN", help="A name, or a position from 1. Repeat it to join columns."),
     ] = None
-    label: Annotated[str | None, Option("--label", metavar="COLUMN", help="The labels.")] = None
+    label: Annotated[
+        list[str] | None,
+        Option("--label", metavar="COLUMN", help="The labels. Repeat it for columns of 0 and 1."),
+    ] = None
+    label_separator: Annotated[
+        str | None, Option(metavar="SEP", help="What joins several labels in a cell, or none.")
+    ] = None
+    skip_labels: Annotated[
+        list[str] | None,
+        Option("--skip-label", metavar="LABEL", help="Leave out this label. Repeatable."),
+    ] = None
     encoding: Annotated[str, Option(metavar="NAME", help="Such as windows-1252.")] = "utf-8"
     separator: Annotated[str | None, Option(metavar="CHAR", help="One character, or tab.")] = None
     quote: Annotated[str | None, Option(metavar="CHAR", help="One character, or none.")] = None

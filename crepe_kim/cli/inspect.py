@@ -8,8 +8,9 @@ from typer import Option
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import AsJson, LabelledFile
 from crepe_kim.cli.terminal import percent, say, say_json, say_table, warn
-from crepe_kim.datasets.files import check_data, inert, read_labelled
+from crepe_kim.datasets.files import DataCheck, check_data, inert, read_labelled
 from crepe_kim.datasets.files.cells import counted, listing
+from crepe_kim.datasets.files.check import SMALL_CLASS
 
 MOST_LABELS = 100
 
@@ -24,18 +25,37 @@ def inspect(
     """Show how a file is read, and check its data."""
     data = read_labelled(file, file_options.for_reader())
     check = check_data(data.texts, data.labels)
+    reading = data.reading
     first = list(zip(data.texts[:head], data.labels[:head], strict=True))
-    doubts = data.reading.warnings + check.warnings
+    doubts = reading.warnings + check.warnings
+    key = "labels" if reading.multi_label else "label"
     if as_json:
-        rows = [{"text": text, "label": label} for text, label in first]
-        say_json(asdict(data.reading) | asdict(check) | {"head": rows, "warnings": doubts})
+        rows = [{"text": text, key: label} for text, label in first]
+        say_json(asdict(reading) | asdict(check) | {"head": rows, "warnings": doubts})
         return
 
-    say(data.reading.describe())
-    say(f"Columns: {listing(data.reading.columns, most=50)}.")
+    say(reading.describe())
+    say(f"Columns: {listing(reading.columns + reading.nested_columns, most=50)}.")
     say(f"{counted(check.rows, 'row')}, {counted(len(check.labels), 'label')}.")
     if first:
-        say_table(["Label", "Text"], [(label, inert(text, 100)) for text, label in first], left=2)
+        shown = [(_as_cell(label), inert(text, 100)) for text, label in first]
+        say_table([key.capitalize(), "Text"], shown, left=2)
+    _say_labels(check)
+    if reading.multi_label:
+        _say_combinations(check)
+    lengths = {"words": check.words, "characters": check.characters}
+    say_table(
+        ["Length in", "Shortest", "Median", "95%", "Longest"],
+        [(unit, *(f"{n:,}" for n in spread.values())) for unit, spread in lengths.items()],
+    )
+    warn(*doubts)
+
+
+def _as_cell(label: str | list[str]) -> str:
+    return label if isinstance(label, str) else ", ".join(label) or "(none)"
+
+
+def _say_labels(check: DataCheck) -> None:
     commonest = list(check.labels.items())[:MOST_LABELS]
     say_table(
         ["Label", "Rows", "Share"],
@@ -43,9 +63,17 @@ def inspect(
     )
     if len(check.labels) > MOST_LABELS:
         say(f"and {len(check.labels) - MOST_LABELS:,} more, which --json lists.")
-    lengths = {"words": check.words, "characters": check.characters}
+
+
+def _say_combinations(check: DataCheck) -> None:
+    if rare := check.rare_labels:
+        say(f"Rare, with under {SMALL_CLASS} rows: {counted(len(rare), 'label')}.")
     say_table(
-        ["Length in", "Shortest", "Median", "95%", "Longest"],
-        [(unit, *(f"{n:,}" for n in spread.values())) for unit, spread in lengths.items()],
+        ["Labels on a row", "Rows", "Share"],
+        [(size, f"{n:,}", percent(n / check.rows)) for size, n in check.labels_per_row.items()],
     )
-    warn(*doubts)
+    if pairs := check.common_pairs:
+        say_table(
+            ["Common pair", "Rows"],
+            [(inert(" + ".join(pair["labels"]), 100), f"{pair['rows']:,}") for pair in pairs],
+        )

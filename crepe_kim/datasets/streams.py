@@ -13,8 +13,13 @@ from crepe_kim.datasets import limits
 from crepe_kim.errors import InputError
 
 
-def read_lines(path: Path, encoding: str = "utf-8", name: str | None = None) -> Iterator[str]:
-    """Yield lines with their ends, which are LF, CRLF or CR. A `.gz` file is expanded."""
+def read_lines(
+    path: Path, encoding: str = "utf-8", name: str | None = None, *, in_pieces: bool = False
+) -> Iterator[str]:
+    """Yield lines with their ends, which are LF, CRLF or CR. A `.gz` file is expanded.
+
+    A line over the limit is refused, unless it may come `in_pieces`.
+    """
     name = name or str(path)
     compressed = path.suffix.lower() == ".gz"
     try:
@@ -25,7 +30,7 @@ def read_lines(path: Path, encoding: str = "utf-8", name: str | None = None) -> 
                 line = file.readline(limits.MAX_CELL_CHARACTERS + 1)
                 if not line:
                     return
-                if len(line) > limits.MAX_CELL_CHARACTERS:
+                if len(line) > limits.MAX_CELL_CHARACTERS and not in_pieces:
                     raise limits.too_long(f"{name}, line {number}")
                 if number == 1 and line.count("\0") > len(line) / 3:  # UTF-16 with no BOM
                     raise UnicodeError

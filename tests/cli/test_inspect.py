@@ -28,6 +28,21 @@ def test_file_options_reach_the_reader(cli, tmp_path):
     ]
 
 
+def test_several_labels(cli, write_csv):
+    rows = [("Both", 1, 1, 0), ("Neither", 0, 0, 0), ("Doubtful", 0, 0, 1)]
+    path = write_csv(rows, header=("text", "late", "broken", "unsure"))
+    options = ["--label", "late", "--label", "broken", "--label", "unsure"]
+    found = json.loads(cli.ok("inspect", path, *options, "--skip-label", "unsure", "--json").stdout)
+    assert found["multi_label"]
+    assert found["head"] == [
+        {"text": "Both", "labels": ["late", "broken"]},
+        {"text": "Neither", "labels": []},
+    ]
+    shown = cli.ok("inspect", write_csv([("Both", "a#b")]), "--label-separator", "#").stdout
+    assert "a + b" in shown
+    assert "Labels on a row" in shown
+
+
 def test_markup_and_control_characters_are_printed_inertly(cli, write_csv):
     result = cli.ok("inspect", write_csv([("[/b] :cat: \x1b[2J", "[red]\x07"), ("plain", "b")]))
     assert r"[/b] :cat: \x1b[2J" in result.stdout

@@ -2,9 +2,10 @@ import json
 from dataclasses import asdict
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from crepe_kim.datasets.files import LabelMatcher, check_data, count_overlap, inert
+from crepe_kim.datasets.files import LabelMatcher, check_data, count_overlap, inert, is_no_label
 
 
 def test_counts():
@@ -19,6 +20,27 @@ def test_counts():
     assert len(check.warnings) == 6
     assert json.loads(json.dumps(asdict(check)))["rows"] == 7
     assert count_overlap(texts, ["new", "two words"]) == 1
+
+
+def test_the_same_text_is_what_a_model_counts_as_the_same():
+    spellings = ["café au lait", " cafe\u0301  au\nlait", "ca\xadfé au lait", "Café au lait"]
+    assert check_data(spellings, list("aaaa")).duplicates == 2
+    assert count_overlap(spellings[:1], spellings[1:]) == 2
+
+
+def test_counts_of_several_labels():
+    labels = [["a", "b"], ["b", "a"], ["a"], [], ["a", "b", "c"], ["a"]]
+    check = check_data(["one", "one", "two", "two", "three", "four"], labels)
+    assert (check.labels, check.rare_labels) == ({"a": 5, "b": 3, "c": 1}, ["b", "c"])
+    assert check.labels_per_row == {0: 1, 1: 2, 2: 2, 3: 1}
+    assert check.common_pairs[0] == {"labels": ["a", "b"], "rows": 3}
+    assert check.conflict_examples == [{"text": "two", "labels": ["a", "no label"]}]
+
+
+def test_what_is_no_label():
+    missing = [None, "", " \u200b", "#N/A", float("nan"), np.float32("nan"), pd.NA, pd.NaT]
+    assert all(map(is_no_label, missing))
+    assert not any(map(is_no_label, ["NA", "nan", 0, -1, False, np.int64(0), [], np.zeros(2)]))
 
 
 def test_clean_data_gets_no_warning_and_an_id_column_gets_one():
@@ -36,6 +58,9 @@ def test_clean_data_gets_no_warning_and_an_id_column_gets_one():
         ([False, True], ["TRUE", "false"], [True, False]),
         (["1", "1.0"], ["1.0", "1"], ["1.0", "1"]),
         (["007", " spam"], ["7", "spam", "Spam"], ["7", " spam", "Spam"]),
+        (["a", "a\u200f"], ["a"], ["a"]),
+        (["['a']", '{"a": 0, "b": 1}'], ["b", "a"], ['{"a": 0, "b": 1}', "['a']"]),
+        ([1, 2], [["2", "1.0", "3"], []], [[2, 1, "3"], []]),
     ],
 )
 def test_labels_match_by_string_form(classes, labels, matched):

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from crepe_kim.datasets.files import open_texts, write_predictions
-from crepe_kim.errors import InputError
+from crepe_kim.datasets.files import ReadOptions, open_texts, read_labelled, write_predictions
+from crepe_kim.errors import DataWarning, InputError
 
 SUFFIXES = [".csv", ".tsv", ".jsonl", ".xlsx", ".parquet"]
 
@@ -30,9 +30,32 @@ def test_what_is_written_reads_back(tmp_path, suffix):
     assert list(map(str, chunk.rows[0][1:])) == ["007", "-1", "0.5"]
 
 
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_lists_of_labels_read_back(tmp_path, suffix):
+    lists = [["a", "b"], np.array(["c"]), ["d, e", "a"]]
+    with write_predictions(tmp_path / f"out{suffix}", ["text"], ["labels"]) as add:
+        add([["one"], ["two"], ["three"]], [[labels] for labels in lists])
+    options = ReadOptions(label_separator=None if suffix in (".jsonl", ".parquet") else ",")
+    assert read_labelled(tmp_path / f"out{suffix}", options).labels == list(map(list, lists))
+
+
+def test_added_parquet_columns_get_the_type_of_their_values(tmp_path):
+    with write_predictions(tmp_path / "out.parquet", ["text"], list("abcde")) as add:
+        add([["one"], ["two"]], [[None, 1, True, [], []], [2, 0.5, False, [3], []]])
+        add([["three"]], [[4, 1, None, [], ["late"]]])
+    assert pq.read_table(tmp_path / "out.parquet").drop(["text"]).to_pydict() == {
+        "a": [None, 2, 4],
+        "b": [1.0, 0.5, 1.0],
+        "c": [True, False, None],
+        "d": [[], [3], []],
+        "e": [[], [], ["late"]],
+    }
+
+
 def test_formulas_stay_text_in_csv():
     out = io.StringIO()
-    write(out, ["=1+1", "@x", "-2+3", " +cmd", "-1.5", "a=b"])
+    with pytest.warns(DataWarning, match=r"before 4 cells .*unchanged.*\.jsonl"):
+        write(out, ["=1+1", "@x", "-2+3", " +cmd", "-1.5", "a=b"])
     cells = [line.split(",")[0] for line in out.getvalue().splitlines()[1:]]
     assert cells == ["'=1+1", "'@x", "'-2+3", "' +cmd", "-1.5", "a=b"]
     assert out.getvalue().endswith("a=b,007,-1,0.5\n")

@@ -14,7 +14,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files import ReadOptions, open_labelled, open_texts, read_labelled
+from crepe_kim.datasets.files import (
+    ReadOptions,
+    open_labelled,
+    open_texts,
+    read_labelled,
+    read_labelled_files,
+    read_texts,
+)
 from crepe_kim.errors import InputError
 
 ROWS = [
@@ -49,6 +56,7 @@ def parquet(**columns):
 
 
 CLEAN = table([HEADER, *ROWS])
+RECORDS = [{"text": text, "label": label} for text, label in ROWS]
 
 
 @pytest.fixture
@@ -89,6 +97,16 @@ SAME = {
     "spaces.csv": "label, text\n" + "".join(f"{y} , {table([[x]])}" for x, y in ROWS),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "lines.jsonl": "".join(json.dumps({"body": x, "tags": [y]}) + "\n" for x, y in ROWS),
+    "array.json": json.dumps(RECORDS, indent=1),
+    "array.txt": json.dumps(RECORDS),
+    "wrapped.json": json.dumps({"version": 1, "data": RECORDS}, indent=1),
+    "pandas.json": json.dumps({k: dict(enumerate(r[k] for r in RECORDS)) for k in HEADER}),
+    "columns.json": json.dumps({key: [found[key] for found in RECORDS] for key in HEADER}),
+    "nested.json": json.dumps([{"a": {"b": x}, "c": {"d": y, "id": x[:2]}} for x, y in ROWS]),
+    "marks.csv": table([HEADER, *((x, f"\u200e {y}\u200b") for x, y in ROWS)]),
+    "errors.xlsx": workbook([HEADER, *ROWS, ("Lost", "#N/A"), ("Moved", "#REF!")]),
+    "errors.csv": CLEAN + "Lost,#N/A\n",
+    "fasttext.csv": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
     "fasttext.train": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
     "sheet.xlsx": workbook([["Guests"], [], [None, "Gast", "Teil"], *([None, *r] for r in ROWS)]),
     "table.parquet": parquet(a=TEXTS, b=[label for _, label in ROWS]),
@@ -113,10 +131,17 @@ REFUSED = {
     "two-texts.csv": (table([("title", "body", "label"), *((x, x, y) for x, y in ROWS)]), "--text"),
     "same-name.csv": (table([(*HEADER, "label"), *((x, y, y) for x, y in ROWS)]), "--label"),
     "only-ids.csv": (table([("id", "text"), *enumerate(TEXTS)]), "no label column"),
-    "several.txt": ("__label__a one\n__label__a __label__b two\n", "line 2 has several labels"),
-    "several.jsonl": ('{"text": "one", "label": ["a", "b"]}', "several labels"),
-    "several.csv": (CLEAN + "Bad all round,food|staff\n", "line 7 has several labels"),
-    "array.json": ('[{"text": "one", "label": "a"}]', "no array"),
+    "only-labels.csv": ("label\nfood\nstaff\n", "no text column"),
+    "only-areas.csv": ("area\n" + "food\nstaff\n" * 3, "no text column"),
+    "ids-and-labels.csv": ("id,label\n1,food\n2,staff\n", "no text column"),
+    "cut.json": (SAME["array.json"][:-30], "line 19 is not valid JSON"),
+    "cut.jsonl": (SAME["lines.jsonl"][:-9], "line 5 is not a whole JSON object"),
+    "pairs.json": (json.dumps(ROWS), "item 1 is not a JSON object"),
+    "splits.json": (json.dumps({"train": RECORDS, "test": RECORDS}), "'train' and 'test'"),
+    "weka.arff": ("", "ARFF.*CSV"),
+    "calc.ods": ("", "ODS.*CSV"),
+    "data.arrow": ("", "Arrow.*Parquet"),
+    "nlu.yml": ("", "YAML.*CSV"),
     "empty.csv": ("", "is empty"),
     "header-only.csv": ("text,label\n", "no row with both"),
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
@@ -220,6 +245,85 @@ def test_a_folder_for_each_class(tmp_path):
     (tmp_path / "food" / "deeper").mkdir()
     with pytest.raises(InputError, match="one folder for each class"):
         read_labelled(tmp_path)
+
+
+def test_a_skipped_label_is_counted_and_stays_skipped(file):
+    path = file("a.csv", CLEAN + "Hello,unsure\nBoth,food|staff\nNot yet,\n")
+    data = read_labelled(path, ReadOptions(skip_labels=["unsure", "food|staff", "Spam"]))
+    assert (data.texts, data.unlabelled) == (TEXTS, ["Not yet"])
+    assert data.reading.warnings == [
+        "No row has 'Spam', which --skip-label names.",
+        "Left out 1 row with no label.",
+        "Left out 2 rows under --skip-label.",
+    ]
+    assert pairs(path, data.reading.trained_on) == ROWS
+
+
+def test_a_skipped_class_folder_is_not_opened(tmp_path):
+    for label, content in {"pos": b"Good", "neg": b"Bad", "unsup": b"\xff"}.items():
+        (tmp_path / label).mkdir()
+        (tmp_path / label / "1.txt").write_bytes(content)
+    assert pairs(tmp_path, skip_labels="unsup") == [("Bad", "neg"), ("Good", "pos")]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".txt"])
+def test_a_folder_of_splits_is_not_two_classes(tmp_path, suffix):
+    for split in ["test", "train"]:
+        (tmp_path / split).mkdir()
+        (tmp_path / split / f"rows{suffix}").write_bytes(CLEAN.encode())
+    with pytest.raises(InputError, match=r"'test' and 'train' hold .* such as \S*train"):
+        read_labelled(tmp_path)
+    assert read_labelled(tmp_path, ReadOptions(format="folder")).labels == ["test", "train"]
+
+
+def test_a_folder_of_parquet_parts_is_one_table(file, tmp_path):
+    for number, rows in enumerate([ROWS[:2], ROWS[2:]]):
+        texts, labels = zip(*rows, strict=True)
+        file(f"train-{number}.parquet", parquet(text=texts, label=labels))
+    file("_SUCCESS", "")
+    assert pairs(tmp_path) == ROWS
+    file("train-2.parquet", parquet(label=["food"], text=["Swapped"]))
+    with pytest.raises(InputError, match=r"train-2\.parquet has other columns"):
+        read_labelled(tmp_path)
+    file("test-0.parquet", parquet(text=["Held out"], label=["food"]))
+    with pytest.raises(InputError, match="splits 'test' and 'train'"):
+        read_labelled(tmp_path)
+
+
+def test_a_dotted_path_reaches_into_objects_and_arrays_and_adds_no_output(file):
+    records = [{"mail": {"body": x, "to": "desk"}, "votes": [{"area": y}]} for x, y in ROWS]
+    path = file("a.jsonl", "\n".join(map(json.dumps, records)))
+    data = read_labelled(path, ReadOptions(text="mail.body", label="votes.0.area"))
+    assert list(zip(data.texts, data.labels, strict=True)) == ROWS
+    with open_texts(path, trained_on=data.reading.trained_on) as reader:
+        (chunk,) = reader.chunks()
+    assert (reader.reading.columns, chunk.texts) == (["mail", "votes"], TEXTS)
+    assert chunk.rows == [list(record.values()) for record in records]
+
+
+def test_a_json_array_on_one_line_is_not_held_to_the_limit_of_a_line(file, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELL_CHARACTERS", 50)
+    assert pairs(file("a.json", json.dumps(RECORDS))) == ROWS
+
+
+def test_several_files_are_each_read_by_their_own_header(file):
+    first = file("a.csv", "id,text,label\n7,One,1.0\n8,Later,\n9,Two,2\n")
+    second = file("b.jsonl", '{"label": 1, "body": "Three"}\n')
+    data = read_labelled_files([first, second], keep_rows=True)
+    assert (data.texts, data.labels) == (["One", "Two", "Three"], ["1", "2", "1"])
+    assert [reading.text_columns for reading in data.readings] == [["text"], ["body"]]
+    assert (data.columns, data.row_numbers) == (["id", "text", "label", "body"], [1, 3, 4])
+    assert data.rows[1:] == [["9", "Two", "2", None], [None, None, 1, "Three"]]
+    assert data.unlabelled == ["Later"]
+    third = file("c.txt", "__label__1.0 __label__1 __label__2 Four\n")
+    assert read_labelled_files([first, third]).labels == [["1"], ["2"], ["1", "2"]]
+
+
+def test_unlabelled_texts_need_none_of_the_training_files_columns(file):
+    options = ReadOptions(text="body", label="area", skip_labels=["One"], min_words=3)
+    trained_on = {"text": ["body"], "label": "area"}
+    for name, content in {"a.txt": "One\n \nTwo\n", "a.csv": "text,body\nx,One\ny,Two\n"}.items():
+        assert read_texts(file(name, content), options, trained_on) == ["One", "Two"]
 
 
 def test_the_models_columns_come_first(file):

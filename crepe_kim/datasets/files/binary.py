@@ -1,43 +1,83 @@
 """Parquet and xlsx. Their libraries are slow to import, so that waits until one is needed."""
 
+import json
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files.cells import inert, listing
+from crepe_kim.datasets.files.folders import parquet_parts
 from crepe_kim.datasets.files.grid import MOST_TITLE_ROWS, column_names, find_table
 from crepe_kim.datasets.files.options import ReadOptions
 from crepe_kim.datasets.files.table import Row, Table
 from crepe_kim.errors import InputError
 
 
-def open_parquet(name: str, path: Path, stack: ExitStack) -> Table:
+def open_parquet(name: str, path: Path) -> Table:
+    """One file, or a folder of parts with the same columns."""
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
-    size = path.stat().st_size
-    with _refusing_damage(name, "Parquet"):
-        file = stack.enter_context(pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False))
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        limits.check_expansion(name, size, sum(group.total_byte_size for group in groups))
+    parts, notes = parquet_parts(name, path) if path.is_dir() else ([path], [])
+    names = {part: inert(part) if path.is_dir() else name for part in parts}
+    size, stated, schemas = sum(part.stat().st_size for part in parts), 0, []
+    for part in parts:
+        with _refusing_damage(names[part], "Parquet"), pq.ParquetFile(part) as file:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            stated += sum(group.total_byte_size for group in groups)
+            schemas.append(file.schema_arrow)
+        first, last = schemas[0], schemas[-1]
+        if (last.names, _class_names(last)) != (first.names, _class_names(first)):
+            raise InputError(
+                f"{names[part]} has other columns or class names than {names[parts[0]]}; give "
+                "one file, or a folder that holds only the parts of one table."
+            )
+    limits.check_expansion(name, size, stated)
 
     def rows() -> Iterator[Row]:
         number, expanded = 1, 0
-        with _refusing_damage(name, "Parquet"):
-            for batch in file.iter_batches(batch_size=256, use_threads=False):
-                expanded += batch.nbytes  # the metadata counts a repeated value only once
-                limits.check_expansion(name, size, expanded)
-                columns = [column.to_pylist() for column in batch.columns]
-                yield from enumerate(map(list, zip(*columns, strict=True)), number)
-                number += len(batch)
+        for part in parts:
+            with (
+                _refusing_damage(names[part], "Parquet"),
+                pq.ParquetFile(part, buffer_size=2**20, pre_buffer=False) as file,
+            ):
+                for batch in file.iter_batches(batch_size=256, use_threads=False):
+                    expanded += batch.nbytes  # the metadata counts a repeated value only once
+                    limits.check_expansion(name, size, expanded)
+                    columns = [column.to_pylist() for column in batch.columns]
+                    yield from enumerate(map(list, zip(*columns, strict=True)), number)
+                    number += len(batch)
 
-    schema = file.schema_arrow
-    columns = column_names(schema.names)
-    return Table(name=name, format="parquet", columns=columns, rows=rows, unit="row", schema=schema)
+    try:
+        schema = pa.unify_schemas(schemas, promote_options="permissive") if parts[1:] else first
+    except pa.ArrowException:
+        schema = None  # so the cells are written out as strings
+    return Table(
+        name=name,
+        format="parquet",
+        columns=column_names(first.names),
+        rows=rows,
+        unit="row",
+        schema=schema,
+        class_names=_class_names(first),
+        notes=notes,
+    )
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """The names that Hugging Face's `datasets` stores for columns of class numbers."""
+    found = {}
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        for column, kind in json.loads(schema.metadata[b"huggingface"])["info"]["features"].items():
+            item = kind[0] if isinstance(kind, list) else kind.get("feature", kind)  # of a list
+            if item.get("_type") == "ClassLabel" and isinstance(item.get("names"), list):
+                found[column] = item["names"]
+    return found
 
 
 def open_xlsx(

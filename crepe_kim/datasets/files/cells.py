@@ -48,6 +48,13 @@ def inert(value: object, width: int | None = None) -> str:
     """One line that cannot steer a terminal: control characters are spelled out, as in `\\x1b`.
 
     Brackets are left alone, so give the result to Rich as a `Text`, or with markup off.
+
+    Args:
+        value: Anything that is to be shown.
+        width: The most characters of it to keep.
+
+    Returns:
+        Its string form, made safe.
     """
     text = str(value)
     if width is not None and len(text) > width:

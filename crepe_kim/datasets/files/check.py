@@ -3,81 +3,143 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
 
 from crepe_kim.datasets.files.cells import count_words, counted, inert, listing
+from crepe_kim.runtime.texts import fingerprints
 
 SMALL_CLASS = 5
 EXAMPLES = 5
+COMMON_PAIRS = 10
+MOST_PAIRED = 50  # of a row's labels, since pairs grow with the square
 
 
 @dataclass(kw_only=True)
 class DataCheck:
-    """Plain data: `dataclasses.asdict` gives something that JSON can hold."""
+    """What `check_data` found. `dataclasses.asdict` gives something that JSON can hold.
+
+    Attributes:
+        labels: How many rows have each label, the commonest first.
+        words: The texts' length in words, as `min`, `median`, `p95` and `max`.
+        characters: The same in characters.
+        empty: How many texts are blank.
+        duplicates: How many rows have the text of an earlier row.
+        conflicts: How many texts are labelled in more than one way.
+        similar_labels: Groups of labels that differ only in case or form.
+        mostly_unique_labels: Whether the labels look like ids.
+        overlap: How many test rows have the text of a training row.
+        warnings: A sentence for each doubt.
+        rare_labels: The labels that have under five rows.
+        labels_per_row: With several labels, how many rows have 0, 1, 2 and so on.
+        common_pairs: With several labels, the `labels` that share most `rows`.
+    """
 
     rows: int
-    labels: dict[str, int]  # commonest first
-    words: dict[str, int]  # a text's length: min, median, p95, max
+    labels: dict[str, int]
+    words: dict[str, int]
     characters: dict[str, int]
     empty: int
-    duplicates: int  # rows whose text an earlier row has
-    conflicts: int  # texts under more than one label
+    duplicates: int
+    conflicts: int
     conflict_examples: list[dict[str, Any]]
     similar_labels: list[list[str]]
     mostly_unique_labels: bool
-    overlap: int | None  # test rows whose text is also a training row's
+    overlap: int | None
     warnings: list[str]
+    rare_labels: list[str] = field(default_factory=list)
+    labels_per_row: dict[int, int] = field(default_factory=dict)
+    common_pairs: list[dict[str, Any]] = field(default_factory=list)
 
 
 def check_data(
     texts: Sequence[str], labels: Sequence[Any], *, test_texts: Sequence[str] | None = None
 ) -> DataCheck:
-    counts = Counter(labels)
-    codes = {label: code for code, label in enumerate(counts)}
-    classes = np.fromiter((codes[label] for label in labels), np.int32, len(labels))
+    """Count the labels, and look for what would spoil training or flatter a score.
+
+    Args:
+        texts: The training texts.
+        labels: A label, or a list of labels, for each text.
+        test_texts: Texts that should not be among the training texts.
+
+    Returns:
+        The counts, and a warning for each doubt.
+
+    >>> check_data(["Late", "Late ", "Broken"], ["delivery", "billing", "quality"]).conflicts
+    1
+    """
+    is_several = len(labels) > 0 and isinstance(next(iter(labels)), list | tuple | set | frozenset)
+    answers = [tuple(sorted(set(map(str, row)))) for row in labels] if is_several else list(labels)
+    counts = Counter(chain.from_iterable(answers) if is_several else answers)
     words = np.fromiter(map(count_words, texts), np.int32, len(texts))
-    hashes = _hashes(texts)
-
-    order = np.lexsort((classes, hashes))  # equal texts become neighbours
-    same_text = np.diff(hashes[order]) == 0
-    contested = np.unique(hashes[order[1:][same_text & (np.diff(classes[order]) != 0)]])
-    examples: dict[int, dict[str, Any]] = {}
-    for row in np.flatnonzero(np.isin(hashes, contested)).tolist():
-        if len(examples) == EXAMPLES:
-            break
-        if hashes[row] not in examples:
-            copies = np.flatnonzero(hashes == hashes[row]).tolist()
-            names = sorted({str(labels[copy]) for copy in copies})
-            examples[hashes[row]] = {"text": texts[row], "labels": names}
-
+    prints = fingerprints(texts)
+    duplicates, contested = _repeats(prints, answers)
     check = DataCheck(
         rows=len(texts),
         labels={str(label): count for label, count in counts.most_common()},
         words=_spread(words),
         characters=_spread(np.fromiter(map(len, texts), np.int32, len(texts))),
         empty=int((words == 0).sum()),
-        duplicates=int(same_text.sum()),
+        duplicates=duplicates,
         conflicts=len(contested),
-        conflict_examples=list(examples.values()),
+        conflict_examples=_conflict_examples(texts, answers, prints, contested),
         similar_labels=_similar([str(label) for label in counts]),
-        mostly_unique_labels=len(texts) >= 10 and len(counts) > 0.8 * len(texts),
-        overlap=None if test_texts is None else int(np.isin(_hashes(test_texts), hashes).sum()),
+        mostly_unique_labels=len(texts) >= 10
+        and len(counts) > 0.8 * max(counts.total(), len(texts)),
+        overlap=None
+        if test_texts is None
+        else int(np.isin(fingerprints(test_texts), prints).sum()),
         warnings=[],
     )
+    check.rare_labels = [label for label, count in check.labels.items() if count < SMALL_CLASS]
+    if is_several:
+        check.labels_per_row = dict(sorted(Counter(map(len, answers)).items()))
+        pairs = Counter(pair for row in answers for pair in combinations(row[:MOST_PAIRED], 2))
+        commonest = pairs.most_common(COMMON_PAIRS)
+        check.common_pairs = [{"labels": list(pair), "rows": rows} for pair, rows in commonest]
     check.warnings = _warnings(check)
     return check
 
 
 def count_overlap(training_texts: Sequence[str], test_texts: Sequence[str]) -> int:
-    return int(np.isin(_hashes(test_texts), _hashes(training_texts)).sum())
+    """Count the test texts that were trained on.
+
+    Args:
+        training_texts: The texts that a model learns from.
+        test_texts: The texts that score it.
+
+    Returns:
+        How many test texts are among the training texts, apart from spacing, soft hyphens and
+        the encoding of accents.
+    """
+    return int(np.isin(fingerprints(test_texts), fingerprints(training_texts)).sum())
 
 
-def _hashes(texts: Sequence[str]) -> np.ndarray:
-    # Eight bytes a text; among a million texts, the chance of a collision is 1 in 37 million.
-    return np.fromiter((hash(text.strip()) for text in texts), np.int64, len(texts))
+def _repeats(prints: np.ndarray, answers: list[Any]) -> tuple[int, np.ndarray]:
+    """How many rows repeat a text, and the fingerprints of the texts whose labels differ."""
+    codes = {answer: code for code, answer in enumerate(dict.fromkeys(answers))}
+    classes = np.fromiter((codes[answer] for answer in answers), np.int32, len(answers))
+    order = np.lexsort((classes, prints))  # equal texts become neighbours
+    same_text = np.diff(prints[order]) == 0
+    contested = np.unique(prints[order[1:][same_text & (np.diff(classes[order]) != 0)]])
+    return int(same_text.sum()), contested
+
+
+def _conflict_examples(
+    texts: Sequence[str], answers: list[Any], prints: np.ndarray, contested: np.ndarray
+) -> list[dict[str, Any]]:
+    def named(answer: object) -> str:
+        return (", ".join(answer) or "no label") if isinstance(answer, tuple) else str(answer)
+
+    examples = []
+    for found in list(dict.fromkeys(prints[np.isin(prints, contested)].tolist()))[:EXAMPLES]:
+        copies = np.flatnonzero(prints == found).tolist()
+        names = sorted({named(answers[copy]) for copy in copies})
+        examples.append({"text": texts[copies[0]], "labels": names})
+    return examples
 
 
 def _spread(lengths: np.ndarray) -> dict[str, int]:
@@ -95,16 +157,19 @@ def _similar(labels: list[str]) -> list[list[str]]:
 
 def _warnings(check: DataCheck) -> list[str]:
     found = []
-    small = [label for label, count in check.labels.items() if count < SMALL_CLASS]
     if check.mostly_unique_labels:
         found.append(
             f"Nearly every row has its own label ({len(check.labels):,} labels on "
             f"{check.rows:,} rows); name the right column with --label."
         )
     elif len(check.labels) == 1:
-        found.append(f"Every row has the label {listing(list(check.labels))}; training needs two.")
-    elif small:
-        found.append(f"Too few rows (under {SMALL_CLASS}) to learn and score {listing(small)}.")
+        rows = "The file has only" if check.labels_per_row else "Every row has"
+        found.append(f"{rows} the label {listing(list(check.labels))}; training needs two.")
+    elif check.rare_labels:
+        found.append(
+            f"Too few rows (under {SMALL_CLASS}) to learn and score {listing(check.rare_labels)} "
+            "reliably; add more if you can."
+        )
     found += [
         f"The labels {listing(group)} differ only in case or form, and count as separate classes."
         for group in check.similar_labels[:EXAMPLES]
@@ -118,8 +183,9 @@ def _warnings(check: DataCheck) -> list[str]:
         )
     if check.conflicts:
         example = check.conflict_examples[0]
+        labels = "set of labels" if check.labels_per_row else "label"
         found.append(
-            f"Found {counted(check.conflicts, 'text')} under more than one label, such as "
+            f"Found {counted(check.conflicts, 'text')} under more than one {labels}, such as "
             f"'{inert(example['text'], 60)}' under {listing(example['labels'])}."
         )
     if check.overlap:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from crepe_kim.datasets.files.cells import listing
@@ -12,6 +12,7 @@ from crepe_kim.datasets.files.table import (
     LABEL_NAMES,
     SAMPLE_ROWS,
     TEXT_NAMES,
+    Lines,
     Row,
     Table,
     name_key,
@@ -19,8 +20,6 @@ from crepe_kim.datasets.files.table import (
 from crepe_kim.datasets.limits import MAX_CELL_CHARACTERS
 from crepe_kim.datasets.streams import read_records
 from crepe_kim.errors import InputError
-
-Lines = Callable[[], Iterator[str]]
 
 SEPARATORS = "\t,;|"
 

@@ -11,42 +11,60 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from crepe_kim.datasets.files import binary, plain
+from crepe_kim.datasets.files import binary, folders, plain
 from crepe_kim.datasets.files.cells import inert
-from crepe_kim.datasets.files.delimited import Lines, open_delimited, split_names
-from crepe_kim.datasets.files.options import ReadOptions
-from crepe_kim.datasets.files.table import Table, name_key
+from crepe_kim.datasets.files.delimited import open_delimited, split_names
+from crepe_kim.datasets.files.exports import recognise_export
+from crepe_kim.datasets.files.nested import add_nested_columns
+from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
+from crepe_kim.datasets.files.records import open_json
+from crepe_kim.datasets.files.table import Lines, Table, name_key
 from crepe_kim.datasets.streams import read_lines
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
 
-_BY_SUFFIX = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".xlsx": "xlsx",
-    ".xlsm": "xlsx",
-}
-_UNREADABLE = {".xls", ".ods", ".numbers", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z"}
-_LINE_FORMATS = {
-    "jsonl": plain.open_jsonl,
-    "fasttext": plain.open_fasttext,
-    "zhang": plain.open_zhang,
-    "lines": plain.open_lines,
-}
+
+def _by_suffix(meanings: dict[str, str]) -> dict[str, str]:
+    return {
+        suffix: meaning for suffixes, meaning in meanings.items() for suffix in suffixes.split()
+    }
+
+
+_FORMATS = _by_suffix(
+    {
+        ".csv": "csv",
+        ".tsv .tab": "tsv",
+        ".json": "json",
+        ".jsonl .ndjson": "jsonl",
+        ".parquet .pq": "parquet",
+        ".xlsx .xlsm": "xlsx",
+    }
+)
+_UNREADABLE = _by_suffix(
+    {
+        ".xls .xlsb": "a binary Excel workbook, which is not read; save it as CSV or xlsx",
+        ".ods": "an ODS spreadsheet, which is not read; save it as CSV or xlsx",
+        ".numbers": "a Numbers spreadsheet, which is not read; save it as CSV or xlsx",
+        ".arff": "in Weka's ARFF format, which is not read; save it as CSV in Weka's Explorer",
+        ".arrow .arrows .feather .ipc": (
+            "in the Arrow format, which is not read; save it as Parquet, with to_parquet() in "
+            "datasets or pandas"
+        ),
+        ".yaml .yml": "YAML, which is not read; save it as CSV, or as a JSON array of objects",
+        ".spacy": "a spaCy DocBin, which is not read; save each text and its cats as JSON Lines",
+        ".zip .tar .tgz .bz2 .xz .zst .7z": "an archive, which is not read; unpack it",
+    }
+)
+# No CSV begins like this: the label is followed by a space and not by a separator.
+_FASTTEXT_LINE = re.compile(r"\s*__label__[^\s,;|]+ +[^\s,;|]")
 
 
 @contextmanager
 def open_table(
-    source: StrPath, options: ReadOptions, wanted: Collection[str], labelled: bool
+    source: StrPath, options: ReadOptions, trained_on: TrainedOn, labelled: bool
 ) -> Iterator[Table]:
     """`source` is a file, a folder, or "-" for standard input."""
-    path, name = Path(source), inert(source)
+    path, name, wanted = Path(source), inert(source), options.column_names(trained_on)
     with ExitStack() as stack:
         if str(source) == "-":
             path, name = _spool(sys.stdin.buffer, stack), "Standard input"
@@ -57,37 +75,55 @@ def open_table(
         lines = partial(read_lines, path, options.encoding, name)
         format = (
             options.format
-            or _format_by_name(name, Path(source))
+            or _format_by_name(name, Path(source), lines, options)
             or _format_by_content(lines, options, wanted, labelled)
         )
         if format in ("parquet", "xlsx") and path.suffix.lower() == ".gz":
             raise InputError(f"{name} is {format} inside gzip; expand it with gunzip first.")
-        if format == "folder":
-            yield plain.open_folder(name, path, options.encoding)
-        elif format == "parquet":
-            yield binary.open_parquet(name, path, stack)
-        elif format == "xlsx":
-            yield binary.open_xlsx(name, path, options, wanted, labelled, stack)
-        elif format in _LINE_FORMATS:
-            yield _LINE_FORMATS[format](name, lines)
-        else:
-            yield open_delimited(name, lines, format, options, wanted)
+        match format:
+            case "folder":
+                skipped = options.after_training(trained_on).skip_labels if labelled else ()
+                table = folders.open_folder(name, path, options.encoding, skipped)
+            case "parquet":
+                table = binary.open_parquet(name, path)
+            case "xlsx":
+                table = binary.open_xlsx(name, path, options, wanted, labelled, stack)
+            case "json" | "jsonl":
+                table = open_json(name, lines, format)
+            case "fasttext":
+                table = plain.open_fasttext(name, lines, labelled)
+            case "zhang":
+                table = plain.open_zhang(name, lines)
+            case "lines":
+                table = plain.open_lines(name, lines)
+            case _:
+                table = open_delimited(name, lines, format, options, wanted)
+        if format in ("json", "jsonl", "parquet"):
+            add_nested_columns(table, wanted)
+        recognise_export(table)
+        yield table
 
 
-def _format_by_name(name: str, path: Path) -> str | None:
+def _format_by_name(name: str, path: Path, lines: Lines, options: ReadOptions) -> str | None:
     if path.is_dir():
-        return "folder"
+        return folders.format_of_folder(name, path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in _UNREADABLE:
-        raise InputError(f"{name}: {suffix} files are not read; unpack it, or save it as CSV.")
-    return _BY_SUFFIX.get(suffix)
+        raise InputError(f"{name} is {_UNREADABLE[suffix]}.")
+    format = _FORMATS.get(suffix)
+    may_be_misnamed = format in ("csv", "tsv") and not options.separator
+    if may_be_misnamed and _FASTTEXT_LINE.match(next(filter(str.strip, lines()), "")):
+        return "fasttext"
+    return format
 
 
 def _format_by_content(
     lines: Lines, options: ReadOptions, wanted: Collection[str], labelled: bool
 ) -> str:
-    sample = [line for line in islice(lines(), 100) if line.strip()]
+    sample = [line for line in islice(lines(in_pieces=True), 100) if line.strip()]
     first = sample[0].strip() if sample else ""
+    if re.match(r'\[\s*\{\s*"[^"]*"\s*:', "".join(sample[:3]).lstrip()):
+        return "json"
     if plain.FASTTEXT_LABEL.search(first):
         return "fasttext"
     if re.fullmatch(r'\{\s*"[^"]*"\s*:.*\}', first):

@@ -1,21 +1,62 @@
-"""Labels as a file spells them, and as a model knows them."""
+"""A single label: its clean spelling, and what counts as none."""
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence, Sized
+from functools import cache
 
-from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, listing
-from crepe_kim.errors import InputError
+from crepe_kim.datasets.files.cells import cell_text
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
-_QUOTED_LIST = re.compile(r"""\[(['"]).*\1, ?['"].*\]""")
+# A failed formula is spelled the same in a workbook and in the CSV that is saved from it.
+_EXCEL_ERRORS = frozenset(
+    {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
+)
+
+
+class ClassName(str):
+    """The name that a file gives to a class number. A model may know either."""
+
+    number: int
+    names: tuple[str, ...]  # of all the classes
+
+
+def name_classes(names: Sequence[str]) -> dict[str, str]:
+    """Each class by its number. The number -1 is no label."""
+    cleaned = tuple(map(clean_label, names))
+    classes = {"-1": ""}
+    for number, name in enumerate(cleaned):
+        classes[str(number)] = label = ClassName(name)
+        label.number, label.names = number, cleaned
+    return classes
 
 
 def clean_label(cell: object) -> str:
     """Trimmed, with accents composed, so that labels that look the same are the same."""
-    return unicodedata.normalize("NFC", cell_text(cell).strip())
+    label = cell_text(cell).strip()
+    if not label.isascii():
+        label = unicodedata.normalize("NFC", label.strip(_invisible()))
+    return "" if label in _EXCEL_ERRORS else label
+
+
+def is_no_label(value: object) -> bool:
+    """Whether a value stands for a missing label, by the rule for a file's cells.
+
+    Args:
+        value: One row's label. An empty list is not missing: it says that no label applies.
+
+    Returns:
+        True for None, NaN, pandas' NA, a blank or invisible string, and an error of Excel's.
+
+    >>> [is_no_label(value) for value in (None, " ", "#N/A", "NA", 0)]
+    [True, True, True, False, False]
+    """
+    if value is None or isinstance(value, Sized):
+        return not clean_label(value)
+    try:
+        return bool(value != value)
+    except TypeError:  # pandas' NA is neither equal nor unequal to itself
+        return True
 
 
 def plain_form(label: str) -> str:
@@ -26,53 +67,8 @@ def plain_form(label: str) -> str:
     return whole[1] if whole else label
 
 
-def several_labels(where: str, labels: Sequence[object]) -> InputError:
-    return InputError(
-        f"{where} has several labels ({listing(labels)}), and only one label a row is supported; "
-        "keep one, or train a classifier for each label."
-    )
-
-
-def joined_labels(label: str, all_labels: Collection[str]) -> list[str]:
-    """The parts of a label such as `a|b` or `['a', 'b']`, if it is really several; else none."""
-    if _QUOTED_LIST.fullmatch(label):
-        return [part.strip(" '\"") for part in label[1:-1].split(",")]
-    parts = [part.strip() for part in re.split("[,;|]", label)]
-    is_several = parts[1:] and not NUMBER.fullmatch(label) and all(p in all_labels for p in parts)
-    return parts if is_several else []
-
-
-class LabelMatcher:
-    """Turns a file's labels into a model's classes, which may be strings, numbers or booleans."""
-
-    def __init__(self, classes: Iterable[Any]) -> None:
-        self.classes = list(classes)
-        self.unseen: Counter[str] = Counter()
-        exact = {clean_label(str(value)): index for index, value in enumerate(self.classes)}
-        self._index = {plain_form(form): index for form, index in exact.items()} | exact
-
-    def indices(self, labels: Iterable[str]) -> list[int]:
-        """Positions in `classes`. A label that the model never saw gets -1 and is counted."""
-        indices = []
-        for label in labels:
-            index = self._index.get(label)
-            if index is None:
-                index = self._index.get(plain_form(clean_label(label)), -1)
-            if index < 0:
-                self.unseen[label] += 1
-            indices.append(index)
-        return indices
-
-    def match(self, labels: Sequence[str]) -> list[Any]:
-        """The classes themselves. A label that the model never saw stays as it is."""
-        pairs = zip(labels, self.indices(labels), strict=True)
-        return [label if index < 0 else self.classes[index] for label, index in pairs]
-
-    @property
-    def warnings(self) -> list[str]:
-        if not self.unseen:
-            return []
-        return [
-            f"Counted as errors: {counted(self.unseen.total(), 'row')} with a label that the "
-            f"model never saw ({listing(list(self.unseen))})."
-        ]
+@cache
+def _invisible() -> str:
+    """Spaces and format characters. Those above U+FFFF are left, since some flags end in them."""
+    characters = map(chr, range(0x10000))
+    return "".join(c for c in characters if c.isspace() or unicodedata.category(c) == "Cf")

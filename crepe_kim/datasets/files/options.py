@@ -1,32 +1,63 @@
 """What a user can say about a file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError, require_choice
 
-FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx", "fasttext", "folder", "lines", "zhang")
+FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx", "fasttext", "folder", "lines", "zhang")
+
+TrainedOn = Mapping[str, Any] | None  # see `Reading.trained_on`
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
+_LABEL_SEPARATOR_NAMES = _SEPARATOR_NAMES | {"space": " ", "\\n": "\n", "none": "none", "": "none"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """What is left unset is found from the file. A column is a name or a position from 1."""
+    """How to read a file. What is left unset is found from the file.
+
+    Args:
+        text: The column of texts, or several to join. A column is a name, a dotted path to a
+            nested key, or a position from 1.
+        label: The column of labels, or several columns that each mark one label with 0 or 1.
+        label_separator: What joins the labels in a cell, or "none" to keep cells whole.
+        skip_labels: Labels to leave out, with the rows that have no other.
+        encoding: The text encoding, which is never guessed.
+        separator: The character between cells.
+        quote: The character around cells, or "none" where quotes are ordinary text.
+        header: Whether the first row names the columns.
+        format: One of `FORMATS`.
+        sheet: The name of a sheet in an xlsx file.
+        min_words: Labelled texts with fewer words are left out.
+
+    >>> ReadOptions(text="body", separator="tab").separator
+    '\\t'
+    """
 
     text: Sequence[str | int] = ()
-    label: str | int | None = None
+    label: str | int | Sequence[str | int] | None = None
+    label_separator: str | None = None
+    skip_labels: Sequence[str] = ()
     encoding: str = "utf-8"
     separator: str | None = None
-    quote: str | None = None  # one character, or "none" where quotes are ordinary text
+    quote: str | None = None
     header: bool | None = None
     format: str | None = None
     sheet: str | None = None
     min_words: int = 0
 
     def __post_init__(self) -> None:
-        text = [self.text] if isinstance(self.text, str | int) else self.text or ()
-        object.__setattr__(self, "text", tuple(text))
+        object.__setattr__(self, "text", _as_tuple(self.text))
+        labels = self.label_columns
+        object.__setattr__(self, "label", labels if labels[1:] else next(iter(labels), None))
+        skipped = filter(None, map(clean_label, _as_tuple(self.skip_labels)))
+        object.__setattr__(self, "skip_labels", tuple(dict.fromkeys(skipped)))
+        if (joint := self.label_separator) is not None:
+            joint = _LABEL_SEPARATOR_NAMES.get(joint.lower(), joint)
+            object.__setattr__(self, "label_separator", joint)
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             object.__setattr__(self, "separator", separator)
@@ -40,3 +71,34 @@ class ReadOptions:
             require_choice("--format", self.format, FORMATS)
         if self.min_words < 0:
             raise InputError(f"--min-words cannot be {self.min_words}; give 0 or more.")
+
+    @property
+    def label_columns(self) -> tuple[str | int, ...]:
+        """`label` as a tuple."""
+        return _as_tuple(self.label)
+
+    def after_training(self, trained_on: TrainedOn) -> Self:
+        """These options, with labels split and skipped as in the training file."""
+        trained = trained_on or {}
+        return replace(
+            self,
+            label_separator=self.label_separator or trained.get("label_separator"),
+            skip_labels=(*self.skip_labels, *trained.get("skip_labels", ())),
+        )
+
+    def column_names(self, trained_on: TrainedOn) -> list[str]:
+        """The names that the user or the model asks for, which help to find a header."""
+        trained = trained_on or {}
+        asked = [*self.text, *self.label_columns]
+        asked += [
+            name
+            for key in ("text", "label", "label_columns")
+            for name in _as_tuple(trained.get(key))
+        ]
+        return [name for name in asked if isinstance(name, str) and not name.isdecimal()]
+
+
+def _as_tuple(given: str | int | Sequence[str | int] | None) -> tuple[str | int, ...]:
+    if given is None:
+        return ()
+    return (given,) if isinstance(given, str | int) else tuple(given)

@@ -1,50 +1,74 @@
-"""The one reader: whole files for training, chunks for evaluation and prediction."""
+"""The one reader: a table's rows as texts and labels, a chunk at a time."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import cell_text, count_words, inert, listing
+from crepe_kim.datasets.files.cells import cell_text, count_words, listing
 from crepe_kim.datasets.files.columns import choose_columns
-from crepe_kim.datasets.files.formats import open_table
-from crepe_kim.datasets.files.labels import clean_label, joined_labels, plain_form, several_labels
-from crepe_kim.datasets.files.options import ReadOptions
+from crepe_kim.datasets.files.label_reader import LabelColumn, LabelColumns
+from crepe_kim.datasets.files.labels import ClassName, clean_label, plain_form
+from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
 from crepe_kim.datasets.files.reading import Reading
-from crepe_kim.datasets.files.table import Table, is_positional
+from crepe_kim.datasets.files.table import REJECTED, Table, is_positional
 from crepe_kim.errors import InputError
-from crepe_kim.storage import StrPath
 
 CHUNK_ROWS = 4_096
 CHUNK_CHARACTERS = 4_000_000
 
-TrainedOn = Mapping[str, Any] | None  # {"text": [names], "label": name}
+
+class NotOneLabelError(InputError):
+    """A row of a file that was being read as having one label a row."""
 
 
-@dataclass
-class Labelled:
-    texts: list[str]
-    labels: list[str]
-    reading: Reading
+class Example(NamedTuple):
+    cells: list[Any]
+    text: str
+    label: Any = None  # a string, or a list of them
+    left_out: str | None = None  # the reason
 
 
 @dataclass
 class Chunk:
+    """Some rows of a file.
+
+    Attributes:
+        texts: The text of each row.
+        labels: From `open_labelled`, a string for each row, or a list if there are several labels.
+        rows: From `open_texts`, all the cells of each row.
+    """
+
     texts: list[str] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)  # from `open_labelled` only
-    rows: list[list[Any]] = field(default_factory=list)  # every input cell; `open_texts` only
+    labels: list[Any] = field(default_factory=list)
+    rows: list[list[Any]] = field(default_factory=list)
 
 
 class Reader:
+    """An open file, from `open_labelled` or `open_texts`.
+
+    Attributes:
+        reading: How the file is read. Its counts are complete after the last chunk.
+        schema: A Parquet file's column types, for `write_predictions`; otherwise None.
+    """
+
     def __init__(
-        self, table: Table, options: ReadOptions, trained_on: TrainedOn, labelled: bool
+        self,
+        table: Table,
+        options: ReadOptions,
+        trained_on: TrainedOn,
+        labelled: bool,
+        *,
+        multi_label: bool = False,
     ) -> None:
-        self._table, self._min_words = table, options.min_words
-        self._texts, self._label = choose_columns(table, options, trained_on or {}, labelled)
-        self._labels: dict[str, str] = {}  # so that all rows of a class share one string
-        self._first_rows: dict[str, int] = {}
+        self._table, self._options = table, options.after_training(trained_on)
+        self._has_model = bool(trained_on)
+        trained_on = trained_on or {}
+        self._texts, self._labels = choose_columns(table, options, trained_on, labelled)
+        self._skipped = {plain_form(label): label for label in self._options.skip_labels}
+        self._never_skipped = dict(self._skipped)
         self.schema = table.schema
+        names = [table.columns[index] for index in self._labels]
         self.reading = Reading(
             name=table.name,
             format=table.format,
@@ -52,136 +76,129 @@ class Reader:
             separator=table.separator,
             quote=table.quote,
             header=table.header,
-            columns=table.columns,
+            columns=table.columns[: table.width],
+            nested_columns=table.columns[table.width :],
             text_columns=[table.columns[index] for index in self._texts],
-            label_column=None if self._label is None else table.columns[self._label],
-            notes=table.notes,
+            label_column=names[0] if len(names) == 1 else None,
+            label_columns=names if names[1:] else [],
+            multi_label=labelled and (multi_label or bool(trained_on.get("multi_label"))),
+            label_separator=self._options.label_separator,
+            skip_labels=list(self._options.skip_labels),
+            notes=list(table.notes),
         )
 
     def chunks(self, size: int = CHUNK_ROWS) -> Iterator[Chunk]:
-        """Go through the file once, `size` rows at a time, or fewer where texts are long."""
-        chunk, characters, first_stray = Chunk(), 0, self._first_stray_column()
-        for number, cells in self._table.rows():
-            text = self._text(number, cells)
-            if self._label is None:
-                chunk.rows.append(cells)
-            else:
-                label = self._read_label(number, cells[self._label])
-                if reason := self._reason_to_leave_out(text, label):
-                    self.reading.left_out[reason] += 1
-                    continue
-                chunk.labels.append(self._register(number, label))
+        """Go through the file once.
+
+        Args:
+            size: The most rows in a chunk. There are fewer where texts are long.
+
+        Yields:
+            The rows that are kept, in order.
+        """
+        chunk, characters = Chunk(), 0
+        for cells, text, label, left_out in self.examples():
+            if left_out:
+                continue
             chunk.texts.append(text)
-            self.reading.rows += 1
-            self.reading.rows_with_stray_cells += any(cells[first_stray:])
+            if self._labels:
+                chunk.labels.append(label)
+            else:
+                chunk.rows.append(cells)
             characters += len(text)
             if len(chunk.texts) >= size or characters >= CHUNK_CHARACTERS:
                 yield chunk
                 chunk, characters = Chunk(), 0
-        if self._label is not None:
-            self._check_labels()
         if chunk.texts:
             yield chunk
 
-    def _where(self, number: int) -> str:
-        return f"{self._table.name}, {self._table.unit} {number}"
+    def examples(self) -> Iterator[Example]:
+        """Yield every row, with the reason if it is left out, and count it in `reading`."""
+        source, first_stray = self._label_source(), self._first_stray_column()
+        width = self._table.width
+        for number, cells in self._table.rows():
+            text, label, reason = self._text(number, cells), None, None
+            if source is not None:
+                label, reason = self._label(source, number, cells, text)
+            if reason:
+                self.reading.left_out[reason] += 1
+            else:
+                self.reading.rows += 1
+                self.reading.rows_with_stray_cells += any(cells[first_stray:width])
+            yield Example(cells[:width], text, label, reason)
+        if source is not None:
+            self._conclude(source)
+
+    def _label_source(self) -> LabelColumn | LabelColumns | None:
+        if len(self._labels) != 1:
+            return LabelColumns(self._table, self._labels) if self._labels else None
+        column = LabelColumn(self._table, self._labels[0], self._options)
+        if self.reading.multi_label and not self._has_model:
+            column.refuse_pairs_of_bits()
+        return column
 
     def _first_stray_column(self) -> int:
         columns = self._table.columns
         if not self._table.header:
             return len(columns)
         named = [index for index, name in enumerate(columns) if not is_positional(name)]
-        return max(*named, *self._texts, self._label or 0) + 1
+        return max(0, *named, *self._texts, *self._labels) + 1
 
     def _text(self, number: int, cells: list[Any]) -> str:
         text = " ".join(filter(None, [cell_text(cells[index]) for index in self._texts]))
         if len(text) > limits.MAX_CELL_CHARACTERS:
-            raise limits.too_long(self._where(number))
+            raise limits.too_long(self._table.where(number))
         return text
 
-    def _read_label(self, number: int, cell: Any) -> str:
-        if isinstance(cell, list):
-            if len(cell) > 1:
-                raise several_labels(self._where(number), cell)
-            cell = cell[0] if cell else None
-        return clean_label(cell)
-
-    def _reason_to_leave_out(self, text: str, label: str) -> str | None:
+    def _label(
+        self, source: LabelColumn | LabelColumns, number: int, cells: list[Any], text: str
+    ) -> tuple[str | list[str] | None, str | None]:
+        """The row's label or labels, or else the reason to leave it out."""
+        verdict, first = self._table.verdict, self._labels[0]
+        if verdict is not None and verdict != first and cell_text(cells[verdict]) in REJECTED:
+            return None, "rejected"
+        is_heading = text == " ".join(self.reading.text_columns)
+        if is_heading and clean_label(cells[first]) == self._table.columns[first]:
+            return None, "repeated_header"
+        labels = source.read(number, cells)
+        if labels and self._skipped:
+            labels = [label for label in labels if not self._is_skipped(label)]
+            if not labels:
+                return None, "skipped_label"
         if not text or text.isspace():
-            return "no_text"
-        if not label:
-            return "no_label"
-        if label == self.reading.label_column and text == " ".join(self.reading.text_columns):
-            return "repeated_header"
-        if self._min_words > 1 and count_words(text) < self._min_words:
-            return "too_short"
-        return None
-
-    def _register(self, number: int, label: str) -> str:
-        if label not in self._labels:
-            if len(self._labels) == limits.MAX_CLASSES:
-                raise InputError(
-                    f"Column '{inert(self.reading.label_column)}' of {self._table.name} has more "
-                    f"than {limits.MAX_CLASSES:,} different values, the limit for classes; "
-                    "name the right column with --label."
-                )
-            self._labels[label], self._first_rows[label] = label, number
-        return self._labels[label]
-
-    def _check_labels(self) -> None:
-        if not self.reading.rows:
-            reasons = " ".join(self.reading.warnings)
-            raise InputError(
-                f"{self._table.name} has no row with both a text and a label. {reasons}".strip()
+            return None, "no_text"
+        # An empty list alone leaves a file at one label a row, but a row of zeros does not.
+        keeps_empty = self.reading.multi_label or (source.has_every_label and not self._has_model)
+        if labels is None or not (labels or keeps_empty):
+            return None, "no_label"
+        if self._options.min_words > 1 and count_words(text) < self._options.min_words:
+            return None, "too_short"
+        if self.reading.multi_label:
+            return labels, None
+        if len(labels) != 1:
+            raise NotOneLabelError(
+                f"{self._table.where(number)} has several labels ({listing(labels)}), but the "
+                "model is for one label a text; keep one, or train on a file with several."
             )
-        for label, number in self._first_rows.items():
-            if parts := joined_labels(label, self._labels):
-                raise several_labels(self._where(number), parts)
+        return labels[0], None
 
+    def _is_skipped(self, label: str) -> bool:
+        forms = [plain_form(label), *([str(label.number)] if isinstance(label, ClassName) else [])]
+        for form in forms:
+            self._never_skipped.pop(form, None)
+        return any(form in self._skipped for form in forms)
 
-def read_labelled(
-    path: StrPath, options: ReadOptions | None = None, *, trained_on: TrainedOn = None
-) -> Labelled:
-    with open_labelled(path, options, trained_on=trained_on) as reader:
-        data = Labelled([], [], reader.reading)
-        for chunk in reader.chunks():
-            data.texts += chunk.texts
-            data.labels += chunk.labels
-    _merge_spellings(data)
-    return data
-
-
-def open_labelled(
-    path: StrPath, options: ReadOptions | None = None, *, trained_on: TrainedOn = None
-) -> AbstractContextManager[Reader]:
-    """Stream texts and labels. Rows that lack either are left out and counted."""
-    return _open(path, options or ReadOptions(), trained_on, labelled=True)
-
-
-def open_texts(
-    path: StrPath, options: ReadOptions | None = None, *, trained_on: TrainedOn = None
-) -> AbstractContextManager[Reader]:
-    """Stream every row, with or without text, with all its cells. "-" is standard input."""
-    return _open(path, options or ReadOptions(), trained_on, labelled=False)
-
-
-@contextmanager
-def _open(
-    path: StrPath, options: ReadOptions, trained_on: TrainedOn, labelled: bool
-) -> Iterator[Reader]:
-    trained = trained_on or {}
-    asked = [*options.text, options.label, *(trained.get("text") or []), trained.get("label")]
-    wanted = [name for name in asked if isinstance(name, str) and not name.isdecimal()]
-    with open_table(path, options, wanted, labelled) as table:
-        yield Reader(table, options, trained_on, labelled)
-
-
-def _merge_spellings(data: Labelled) -> None:
-    """Where a file has both `1` and `1.0`, they are one class, spelled the shorter way."""
-    spellings = sorted(dict.fromkeys(data.labels), key=len)
-    first: dict[str, str] = {}
-    merged = {label: first.setdefault(plain_form(label), label) for label in spellings}
-    if changed := [label for label in spellings if merged[label] != label]:
-        data.labels = [merged[label] for label in data.labels]
-        kept = [merged[label] for label in changed]
-        data.reading.notes.append(f"Read the label {listing(changed)} as {listing(kept)}.")
+    def _conclude(self, source: LabelColumn | LabelColumns) -> None:
+        reading = self.reading
+        if not reading.rows:
+            reasons = " ".join(reading.warnings)
+            raise InputError(
+                f"{reading.name} has no row with both a text and a label. {reasons}".strip()
+            )
+        reading.notes += source.doubts()
+        if self._has_model:
+            return
+        if absent := list(self._never_skipped.values()):
+            reading.notes.append(f"No row has {listing(absent, 'or')}, which --skip-label names.")
+        if source.has_every_label and not reading.multi_label:
+            reading.notes.append("Every row marks exactly one label, so each text has one class.")

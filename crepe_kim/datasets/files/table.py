@@ -1,14 +1,16 @@
 """What every format is turned into."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 Row = tuple[int, list[Any]]  # its line or row number, and its cells
 Rows = Callable[[], Iterator[Row]]  # every call starts again from the top
+Lines = Callable[..., Iterator[str]]  # `read_lines`, bound to a file
 
 SAMPLE_ROWS = 1_000
+REJECTED = frozenset({"reject", "ignore", "cancelled"})
 
 TEXT_NAMES = frozenset(
     {"text", "texts", "sentence", "message", "review", "comment", "content", "body", "tweet"}
@@ -29,7 +31,24 @@ class Table:
     separator: str | None = None
     quote: str | None = None
     schema: Any = None  # a Parquet file's column types
+    class_names: dict[str, list[str]] = field(default_factory=dict)  # of columns of numbers
     notes: list[str] = field(default_factory=list)
+    # What is known of an annotation tool's export:
+    text_among: Collection[str] = ()
+    label_among: Collection[str] = ()
+    verdict: int | None = None  # the column in which a row may be `REJECTED`
+
+    def __post_init__(self) -> None:
+        self.width = len(self.columns)  # the file's own columns; derived ones follow them
+
+    def derive(self, names: list[str], values: Callable[[list[Any]], list[Any]]) -> None:
+        """Add columns that are computed from each row. They can be chosen, but are not output."""
+        rows = self.rows
+        self.columns = self.columns + names
+        self.rows = lambda: ((number, cells + values(cells)) for number, cells in rows())
+
+    def where(self, number: int) -> str:
+        return f"{self.name}, {self.unit} {number}"
 
 
 def name_key(name: str) -> str:

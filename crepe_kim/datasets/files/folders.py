@@ -1,0 +1,116 @@
+"""Folders: a folder for each class, or the parts of one Parquet table."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from crepe_kim.datasets import limits
+from crepe_kim.datasets.files.cells import counted, inert, listing
+from crepe_kim.datasets.files.labels import clean_label
+from crepe_kim.datasets.files.table import Row, Table
+from crepe_kim.datasets.streams import read_lines
+from crepe_kim.errors import InputError
+
+_SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
+_TABLE = re.compile(r".*\.(csv|tsv|tab|jsonl?|ndjson|parquet|pq|xlsx|arrow)(\.gz)?", re.IGNORECASE)
+_SPLIT = re.compile(r"(?<![a-z])(train|test|validation|valid|val|dev|unsupervised)(?![a-z])")
+
+
+def open_folder(name: str, folder: Path, encoding: str, skipped: Collection[str]) -> Table:
+    """A folder for each class, a file for each text. With no folders, the files have no label."""
+    entries = _entries(folder)
+    classes = [entry for entry in entries if entry.is_dir()]
+
+    def rows() -> Iterator[Row]:
+        files = (file for parent in classes or [folder] for file in _entries(parent))
+        for number, file in enumerate(files, 1):
+            label = file.parent.name if classes else ""
+            text = "" if clean_label(label) in skipped else _read_text(file, encoding)
+            yield number, [file.relative_to(folder).as_posix(), text, label]
+
+    table = Table(
+        name=name, format="folder", columns=["file", "text", "label"], rows=rows, unit="file"
+    )
+    if classes and (loose := [entry.name for entry in entries if not entry.is_dir()]):
+        table.notes.append(
+            f"Skipped {counted(len(loose), 'file')} outside the class folders: {listing(loose)}."
+        )
+    return table
+
+
+def format_of_folder(name: str, folder: Path) -> str:
+    """Refuse a folder of tables, whose files would otherwise each be taken for one text."""
+    entries = _entries(folder)
+    inner = [entry for entry in entries if entry.is_dir()]
+    if not inner and 2 * len(_parts(folder)) >= len(_data_files(folder)) > 0:
+        return "parquet"
+    contents = [files for parent in inner or [folder] if (files := _data_files(parent))]
+    tables = [[file for file in files if _TABLE.fullmatch(file.name)] for files in contents]
+    are_splits = len(inner) > 1 and all(_SPLIT.fullmatch(entry.name.lower()) for entry in inner)
+    are_tables = all(2 * len(a) >= len(b) for a, b in zip(tables, contents, strict=True))
+    if not contents or not (are_tables or are_splits):
+        return "folder"
+    files = [file for found in tables if found for file in found] or inner
+    example = min(files, key=lambda file: "train" not in file.relative_to(folder).as_posix())
+    if inner and (len(_parts(example.parent)) > 1):
+        example = example.parent
+    what = "tables, not texts" if are_tables else "splits of the data, not classes"
+    holders = (
+        f"In {name}, {listing([entry.name for entry in inner])} hold" if inner else f"{name} holds"
+    )
+    raise InputError(
+        f"{holders} {what}; give one, such as {inert(example)}, or pass --format folder if each "
+        "file is one text."
+    )
+
+
+def parquet_parts(name: str, folder: Path) -> tuple[list[Path], list[str]]:
+    """The parts, and a note on any other files."""
+    parts = _parts(folder)
+    if not parts:
+        raise InputError(f"{name} holds no Parquet file; give the folder that does.")
+    splits = sorted({split for part in parts for split in _SPLIT.findall(part.name.lower())[-1:]})
+    if splits[1:]:
+        raise InputError(
+            f"{name} holds the splits {listing(splits)}, which must not be mixed; give one file, "
+            "or put the parts of each split in a folder of their own."
+        )
+    others = [file.name for file in _data_files(folder) if file not in parts]
+    note = f"Skipped {counted(len(others), 'file')} beside the Parquet parts: {listing(others)}."
+    return parts, [note] if others else []
+
+
+def _parts(folder: Path) -> list[Path]:
+    return [file for file in _data_files(folder) if file.suffix.lower() in (".parquet", ".pq")]
+
+
+def _data_files(folder: Path) -> list[Path]:
+    """Spark and Dask keep their own records in files such as `_SUCCESS`."""
+    return [entry for entry in _entries(folder) if not entry.name.startswith("_")]
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"{inert(folder)} cannot be read as a folder: {error.strerror}.") from None
+    return [
+        entry
+        for entry in entries
+        if not entry.name.startswith(".") and entry.name.lower() not in _SYSTEM_FILES
+    ]
+
+
+def _read_text(file: Path, encoding: str) -> str:
+    if not file.is_file():
+        raise InputError(
+            f"{inert(file)} is not a file; name the folder that holds one folder for "
+            "each class, with one file for each text."
+        )
+    parts, length = [], 0
+    for line in read_lines(file, encoding, inert(file)):
+        parts.append(line.rstrip("\r\n"))
+        length += len(line)
+        if length > limits.MAX_CELL_CHARACTERS:
+            raise limits.too_long(inert(file))
+    return "\n".join(parts)

@@ -1,0 +1,180 @@
+"""Reading whole files into memory, for training."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
+
+from crepe_kim.datasets import limits
+from crepe_kim.datasets.files.cells import listing
+from crepe_kim.datasets.files.formats import open_table
+from crepe_kim.datasets.files.labels import plain_form
+from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
+from crepe_kim.datasets.files.reader import NotOneLabelError, Reader
+from crepe_kim.datasets.files.reading import Reading
+from crepe_kim.datasets.files.streaming import open_texts
+from crepe_kim.errors import InputError
+from crepe_kim.storage import StrPath
+
+
+@dataclass
+class Labelled:
+    """The labelled rows of one file or of several.
+
+    Attributes:
+        texts: The text of each row.
+        labels: A string for each row, or a list of them if `reading.multi_label`.
+        reading: How the first file was read.
+        readings: The same for each file.
+        unlabelled: The texts of the rows that were left out for having no label.
+        columns: With `keep_rows`, the columns of all the files.
+        rows: With `keep_rows`, each row's cells, with None under a column that its file lacks.
+        row_numbers: With `keep_rows`, each row's number. The count starts at 1, includes the rows
+            that were left out, and runs on from file to file.
+    """
+
+    texts: list[str]
+    labels: list[Any]
+    reading: Reading
+    readings: list[Reading] = field(default_factory=list)
+    unlabelled: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    rows: list[list[Any]] = field(default_factory=list)
+    row_numbers: list[int] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.readings = self.readings or [self.reading]
+
+    @property
+    def classes(self) -> list[str]:
+        """The different labels, in the order in which they first occur."""
+        labels = chain.from_iterable(self.labels) if self.reading.multi_label else self.labels
+        return list(dict.fromkeys(labels))
+
+
+def read_labelled(
+    path: StrPath,
+    options: ReadOptions | None = None,
+    *,
+    trained_on: TrainedOn = None,
+    keep_rows: bool = False,
+) -> Labelled:
+    """Read a file's texts and labels. Rows that lack either are left out and counted.
+
+    Args:
+        path: A file, a folder, or "-" for standard input.
+        options: What cannot be found from the file.
+        trained_on: A model's `columns_`, to read the file as its training file was read.
+        keep_rows: Whether to keep every cell of the rows too.
+
+    Returns:
+        The texts, the labels, and the record of how they were read.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "tickets.csv")
+    ...     _ = path.write_text("text,team\\nIt came late,delivery\\nI paid twice,billing\\n")
+    ...     read_labelled(path).labels
+    ['delivery', 'billing']
+    """
+    return read_labelled_files([path], options, trained_on=trained_on, keep_rows=keep_rows)
+
+
+def read_labelled_files(
+    paths: Sequence[StrPath],
+    options: ReadOptions | None = None,
+    *,
+    trained_on: TrainedOn = None,
+    keep_rows: bool = False,
+) -> Labelled:
+    """Read several files as one, each by its own format and header.
+
+    Args:
+        paths: The files. If any has several labels on a row, all give lists of labels.
+        options: What cannot be found from the files. It holds for each.
+        trained_on: As for `read_labelled`.
+        keep_rows: As for `read_labelled`.
+
+    Returns:
+        The rows of all the files, in order.
+    """
+    if not paths:
+        raise InputError("There is no file to read; give at least one.")
+    options = options or ReadOptions()
+    with ExitStack() as stack:
+        tables = [stack.enter_context(open_table(p, options, trained_on, True)) for p in paths]
+
+        def read(multi_label: bool) -> Labelled:
+            readers = [
+                Reader(t, options, trained_on, True, multi_label=multi_label) for t in tables
+            ]
+            return _collect(readers, keep_rows)
+
+        try:
+            return read(multi_label=False)
+        except NotOneLabelError:
+            if trained_on:
+                raise
+        return read(multi_label=True)
+
+
+def read_texts(
+    path: StrPath, options: ReadOptions | None = None, trained_on: TrainedOn = None
+) -> list[str]:
+    """Read a file's texts, whether or not it has labels.
+
+    Args:
+        path: A file, a folder, or "-" for standard input.
+        options: What cannot be found from the file. Those about labels are ignored.
+        trained_on: The training file's `reading.trained_on`. Its text columns take the place of
+            `options.text`, and are used if this file has them.
+
+    Returns:
+        The texts that are not blank.
+    """
+    options = options or ReadOptions()
+    options = replace(options, label=None, text=() if trained_on else options.text)
+    with open_texts(path, options, trained_on=trained_on) as reader:
+        return [text for _, text, *_ in reader.examples() if text.strip()]
+
+
+def _collect(readers: list[Reader], keep_rows: bool) -> Labelled:
+    readings = [reader.reading for reader in readers]
+    data, number = Labelled([], [], readings[0], readings), 0
+    if keep_rows:
+        data.columns = list(dict.fromkeys(name for found in readings for name in found.columns))
+    for reader in readers:
+        for cells, text, label, left_out in reader.examples():
+            number += 1
+            if left_out == "no_label":
+                data.unlabelled.append(text)
+            if left_out:
+                continue
+            data.texts.append(text)
+            data.labels.append(label)
+            if keep_rows:
+                by_name = dict(zip(reader.reading.columns, cells, strict=True))
+                data.rows.append([by_name.get(name) for name in data.columns])
+                data.row_numbers.append(number)
+    _merge_spellings(data)
+    return data
+
+
+def _merge_spellings(data: Labelled) -> None:
+    """Where the files have both `1` and `1.0`, they are one class, spelled the shorter way."""
+    spellings = sorted(data.classes, key=len)
+    first: dict[str, str] = {}
+    merged = {label: first.setdefault(plain_form(label), label) for label in spellings}
+    if len(first) > limits.MAX_CLASSES:
+        raise InputError(
+            f"Together the files have more than {limits.MAX_CLASSES:,} labels, the limit for "
+            "classes; name the right column with --label."
+        )
+    if changed := [label for label in spellings if merged[label] != label]:
+        if data.reading.multi_label:
+            data.labels = [list(dict.fromkeys(map(merged.get, row))) for row in data.labels]
+        else:
+            data.labels = [merged[label] for label in data.labels]
+        kept = [merged[label] for label in changed]
+        data.reading.notes.append(f"Read the label {listing(changed)} as {listing(kept)}.")

@@ -1,0 +1,99 @@
+"""JSON: an object on each line, or one document that holds them all."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from crepe_kim.datasets import limits
+from crepe_kim.datasets.files.cells import listing
+from crepe_kim.datasets.files.table import Lines, Table
+from crepe_kim.errors import InputError
+
+Records = Callable[[], Iterator[tuple[int, dict[str, Any]]]]
+
+
+def open_json(name: str, lines: Lines, format: str) -> Table:
+    records: Records = partial(_on_lines, name, lines)
+    document = _in_document(name, lines, format)
+    if document is not None:
+        records = partial(enumerate, document, 1)
+    keys: dict[str, None] = {}
+    for _, record in records():  # a key may first appear in the last record
+        keys.update(dict.fromkeys(record))
+        if len(keys) > limits.MAX_COLUMNS:
+            raise InputError(
+                f"{name} has over {limits.MAX_COLUMNS:,} different keys; "
+                "use the same keys in every object."
+            )
+    if not keys:
+        raise InputError(f"{name} is empty.")
+    return Table(
+        name=name,
+        format="jsonl" if document is None else "json",
+        unit="line" if document is None else "item",
+        columns=list(keys),
+        rows=lambda: ((number, [found.get(key) for key in keys]) for number, found in records()),
+    )
+
+
+def _on_lines(name: str, lines: Lines) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(lines(), 1):
+        if line.strip():
+            if (record := _object(line)) is None:
+                raise InputError(
+                    f"{name}, line {number} is not a whole JSON object; put one on each line, "
+                    "or all of them in one array."
+                )
+            yield number, record
+
+
+def _object(line: str) -> dict[str, Any] | None:
+    try:
+        value = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _in_document(name: str, lines: Lines, format: str) -> list[dict[str, Any]] | None:
+    """The records of a file that is one JSON value. None if it has a record on each line."""
+    top = list(islice(filter(str.strip, lines(in_pieces=True)), 2))
+    is_array = "".join(top).lstrip().startswith("[")
+    has_line_of_object = any(map(_object, top)) and (format == "jsonl" or len(top) > 1)
+    if not top or (has_line_of_object and not is_array):
+        return None
+    try:
+        value = json.loads("".join(lines(in_pieces=True)))
+    except (ValueError, RecursionError) as error:
+        where = f"{name}, line {error.lineno}" if isinstance(error, json.JSONDecodeError) else name
+        raise InputError(
+            f"{where} is not valid JSON, or is cut short; give an array of objects, or one "
+            "object on each line."
+        ) from None
+    if isinstance(value, dict):
+        value = _unwrapped(name, value)
+    for number, record in enumerate(value if isinstance(value, list) else [value], 1):
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{name}, item {number} is not a JSON object; give an array of objects, such as "
+                '[{"text": "…", "label": "…"}].'
+            )
+    return list(value)
+
+
+def _unwrapped(name: str, value: dict[str, Any]) -> list[Any]:
+    """The records in `{"data": [...]}`, or in an object of columns, as pandas writes them."""
+    parts = list(value.values())
+    arrays = {key: part for key, part in value.items() if isinstance(part, list) and part}
+    tables = [key for key in arrays if all(isinstance(item, dict) for item in arrays[key])]
+    if tables and not {"text", "annotations"} & set(value):
+        if tables[1:]:
+            raise InputError(f"{name} holds the arrays {listing(tables)}; save one on its own.")
+        return arrays[tables[0]]
+    if parts and all(isinstance(part, dict) and "".join(part).isdecimal() for part in parts):
+        return [{key: column.get(row) for key, column in value.items()} for row in parts[0]]
+    if len(arrays) == len(parts) and len(set(map(len, parts))) == 1:
+        return [dict(zip(value, cells, strict=True)) for cells in zip(*parts, strict=True)]
+    return [value]
