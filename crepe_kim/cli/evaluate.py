@@ -1,25 +1,29 @@
 """crepe-kim evaluate"""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 import crepe_kim
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import AsJson, LabelledFile, ModelFolder, Overwrite
-from crepe_kim.cli.scores import say_assessment, write_report
+from crepe_kim.cli.scores import say_evaluation, write_report
 from crepe_kim.cli.terminal import counting_rows, note, say_json, warn
 from crepe_kim.datasets.files import LabelMatcher, open_labelled
+from crepe_kim.datasets.files.labels import clean_label
+from crepe_kim.errors import InputError
+from crepe_kim.reports.assessment import as_predictor
+from crepe_kim.reports.evaluation import Evaluation, Labels
+from crepe_kim.reports.evaluation import evaluate as evaluate_model
 from crepe_kim.runtime.manifest import read_manifest
+from crepe_kim.runtime.predictor import Predictor
+from crepe_kim.runtime.tasks import OneLabel
 from crepe_kim.storage import check_file
 
-if TYPE_CHECKING:
-    from crepe_kim.classifiers.base import TextClassifier
-    from crepe_kim.reports.assessment import Assessment
-
-Chunks = Iterable[tuple[list[str], list[Any]]]
+Chunk = tuple[list[str], Labels]
 
 
 def evaluate(
@@ -27,36 +31,71 @@ def evaluate(
     file: LabelledFile,
     *,
     report: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML page.")] = None,
+    min_confidence: Annotated[
+        float | None, Option(metavar="P", help="Score with this threshold, not the model's.")
+    ] = None,
+    out_of_scope: Annotated[
+        str | None, Option(metavar="LABEL", help="The label of rows that belong to no class.")
+    ] = None,
     overwrite: Overwrite = False,
     file_options: FileOptions,
     as_json: AsJson = False,
 ) -> None:
     """Score a trained model on a labelled file."""
-    manifest = read_manifest(folder)
+    columns = read_manifest(folder)["columns"]
     if report is not None:
         check_file(report, overwrite=overwrite)
-    matcher = LabelMatcher(manifest["labels"])
-    with open_labelled(file, file_options.for_reader(), trained_on=manifest["columns"]) as reader:
+    with open_labelled(file, file_options.for_reader(), trained_on=columns) as reader:
         note(reader.reading.describe())
-        classifier = crepe_kim.load(folder)
+        model = as_predictor(crepe_kim.load(folder))
+        if min_confidence is not None:
+            model = _with_min_confidence(model, min_confidence)
+        if out_of_scope is not None:
+            model = _with_out_of_scope(model, clean_label(out_of_scope))
+        no_class = getattr(model.task, "out_of_scope", None)
+        matcher = LabelMatcher(model.classes_.tolist() + ([] if no_class is None else [no_class]))
         chunks = ((chunk.texts, matcher.match(chunk.labels)) for chunk in reader.chunks())
-        assessment = assess(classifier, chunks)
+        evaluation = score_chunks(model, chunks)
     warn(*reader.reading.warnings, *matcher.warnings)
+    if out_of_scope is not None and not evaluation.out_of_scope_rows:
+        warn(f"No row has the label '{out_of_scope}', which --out-of-scope names.")
     if as_json:
-        say_json(assessment.to_dict())
+        say_json(evaluation.to_dict())
     else:
-        say_assessment(reader.reading.name, assessment)
+        say_evaluation(reader.reading.name, evaluation)
     if report is not None:
-        write_report(report, classifier, {"test": assessment}, overwrite=overwrite)
+        write_report(report, model, {"test": evaluation}, overwrite=overwrite)
 
 
-def assess(classifier: "TextClassifier", chunks: Chunks) -> "Assessment":
-    """`classifier.assess`, with a progress bar."""
+def score_chunks(model: Predictor, chunks: Iterable[Chunk]) -> Evaluation:
+    """Evaluate a model under a progress bar."""
     with counting_rows("Scoring") as advance:
 
-        def counted() -> Iterator[tuple[list[str], list[Any]]]:
+        def counted() -> Iterator[Chunk]:
             for texts, labels in chunks:
                 yield texts, labels
                 advance(len(texts))
 
-        return classifier.assess(counted())
+        return evaluate_model(as_predictor(model), counted())
+
+
+assess = score_chunks
+
+
+def _with_min_confidence(model: Predictor, least: float) -> Predictor:
+    record = replace(model.record, threshold=None)  # what it promised was of the model's own
+    return replace(model, task=model.task.with_min_confidence(least), record=record)
+
+
+def _with_out_of_scope(model: Predictor, label: str) -> Predictor:
+    if not isinstance(model.task, OneLabel):
+        raise InputError(
+            "--out-of-scope is for models of one label a text; with several labels, give such "
+            "rows no label."
+        )
+    if LabelMatcher(model.classes_.tolist()).indices([label]) != [-1]:
+        raise InputError(
+            f"'{label}' is one of this model's classes, so it cannot be out of scope; leave "
+            "--out-of-scope out, or train again with it."
+        )
+    return replace(model, task=replace(model.task, out_of_scope=label))

@@ -1,108 +1,114 @@
-"""An assessment as lines and tables, and as a page."""
+"""An evaluation as lines and tables, and as a page."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from crepe_kim.cli.terminal import note, percent, say, say_table
 from crepe_kim.datasets.files.cells import counted, inert
+from crepe_kim.reports import summary
+from crepe_kim.reports.assessment import as_predictor
+from crepe_kim.reports.result import Evaluation, LabelMistake
+from crepe_kim.runtime.predictor import Predictor, Record
 from crepe_kim.storage import atomic_file
 
-if TYPE_CHECKING:
-    from crepe_kim.classifiers.base import TextClassifier
-    from crepe_kim.reports.assessment import Assessment
-    from crepe_kim.reports.metrics import Evaluation
-
 LARGEST_MATRIX = 10
-TOP_CONFUSIONS = 10
-PART_NAMES = {"cnn": "CNN alone", "ngrams": "n-grams alone"}
+MISTAKES_LISTED = 5
 
 
-def say_summary(title: str, assessment: "Assessment") -> None:
-    scores = assessment.evaluation
-    accuracy = percent(scores.accuracy)
-    if scores.used_for_selection:  # an interval would promise what these rows cannot
-        say(f"{title}: {counted(scores.rows, 'row')}, used for selection or training")
-    else:
-        say(f"{title}: {counted(scores.rows, 'row')}")
-        accuracy += "  (95% interval {} to {})".format(*map(percent, scores.accuracy_interval))
-    parts = assessment.parts.items()
-    lines = {
-        "Accuracy": accuracy,
-        **{f"  {PART_NAMES.get(name, name)}": percent(share) for name, share in parts},
-        "Majority baseline": (
-            f"{percent(scores.majority_baseline)}  (always '{inert(scores.majority_label, 40)}')"
-        ),
-        "Macro-F1": percent(scores.macro_f1),
-        "Calibration error": f"{assessment.calibration_error:.3f}",
-    }
-    for name, value in lines.items():
-        say(f"  {name:<19}{value}")
+def say_summary(title: str, evaluation: Evaluation, record: Record | None = None) -> None:
+    """Give the model's `record` with its validation rows, for its teacher's score."""
+    standing, rows = summary.standing(evaluation), counted(evaluation.rows, "row")
+    say(f"{title}: {rows}" + (f", {standing}" if standing == summary.USED_FOR_SELECTION else ""))
+    measure, _ = summary.likeliest_label_score(evaluation)
+    for score in summary.main_scores(evaluation, record):
+        _say_score(*score)
+        if score.name == measure:
+            for part, own in evaluation.parts.items():
+                _say_score(f"  {summary.PART_NAMES.get(part, part)}", percent(own))
+            always = f"always '{inert(evaluation.majority_label, 40)}'"
+            _say_score("  Majority baseline", percent(evaluation.majority_baseline), always)
+    for sentence in filter(None, [summary.scope_note(evaluation), evaluation.overlap_note]):
+        say(f"  {sentence}")
 
 
-def say_assessment(title: str, assessment: "Assessment") -> None:
-    say_summary(title, assessment)
-    _say_classes(assessment.evaluation)
-    _say_confusion(assessment.evaluation)
-    say_table(
-        ["Confidence from", "Rows answered", "Accuracy"],
-        [
-            (f"{row['min_confidence']:.2f}", percent(row["answered"]), percent(row["accuracy"]))
-            for row in assessment.coverage
-        ],
-    )
+def say_evaluation(title: str, evaluation: Evaluation, record: Record | None = None) -> None:
+    say_summary(title, evaluation, record)
+    if summary.rows_in_scope(evaluation):
+        _say_labels(evaluation)
+        _say_confusion(evaluation)
+    _say_mistakes("Missed", evaluation.misses)
+    _say_mistakes("Wrongly given", evaluation.false_alarms)
+    if rows := [
+        (f"{point['min_confidence']:.2f}", percent(point["answered"]), percent(point["accuracy"]))
+        for point in evaluation.coverage
+    ]:
+        say_table(["Confidence from", "Rows answered", "Accuracy"], rows)
 
 
-def say_held_out(assessments: dict[str, "Assessment"]) -> None:
-    if "test" not in assessments:
-        if "validation" in assessments:
-            say_assessment("Validation", assessments["validation"])
-        note("For a score on rows that chose nothing, use --test or --test-fraction.")
-        return
-    if "validation" in assessments:
-        say_summary("Validation", assessments["validation"])
+def say_held_out(evaluations: Mapping[str, Evaluation], model: Predictor | None = None) -> None:
+    """The "test" scores in full, or else the "validation" ones, and how the model abstains."""
+    record = model.record if model else None
+    validation, test = evaluations.get("validation"), evaluations.get("test")
+    if validation and test:
+        say_summary("Validation", validation, record)
         say()
-    say_assessment("Test", assessments["test"])
+    elif validation:
+        say_evaluation("Validation", validation, record)
+    if test:
+        say_evaluation("Test", test)
+    if record and record.threshold:
+        say()
+        say(record.threshold["summary"])
+    if not test:
+        note("For a score on rows that chose nothing, use --test or --test-fraction.")
 
 
 def write_report(
-    path: Path,
-    classifier: "TextClassifier",
-    assessments: dict[str, "Assessment"],
-    *,
-    overwrite: bool,
+    path: Path, model: Predictor, evaluations: Mapping[str, Evaluation], *, overwrite: bool
 ) -> None:
-    from crepe_kim.reports.report import render_report
+    from crepe_kim.reports.report import render_report  # Matplotlib is slow to import
 
-    page = render_report(classifier, assessments)
+    page = render_report(as_predictor(model), evaluations)
     with atomic_file(path, overwrite=overwrite) as draft:
         draft.write_text(page, encoding="utf-8")
     note(f"Wrote {path}.")
 
 
-def _say_classes(scores: "Evaluation") -> None:
+def _say_score(name: str, value: str, remark: str = "") -> None:
+    say(f"  {name:<21}{value}" + (f"  ({remark})" if remark else ""))
+
+
+def _say_labels(evaluation: Evaluation) -> None:
+    listed = summary.listed_labels(evaluation)
     rows = [
         (inert(label, 40), *map(percent, (own.precision, own.recall, own.f1)), f"{own.support:,}")
-        for label, own in scores.per_class.items()
+        for label, own in listed.items()
     ]
-    weighted = scores.weighted_precision, scores.weighted_recall, scores.weighted_f1
-    rows.append(("(weighted mean)", *map(percent, weighted), f"{scores.rows:,}"))
+    weighted = evaluation.weighted_precision, evaluation.weighted_recall, evaluation.weighted_f1
+    support = sum(own.support for own in evaluation.per_class.values())
+    rows.append(("(weighted mean)", *map(percent, weighted), f"{support:,}"))
     say_table(["Label", "Precision", "Recall", "F1", "Rows"], rows)
+    if len(listed) < (labels := len(evaluation.labels)):
+        say(f"These are the {len(listed)} commonest of {labels:,} labels; --json gives them all.")
 
 
-def _say_confusion(scores: "Evaluation") -> None:
-    names = [inert(label, 40) for label in scores.labels]
-    rows = list(zip(names, scores.confusion, strict=True))
-    if len(names) <= LARGEST_MATRIX:
-        say_table(
-            ["True \\ predicted", *(f"({number})" for number in range(1, len(names) + 1))],
-            [(f"({number}) {name}", *counts) for number, (name, counts) in enumerate(rows, 1)],
-        )
+def _say_confusion(evaluation: Evaluation) -> None:
+    if not evaluation.confusion:
         return
-    mistakes = [
-        (name, names[predicted], count)
-        for true, (name, counts) in enumerate(rows)
-        for predicted, count in enumerate(counts)
-        if count and predicted != true
-    ]
-    if commonest := sorted(mistakes, key=lambda mistake: -mistake[2])[:TOP_CONFUSIONS]:
-        say_table(["Most confused: true", "Predicted", "Rows"], commonest, left=2)
+    if len(evaluation.labels) <= LARGEST_MATRIX:
+        rows = enumerate(zip(evaluation.labels, evaluation.confusion, strict=True), 1)
+        say_table(
+            ["True \\ predicted", *(f"({n + 1})" for n in range(len(evaluation.labels)))],
+            [(f"({number}) {inert(label, 40)}", *counts) for number, (label, counts) in rows],
+        )
+    elif commonest := summary.commonest_confusions(evaluation):
+        pairs = [(inert(true, 40), inert(given, 40), count) for true, given, count in commonest]
+        say_table(["Most confused: true", "Predicted", "Rows"], pairs, left=2)
+
+
+def _say_mistakes(heading: str, mistakes: list[LabelMistake]) -> None:
+    if rows := [
+        (inert(mistake.label, 40), inert(mistake.text, 70), percent(mistake.probability))
+        for mistake in mistakes[:MISTAKES_LISTED]
+    ]:
+        say_table([heading, "Text", "Probability"], rows, left=2)

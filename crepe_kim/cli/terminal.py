@@ -6,12 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.table import Table
-from rich.text import Text
-
 from crepe_kim.datasets.files import inert
 
 PIPE_WIDTH = 1_000  # a file or a pipe has no edge to wrap at
@@ -36,6 +30,12 @@ def warn(*doubts: str) -> None:
 
 def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
     """The first `left` columns hold text; the others hold numbers, and are aligned right."""
+    # Rich is imported where it draws, so that a verb with no table starts sooner.
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, header in enumerate(headers):
         is_text = position < left
@@ -57,10 +57,13 @@ def percent(share: float | None) -> str:
 @contextmanager
 def counting_rows(title: str, *, hidden: bool = False) -> Iterator[Callable[[int], None]]:
     """Yield `advance(rows)`. A stream's length is not known, so the bar only counts."""
-    console = Console(stderr=True)
-    if hidden or not console.is_terminal:
+    if hidden or not sys.stderr.isatty():
         yield lambda rows: None
         return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
     count = TextColumn("{task.completed:,} rows")
     columns = TextColumn(title), BarColumn(), count, TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:

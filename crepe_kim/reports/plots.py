@@ -1,5 +1,6 @@
 """Pictures of training and its results, as figures that belong to no pyplot window."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,8 +12,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from crepe_kim.errors import InputError
-from crepe_kim.reports.assessment import Assessment
-from crepe_kim.reports.metrics import Evaluation
+from crepe_kim.reports.matrix import shorten
+from crepe_kim.reports.result import Evaluation
+from crepe_kim.reports.summary import USED_FOR_SELECTION, rows_in_scope
 
 _MAX_CLASSES_WITH_COUNTS = 20
 _MAX_CLASSES_WITH_NAMES = 150
@@ -20,7 +22,17 @@ _MAX_NAME_LENGTH = 40
 
 
 def plot_learning_curves(history: Mapping[str, Sequence[float]]) -> Figure:
-    """Loss and accuracy by epoch, with `val_loss` and `val_accuracy` where the history has them."""
+    """Draw the loss and the accuracy of each epoch.
+
+    Args:
+        history: A classifier's `history_`. Its `val_loss` and `val_accuracy` are drawn too.
+
+    Returns:
+        A Matplotlib figure.
+
+    >>> figure = plot_learning_curves({"loss": [0.9, 0.5], "val_loss": [1.0, 0.7]})
+    >>> figure.savefig("curves.png")
+    """
     quantities = [name for name in ("loss", "accuracy") if name in history]
     if not quantities:
         raise InputError("The history has neither 'loss' nor 'accuracy'; give one from training.")
@@ -40,27 +52,43 @@ def plot_learning_curves(history: Mapping[str, Sequence[float]]) -> Figure:
 
 
 def plot_confusion(evaluation: Evaluation) -> Figure:
-    """Colour is the share of the true class, so that a small class shows as well as a large one."""
+    """Draw the confusion matrix.
+
+    Colour is the share of the true class, so that a small class shows as well as a large one.
+
+    Args:
+        evaluation: What `evaluate` gave for a model of one label a text.
+
+    Returns:
+        A Matplotlib figure.
+    """
+    if not evaluation.confusion:
+        raise InputError("Several labels a text have no confusion matrix; see `per_class`.")
     counts = np.array(evaluation.confusion)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     classes = len(counts)
     named = range(0, classes, -(-classes // _MAX_CLASSES_WITH_NAMES))
-    names = [_shorten(evaluation.labels[index]) for index in named]
+    names = [shorten(evaluation.labels[index], _MAX_NAME_LENGTH) for index in named]
     with_counts = classes <= _MAX_CLASSES_WITH_COUNTS
     cell, font_size = (0.55, 9) if with_counts else (0.14, 7)  # inches, points
     side = max(2.8, cell * len(names)) + 0.008 * font_size * max(map(len, names))
 
-    figure = Figure(figsize=(side + 1.8, side + 0.9), layout="compressed")
+    figure = Figure(
+        figsize=(side + 1.8, side + (1.6 if evaluation.seen_rows else 0.9)), layout="compressed"
+    )
     axes = figure.add_subplot()
     # The square root brings out rare confusions.
     image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="nearest")
     style: dict[str, Any] = {"fontsize": font_size, "parse_math": False, "usetex": False}
     axes.set_xticks(named, names, rotation=90, **style)
     axes.set_yticks(named, names, **style)
-    title = f"Accuracy {evaluation.accuracy:.1%} on {evaluation.rows:,} rows"
-    if evaluation.used_for_selection:
-        title += "\n(used for selection or training)"
-    axes.set(xlabel="Predicted", ylabel="True", title=title)
+    title = f"Accuracy {evaluation.accuracy:.1%} on {rows_in_scope(evaluation):,} rows"
+    if evaluation.overlap_note:
+        title += "\n" + textwrap.fill(evaluation.overlap_note, 44)
+    elif evaluation.used_for_selection:
+        title += f"\n({USED_FOR_SELECTION})"
+    axes.set_title(title, fontsize=10)
+    axes.set(xlabel="Predicted", ylabel="True")
     if with_counts:
         for (row, column), count in np.ndenumerate(counts):
             colour = "white" if shares[row, column] > 0.35 else "black"
@@ -71,12 +99,12 @@ def plot_confusion(evaluation: Evaluation) -> Figure:
     return figure
 
 
-def plot_calibration(assessment: Assessment) -> Figure:
+def plot_calibration(evaluation: Evaluation) -> Figure:
     """Accuracy against confidence. A dot is a bin, and its area grows with its rows."""
-    bins = assessment.calibration_bins
+    bins = evaluation.calibration_bins
     figure, axes = _shares_figure("Confidence", "Accuracy")
     axes.plot([0, 1], [0, 1], color="grey", linestyle="--", linewidth=1, label="calibrated")
-    areas = [12 + 300 * bin_.rows / assessment.evaluation.rows for bin_ in bins]
+    areas = [12 + 300 * bin_.rows / sum(b.rows for b in bins) for bin_ in bins]
     confidences, accuracies = [b.confidence for b in bins], [b.accuracy for b in bins]
     axes.scatter(confidences, accuracies, areas, alpha=0.8, linewidths=0, clip_on=False, zorder=3)
     axes.set(xlim=(0, 1), ylim=(0, 1))
@@ -84,9 +112,9 @@ def plot_calibration(assessment: Assessment) -> Figure:
     return figure
 
 
-def plot_coverage(assessment: Assessment) -> Figure:
+def plot_coverage(evaluation: Evaluation) -> Figure:
     """Accuracy on the rows that are answered, as the model abstains on more of them."""
-    points = [(p["answered"], p["accuracy"]) for p in assessment.coverage if p["answered"]]
+    points = [(p["answered"], p["accuracy"]) for p in evaluation.coverage if p["answered"]]
     figure, axes = _shares_figure("Rows answered", "Accuracy on them")
     axes.plot(*np.transpose(np.array(points)), marker="o", markersize=5, clip_on=False, zorder=3)
     axes.set(xlim=(0, 1), ylim=(max(min(axes.get_ylim()[0], 0.95), 0), 1))
@@ -94,7 +122,15 @@ def plot_coverage(assessment: Assessment) -> Figure:
 
 
 def plot_frame(frame: ArrayLike, alphabet: str) -> Figure:
-    """A one-hot frame [length, alphabet], up to its last character; the rest is padding."""
+    """Draw a text as Crepe sees it, up to its last character.
+
+    Args:
+        frame: One-hot rows [length, alphabet].
+        alphabet: The character of each column.
+
+    Returns:
+        A Matplotlib figure.
+    """
     frame = np.asarray(frame)
     if frame.ndim != 2 or frame.shape[1] != len(alphabet):
         raise InputError(
@@ -107,7 +143,7 @@ def plot_frame(frame: ArrayLike, alphabet: str) -> Figure:
     axes.imshow(
         frame[:shown].T, cmap="Greys", vmin=0, vmax=1, aspect="auto", interpolation="nearest"
     )
-    names = [_shorten(character) for character in alphabet]
+    names = [shorten(character, _MAX_NAME_LENGTH) for character in alphabet]
     axes.set_yticks(range(len(names)), names, size=7, family="monospace", usetex=False)
     axes.set(xlabel=f"Position (the first {shown:,} of {len(frame):,})", ylabel="Character")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -146,9 +182,3 @@ def _shares_figure(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
         axis.set_major_formatter(PercentFormatter(1, 0))
     axes.grid(alpha=0.3)
     return figure, axes
-
-
-def _shorten(name: str) -> str:
-    name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
-    half = _MAX_NAME_LENGTH // 2  # both ends stay: long labels often share their start
-    return name if len(name) <= _MAX_NAME_LENGTH else f"{name[: half - 1]}…{name[-half:]}"

@@ -1,31 +1,105 @@
-"""The HTML report of a fitted classifier."""
+"""The report: one HTML page with no scripts and no outside resources."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+import base64
+import io
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from sklearn.utils.validation import check_is_fitted
+import matplotlib.style
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 
-from crepe_kim.reports.assessment import Assessment
-from crepe_kim.reports.page import Report
+from crepe_kim import __version__
+from crepe_kim.reports import plots, summary
+from crepe_kim.reports.highlights import highlight
+from crepe_kim.reports.matrix import lay_out_matrix, shorten
+from crepe_kim.reports.opening import opening, title
+from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.predictor import Predictor, Record
 
-if TYPE_CHECKING:
-    from crepe_kim.classifiers.base import TextClassifier
+# Control characters other than spacing, lone surrogates, and marks that reverse what follows.
+_UNPRINTABLE = re.compile(r"[\0-\x08\v\f\x0e-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+_PLOT_STYLE = {
+    "axes.prop_cycle": "cycler(color=['#2563a8', '#d9662b'])",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.edgecolor": "#aab2bd",
+    "legend.frameon": False,
+    "font.size": 9,
+    "svg.hashsalt": "crepe_kim",  # the same scores give the same bytes
+}
 
-NETWORKS = {"kim": "Kim's word CNN", "crepe": "Crepe, a character CNN"}
+
+def render_report(model: Predictor, evaluations: Mapping[str, Evaluation]) -> str:
+    """Describe a model and its scores on one page.
+
+    Args:
+        model: Any trained model.
+        evaluations: Its scores, by the name of their rows, such as "test" or "validation". The
+            first is shown in full, with its worst mistakes explained.
+
+    Returns:
+        The page's HTML.
+    """
+    environment = Environment(
+        loader=PackageLoader("crepe_kim.reports"),
+        autoescape=True,
+        finalize=_printable,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        percent="{:.1%}".format, thousands="{:,}".format, setting=_setting, shorten=shorten
+    )
+    return environment.get_template("page.html.jinja").render(
+        version=__version__,
+        title=title(model),
+        opening=opening(model, evaluations),
+        evaluations=evaluations,
+        record=model.record,
+        settings=_settings_as_used(model.record),
+        explain=model.explain,
+        summary=summary,
+        plots=plots,
+        picture=_picture,
+        highlight=highlight,
+        lay_out_matrix=lay_out_matrix,
+    )
 
 
-def render_report(classifier: "TextClassifier", assessments: Mapping[str, Assessment]) -> str:
-    """Each key names some rows, such as "test". The first assessment is shown in full."""
-    check_is_fitted(classifier)
-    shown = next(iter(assessments.values()), None)
-    mistakes = shown.mistakes if shown else []
-    ngrams = " with n-grams" if classifier.settings_.get("ngrams") else ""
-    return Report(
-        title=f"{NETWORKS[classifier.kind]}{ngrams}: {len(classifier.classes_):,} classes",
-        assessments=assessments,
-        explanations=[classifier.explain(mistake.text, mistake.predicted) for mistake in mistakes],
-        history=classifier.history_,
-        best_epoch=classifier.best_epoch_,
-        settings=classifier.settings_,
-        vectors=classifier.vectors_,
-    ).to_html()
+def _settings_as_used(record: Record) -> dict[str, Any]:
+    # A folder of format 1 has nothing `resolved`, but shows some values in other ways.
+    known = record.architecture | {
+        "epochs": len(record.history.get("loss", ())) or None,
+        "random_state": record.seed,
+    }
+    return {
+        name: known.get(name, value) if value in (None, "auto") else value
+        for name, value in record.settings.items()
+    } | record.resolved
+
+
+def _setting(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}: {_setting(own)}" for key, own in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_setting, value))
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _printable(value: Any) -> Any:
+    """Every value on its way into the page passes through here, and is then escaped."""
+    if isinstance(value, str) and not hasattr(value, "__html__"):
+        return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], value)
+    return value
+
+
+def _picture(plot: Callable[..., Figure], *arguments: Any) -> str:
+    svg = io.BytesIO()
+    with matplotlib.style.context(["default", _PLOT_STYLE]):
+        plot(*arguments).savefig(svg, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

@@ -11,8 +11,6 @@ import pytest
 import tiny
 
 import crepe_kim
-from crepe_kim.cli.scores import say_assessment
-from crepe_kim.reports.assessment import Assessor
 
 HEADER = ("note", "kind")  # names that nothing would guess
 CLASSES = list(tiny.CUES)
@@ -81,18 +79,6 @@ def test_evaluate_shows_the_scores(cli, trained):
         "0.00 100.0% 66.7%",
     ]:
         assert line in shown
-
-
-def test_many_classes_get_their_top_confusions(capsys):
-    classes = [f"c{number}" for number in range(12)]
-    assessor = Assessor(classes)
-    assessor.update(["text"] * 4, ["c1", "c2", "c2", "c3"], np.eye(12)[[5, 7, 7, 3]], {})
-    say_assessment("Test", assessor.result())
-    table = capsys.readouterr().out.partition("Most confused")[2].split("\n\n")[0]
-    assert [line.split() for line in table.splitlines()[2:]] == [
-        ["c2", "c7", "2"],
-        ["c1", "c5", "1"],
-    ]
 
 
 def test_predict_gives_one_row_for_every_row(cli, trained, write_csv, tmp_path):

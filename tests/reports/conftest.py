@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from crepe_kim.runtime.explanation import Term
 from crepe_kim.runtime.predictor import Blend, Predictor, Record
 from crepe_kim.runtime.texts import fingerprints
 
@@ -13,6 +14,7 @@ class LookupModel(Predictor):
 
     texts: list[str]
     scores: dict[str, np.ndarray]
+    is_exact: bool
 
     def score_parts(self, texts):
         position = {text: row for row, text in enumerate(self.texts)}
@@ -21,16 +23,18 @@ class LookupModel(Predictor):
         return parts, np.ones(len(texts), bool)
 
     def exact_terms(self, text, contrasts):
-        return None
+        """The first word decides."""
+        return (text.split(), [Term((0,), 1.5, "ngrams")]) if self.is_exact else None
 
 
 @pytest.fixture(scope="session")
 def lookup():
-    def build(task, scores, *, texts=None, seen=(), ngrams=None, **record):
+    def build(task, scores, *, texts=None, seen=(), ngrams=None, is_exact=False, **record):
         """`ngrams` are the scores of a second part, which has no weight."""
         parts = {"cnn": scores} | ({} if ngrams is None else {"ngrams": ngrams})
         return LookupModel(
             task=task,
+            is_exact=is_exact,
             blend=Blend({name: float(name == "cnn") for name in parts}),
             record=Record(
                 **{"model": "kim", "settings": {}, "architecture": {}, "seed": 0} | record

@@ -1,5 +1,4 @@
 import json
-import pickle
 
 import numpy as np
 import pytest
@@ -7,7 +6,8 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from crepe_kim.errors import InputError
-from crepe_kim.reports.metrics import ClassScores, ScoreAccumulator, score, wilson_interval
+from crepe_kim.reports.evaluation import evaluate_labels
+from crepe_kim.reports.measures import ClassScores, wilson_interval
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -16,7 +16,7 @@ def test_agrees_with_scikit_learn(seed):
     rows = rng.integers(5, 80)
     # The model never saw 5, never predicts 4, and knows a 6 that does not occur.
     true, predicted = rng.integers(0, 6, rows), rng.integers(0, 4, rows)
-    result = score(true, predicted, [3, 0, 1, 2, 4, 6])
+    result = evaluate_labels(true, predicted, [3, 0, 1, 2, 4, 6])
     labels = [int(label) for label in result.labels]
 
     def theirs(**options):
@@ -32,7 +32,7 @@ def test_agrees_with_scikit_learn(seed):
 
 
 def test_high_accuracy_does_not_hide_a_useless_model():
-    result = score(["ham"] * 94 + ["spam"] * 6, ["ham"] * 100, ["ham", "spam"])
+    result = evaluate_labels(["ham"] * 94 + ["spam"] * 6, ["ham"] * 100, ["ham", "spam"])
     assert result.accuracy == result.majority_baseline == 0.94
     assert result.majority_label == "ham"
     assert result.macro_f1 == pytest.approx(94 / 194)
@@ -40,7 +40,7 @@ def test_high_accuracy_does_not_hide_a_useless_model():
 
 
 def test_a_label_that_the_model_never_saw_is_an_error():
-    result = score(["b", "new", "new"], ["b", "b", "c"], ["c", "b"])
+    result = evaluate_labels(["b", "new", "new"], ["b", "b", "c"], ["c", "b"])
     assert (result.labels, result.unseen_labels) == (["c", "b", "new"], ["new"])
     assert result.accuracy == 1 / 3
     assert result.per_class["new"] == ClassScores(0, 0, 0, 2)
@@ -48,7 +48,7 @@ def test_a_label_that_the_model_never_saw_is_an_error():
 
 @pytest.mark.parametrize("true", [[10, 2], ["10", "2"], np.array([10.0, 2.0])])
 def test_numeric_labels_match_by_value_or_spelling(true):
-    result = score(true, np.array([10, 2]), np.array([2, 10]))
+    result = evaluate_labels(true, np.array([10, 2]), np.array([2, 10]))
     assert (result.labels, result.accuracy) == (["2", "10"], 1)
 
 
@@ -58,18 +58,9 @@ def test_wilson_interval(correct, rows):
     assert wilson_interval(correct, rows) == pytest.approx(tuple(expected))
 
 
-def test_chunks_score_as_the_whole_and_are_not_kept():
-    true, predicted = np.random.default_rng(0).integers(0, 3, (2, 20_000))
-    accumulator = ScoreAccumulator(range(3))
-    for start in range(0, len(true), 700):
-        accumulator.update(true[start : start + 700], predicted[start : start + 700])
-    assert accumulator.result() == score(true, predicted, range(3))
-    assert len(pickle.dumps(accumulator)) < 1000
-
-
 def test_the_dictionary_is_plain_json():
     labels = np.array([1, 2])
-    result = score(labels, labels, labels, used_for_selection=True).to_dict()
+    result = evaluate_labels(labels, labels, labels, used_for_selection=True).to_dict()
     assert json.loads(json.dumps(result, allow_nan=False)) == result
     assert result.keys() >= {"rows", "accuracy", "macro_f1", "per_class", "confusion"}
     assert result["per_class"]["2"] == {"precision": 1, "recall": 1, "f1": 1, "support": 1}
@@ -79,4 +70,4 @@ def test_the_dictionary_is_plain_json():
 @pytest.mark.parametrize(("true", "cause"), [([], "no rows"), (["a"], "1 labels for 0")])
 def test_bad_input(true, cause):
     with pytest.raises(InputError, match=cause):
-        score(true, [], ["a"])
+        evaluate_labels(true, [], ["a"])

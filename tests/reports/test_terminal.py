@@ -1,0 +1,65 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from crepe_kim.cli.scores import say_held_out
+from crepe_kim.errors import DataWarning
+from crepe_kim.reports.evaluation import evaluate
+from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
+
+
+@pytest.fixture
+def shown(capsys):
+    def say(model, labels):
+        test = evaluate(model, [(model.texts, labels)])
+        validation = replace(test, used_for_selection=True, seen_rows=0)
+        say_held_out({"test": test, "validation": validation}, model)
+        return re.sub(" +", " ", capsys.readouterr().out)
+
+    return say
+
+
+def test_many_classes_get_their_top_confusions(lookup, shown):
+    model = lookup(OneLabel(np.arange(12)), np.eye(12)[[5, 7, 7, 3]])
+    table = shown(model, [1, 2, 2, 3]).partition("Most confused")[2].split("\n\n")[0]
+    assert table.splitlines()[2:] == ["2 7 2", "1 5 1"]
+
+
+def test_the_teacher_the_threshold_and_rows_that_were_trained_on(lookup, shown):
+    model = lookup(
+        OneLabel(np.arange(2), 0.8, out_of_scope="x"),
+        [[3, 0], [3, 0], [1, 0], [0, 0.5]],
+        seen=["text 0"],
+        teacher={"name": "tiny-encoder", "revision": None, "score": 0.857},
+        threshold={"summary": "The threshold was chosen so."},
+    )
+    with pytest.warns(DataWarning):
+        validation, test = shown(model, [0, 1, 0, "x"]).split("Test: 4 rows\n")
+    assert "Validation: 4 rows, used for selection\n Accuracy 66.7%\n" in validation
+    assert "Teacher 85.7% (the accuracy of tiny-encoder)" in validation and "Teacher" not in test
+    for line in [
+        "Answered 50.0% (from a confidence of 0.8)\n Answers right 50.0%",
+        "Accuracy in scope 33.3%",
+        "Refused 100.0% (of 1 out-of-scope row)\n AUROC 1.000",
+        "1 of the 4 rows was used to train or validate the model; on the others, accuracy is 50.0%",
+        "The threshold was chosen so.",
+    ]:
+        assert line in test
+
+
+def test_700_labels_fit_on_a_screen_or_two(lookup, shown):
+    scores = 6 * np.eye(700)[[650, 650, 5]] - 3
+    model = lookup(SeveralLabels(np.arange(700)), scores, ngrams=-scores, texts=["a", "b\x1b", "c"])
+    text = shown(model, [[650], [650, 9], []])
+    assert len(text.splitlines()) < 80
+    for line in [
+        "Micro-F1 66.7% (precision 66.7%, recall 66.7%)",
+        "Precision at 1 66.7%\n CNN alone 66.7%\n n-grams alone 0.0%",
+        "650 100.0% 100.0% 100.0% 2",
+        "30 commonest of 700 labels",
+        "9 b\\x1b 4.7%",
+        "5 c 95.3%",
+    ]:
+        assert line in text
