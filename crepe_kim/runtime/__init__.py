@@ -1,1 +1,8 @@
-"""A saved folder to answers, with NumPy and `regex` alone. Its imports are relative."""
+"""A saved folder to answers, with NumPy and `regex` alone.
+
+Its imports are relative, because an exported wheel holds a copy of it under another name.
+"""
+
+from .loading import NeedsTensorFlow, load
+
+__all__ = ["NeedsTensorFlow", "load"]

@@ -1,0 +1,104 @@
+"""Crepe in NumPy. The columns beyond a text's end are all equal, so they are computed once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arrays import Arrays, shaped
+from .rules import alphabet_ids, spelling_steps
+from .tokens import Batch, code_points, compile_steps
+
+COLUMNS_AT_ONCE = 4_000
+TEXTS_AT_ONCE = 256  # in the dense layers
+
+
+class Convolution(NamedTuple):
+    kernel: np.ndarray  # [width, depth, filters]
+    bias: np.ndarray
+    pool_size: int
+    length: int  # after pooling
+    blank: np.ndarray  # its column where it sees no character
+
+
+class CrepeNetwork:
+    def __init__(
+        self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
+    ) -> None:
+        normalized = encoder.get("normalized", False)
+        steps = spelling_steps(lowercase=encoder["lowercase"], normalized=normalized)
+        self.run_steps = compile_steps(steps)
+        self.id_of_code_point = alphabet_ids(encoder["alphabet"], normalized=normalized)
+        self.frame_length = length = int(encoder["frame_length"])
+
+        self.convolutions = []
+        blank = np.zeros(len(encoder["alphabet"]), np.float32)
+        for number, pool_size in enumerate(map(int, description["pool_sizes"]), 1):
+            kernel = shaped(arrays, f"convolution_{number}/kernel", None, len(blank), None)
+            bias = shaped(arrays, f"convolution_{number}/bias", kernel.shape[2])
+            blank = np.maximum(blank @ kernel.sum(axis=0) + bias, 0)
+            length = (length - len(kernel) + 1) // pool_size
+            self.convolutions.append(Convolution(kernel, bias, pool_size, length, blank))
+        self.letters = np.insert(self.convolutions[0].kernel, 0, 0, axis=1)  # id 0 selects nothing
+
+        self.dense = []
+        size = length * len(blank)
+        for name in ("dense_7", "dense_8", "logits"):
+            kernel = shaped(arrays, f"{name}/kernel", size, classes if name == "logits" else None)
+            size = kernel.shape[1]
+            self.dense.append((kernel, shaped(arrays, f"{name}/bias", size)))
+        kernel, bias = self.dense[0]
+        self.blank_product = np.tile(blank, length) @ kernel + bias
+
+    def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """[texts, classes], and whether each text has a known character."""
+        ids = [self._ids(text) for text in batch.texts]
+        order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
+        scores = np.empty((len(ids), len(self.dense[-1][1])), np.float32)
+        for start in range(0, len(order), TEXTS_AT_ONCE):
+            rows = order[start : start + TEXTS_AT_ONCE]
+            scores[rows] = self._classify([ids[row] for row in rows])
+        return scores, np.array([row.any() for row in ids])
+
+    def _ids(self, text: str) -> np.ndarray:
+        backwards = self.run_steps(text)[-self.frame_length :][::-1]
+        return self.id_of_code_point.take(code_points(backwards), mode="clip")
+
+    def _classify(self, ids: list[np.ndarray]) -> np.ndarray:
+        """Takes the longest text first."""
+        blocks, start = [], 0
+        while start < len(ids):
+            count = max(COLUMNS_AT_ONCE // (len(ids[start]) + 50), 1)
+            columns = self._convolve(ids[start : start + count]) - self.convolutions[-1].blank
+            blocks.append(columns.reshape(len(columns), -1))
+            start += count
+        used = blocks[0].shape[1]
+        x = np.concatenate(
+            [np.pad(block, [(0, 0), (0, used - block.shape[1])]) for block in blocks]
+        )
+        x = x @ self.dense[0][0][:used] + self.blank_product
+        for kernel, bias in self.dense[1:]:
+            x = np.maximum(x, 0) @ kernel + bias
+        return x
+
+    def _convolve(self, ids: list[np.ndarray]) -> np.ndarray:
+        """[texts, columns, filters], as far as a column can differ from the blank one."""
+        x = np.zeros((len(ids), max(len(ids[0]), 1)), np.intp)
+        for row, found in zip(x, ids, strict=True):
+            row[: len(found)] = found
+        blank = np.zeros((), np.intp)
+        for layer in self.convolutions:
+            width, _, filters = layer.kernel.shape
+            live = min(-(-x.shape[1] // layer.pool_size), layer.length)
+            count = live * layer.pool_size
+            padded = np.full((len(ids), count + width - 1, *x.shape[2:]), blank)
+            padded[:, : x.shape[1]] = x[:, : padded.shape[1]]
+            if layer is self.convolutions[0]:  # a one-hot column only selects a row of the kernel
+                scores = self.letters[0].take(padded[:, :count], axis=0)
+                for row in range(1, width):
+                    scores += self.letters[row].take(padded[:, row : row + count], axis=0)
+            else:
+                windows = np.concatenate([padded[:, n : n + count] for n in range(width)], axis=2)
+                scores = windows.reshape(len(ids) * count, -1) @ layer.kernel.reshape(-1, filters)
+            pooled = scores.reshape(len(ids), live, layer.pool_size, filters).max(axis=2)
+            x, blank = np.maximum(pooled + layer.bias, 0), layer.blank
+        return x

@@ -1,0 +1,76 @@
+"""The rules for text, run by Python."""
+
+import unicodedata
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+import regex
+
+from .rules import COMPOSE, LOWERCASE, Step, WordRules, replace
+
+# As on the way into TensorFlow, which can take neither.
+UNSAFE = [replace("[\ud800-\udfff]", "\ufffd"), replace("\0", "\x01")]
+
+
+def compile_steps(steps: list[Step]) -> Callable[[str], str]:
+    """A function that changes a text by each of the steps in turn."""
+    functions = [_function(step) for step in UNSAFE + steps]
+
+    def run(text: str) -> str:
+        for function in functions:
+            text = function(text)
+        return text
+
+    return run
+
+
+def _function(step: Step) -> Callable[[str], str]:
+    if step == LOWERCASE:
+        return str.lower
+    if step == COMPOSE:
+        return partial(unicodedata.normalize, "NFC")
+    pattern = regex.compile(step["pattern"].replace(r"\b", r"(?a:\b)"))  # RE2's is ASCII
+    before, match, after = step["with"].partition(r"\0")
+    return partial(pattern.sub, (lambda found: before + found[0] + after) if match else before)
+
+
+@cache
+def _compiled(rules: WordRules) -> Callable[[str], str]:
+    return compile_steps(rules.steps())
+
+
+class _Pieces(dict[str, str]):
+    """What stands between a text's spaces -> its words, each followed by a space."""
+
+    def __init__(self, rules: WordRules) -> None:
+        self.lowercase, self.run_steps = rules.lowercase, _compiled(rules)
+
+    def __missing__(self, piece: str) -> str:
+        if piece.isascii() and piece.isalnum():  # which no tokeniser splits
+            words = (piece.lower() if self.lowercase else piece) + " "
+        else:
+            words = " ".join([*self.run_steps(piece).split(), ""])
+        self[piece] = words
+        return words
+
+
+class Batch:
+    """Some texts, which are split once however many parts of a model read them."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self.texts = texts
+        self._spaced: dict[WordRules, list[str]] = {}
+
+    def spaced(self, rules: WordRules) -> list[str]:
+        """Each text's words joined by spaces, with a space at each end."""
+        if rules not in self._spaced:
+            words_of = _Pieces(rules).__getitem__
+            self._spaced[rules] = [
+                " " + "".join(map(words_of, text.split(" "))) for text in self.texts
+            ]
+        return self._spaced[rules]
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le"), "<i4")

@@ -1,0 +1,97 @@
+"""Each part, with random weights, beside the Keras model or the TensorFlow ops."""
+
+import keras
+import numpy as np
+import pytest
+import tiny
+
+from crepe_kim import CharacterEncoder, Tokenizer, WordEncoder, build_crepe, build_kim_cnn
+from crepe_kim.formats.portable import describe_network
+from crepe_kim.runtime import crepe, kim, ngrams
+from crepe_kim.runtime.arrays import read_placed
+from crepe_kim.runtime.model import NETWORKS
+from crepe_kim.runtime.tokens import Batch
+from crepe_kim.text.tfidf import TfidfEncoder
+
+TEXTS = [*tiny.rows(12)[0], *tiny.AWKWARD_TEXTS, "cafe\u0301 ca\xadt", "ab" * 70 + " x"]
+CONTRAST = np.array([1.0, -0.25, -0.5])
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(kind, model, encoder):
+        rng = np.random.default_rng(0)
+        model.set_weights([rng.normal(0, 0.4, weight.shape) for weight in model.weights])
+        model.save(tmp_path / "model.keras")
+        description = describe_network(kind, model, tmp_path / "model.keras")
+        arrays = read_placed(tmp_path / "model.keras", description["arrays"])
+        network = NETWORKS[kind](description, encoder.get_config(), arrays, 3)
+
+        expected = keras.Model(model.input, model.get_layer("logits").output)(encoder(TEXTS))
+        scores, known = network.scores(Batch(TEXTS))
+        alone = np.concatenate([network.scores(Batch([text]))[0] for text in TEXTS])
+        for found in (scores, alone):
+            np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
+        assert (known == (encoder.ids(TEXTS).numpy() >= encoder.first_known_id).any(axis=1)).all()
+        return network, scores
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("network", "words"),
+    [
+        ({"variant": "multichannel", "mark_padding": True, "filter_widths": (3, 1, 4)}, {}),
+        ({"inverted_dropout": True}, {"unknown_words": "vector", "max_length": 3}),
+        ({"activation": "gelu", "filter_widths": (2,)}, {"max_length": 600}),
+    ],
+)
+def test_kims_network(check, network, words, monkeypatch):
+    monkeypatch.setattr(kim, "WINDOWS_AT_ONCE", 40)
+    encoder = WordEncoder([*tiny.FILLERS, "cat", "café"], Tokenizer("normalized"), **words)
+    model = build_kim_cnn(3, np.zeros((encoder.num_ids, 5)), filters=4, **network)
+    network, scores = check("kim", model, encoder)
+    for text, row in zip(TEXTS, scores, strict=True):
+        total = sum(term.weight for term in network.terms(Batch([text]), CONTRAST))
+        assert total == pytest.approx(row @ CONTRAST, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", kim.ACTIVATIONS)
+def test_an_activations_maximum_is_at_an_end(name):
+    x = np.linspace(-6, 6, 121, dtype=np.float32)
+    expected = np.asarray(keras.activations.get(name)(x))
+    np.testing.assert_allclose(kim.ACTIVATIONS[name](x), expected, atol=2e-6)
+    assert (np.diff(expected).min() < -1e-4) == (name in kim.DIPPING)
+
+
+@pytest.mark.parametrize(("frame_length", "pool_size"), [(30, 1), (200, 3)])
+def test_crepe(check, frame_length, pool_size, monkeypatch):
+    monkeypatch.setattr(crepe, "COLUMNS_AT_ONCE", 300)
+    monkeypatch.setattr(crepe, "TEXTS_AT_ONCE", 15)
+    encoder = CharacterEncoder("acdefghéп", frame_length=frame_length, normalized=pool_size > 1)
+    sizes = {"frame_length": frame_length, "pool_size": pool_size, "filters": 6, "dense_units": 9}
+    check("crepe", build_crepe(3, alphabet_size=9, **sizes), encoder)
+
+
+def test_mixed_precision_is_left_to_tensorflow(tmp_path):
+    model = build_kim_cnn(2, np.zeros((3, 2)), filter_widths=[1], dtype="mixed_bfloat16")
+    model.save(tmp_path / "model.keras")
+    assert describe_network("kim", model, tmp_path / "model.keras") is None
+
+
+def test_the_ngrams(monkeypatch):
+    monkeypatch.setattr(ngrams, "CHARACTERS_AT_ONCE", 100)
+    monkeypatch.setattr(ngrams, "SLOTS_PER_KEY", 1)
+    encoder = TfidfEncoder.fit(TEXTS[3:], Tokenizer("normalized"), 10_000)
+    kernel = np.random.default_rng(0).normal(size=(len(encoder.keys), 3)).astype("f4")
+    part = ngrams.NgramPart(encoder.to_arrays() | {"kernel": kernel, "bias": kernel[0]}, 3)
+    expected = encoder.matrix(TEXTS) @ kernel + kernel[0]
+    np.testing.assert_allclose(part.scores(Batch(TEXTS)), expected, atol=1e-5)
+
+    for text, row in zip(TEXTS, expected, strict=True):
+        terms = list(part.terms(Batch([text]), CONTRAST))
+        assert sum(term.weight for term in terms) == pytest.approx(row @ CONTRAST, abs=1e-4)
+        found = encoder.find(encoder.tokenizer([text]))
+        known = encoder.table.lookup(found.keys) >= 0
+        spans = zip(found.first[known].numpy(), found.last[known].numpy(), strict=True)
+        assert [(term.words[0], term.words[-1]) for term in terms[1:]] == list(spans)

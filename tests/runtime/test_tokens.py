@@ -1,0 +1,60 @@
+import itertools
+import sys
+import unicodedata
+from functools import cache
+
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crepe_kim import Tokenizer
+from crepe_kim.runtime.rules import SPLITTING
+from crepe_kim.runtime.tokens import Batch
+from crepe_kim.text.strings import STRINGS, to_utf8
+
+TOKENIZERS = [
+    Tokenizer(name, *switches)
+    for name in SPLITTING
+    for switches in itertools.product([True, False], repeat=3)
+]
+TRICKY = [
+    *" '’`_-.,!?\n\t\x00\x85\xa0\xad\u200b\u200d\u0301\u0323\u0345\ud800ſKİıΣσénNtTsSd1猫ーน",
+    *("n't", "'ll", "'VE", "www.", "HTTPS://", "word"),
+]
+ASSIGNED = st.characters(exclude_categories=["Cn"])
+TEXTS = st.lists(st.lists(st.sampled_from(TRICKY) | ASSIGNED).map("".join), max_size=8)
+
+
+def check(tokenizer, split, texts):
+    expected = split(tf.constant(to_utf8(texts), tf.string)).to_list()
+    found = [text.encode().split() for text in Batch(texts).spaced(tokenizer)]
+    assert [text for text, a, b in zip(texts, found, expected, strict=True) if a != b] == []
+
+
+@cache
+def as_exported(tokenizer):
+    return tf.function(tokenizer.__call__).get_concrete_function(STRINGS)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.sampled_from(TOKENIZERS), TEXTS)
+def test_the_words_are_tensorflows(tokenizer, texts):
+    check(tokenizer, tokenizer, texts)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(TEXTS)
+def test_the_words_are_an_exports(texts):
+    tokenizer = Tokenizer("normalized")
+    check(tokenizer, as_exported(tokenizer), texts)
+
+
+@pytest.mark.parametrize(
+    "tokenizer", [Tokenizer("normalized", strip_punctuation=True), Tokenizer()]
+)
+def test_every_assigned_character_is_read_alike(tokenizer):
+    letters = map(chr, range(sys.maxunicode))
+    assigned = [x for x in letters if unicodedata.category(x) not in ("Cn", "Co")]
+    texts = ["a".join(assigned[start : start + 8]) for start in range(0, len(assigned), 8)]
+    check(tokenizer, tokenizer, texts)
