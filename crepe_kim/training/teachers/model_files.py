@@ -1,0 +1,96 @@
+"""Which of a model's files a teacher needs, and what its settings say. All are data, none code."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from crepe_kim.errors import InputError
+
+EXAMPLE = "Xenova/all-MiniLM-L6-v2"
+TOKENIZER = "tokenizer.json"
+POOLING = "1_Pooling/config.json"
+SENTENCES = "sentence_bert_config.json"
+SETTINGS = (TOKENIZER, POOLING, SENTENCES, "tokenizer_config.json", "config.json")
+# The quantised file first: it is a quarter of the download.
+_USUAL_GRAPHS = ("model_quantized.onnx", "model.onnx")
+_MOST_TOKENS = 512  # where the model's own limit is unknown or only a placeholder
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    folder: Path
+    graph: str  # the ONNX file, relative to the folder
+
+    @classmethod
+    def find(cls, path: Path, name: str) -> Self:
+        """`path` is a model's folder, or the ONNX file to use in it."""
+        if path.is_dir():
+            return cls(path, choose_graph(_names_in(path), name))
+        is_nested = path.parent.name == "onnx" and not (path.parent / TOKENIZER).exists()
+        folder = path.parents[is_nested]
+        graph = path.relative_to(folder).as_posix()
+        return cls(folder, choose_graph({graph, TOKENIZER} & _names_in(folder), name))
+
+    def present(self) -> list[Path]:
+        return [self.folder / name for name in needed(_names_in(self.folder), self.graph)]
+
+    def settings(self, name: str) -> dict[str, Any]:
+        """Empty if the model lacks that file."""
+        path = self.folder / name
+        try:
+            return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+        except (ValueError, TypeError):
+            raise InputError(f"{path} is cut short or damaged; fetch the model again.") from None
+
+    def max_tokens(self) -> int:
+        chosen = self.settings(SENTENCES).get("max_seq_length")
+        cut = (self.settings(TOKENIZER).get("truncation") or {}).get("max_length")
+        limits = (
+            self.settings("tokenizer_config.json").get("model_max_length"),
+            self.settings("config.json").get("max_position_embeddings"),
+        )
+        return int(chosen or cut or min(filter(None, (*limits, _MOST_TOKENS))))
+
+    def pooling(self) -> list[str]:
+        """The modes, which sentence-transformers writes by name or, before that, as flags."""
+        settings = self.settings(POOLING)
+        if named := settings.get("pooling_mode"):
+            return [named] if isinstance(named, str) else list(named)
+        flags = [
+            key for key, is_on in settings.items() if key.startswith("pooling_mode_") and is_on
+        ]
+        return [flag.removeprefix("pooling_mode_") for flag in flags] or ["mean"]
+
+
+def choose_graph(names: Collection[str], model: str) -> str:
+    graphs = sorted(name for name in names if name.endswith(".onnx"))
+    if not graphs:
+        raise InputError(
+            f"The teacher {model} has no ONNX file; name a model that has one, such as {EXAMPLE}, "
+            "or in Python pass a SentenceTransformer as the teacher."
+        )
+    if TOKENIZER not in names:
+        raise InputError(
+            f"The teacher {model} has no {TOKENIZER}; put the model's own beside its ONNX file, "
+            f"or name another model, such as {EXAMPLE}."
+        )
+    usual = [name for file in _USUAL_GRAPHS for name in (f"onnx/{file}", file) if name in graphs]
+    if not usual and len(graphs) > 1:
+        raise InputError(
+            f"The teacher {model} has several ONNX files ({', '.join(graphs)}); "
+            "give the path of one of them in a local copy of the model."
+        )
+    return (usual or graphs)[0]
+
+
+def needed(names: Collection[str], graph: str) -> list[str]:
+    """A large graph keeps its weights beside it, as in model.onnx_data."""
+    weights = [name for name in names if name.startswith((f"{graph}_data", f"{graph}.data"))]
+    return [*(name for name in SETTINGS if name in names), *sorted(weights), graph]
+
+
+def _names_in(folder: Path) -> set[str]:
+    paths = [*folder.glob("*"), *folder.glob("onnx/*"), folder / POOLING]
+    return {path.relative_to(folder).as_posix() for path in paths if path.is_file()}

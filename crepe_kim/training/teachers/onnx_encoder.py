@@ -1,0 +1,122 @@
+"""A transformer's ONNX file and its tokeniser, run with onnxruntime."""
+
+import mmap
+import os
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import onnxruntime
+import tokenizers
+
+from crepe_kim.errors import InputError
+from crepe_kim.training.teachers.model_files import EXAMPLE, SENTENCES, TOKENIZER, ModelFiles
+
+TOKENS_AT_ONCE = 1_024
+_OUTPUTS = ("sentence_embedding", "last_hidden_state", "token_embeddings")  # the best first
+# [texts, tokens, dimension] -> [texts, dimension]. A batch has texts of one length, so no padding.
+_POOLS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "cls": lambda states: states[:, 0],
+    "max": lambda states: states.max(axis=1),
+    "mean": lambda states: states.mean(axis=1),
+    "mean_sqrt_len": lambda states: states.sum(axis=1) / np.sqrt(states.shape[1]),
+    "weightedmean": lambda states: np.average(states, 1, np.arange(states.shape[1]) + 1),
+    "lasttoken": lambda states: states[:, -1],
+}
+
+
+class OnnxEncoder:
+    def __init__(self, files: ModelFiles, name: str) -> None:
+        try:
+            self._load(files)
+            self.dimension = self._run([self._ids("a short text")]).shape[1]
+        except InputError:
+            raise
+        except Exception as error:  # neither library has a class for its errors
+            cause = " ".join(str(error).split())
+            raise InputError(
+                f"The teacher {name} does not run as a sentence encoder ({cause:.200}); "
+                f"fetch it again if it is damaged, or name another, such as {EXAMPLE}."
+            ) from error
+
+    def encode(self, texts: list[str]) -> np.ndarray:
+        ids = [self._ids(text) for text in texts]
+        by_length = defaultdict(list)
+        for row, tokens in enumerate(ids):
+            by_length[len(tokens)].append(row)
+        by_length.pop(0, None)
+        batches = []
+        for length, rows in by_length.items():
+            size = 1 if self._one_at_a_time else max(TOKENS_AT_ONCE // length, 1)
+            batches += [rows[start : start + size] for start in range(0, len(rows), size)]
+        embeddings = np.zeros((len(texts), self.dimension), np.float32)
+        with ThreadPoolExecutor(_cores()) as pool:
+            results = pool.map(self._run, ([ids[row] for row in rows] for rows in batches))
+            for rows, result in zip(batches, results, strict=True):
+                embeddings[rows] = result
+        return embeddings
+
+    def vocabulary(self) -> Mapping[str, int]:
+        return self._tokenizer.get_vocab()
+
+    def reads(self, word: str) -> bool:
+        ids = self._ids(word.encode(errors="replace").decode(), add_special_tokens=False)
+        return bool(ids) and self._unknown not in ids
+
+    def _load(self, files: ModelFiles) -> None:
+        tokenizer = tokenizers.Tokenizer.from_file(str(files.folder / TOKENIZER))
+        tokenizer.padding = None
+        tokenizer.truncation = tokenizers.Truncation(files.max_tokens())
+        self._tokenizer = tokenizer.compile()
+        model = files.settings(TOKENIZER)["model"]
+        unknown = model.get("unk_token")
+        self._unknown = self._tokenizer.token_to_id(unknown) if unknown else model.get("unk_id")
+        self._lowercase = files.settings(SENTENCES).get("do_lower_case", False)
+        modes = [mode.removesuffix("_tokens").removesuffix("_token") for mode in files.pooling()]
+        if strange := set(modes) - _POOLS.keys():
+            raise ValueError(f"its pooling, {', '.join(strange)}, is unknown")
+        self._pools = [_POOLS[mode] for mode in modes]
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # batches run side by side instead
+        options.log_severity_level = 4  # errors are raised too
+        graph = files.folder / files.graph
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._inputs = self._session.get_inputs()
+        outputs = [output.name for output in self._session.get_outputs()]
+        self._output = next(name for name in (*_OUTPUTS, *outputs) if name in outputs)
+        if self._output == "logits":
+            raise ValueError("it gives logits, not embeddings")
+        # Dynamic quantisation takes one scale from the whole batch, so that a text's embedding
+        # would depend on its neighbours, and a result on what happened to be cached.
+        with graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as raw:
+            is_quantised = max(raw.find(b"DynamicQuantize"), raw.find(b"MatMulInteger")) >= 0
+        self._one_at_a_time = is_quantised or self._inputs[0].shape[0] == 1
+
+    def _ids(self, text: str, add_special_tokens: bool = True) -> list[int]:
+        text = (text.lower() if self._lowercase else text).strip()
+        return list(self._tokenizer.encode(text, add_special_tokens=add_special_tokens).ids)
+
+    def _run(self, batch: list[list[int]]) -> np.ndarray:
+        ids = np.array(batch)  # [texts, tokens]
+        values = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+            "position_ids": np.indices(ids.shape)[1],
+        }
+        feed = {
+            wanted.name: values[wanted.name].astype("i4" if "int32" in wanted.type else "i8")
+            for wanted in self._inputs
+            if wanted.name in values
+        }
+        states = self._session.run([self._output], feed)[0].astype(np.float32)
+        return states if states.ndim == 2 else np.hstack([pool(states) for pool in self._pools])
+
+
+def _cores() -> int:
+    """joblib gives each of its workers a share of the cores through this variable."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return max(int(share), 1) if share.isdecimal() else joblib.cpu_count()

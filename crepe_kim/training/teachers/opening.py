@@ -1,0 +1,114 @@
+"""From what a user names as the teacher to a `Teacher`, once a process."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crepe_kim.datasets.downloads import cache_folder
+from crepe_kim.errors import InputError, require_extra
+from crepe_kim.storage import StrPath, sha256
+from crepe_kim.training.teachers.cache import EmbeddingCache
+from crepe_kim.training.teachers.model_files import EXAMPLE, ModelFiles
+from crepe_kim.training.teachers.objects import Encodes, ObjectEncoder
+from crepe_kim.training.teachers.teacher import Teacher
+
+TeacherSource = StrPath | Encodes | Teacher
+
+VERSION = 1  # raise it when the same files come to give other embeddings
+OBJECTS_KEPT = 4
+
+_of_object: dict[tuple[int, str], Teacher] = {}  # by the object's id and its fingerprint
+
+
+@dataclass(frozen=True, eq=False)
+class _OnnxTeacher(Teacher):
+    _source: str = field(repr=False)
+
+    def __reduce__(self) -> tuple[Callable[[str], Teacher], tuple[str]]:
+        return open_teacher, (self._source,)  # a worker opens the same files, once
+
+
+def open_teacher(source: TeacherSource) -> Teacher:
+    """Open a sentence encoder. Asking again gives the same `Teacher`, so folds share it.
+
+    Args:
+        source: A Hugging Face name, which may end in `@revision`; a folder with an ONNX file and
+            a `tokenizer.json`, or the ONNX file in it; or any object whose `encode(texts)` gives
+            a row of numbers for each text. A name or a path needs the `teacher` extra.
+
+    Returns:
+        The teacher, which can be pickled for a worker.
+
+    >>> class Vowels:
+    ...     def encode(self, texts):
+    ...         return [[text.count("a"), text.count("o")] for text in texts]
+    >>> open_teacher(Vowels()).embed(["banana", "coco"]).tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+    if isinstance(source, Teacher):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return _from_object(source)
+    require_extra("teacher", "A teacher", "onnxruntime", "tokenizers", "huggingface_hub")
+    named = os.fspath(source)
+    path = os.path.expanduser(named)  # noqa: PTH111 (pathlib raises on an impossible name)
+    if os.path.exists(path):  # noqa: PTH110
+        return _from_path(Path(os.path.abspath(path)), named)  # noqa: PTH100 (links keep names)
+    if not isinstance(source, str) or named.startswith((".", "/", "~")):
+        raise InputError(
+            f"There is no folder {named}; give the teacher's folder, "
+            f"or a Hugging Face name such as {EXAMPLE}."
+        )
+    return _from_hub(named)
+
+
+def _from_object(source: Encodes) -> Teacher:
+    if isinstance(source, type) or not callable(getattr(source, "encode", None)):
+        raise InputError(
+            f"teacher cannot be {source!r:.60}; give a Hugging Face name such as {EXAMPLE}, "
+            "a folder with an ONNX file, or an object with encode(texts)."
+        )
+    encoder = ObjectEncoder(source)
+    key = id(source), encoder.fingerprint
+    if key not in _of_object:
+        if len(_of_object) == OBJECTS_KEPT:  # each may hold gigabytes
+            del _of_object[next(iter(_of_object))]
+        identity = {"class": encoder.name, "fingerprint": encoder.fingerprint}
+        _of_object[key] = Teacher(encoder.name, None, identity, encoder, EmbeddingCache())
+    return _of_object[key]
+
+
+def _from_path(path: Path, named: str) -> Teacher:
+    files = ModelFiles.find(path, named)
+    changed = tuple((file.stat().st_size, file.stat().st_mtime_ns) for file in files.present())
+    return _from_files(files, files.folder.name, None, str(path), changed)
+
+
+@functools.cache
+def _from_hub(named: str) -> Teacher:
+    from crepe_kim.training.teachers.hub import fetch  # it needs the extra
+
+    name, _, revision = named.partition("@")
+    files = fetch(name, revision or None)
+    commit = files.folder.name
+    return _from_files(files, name, commit, f"{name}@{commit}", ())
+
+
+@functools.cache
+def _from_files(
+    files: ModelFiles, name: str, commit: str | None, source: str, changed: object
+) -> Teacher:
+    from crepe_kim.training.teachers.onnx_encoder import OnnxEncoder  # it needs the extra
+
+    encoder = OnnxEncoder(files, name)
+    checksums = [sha256(path) for path in files.present()]  # the graph's is the last
+    digest = hashlib.sha256(" ".join(checksums).encode()).hexdigest()
+    kept = cache_folder() / "teachers" / f"{digest}.{VERSION}.sqlite"
+    with suppress(OSError):
+        kept.parent.mkdir(parents=True, exist_ok=True)
+    revision = commit or checksums[-1]
+    return _OnnxTeacher(name, revision, {"files": digest}, encoder, EmbeddingCache(kept), source)
