@@ -67,7 +67,6 @@ def lay_out_matrix(evaluation: Evaluation) -> Matrix:
 
 def shorten(name: str, length: int) -> str:
     """Both ends stay, because long labels often share their start."""
-    name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
     half = length // 2
     return name if len(name) <= length else f"{name[: half - 1]}…{name[-half:]}"
 

@@ -63,7 +63,7 @@ def _quality(name: str, shown: Evaluation) -> str:
     if not rows_in_scope(shown):
         return f"Every {name} row is out of scope, so its accuracy was not measured."
     measure, value = shown.headline
-    scope = " in scope" if shown.out_of_scope_rows else ""
+    scope = " with a class" if shown.out_of_scope_rows else ""
     rows = counted(rows_in_scope(shown), f"{name} row")
     score = f"Its {measure} is {value:.1%} on {rows}{scope}"
     if shown.overlap_note:
@@ -71,7 +71,7 @@ def _quality(name: str, shown: Evaluation) -> str:
     if shown.used_for_selection:
         return f"{score}, which were {USED_FOR_SELECTION}, so expect less on new texts."
     interval = f" ({interval_text(shown.accuracy_interval)})" if shown.micro_f1 is None else ""
-    return f"{score} that it has not seen before{interval}."
+    return f"{score} that it was not trained on{interval}."
 
 
 def _reach(shown: Evaluation) -> str:

@@ -68,7 +68,7 @@ def plot_confusion(evaluation: Evaluation) -> Figure:
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     classes = len(counts)
     named = range(0, classes, -(-classes // _MAX_CLASSES_WITH_NAMES))
-    names = [shorten(evaluation.labels[index], _MAX_NAME_LENGTH) for index in named]
+    names = [_tick_name(evaluation.labels[index]) for index in named]
     with_counts = classes <= _MAX_CLASSES_WITH_COUNTS
     cell, font_size = (0.55, 9) if with_counts else (0.14, 7)  # inches, points
     side = max(2.8, cell * len(names)) + 0.008 * font_size * max(map(len, names))
@@ -143,7 +143,7 @@ def plot_frame(frame: ArrayLike, alphabet: str) -> Figure:
     axes.imshow(
         frame[:shown].T, cmap="Greys", vmin=0, vmax=1, aspect="auto", interpolation="nearest"
     )
-    names = [shorten(character, _MAX_NAME_LENGTH) for character in alphabet]
+    names = [_tick_name(character) for character in alphabet]
     axes.set_yticks(range(len(names)), names, size=7, family="monospace", usetex=False)
     axes.set(xlabel=f"Position (the first {shown:,} of {len(frame):,})", ylabel="Character")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -182,3 +182,8 @@ def _shares_figure(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
         axis.set_major_formatter(PercentFormatter(1, 0))
     axes.grid(alpha=0.3)
     return figure, axes
+
+
+def _tick_name(name: str) -> str:
+    visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+    return shorten(visible, _MAX_NAME_LENGTH)

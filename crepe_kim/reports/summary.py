@@ -14,7 +14,7 @@ USED_FOR_SELECTION = "used for selection"
 PART_NAMES = {"cnn": "CNN alone", "ngrams": "n-grams alone"}
 CONFUSIONS_LISTED = 10
 MOST_LABELS_IN_FULL = 100
-COMMONEST_LABELS = 30  # listed where there are more than that
+COMMONEST_LABELS = 30  # what is listed of more labels than that
 
 
 class Score(NamedTuple):
@@ -26,7 +26,7 @@ class Score(NamedTuple):
 def standing(evaluation: Evaluation) -> str:
     """What the rows had to do with the model."""
     if evaluation.seen_rows:
-        return f"{evaluation.seen_rows:,} of the {counted(evaluation.rows, 'row')} not held out"
+        return f"{evaluation.seen_rows:,} of the {counted(evaluation.rows, 'row')} trained on"
     return USED_FOR_SELECTION if evaluation.used_for_selection else HELD_OUT
 
 
@@ -60,7 +60,7 @@ def main_scores(evaluation: Evaluation, record: Record | None = None) -> list[Sc
     of_threshold = [
         ("Answered", own.answered, f"from a confidence of {own.min_confidence or 0:g}"),
         ("Answers right", own.answered_accuracy, ""),
-        ("Accuracy in scope", own.in_scope_accuracy, "a refusal counts as wrong"),
+        ("In-scope accuracy", own.in_scope_accuracy, "a refusal counts as wrong"),
         ("Refused", own.out_of_scope_recall, f"of {_out_of_scope(own)}"),
     ]
     numbers = [
@@ -78,7 +78,10 @@ def main_scores(evaluation: Evaluation, record: Record | None = None) -> list[Sc
 def scope_note(evaluation: Evaluation) -> str | None:
     if not evaluation.out_of_scope_rows:
         return None
-    return f"Accuracy, F1, calibration and loss leave out the {_out_of_scope(evaluation)}."
+    return (
+        "Accuracy, F1, calibration and loss ignore the threshold, and leave out the "
+        f"{_out_of_scope(evaluation)}."
+    )
 
 
 def listed_labels(evaluation: Evaluation) -> dict[str, ClassScores]:

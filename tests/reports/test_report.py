@@ -66,7 +66,7 @@ def full(lookup):
     [
         "Kim's word CNN with n-grams was trained on 4 March 2026 to give each text one of 2 "
         "classes, from 1,200 rows of news.csv and 5,000 unlabelled texts, with tiny-encoder as its "
-        "teacher. Its accuracy is 75.0% on 4 test rows that it has not seen before (95% interval "
+        "teacher. Its accuracy is 75.0% on 4 test rows that it was not trained on (95% interval "
         "30.1% to 95.4%). It answers every text; with a threshold of 0.9, it would answer 25.0% of "
         "all 4 rows with an accuracy of 100.0%.",
         "4 test rows held out Accuracy 75.0% 95% interval 30.1% to 95.4% Macro-F1 73.3%",
@@ -152,14 +152,16 @@ def test_rows_that_were_trained_on_are_not_called_held_out(lookup):
     with pytest.warns(DataWarning):
         result = scored(model)
     text = Page(model, test=result).text
-    assert "4 test rows 1 of the 4 rows not held out Accuracy 75.0%" in text
+    assert (
+        "4 test rows 1 of the 4 rows trained on Accuracy 75.0%" in text and "held out" not in text
+    )
     assert text.count(result.overlap_note) == 2  # in the opening, and beside the scores
 
 
 @pytest.mark.parametrize(
     ("least", "labels", "expected"),
     [
-        (0.8, [*LABELS[:3], "x"], "100.0% on 3 test rows in scope that"),
+        (0.8, [*LABELS[:3], "x"], "100.0% on 3 test rows with a class that"),
         (
             0.8,
             [*LABELS[:3], "x"],

@@ -41,7 +41,7 @@ def test_the_teacher_the_threshold_and_rows_that_were_trained_on(lookup, shown):
     assert "Teacher 85.7% (the accuracy of tiny-encoder)" in validation and "Teacher" not in test
     for line in [
         "Answered 50.0% (from a confidence of 0.8)\n Answers right 50.0%",
-        "Accuracy in scope 33.3%",
+        "In-scope accuracy 33.3%",
         "Refused 100.0% (of 1 out-of-scope row)\n AUROC 1.000",
         "1 of the 4 rows was used to train or validate the model; on the others, accuracy is 50.0%",
         "The threshold was chosen so.",
