@@ -70,6 +70,8 @@ def test_prodigy(read):
     data = read(rows)
     assert (data.texts, data.unlabelled, data.reading.left_out["rejected"]) == (["accept"], [], 2)
     assert read(rows, label="answer", skip_labels=["ignore"]).labels == ["accept", "reject"]
+    edited = [*rows, rows[1] | {"answer": " Reject"}, rows[0] | {"answer": "fine"}]
+    assert read(edited).reading.left_out["rejected"] == 3
     choices = [row | {"options": [{"id": "a"}], "accept": ["a", "b"]} for row in rows]
     assert read(choices).labels == [["a", "b"]]
 

@@ -107,6 +107,7 @@ SAME = {
     "errors.xlsx": workbook([HEADER, *ROWS, ("Lost", "#N/A"), ("Moved", "#REF!")]),
     "errors.csv": CLEAN + "Lost,#N/A\n",
     "fasttext.csv": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
+    "fasttext-quoted.csv": table([f"__label__{label} {text}"] for text, label in ROWS),
     "fasttext.train": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
     "sheet.xlsx": workbook([["Guests"], [], [None, "Gast", "Teil"], *([None, *r] for r in ROWS)]),
     "table.parquet": parquet(a=TEXTS, b=[label for _, label in ROWS]),

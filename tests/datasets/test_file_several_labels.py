@@ -66,6 +66,8 @@ def test_fasttext(tmp_path):
 def test_spacys_cats_need_no_option(file):
     path = file([[{"a": 1, "b": 0}, "web"], [{"a": 0, "b": 1}, "web"]], ".json", ["cats", "topic"])
     assert read(path).labels == ["a", "b"]
+    with pytest.raises(InputError, match="item 2 has a value in 'cats'"):
+        read(file([[{"a": 1}], [{"a": "n/a"}]], ".json", ["cats"]))
 
 
 def test_lists_of_at_most_one_label_stay_one_label(file):
@@ -118,8 +120,8 @@ def test_a_column_for_each_label(file, yes, no):
 
 def test_what_columns_of_marks_may_also_hold(file):
     names = ["a", "b"]
-    one_hot = read(file([[1, 0], [0, 1], ["", ""]], names=names), label=names)
-    assert (one_hot.labels, one_hot.unlabelled) == (["a", "b"], ["Text 2"])
+    one_hot = read(file([[1, 0], [0, 1], ["", ""], [1, "#N/A"]], names=names), label=names)
+    assert (one_hot.labels, one_hot.unlabelled) == (["a", "b"], ["Text 2", "Text 3"])
     assert "exactly one label" in one_hot.reading.warnings[0]
     assert read(file([[1, 0], [0, 0]], names=names), label=names).labels == [["a"], []]
     with pytest.raises(InputError, match="line 3 has 'high' under 'b'"):
@@ -133,7 +135,7 @@ def test_a_test_file_is_read_as_the_training_file_was(file):
     joined = trained_on(file(["a#b", "a#c"]), label_separator="#", skip_labels=["c"])
     assert streamed(file(["b", "c", "c#a"]), joined) == [["b"], ["a"]]
     marked = trained_on(file([[1, 1]], names=["a", "b"]), label=["a", "b"])
-    assert streamed(file([[1, 0]], names=["b", "a"]), marked) == [["b"]]
+    assert streamed(file([[1, 0]], names=["B", "A"]), marked) == [["b"]]
     assert streamed(file(["a"]), marked) == [["a"]]
     with pytest.raises(InputError, match="lacks 'b'"):
         streamed(file([[1]], names=["a"]), marked)

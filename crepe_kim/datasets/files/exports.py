@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from crepe_kim.datasets.files.cells import cell_text, counted, listing
-from crepe_kim.datasets.files.table import SAMPLE_ROWS, SURE_LABEL_NAMES, Table
+from crepe_kim.datasets.files.table import SAMPLE_ROWS, SURE_LABEL_NAMES, Table, name_key
 
 # What Label Studio adds to each row of its flat exports, CSV and JSON-MIN.
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
@@ -35,8 +35,8 @@ def _is_spacy(table: Table) -> bool:
 
 
 def _is_prodigy(table: Table) -> bool:
-    answers = set(map(cell_text, _sample(table, "answer"))) - {""}
-    return bool(answers) and answers <= {"accept", "reject", "ignore"}
+    answers = [name_key(cell_text(cell)) for cell in _sample(table, "answer") if cell]
+    return 2 * sum(answer in ("accept", "reject", "ignore") for answer in answers) > len(answers)
 
 
 def _is_label_studio(table: Table) -> bool:

@@ -56,7 +56,7 @@ _UNREADABLE = _by_suffix(
     }
 )
 # No CSV begins like this: the label is followed by a space and not by a separator.
-_FASTTEXT_LINE = re.compile(r"\s*__label__[^\s,;|]+ +[^\s,;|]")
+_FASTTEXT_LINE = re.compile(r'\s*"?__label__[^\s,;|"]+ +[^\s,;|]')
 
 
 @contextmanager

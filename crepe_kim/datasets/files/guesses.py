@@ -116,6 +116,7 @@ def guess_label(table: Table, columns: list[Column], texts: list[int]) -> int:
         if unsettled and len(others(columns)) > 1 and columns[0].rows == SAMPLE_ROWS:
             columns = profile(table, table.rows())  # the file may be sorted by its label
         parents = {c.name.partition(".")[0] for c in columns if c.is_nested and "." in c.name}
+        parents -= set(table.label_among)
         usable = [c for c in others(columns) if not c.is_stray and c.name not in parents]
         candidates = [c for c in usable if c.repeats or not _ID_NAME.fullmatch(c.key)]
         varied = [c for c in candidates if len(c.hashes) > 1 or c.key in LABEL_NAMES]

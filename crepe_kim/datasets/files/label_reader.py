@@ -1,12 +1,11 @@
 """From a row's cells to its labels."""
 
 import shlex
-from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import inert, listing
+from crepe_kim.datasets.files.cells import cell_text, inert, listing
 from crepe_kim.datasets.files.label_lists import find_joined, listed, unprinted
 from crepe_kim.datasets.files.labels import clean_label, name_classes, plain_form
 from crepe_kim.datasets.files.options import ReadOptions
@@ -36,6 +35,11 @@ class LabelColumn:
             return [self._known[cell]] if self._known[cell] else None
         parts = self._parts(cell)
         if parts is None:
+            if self._name == "cats" and isinstance(unprinted(cell), dict):
+                raise InputError(
+                    f"{self._table.where(number)} has a value in 'cats' that is not a number "
+                    "from 0 to 1; write 1 where a label applies and 0 where it does not."
+                )
             label = clean_label(cell)
             if label and label not in self._skipped:
                 self._whole.setdefault(label, number)
@@ -111,14 +115,14 @@ class LabelColumns:
 
     has_every_label = True
 
-    def __init__(self, table: Table, indices: Sequence[int]) -> None:
+    def __init__(self, table: Table, names: dict[int, str]) -> None:
         self._table = table
-        self._labels = {index: clean_label(table.columns[index]) for index in indices}
+        self._labels = {index: clean_label(name) for index, name in names.items()}
         # Where a file spells out its noes, a row of empty cells has not been labelled.
         self._has_noes = any(
             _mark(cells[index]) in _NO
             for _, cells in islice(table.rows(), SAMPLE_ROWS)
-            for index in indices
+            for index in names
         )
 
     def read(self, number: int, cells: list[Any]) -> list[str] | None:
@@ -129,7 +133,8 @@ class LabelColumns:
                     f"{self._table.where(number)} has {listing([mark])} under {listing([label])}; "
                     "where --label is repeated, each column is a label and holds 0 or 1."
                 )
-        if self._has_noes and not any(marks.values()):
+        has_error = any(cell_text(cells[i]).strip().startswith("#") for i in self._labels)
+        if has_error or (self._has_noes and not any(marks.values())):
             return None
         return [label for label, mark in marks.items() if mark in _YES]
 

@@ -8,11 +8,14 @@ from crepe_kim.datasets.zhang import stream_zhang
 from crepe_kim.errors import InputError
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s?")
+_QUOTED_LINE = re.compile(r'"(__label__.*)"\s*')  # saved as a CSV of one column
 
 
 def open_fasttext(name: str, lines: Lines, labelled: bool) -> Table:
     def rows() -> Iterator[Row]:
         for number, line in enumerate(lines(), 1):
+            if quoted := _QUOTED_LINE.fullmatch(line):
+                line = quoted[1].replace('""', '"')
             labels = list(dict.fromkeys(FASTTEXT_LABEL.findall(line)))
             if labelled and any("__label__" in label for label in labels):
                 raise InputError(

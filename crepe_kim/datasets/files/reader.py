@@ -11,7 +11,7 @@ from crepe_kim.datasets.files.label_reader import LabelColumn, LabelColumns
 from crepe_kim.datasets.files.labels import ClassName, clean_label, plain_form
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
 from crepe_kim.datasets.files.reading import Reading
-from crepe_kim.datasets.files.table import REJECTED, Table, is_positional
+from crepe_kim.datasets.files.table import Table, is_positional, name_key
 from crepe_kim.errors import InputError
 
 CHUNK_ROWS = 4_096
@@ -68,7 +68,11 @@ class Reader:
         self._skipped = {plain_form(label): label for label in self._options.skip_labels}
         self._never_skipped = dict(self._skipped)
         self.schema = table.schema
+        self._heading = " ".join(table.columns[index] for index in self._texts)
+        # Columns that are labels keep the letter case that they had in training.
+        spelled = {name_key(name): name for name in trained_on.get("label_columns", ())}
         names = [table.columns[index] for index in self._labels]
+        names = [spelled.get(name_key(name), name) for name in names]
         self.reading = Reading(
             name=table.name,
             format=table.format,
@@ -130,8 +134,10 @@ class Reader:
             self._conclude(source)
 
     def _label_source(self) -> LabelColumn | LabelColumns | None:
-        if len(self._labels) != 1:
-            return LabelColumns(self._table, self._labels) if self._labels else None
+        if names := self.reading.label_columns:
+            return LabelColumns(self._table, dict(zip(self._labels, names, strict=True)))
+        if not self._labels:
+            return None
         column = LabelColumn(self._table, self._labels[0], self._options)
         if self.reading.multi_label and not self._has_model:
             column.refuse_pairs_of_bits()
@@ -154,11 +160,10 @@ class Reader:
         self, source: LabelColumn | LabelColumns, number: int, cells: list[Any], text: str
     ) -> tuple[str | list[str] | None, str | None]:
         """The row's label or labels, or else the reason to leave it out."""
-        verdict, first = self._table.verdict, self._labels[0]
-        if verdict is not None and verdict != first and cell_text(cells[verdict]) in REJECTED:
+        first = self._labels[0]
+        if self._table.is_rejected(cells) and self._table.verdict != first:
             return None, "rejected"
-        is_heading = text == " ".join(self.reading.text_columns)
-        if is_heading and clean_label(cells[first]) == self._table.columns[first]:
+        if text == self._heading and clean_label(cells[first]) == self._table.columns[first]:
             return None, "repeated_header"
         labels = source.read(number, cells)
         if labels and self._skipped:

@@ -10,7 +10,7 @@ Rows = Callable[[], Iterator[Row]]  # every call starts again from the top
 Lines = Callable[..., Iterator[str]]  # `read_lines`, bound to a file
 
 SAMPLE_ROWS = 1_000
-REJECTED = frozenset({"reject", "ignore", "cancelled"})
+_REJECTED = frozenset({"reject", "ignore", "cancelled"})
 
 TEXT_NAMES = frozenset(
     {"text", "texts", "sentence", "message", "review", "comment", "content", "body", "tweet"}
@@ -36,7 +36,7 @@ class Table:
     # What is known of an annotation tool's export:
     text_among: Collection[str] = ()
     label_among: Collection[str] = ()
-    verdict: int | None = None  # the column in which a row may be `REJECTED`
+    verdict: int | None = None  # the column that says whether a row was rejected
 
     def __post_init__(self) -> None:
         self.width = len(self.columns)  # the file's own columns; derived ones follow them
@@ -46,6 +46,9 @@ class Table:
         rows = self.rows
         self.columns = self.columns + names
         self.rows = lambda: ((number, cells + values(cells)) for number, cells in rows())
+
+    def is_rejected(self, cells: list[Any]) -> bool:
+        return self.verdict is not None and name_key(str(cells[self.verdict])) in _REJECTED
 
     def where(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
