@@ -56,21 +56,27 @@ def evaluate(model: Predictor, chunks: Iterable[tuple[Texts, Labels]]) -> Evalua
 
 
 def evaluate_predictions(
-    predictions: Predictions, texts: Texts, labels: Labels, *, used_for_selection: bool = False
+    predictions: Predictions,
+    texts: Texts,
+    labels: Labels,
+    *,
+    used_for_selection: bool = False,
+    seen: np.ndarray | None = None,
 ) -> Evaluation:
-    """Score predictions that have been made already, by a model that was not fitted on them.
+    """Score predictions that have been made already.
 
     Args:
         predictions: What `score_texts` gave for the texts.
         texts: The texts, of which the result keeps the worst mistakes.
         labels: Their true labels.
         used_for_selection: Whether these rows chose an epoch, a weight or a setting.
+        seen: Whether the model was trained on each text. By default, it was on none.
 
     Returns:
         The scores.
     """
     scorer, texts = SCORERS[predictions.task.name](predictions.task), as_texts(texts)
-    scorer.add(predictions, texts, labels, np.zeros(len(texts), bool))
+    scorer.add(predictions, texts, labels, np.zeros(len(texts), bool) if seen is None else seen)
     return scorer.result(used_for_selection)
 
 
