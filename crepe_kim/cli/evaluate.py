@@ -20,7 +20,7 @@ from crepe_kim.reports.evaluation import Evaluation, Labels
 from crepe_kim.reports.evaluation import evaluate as evaluate_model
 from crepe_kim.runtime.manifest import read_manifest
 from crepe_kim.runtime.predictor import Predictor
-from crepe_kim.runtime.tasks import OneLabel
+from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 from crepe_kim.storage import check_file
 
 Chunk = tuple[list[str], Labels]
@@ -42,7 +42,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a trained model on a labelled file."""
-    columns = read_manifest(folder)["columns"]
+    manifest = read_manifest(folder)
+    has_several = manifest.get("task", {}).get("name") == SeveralLabels.name
+    columns = (manifest["columns"] or {}) | {"multi_label": has_several}
     if report is not None:
         check_file(report, overwrite=overwrite)
     with open_labelled(file, file_options.for_reader(), trained_on=columns) as reader:
