@@ -30,7 +30,7 @@ class ObjectEncoder:
         try:
             embeddings = np.asarray(answer, np.float32)
         except (TypeError, ValueError):
-            embeddings = np.empty(0)
+            embeddings = np.empty(0, np.float32)
         if embeddings.ndim != 2 or len(embeddings) != len(texts) or not embeddings.size:
             raise InputError(
                 f"{self.name}.encode gave {answer!r:.60} for {len(texts)} texts; "
