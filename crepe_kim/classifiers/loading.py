@@ -2,25 +2,33 @@
 
 from pathlib import Path
 
-from crepe_kim.classifiers import saving
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.crepe import CrepeClassifier
 from crepe_kim.classifiers.kim import KimClassifier
-from crepe_kim.errors import InputError
-from crepe_kim.runtime.manifest import model_folder, read_manifest
+from crepe_kim.formats.saving import read_model
+from crepe_kim.runtime.manifest import too_new
 from crepe_kim.storage import StrPath
+from crepe_kim.training.settings import declared
 
 CLASSIFIERS: dict[str, type[TextClassifier]] = {"kim": KimClassifier, "crepe": CrepeClassifier}
 
 
 def load(folder: StrPath) -> TextClassifier:
-    manifest = read_manifest(Path(folder))
-    kind = CLASSIFIERS.get(manifest["model"])
-    if kind is None or manifest["settings"].keys() - kind().get_params().keys():
-        raise InputError(
-            f"{folder} was saved by crepe_kim {manifest['crepe_kim']}, with a model or settings "
-            "that this version lacks; upgrade crepe_kim."
-        )
-    classifier = kind(**manifest["settings"])
-    saving.restore(classifier, model_folder(Path(folder)), manifest)
+    """Open a saved model. No code from the folder is run.
+
+    Args:
+        folder: What `save`, `crepe-kim train` or a search wrote.
+
+    Returns:
+        A fitted `KimClassifier` or `CrepeClassifier`, with the network that was saved.
+    """
+    trained = read_model(Path(folder))
+    record = trained.record
+    kind = CLASSIFIERS[record.model]
+    settings = {name: value for name, value in record.settings.items() if name in declared(kind)}
+    if record.network is None and len(settings) < len(record.settings):  # a subclass may add some
+        raise too_new(Path(folder))
+    # Only the name of the builder is kept, so that a new fit asks for it and imports nothing.
+    classifier = kind(**settings | {"network": record.network and f"<{record.network}>"})
+    classifier._hold(trained)
     return classifier

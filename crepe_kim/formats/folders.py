@@ -8,7 +8,7 @@ from crepe_kim.errors import InputError, require_choice
 from crepe_kim.runtime.manifest import CHECKPOINT, MANIFEST, OUR_FILES, entries, read_manifest
 from crepe_kim.storage import check_target
 
-EXPORT_FORMATS = ("savedmodel", "onnx")
+EXPORT_FORMATS = ("savedmodel", "onnx", "wheel")
 
 
 def is_ours(folder: Path) -> bool:

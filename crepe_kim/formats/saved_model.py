@@ -4,43 +4,36 @@ import errno
 from pathlib import Path
 
 import keras
-import numpy as np
 import tensorflow as tf
 
-from crepe_kim.classifiers.scoring import Scorer
 from crepe_kim.quiet import ASSETS_WRITTEN, not_logging
 from crepe_kim.storage import atomic_folder
 from crepe_kim.text.strings import STRINGS, to_utf8
-from crepe_kim.text.words import WordEncoder
+from crepe_kim.training.trained import Parts, TrainedModel
 
 SAVED_MODEL_ENTRIES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
+BLANK = r"[\t-\r\x1c-\x1f\x85\pZ]*"  # what Python's isspace takes for spaces
 
 
-def export_saved_model(
-    scorer: Scorer, classes: np.ndarray, folder: Path, *, overwrite: bool
-) -> None:
-    names = to_utf8(str(label) for label in classes)
+def export_saved_model(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
+    archive, exported = keras.export.ExportArchive(), {}
+    for name, part in model.parts.by_name.items():
+        exported[name], resources = part.for_export()
+        for resource in resources:
+            archive.track(resource)
+    parts, labels = Parts(exported), to_utf8(str(label) for label in model.classes_)
 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
         valid = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8")  # a client may send any bytes
         # oneDNN's kernels mistake the shape of an empty batch, so it is scored as one empty text.
-        rows = tf.size(text)
+        rows, names = tf.size(text), tf.constant(labels)
         at_least_one = tf.pad(valid, [[0, tf.maximum(1 - rows, 0)]], constant_values="")
-        probabilities = tf.nn.softmax(scorer(at_least_one)["scores"])[:rows]
-        return {
-            "label": tf.gather(names, tf.argmax(probabilities, axis=1)),
-            "probabilities": probabilities,
-            # Once for each row, because TensorFlow Serving splits every output by row.
-            "classes": tf.tile(tf.constant(names)[None], [rows, 1]),
-        }
+        blank = tf.strings.regex_full_match(at_least_one, BLANK)
+        answers = model.task.serve(model.blend.join(parts(at_least_one)), blank, names)
+        # The classes stand once for each row, because TensorFlow Serving splits outputs by row.
+        classes = tf.tile(names[None], [rows, 1])
+        return {name: values[:rows] for name, values in answers.items()} | {"classes": classes}
 
-    archive = keras.export.ExportArchive()
-    archive.track(scorer.engine.model)
-    if isinstance(scorer.engine.encoder, WordEncoder):
-        archive.track(scorer.engine.encoder.table)
-    if scorer.linear is not None:
-        archive.track(scorer.linear.encoder.table)
-        archive.track(scorer.linear.kernel)
     archive.add_endpoint("serve", serve, input_signature=[STRINGS])
     with atomic_folder(folder, overwrite=overwrite, is_ours=is_saved_model) as draft:
         try:

@@ -6,7 +6,7 @@ import keras
 from keras import layers
 
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.models.seeds import seed_stream
+from crepe_kim.models.seeds import layer_seeds
 
 
 class Size(NamedTuple):
@@ -33,7 +33,18 @@ def build_crepe(
     dtype: str = "float32",
     seed: int | None = None,
 ) -> keras.Model:
-    """One-hot frames [batch, frame_length, alphabet_size] -> class probabilities."""
+    """Build Crepe. The defaults are the paper's.
+
+    Args:
+        num_classes: How many probabilities it gives.
+        alphabet_size: The height of a one-hot column.
+        dtype: A Keras dtype policy.
+        seed: Fixes the starting weights and the dropout masks.
+        The others: As the settings of `CrepeClassifier` with the same names.
+
+    Returns:
+        An uncompiled model from frames [batch, frame_length, alphabet_size] to probabilities.
+    """
     require_choice("size", size, SIZES)
     if frame_length < shortest_frame(pool_size):
         raise InputError(
@@ -42,7 +53,7 @@ def build_crepe(
         )
     filters = filters or SIZES[size].filters
     dense_units = dense_units or SIZES[size].dense_units
-    seeds = seed_stream(seed)
+    seeds = layer_seeds(seed)
 
     def gaussian_start() -> dict[str, Any]:
         return {

@@ -1,7 +1,8 @@
 """Kim (2014), "Convolutional Neural Networks for Sentence Classification"."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 import keras
@@ -9,7 +10,7 @@ import numpy as np
 from keras import initializers, layers, ops
 
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.models.seeds import seed_stream
+from crepe_kim.models.seeds import layer_seeds
 
 Variant = Literal["rand", "static", "non-static", "multichannel"]
 
@@ -41,62 +42,49 @@ def build_kim_cnn(
     dtype: str = "float32",
     seed: int | None = None,
 ) -> keras.Model:
-    """Word ids [batch, any length] -> class probabilities. The defaults are the paper's.
+    """Build Kim's network. The defaults are the paper's.
 
-    Row `i` of `embedding_matrix` starts id `i` in every variant. Id 0 is the pad.
+    Args:
+        num_classes: How many probabilities it gives.
+        embedding_matrix: [ids, dimension]. Row `i` starts id `i` in every variant; 0 is the pad.
+        dtype: A Keras dtype policy.
+        seed: Fixes the starting weights and the dropout masks.
+        The others: As the settings of `KimClassifier` with the same names.
+
+    Returns:
+        An uncompiled model from word ids [batch, any length] to probabilities [batch, classes].
+
+    >>> build_kim_cnn(2, np.zeros((1000, 300)), "static").count_params()
+    660902
     """
     require_choice("variant", variant, CHANNELS)
     require_choice("initializer", initializer, ("paper", "glorot"))
-    filter_widths = [int(width) for width in filter_widths]
-    if not filter_widths or min(filter_widths) < 1 or len(set(filter_widths)) < len(filter_widths):
-        raise InputError(f"filter_widths cannot be {filter_widths}; give distinct widths from 1.")
-    seeds = seed_stream(seed)
-    paper = initializer == "paper"
-    matrix = np.array(embedding_matrix)
-    matrix[0] = 0
+    widths = [int(width) for width in filter_widths]
+    if not widths or min(widths) < 1 or len(set(widths)) < len(widths):
+        raise InputError(f"filter_widths cannot be {widths}; give distinct widths from 1.")
+    seeds, paper = layer_seeds(seed), initializer == "paper"
+    channels, depth = len(CHANNELS[variant]), np.shape(embedding_matrix)[1] + mark_padding
 
+    def filter_start(width: int) -> keras.Initializer:
+        limit = 0.01 if paper else math.sqrt(6 / (width * depth * (channels + filters)))
+        return initializers.RandomUniform(-limit, limit, next(seeds))
+
+    convolution = partial(layers.Conv2D, filters, activation=activation, dtype=dtype)
+
+    # A sentence is its words' vectors, padded so that further padding changes nothing (eq. 1).
     ids = keras.Input((None,), dtype="int32", name="ids")
-    # Every filter now sees a window of pads alone, so further padding changes nothing.
-    widest = max(filter_widths)
-    padded = ops.pad(ids, [[0, 0], [widest - 1, widest]])
+    padded = ops.pad(ids, [[0, 0], [max(widths) - 1, max(widths)]])
+    words = _embed(padded, embedding_matrix, variant, embedding_dropout, mark_padding, dtype, seeds)
 
-    channels = []
-    for name, trainable in CHANNELS[variant].items():
-        embedding = layers.Embedding(
-            *matrix.shape, "zeros", weights=[matrix], trainable=trainable, dtype=dtype, name=name
-        )
-        channels.append(embedding(padded))
-    x = ops.stack(channels, axis=-1)  # [batch, length, dimension, channels]
-    is_word = ops.cast(ops.not_equal(padded, 0), x.dtype)[:, :, None, None]
-    x = x * is_word  # no gradient reaches the pad's vector
-    if embedding_dropout:
-        drop = layers.Dropout(
-            embedding_dropout, seed=next(seeds), dtype=dtype, name="embedding_dropout"
-        )
-        x = x * word_dropout_masks(drop, padded, matrix.shape[1], x.dtype)[:, :, :, None]
-    if mark_padding:
-        x = ops.concatenate([x, ops.repeat(1 - is_word, len(channels), axis=-1)], axis=2)
-
-    # A word is one deep pixel: oneDNN trains a kernel as wide as the vectors far more slowly.
-    depth = x.shape[2]
-    x = layers.Reshape((-1, 1, depth * len(channels)), dtype=dtype, name="words")(x)
-
+    # A filter makes a feature of every window of words (eq. 2, 3); the largest is kept.
     features = []
-    for width in filter_widths:
-        # Glorot's range for a window of width by depth.
-        glorot_limit = math.sqrt(6 / (width * depth * (len(channels) + filters)))
-        limit = 0.01 if paper else glorot_limit
-        maps = layers.Conv2D(
-            filters,
-            (width, 1),
-            activation=activation,
-            kernel_initializer=initializers.RandomUniform(-limit, limit, next(seeds)),
-            dtype=dtype,
-            name=f"convolution_{width}",
-        )(x)  # [batch, windows, 1, filters]
+    for width in widths:
+        name, start = f"convolution_{width}", filter_start(width)
+        maps = convolution((width, 1), kernel_initializer=start, name=name)(words)
         features.append(layers.GlobalMaxPooling2D(dtype=dtype, name=f"max_over_time_{width}")(maps))
-
     x = layers.Concatenate(dtype=dtype, name="features")(features)  # [batch, widths * filters]
+
+    # Dropout, and a softmax layer whose weights have a cap on their length (section 2.1).
     x = layers.Dropout(dropout, seed=next(seeds), dtype=dtype, name="dropout")(x)
     if not inverted_dropout:  # Kim scales down to predict, where Keras scales up to train
         x = layers.Rescaling(1 - dropout, dtype=dtype, name="keep_rate")(x)
@@ -111,6 +99,34 @@ def build_kim_cnn(
     full_precision = keras.DTypePolicy(dtype).variable_dtype
     probabilities = layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
     return keras.Model(ids, probabilities, name="kim_cnn")
+
+
+def _embed(
+    ids: keras.KerasTensor,
+    matrix: np.ndarray,
+    variant: Variant,
+    dropout: float,
+    mark_padding: bool,
+    dtype: str,
+    seeds: Iterator[int],
+) -> keras.KerasTensor:
+    """[batch, length] ids -> [batch, length, 1, dimension * channels]."""
+    matrix = np.array(matrix)
+    matrix[0] = 0
+    embedding = partial(layers.Embedding, *matrix.shape, "zeros", weights=[matrix], dtype=dtype)
+    channels = [
+        embedding(trainable=trains, name=name)(ids) for name, trains in CHANNELS[variant].items()
+    ]
+    x = ops.stack(channels, axis=-1)  # [batch, length, dimension, channels]
+    is_word = ops.cast(ops.not_equal(ids, 0), x.dtype)[:, :, None, None]
+    x = x * is_word  # no gradient reaches the pad's vector
+    if dropout:
+        drop = layers.Dropout(dropout, seed=next(seeds), dtype=dtype, name="embedding_dropout")
+        x = x * word_dropout_masks(drop, ids, matrix.shape[1], x.dtype)[:, :, :, None]
+    if mark_padding:
+        x = ops.concatenate([x, ops.repeat(1 - is_word, len(channels), axis=-1)], axis=2)
+    # A word is one deep pixel: oneDNN trains a kernel as wide as the vectors far more slowly.
+    return layers.Reshape((-1, 1, x.shape[2] * len(channels)), dtype=dtype, name="words")(x)
 
 
 def word_dropout_masks(

@@ -1,13 +1,28 @@
-"""Layers get their seeds as arguments, so that nothing is seeded globally."""
+"""Every use of chance has its own stream, so that nothing is seeded globally."""
 
 from collections.abc import Iterator
+from enum import IntEnum
 
 import numpy as np
 
 
-def seed_stream(*entropy: int | None) -> Iterator[int]:
-    """Endless independent seeds, fixed by the arguments unless one is None."""
-    numbers = [number for number in entropy if number is not None]
-    rng = np.random.default_rng(numbers if len(numbers) == len(entropy) else None)
+class Stream(IntEnum):
+    """Recorded results rest on these numbers."""
+
+    BATCHES = 0
+    SYNONYMS = 1
+    DROPOUT = 2
+    WORD_VECTORS = 3
+    NGRAMS = 4
+    UNKNOWN_WORDS = 5
+
+
+def generator(seed: int, stream: Stream, epoch: int = 0, *step: int) -> np.random.Generator:
+    return np.random.default_rng([seed, epoch, stream, *step])
+
+
+def layer_seeds(source: int | np.random.Generator | None) -> Iterator[int]:
+    """Endless independent seeds, fixed by the source unless it is None."""
+    rng = np.random.default_rng(source)
     while True:
         yield int(rng.integers(1, 2**31 - 1))

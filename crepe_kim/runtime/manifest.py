@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -11,9 +14,9 @@ import numpy as np
 from ..errors import InputError
 from ..storage import recover, sha256
 from .predictor import Blend, Record
-from .tasks import TASKS, OneLabel
+from .tasks import TASKS, OneLabel, Task
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "classifier.json"
 MODEL = "model.keras"
 ENCODER = "encoder.json"
@@ -73,6 +76,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         )
     if manifest.pop("checksum", None) != _checksum(manifest):
         raise _damaged(folder / MANIFEST)
+    if not isinstance(manifest.get("files"), dict):
+        raise _damaged(folder / MANIFEST)
     for name, checksum in manifest["files"].items():
         path = folder / name
         if name not in OUR_FILES or not path.is_file() or sha256(path) != checksum:
@@ -88,16 +93,58 @@ def _damaged(path: Path) -> InputError:
     return InputError(f"{path} is missing, cut short or edited; restore it, or train again.")
 
 
-def predictor_fields(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
+def too_new(folder: Path) -> InputError:
+    return InputError(f"{folder} has a model or settings that this version lacks; upgrade crepe_kim.")
+
+
+@contextmanager
+def refusing_nonsense(folder: Path) -> Iterator[None]:
+    """Checksums show that a folder is as it was written, not that what was written makes sense."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, OSError, MemoryError, zipfile.BadZipFile) as error:
+        if isinstance(error, OSError) and error.filename:
+            raise
+        cause = str(error).partition("\n")[0][:200].rstrip(".")
+        raise InputError(f"{folder} is not a usable model ({cause}); train it again.") from error
+
+
+def require_stored(path: Path) -> None:
+    """We compress nothing, so no archive of ours expands."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > path.stat().st_size:
+            raise ValueError(f"{path.name} expands beyond its own size")
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    require_stored(path)
+    with np.load(path, allow_pickle=False) as saved:
+        return dict(saved)
+
+
+def predictor_fields(
+    folder: Path, manifest: dict[str, Any], tasks: Mapping[str, type[Task]] = TASKS
+) -> dict[str, Any]:
     """The fields that every `Predictor` has. What format 1 lacks keeps its default."""
     task = dict(manifest.get("task", {"name": OneLabel.name}))
-    classes = np.array(manifest["labels"], manifest["label_dtype"])
+    if task["name"] not in tasks:
+        raise too_new(folder)
+    labels, dtype = manifest["labels"], np.dtype(manifest["label_dtype"])
+    if dtype.kind not in "biufUO" or dtype.itemsize * len(labels) > 2**28 or np.ndim(labels) != 1:
+        raise ValueError("its labels have an impossible type")
+    seen = read_arrays(folder / SEEN)["fingerprints"]
+    if seen.dtype != np.uint64 or seen.ndim != 1:
+        raise ValueError("its fingerprints have another type")
+    blend = Blend(manifest["part_weights"], manifest.get("offsets", 0.0))
+    for numbers in (*blend.weights.values(), blend.offsets, task.get("thresholds", 0.0)):
+        if not np.isfinite(np.broadcast_to(numbers, len(labels))).all():
+            raise ValueError("a weight is not a number")
     recorded = {found.name for found in fields(Record)} & manifest.keys()
-    with np.load(folder / SEEN, allow_pickle=False) as saved:
-        seen = saved["fingerprints"]
     return {
-        "task": TASKS[task.pop("name")](classes, **task),
-        "blend": Blend(manifest["part_weights"], manifest.get("offsets", 0.0)),
+        "task": tasks[task.pop("name")](np.array(labels, dtype), **task),
+        "blend": blend,
         "record": Record(**{name: manifest[name] for name in recorded}),
         "seen": seen,
     }

@@ -119,7 +119,12 @@ class Predictor(ABC):
             The `labels`, `probabilities`, `confidence`, `answered` and each of the `parts`' scores.
         """
         texts = as_texts(texts)
-        parts, known = self.score_parts(texts)
+        return self.predictions(texts, *self.score_parts(texts))
+
+    def predictions(
+        self, texts: list[str], parts: dict[str, np.ndarray], known: np.ndarray
+    ) -> Predictions:
+        """What `score_texts` gives, from what `score_parts` gave."""
         blank = np.fromiter((not text or text.isspace() for text in texts), bool, len(texts))
         scores = self.blend.join(parts)
         return Predictions(self.task, scores, parts if len(parts) > 1 else {}, known, blank)

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from crepe_kim.errors import DataWarning, InputError, require_choice
-from crepe_kim.models.seeds import seed_stream
+from crepe_kim.models.seeds import Stream, generator, layer_seeds
 from crepe_kim.storage import StrPath, atomic_file
 
 Logs = dict[str, float]
@@ -19,10 +19,18 @@ def mode_of(monitor: str) -> str:
     return "min" if monitor.endswith("loss") else "max"
 
 
+def changing_weights(model: keras.Model) -> list[keras.Variable]:
+    """The trainable ones, then such as a normalisation's averages. Frozen vectors never change."""
+    frozen = [weight for weight in model.non_trainable_weights if weight.name != "embeddings"]
+    return [*model.trainable_weights, *frozen]
+
+
 class BestModel(keras.callbacks.Callback):
     """Ends training with the best epoch's weights. A later epoch wins a tie, as in Kim's code.
 
-    With a `path`, each new best is also saved there, whole or not at all.
+    Args:
+        monitor: The score that is watched. A loss should fall, and any other rise.
+        path: If given, each new best is also saved there, whole or not at all.
     """
 
     def __init__(self, monitor: str = "val_accuracy", path: StrPath | None = None) -> None:
@@ -39,19 +47,24 @@ class BestModel(keras.callbacks.Callback):
         sign = -1 if mode_of(self.monitor) == "min" else 1
         if self.best is None or sign * current >= sign * self.best:
             self.best, self.best_epoch = current, epoch
-            self.best_weights = [weight.numpy() for weight in self.model.trainable_weights]
+            self.best_weights = [weight.numpy() for weight in changing_weights(self.model)]
             if self.path is not None:
                 with atomic_file(self.path) as draft:
                     weights_only = draft.name.endswith(".weights.h5")
                     (self.model.save_weights if weights_only else self.model.save)(draft)
 
     def on_train_end(self, logs: Logs | None = None) -> None:
-        for weight, best in zip(self.model.trainable_weights, self.best_weights, strict=False):
+        for weight, best in zip(changing_weights(self.model), self.best_weights, strict=False):
             weight.assign(best)
 
 
 class SlowStart(keras.callbacks.Callback):
-    """Knows whether the model has yet beaten the majority class, and warns if it is slow to."""
+    """Knows whether the model has yet beaten the majority class, and warns if it is slow to.
+
+    Args:
+        majority_share: The accuracy of always answering the commonest class.
+        monitor: The accuracy that is watched.
+    """
 
     def __init__(self, majority_share: float, monitor: str = "val_accuracy") -> None:
         super().__init__()
@@ -83,11 +96,23 @@ class _AfterSlowStart(keras.callbacks.Callback):
 
 
 class EarlyStopping(_AfterSlowStart, keras.callbacks.EarlyStopping):
-    """Keras's, except that it counts no epoch of a slow start. List `slow_start` before it."""
+    """Keras's, except that it counts no epoch of a slow start.
+
+    Args:
+        monitor: The score that is watched.
+        slow_start: A `SlowStart`, which must stand before this in the list of callbacks.
+        **kwargs: Keras's own arguments, such as `patience`.
+    """
 
 
 class ReduceLROnPlateau(_AfterSlowStart, keras.callbacks.ReduceLROnPlateau):
-    """Keras's, except that it counts no epoch of a slow start. List `slow_start` before it."""
+    """Keras's, except that it counts no epoch of a slow start.
+
+    Args:
+        monitor: The score that is watched.
+        slow_start: A `SlowStart`, which must stand before this in the list of callbacks.
+        **kwargs: Keras's own arguments, such as `patience`.
+    """
 
 
 class History(keras.callbacks.Callback):
@@ -113,7 +138,7 @@ class SeedDropout(keras.callbacks.Callback):
         self.seed = seed
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
-        seeds = seed_stream(self.seed, epoch, 2)
+        seeds = layer_seeds(generator(self.seed, Stream.DROPOUT, epoch))
         for variable in self.model.variables:
             if variable.name == "seed_generator_state":
                 variable.assign([next(seeds), 0])

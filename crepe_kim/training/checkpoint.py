@@ -13,7 +13,7 @@ import numpy as np
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.manifest import CHECKPOINT
 from crepe_kim.storage import atomic_file
-from crepe_kim.training.callbacks import Logs
+from crepe_kim.training.callbacks import Logs, changing_weights
 
 CHECKPOINT_VERSION = 1
 START_AGAIN = "train again with --overwrite (overwrite=True in Python)"
@@ -68,8 +68,8 @@ class Checkpoint(keras.callbacks.Callback):
             np.savez(draft, state=json.dumps(state), allow_pickle=False, **arrays)
 
     def _variables(self) -> list[keras.Variable]:
-        # Frozen weights are left out: the same data and settings build them again.
-        return [*self.model.trainable_weights, *self.model.optimizer.variables]
+        trainable, weights = self.model.trainable_weights, changing_weights(self.model)
+        return [*trainable, *self.model.optimizer.variables, *weights[len(trainable) :]]
 
     def _named_callbacks(self) -> dict[str, keras.callbacks.Callback]:
         named: dict[str, keras.callbacks.Callback] = {}
@@ -94,10 +94,10 @@ class Checkpoint(keras.callbacks.Callback):
         return state, arrays
 
 
-def recorded_seed(folder: Path) -> int | None:
-    """The seed of the run in `folder`: with random_state=None, resuming must not draw another."""
+def recorded_seed(folder: Path, otherwise: Any) -> Any:
+    """The seed of the run in `folder`: where that was drawn, resuming must not draw another."""
     path = folder / CHECKPOINT
-    return _load(path)[0]["identity"]["random_state"] if path.exists() else None
+    return _load(path)[0]["identity"]["random_state"] if path.exists() else otherwise
 
 
 def _load(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

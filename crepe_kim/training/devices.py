@@ -1,15 +1,39 @@
-"""Where a network's variables live."""
+"""Where TensorFlow runs: on which devices, and in which process."""
 
+import os
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
 import tensorflow as tf
 
+from crepe_kim.errors import DataWarning
+
 
 def placement(*, mirrored: bool) -> AbstractContextManager[Any]:
     """A model that is built inside it trains on every GPU, each taking a share of the batch."""
+    if mirrored and not tf.config.list_logical_devices("GPU"):
+        message = (
+            "mirrored=True found no GPU, so the CPU trains; on Linux, install "
+            "tensorflow[and-cuda], and set TF_CPP_MIN_LOG_LEVEL=0 to see why a GPU is passed over."
+        )
+        warnings.warn(message, DataWarning, stacklevel=2)
     return _mirrored_strategy().scope() if mirrored else nullcontext()
+
+
+def refuse_forked_child() -> None:
+    """Call it before running TensorFlow, whose threads do not outlive a fork."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "TensorFlow would hang in this process, which was forked after it had run; start "
+            'workers with multiprocessing.get_context("spawn"), or use crepe_kim.runtime.load.'
+        )
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 @cache

@@ -1,101 +1,142 @@
-"""The two ways to run a model on text: through its own layers, or through its CPU twin."""
+"""The ways to run a network on texts: through its own layers, or through its fast form."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from crepe_kim.errors import InputError
+from crepe_kim.models.fast.common import FastForm
 from crepe_kim.models.fast.crepe import FastCrepe
-from crepe_kim.models.fast.kim import MONOTONE_ACTIVATIONS, FastKim
-from crepe_kim.models.stand_in import StandIn
+from crepe_kim.models.fast.kim import FastKim
+from crepe_kim.models.heads import scores_of
+from crepe_kim.models.shared_weights import SharedWeights
 from crepe_kim.text.characters import CharacterEncoder
 from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.sampling import batches_by_length
 
 Encoder = WordEncoder | CharacterEncoder
+POSITIONS_IN_GROUP = 16_384  # rows times their padded length, which bounds the plain layers' memory
 
 
-class Engine:
-    """The plain engine."""
+class Engine(ABC):
+    name: ClassVar[str] = "plain"
+    steps_at_once: ClassVar[int] = 1
+    # The most rows and characters in a batch.
+    validation_batch: ClassVar[tuple[int, int]] = 128, 100_000
+    prediction_batch: ClassVar[tuple[int, int]] = 128, 100_000
 
-    name = "plain"
-    steps_at_once = 1
-
-    def __init__(self, model: keras.Model, encoder: Encoder) -> None:
+    def __init__(self, model: keras.Model, encoder: Any) -> None:
         self.model = model
         self.encoder = encoder
 
     def encode(self, texts: tf.Tensor) -> tf.Tensor:
+        """The input of `network_to_train`."""
         return self.encoder(texts)
 
     def network_to_train(self) -> keras.Model:
         with self.model.distribute_strategy.scope():
-            return StandIn(self.model)
+            return SharedWeights(self.model)
 
-    def logits(self, ids: tf.Tensor) -> tf.Tensor:
-        inputs = self.encoder.frames(ids) if isinstance(self.encoder, CharacterEncoder) else ids
-        return tf.cast(self._to_logits(inputs, training=False), tf.float32)
+    @abstractmethod
+    def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | tf.RaggedTensor]:
+        """[batch] strings -> [batch, classes] scores, and the ids that they came from."""
 
-    def scoring_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
-        return batches_by_length(texts, rows=128, characters=100_000)
+    def validation_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
+        return batches_by_length(texts, *self.validation_batch)
 
     def prediction_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
-        return self.scoring_batches(texts)
+        return batches_by_length(texts, *self.prediction_batch)
 
     @cached_property
-    def _to_logits(self) -> keras.Model:
-        return keras.Model(self.model.input, self.model.get_layer("logits").output)
+    def to_scores(self) -> keras.Model:
+        return scores_of(self.model)
+
+
+class WordEngine(Engine):
+    @property
+    def min_length(self) -> int:
+        return getattr(self.encoder, "min_length", 1)
+
+    def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.RaggedTensor]:
+        ids = self.encoder.ragged_ids(texts)
+        lengths = tf.maximum(tf.cast(ids.row_lengths(), tf.int32), self.min_length)
+
+        def padded(rows: tf.Tensor) -> tf.Tensor:
+            shape = [tf.size(rows), tf.reduce_max(tf.gather(lengths, rows))]
+            return tf.ensure_shape(tf.gather(ids, rows).to_tensor(shape=tf.stack(shape)), [None, None])
+
+        return in_groups(self.to_scores, padded, self.group_widths(lengths)), ids
+
+    def group_widths(self, lengths: tf.Tensor) -> tf.Tensor:
+        """Padding changes no score, so texts share a group up to the next power of two."""
+        powers = tf.math.ceil(tf.math.log(tf.cast(tf.maximum(lengths, 32), tf.float32)) / np.log(2))
+        return tf.cast(2**powers, tf.int32)
+
+
+class OwnWordEngine(WordEngine):
+    def group_widths(self, lengths: tf.Tensor) -> tf.Tensor:
+        """Padding may change a score, so a text's padding must not depend on its batch."""
+        return lengths
+
+
+class CharacterEngine(Engine):
+    def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        ids = self.encoder.ids(texts)
+        widths = tf.fill(tf.shape(ids)[:1], self.encoder.frame_length)
+        scores = in_groups(self.to_scores, lambda rows: self.encoder.frames(tf.gather(ids, rows)), widths)
+        return scores, ids
 
 
 class FastEngine(Engine):
     name = "fast"
-
-    def __init__(self, model: keras.Model, encoder: Encoder) -> None:
-        super().__init__(model, encoder)
-        self.twin_class = FastKim if isinstance(encoder, WordEncoder) else FastCrepe
-        if self.twin_class is FastKim:  # its step is so short that returning to Python shows
-            self.steps_at_once = 16
+    form: ClassVar[type[FastForm]]
 
     def encode(self, texts: tf.Tensor) -> tf.Tensor:
         return self.encoder.ids(texts)
 
     def network_to_train(self) -> keras.Model:
-        return self.twin_class(self.model)
+        return self.form(self.model)
 
-    def logits(self, ids: tf.Tensor) -> tf.Tensor:
-        return self.twin_class(self.model).prediction_logits(ids)
-
-    def scoring_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
-        if self.twin_class is FastKim:
-            return batches_by_length(texts, rows=512, characters=100_000)
-        return batches_by_length(texts, rows=128, characters=40_000)
-
-    def prediction_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
-        if self.twin_class is FastKim:  # the more texts, the more often a word's product is reused
-            return batches_by_length(texts, rows=6_000, characters=2_000_000)
-        return self.scoring_batches(texts)
+    def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        ids = self.encoder.ids(texts)
+        return self.form(self.model).prediction_logits(ids), ids
 
 
-def choose_engine(name: str, model: keras.Model, encoder: Encoder) -> Engine:
-    obstacle = _why_not_fast(model)
-    if name == "fast" and obstacle:
-        raise InputError(f"engine='fast' cannot serve {obstacle} exactly; use 'auto' or 'plain'.")
-    on_cpu = not tf.config.get_visible_devices("GPU")
-    fast = name == "fast" or (name == "auto" and on_cpu and not obstacle)
-    return (FastEngine if fast else Engine)(model, encoder)
+class FastKimEngine(FastEngine):
+    form = FastKim
+    steps_at_once = 16  # a step is so short that returning to Python shows
+    validation_batch = 512, 100_000
+    prediction_batch = 6_000, 2_000_000  # the more texts, the more often a product is reused
 
 
-def _why_not_fast(model: keras.Model) -> str | None:
-    if model.distribute_strategy.num_replicas_in_sync > 1:
-        return "several devices"
-    for layer in model.layers:
-        if layer.compute_dtype != layer.variable_dtype:
-            return "mixed precision"
-        if isinstance(layer, keras.layers.Conv2D):
-            activation = keras.activations.serialize(layer.activation)
-            if activation not in MONOTONE_ACTIVATIONS:
-                return f"the activation {activation}"
-    return None
+class FastCrepeEngine(FastEngine):
+    form = FastCrepe
+    validation_batch = prediction_batch = 128, 40_000
+
+
+def in_groups(
+    network: keras.Model, inputs_of: Callable[[tf.Tensor], tf.Tensor], widths: tf.Tensor
+) -> tf.Tensor:
+    """Runs the network on a few rows of one width at a time. There must be a row."""
+    order = tf.argsort(widths, stable=True)
+    widths = tf.gather(widths, order)
+
+    def run_group(start: tf.Tensor, scores: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        equal = tf.reduce_sum(tf.cast(widths[start:] == widths[start], tf.int32))
+        end = start + tf.clip_by_value(POSITIONS_IN_GROUP // widths[start], 1, equal)
+        found = tf.cast(network(inputs_of(order[start:end]), training=False), tf.float32)
+        return end, scores.write(scores.size(), found)
+
+    shape = [None, network.output_shape[1]]
+    empty = tf.TensorArray(tf.float32, 0, True, element_shape=shape, infer_shape=False)
+    _, scores = tf.while_loop(
+        lambda start, _: start < tf.size(order),
+        run_group,
+        (tf.constant(0), empty),
+        parallel_iterations=1,
+    )
+    return tf.gather(scores.concat(), tf.math.invert_permutation(order))

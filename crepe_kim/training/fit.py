@@ -1,5 +1,6 @@
 """Training a network from one epoch to another, through `model.fit`."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,15 +8,18 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from crepe_kim.text.thesaurus import Thesaurus
 from crepe_kim.training.callbacks import BestModel, History, SeedDropout, StopOnNaN
 from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.data import TrainingData
-from crepe_kim.training.engines import Engine
-from crepe_kim.training.pipeline import Augment, evaluation_dataset, training_dataset
-from crepe_kim.training.progress import ProgressBar
-from crepe_kim.training.recipe import make_callbacks, make_metrics, make_optimizer
+from crepe_kim.training.parts.cnn import CnnPart
+from crepe_kim.training.pipeline import evaluation_dataset, training_dataset
+from crepe_kim.training.progress import Progress, ShowEpochs
+from crepe_kim.training.recipe import make_callbacks, make_optimizer
 from crepe_kim.training.sampling import Sampler
-from crepe_kim.training.settings import TrainingSettings
+from crepe_kim.training.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,22 +29,23 @@ class Outcome:
 
 
 def fit_network(
-    engine: Engine,
+    cnn: CnnPart,
     data: TrainingData,
-    settings: TrainingSettings,
+    settings: Settings,
     *,
-    seed: int,
     epochs: int,
     first_epoch: int = 0,
     last_epoch: int | None = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     checkpoint: Checkpoint | None = None,
-    augment: Augment | None = None,
+    progress: Progress,
 ) -> Outcome:
     """The rate's schedule spans all `epochs`, whichever of them are run now."""
-    texts, targets = data.train
+    engine, task, seed = cnn.engine, data.task, data.seed
+    train = task.weighted(data.train, data.class_weights(settings.class_weight))
+    texts = train.texts
     sampler = Sampler(
-        targets,
+        task.strata(train.targets),
         settings.batch_size,
         seed,
         settings.steps_per_epoch,
@@ -51,11 +56,11 @@ def fit_network(
     network = engine.network_to_train()
     with network.distribute_strategy.scope():
         optimizer = make_optimizer(settings, total_steps=epochs * sampler.steps)
-        loss = "sparse_categorical_crossentropy"
+        monitors = settings.checkpoint_monitor, settings.stopping_monitor, settings.plateau_monitor
         network.compile(
             optimizer,
-            loss,
-            metrics=make_metrics(settings),
+            task.loss,
+            metrics=task.metrics(monitors),
             steps_per_execution=1
             if any(map(_watches_batches, callbacks))
             else engine.steps_at_once,
@@ -64,7 +69,7 @@ def fit_network(
         optimizer.build(network.trainable_weights)
         optimizer.iterations.assign(first_epoch * sampler.steps)
 
-    history, progress = History(), ProgressBar()
+    history = History()
     standard = make_callbacks(
         settings, majority_share=data.majority_share, validated=data.validation is not None
     )
@@ -72,12 +77,14 @@ def fit_network(
     last_epoch = last_epoch or epochs
     if checkpoint is not None:
         checkpoint.callbacks = chosen
+        if checkpoint.epochs_done:
+            log.info("Resuming after epoch %d.", checkpoint.epochs_done)
         first_epoch = last_epoch if checkpoint.stopped_early else checkpoint.epochs_done
 
     validation = None
-    if data.validation is not None:
-        batches = engine.scoring_batches(data.validation.texts)
-        validation = evaluation_dataset(engine.encode, *data.validation, batches)
+    if (held := data.validation) is not None:
+        batches = engine.validation_batches(held.texts)
+        validation = evaluation_dataset(engine.encode, held.texts, held.targets, batches)
     # A finite pass for each epoch, so that a call of several steps stops at the epoch's end.
     current_epoch = tf.Variable(first_epoch, trainable=False)
     set_epoch = keras.callbacks.LambdaCallback(
@@ -88,27 +95,20 @@ def fit_network(
         texts,
         sampler,
         first_epoch=current_epoch,
-        class_weights=data.class_weights(settings.class_weight),
-        augment=augment,
+        augment=Thesaurus.read(settings.thesaurus).augment if settings.thesaurus else None,
+        targets=train.targets,
+        row_weights=train.weights,
+        perturb=cnn.architecture.perturbation(cnn.encoder, data),
     )
-    try:
-        network.fit(
-            endless.take(sampler.steps).apply(
-                tf.data.experimental.assert_cardinality(sampler.steps)
-            ),
-            initial_epoch=first_epoch,
-            epochs=last_epoch,
-            validation_data=validation,
-            callbacks=[
-                set_epoch,
-                *chosen,
-                *filter(None, [checkpoint, settings.verbose and progress]),
-            ],
-            shuffle=False,
-            verbose=0,
-        )
-    finally:
-        progress.close()
+    network.fit(
+        endless.take(sampler.steps).apply(tf.data.experimental.assert_cardinality(sampler.steps)),
+        initial_epoch=first_epoch,
+        epochs=last_epoch,
+        validation_data=validation,
+        callbacks=[set_epoch, *chosen, *filter(None, [checkpoint]), ShowEpochs(progress)],
+        shuffle=False,
+        verbose=0,
+    )
 
     best = next((found.best_epoch for found in standard if isinstance(found, BestModel)), None)
     return Outcome(history.history, history.epochs_done if best is None else best + 1)

@@ -39,7 +39,14 @@ class FusedOptimizer(keras.optimizers.Optimizer):
 
 
 class Adadelta(FusedOptimizer):
-    """Zeiler (2012), with Kim's defaults. A step costs the same for any size of vocabulary."""
+    """Zeiler (2012), with Kim's defaults. A step costs the same for any size of vocabulary.
+
+    Args:
+        learning_rate: A number or a schedule.
+        rho: The decay of the two running averages.
+        epsilon: Added to both before their roots are taken.
+        **kwargs: As for any Keras optimiser.
+    """
 
     hyperparameters = ("rho", "epsilon")
 
@@ -98,7 +105,13 @@ class Adadelta(FusedOptimizer):
 
 
 class SGD(FusedOptimizer):
-    """Momentum, with Zhang's defaults."""
+    """Momentum, with Zhang's defaults.
+
+    Args:
+        learning_rate: A number or a schedule.
+        momentum: The share of the last step that is kept.
+        **kwargs: As for any Keras optimiser.
+    """
 
     hyperparameters = ("momentum",)
 
@@ -120,7 +133,15 @@ class SGD(FusedOptimizer):
 
 
 class Adam(FusedOptimizer):
-    """Kingma and Ba (2015). With `weight_decay`, which is decoupled, it is AdamW."""
+    """Kingma and Ba (2015). With `weight_decay`, which is decoupled, it is AdamW.
+
+    Args:
+        learning_rate: A number or a schedule.
+        beta_1: The decay of the gradient's mean.
+        beta_2: The decay of its mean square.
+        epsilon: Added to the root of that.
+        **kwargs: As for any Keras optimiser.
+    """
 
     hyperparameters = ("beta_1", "beta_2", "epsilon")
 

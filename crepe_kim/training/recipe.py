@@ -1,23 +1,25 @@
-"""From settings to an optimiser, metrics and callbacks."""
+"""From settings to an optimiser and callbacks."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import keras
 
 from crepe_kim.training import callbacks, optimizers, schedules
-from crepe_kim.training.settings import Schedule, TrainingSettings
+from crepe_kim.training.settings import Settings
+from crepe_kim.training.settings.common import Schedule
 
 
 @dataclass(frozen=True)
 class RateRecipe:
-    rate: float
+    learning_rate: float
     schedule: Schedule
     warmup_fraction: float = 0.0
     weight_decay: float = 0.0
 
 
-def rate_recipe(settings: TrainingSettings) -> RateRecipe:
+def rate_recipe(settings: Settings) -> RateRecipe:
     """The settings, with the optimiser's usual values where they are None."""
     usual = {
         "adadelta": RateRecipe(1.0, "constant"),
@@ -26,16 +28,16 @@ def rate_recipe(settings: TrainingSettings) -> RateRecipe:
         "adamw": RateRecipe(0.001, "linear", warmup_fraction=0.1, weight_decay=0.01),
     }[settings.optimizer]
     return RateRecipe(
-        settings.learning_rate or usual.rate,
+        float(settings.learning_rate or usual.learning_rate),
         settings.schedule or usual.schedule,
-        usual.warmup_fraction if settings.warmup_fraction is None else settings.warmup_fraction,
-        usual.weight_decay if settings.weight_decay is None else settings.weight_decay,
+        float(usual.warmup_fraction if settings.warmup_fraction is None else settings.warmup_fraction),
+        float(usual.weight_decay if settings.weight_decay is None else settings.weight_decay),
     )
 
 
-def make_optimizer(settings: TrainingSettings, total_steps: int) -> keras.optimizers.Optimizer:
+def make_optimizer(settings: Settings, total_steps: int) -> keras.optimizers.Optimizer:
     recipe = rate_recipe(settings)
-    rate: Any = float(recipe.rate)
+    rate: Any = float(recipe.learning_rate)
     if recipe.schedule == "halving":
         rate = schedules.halving(rate, settings.halving_steps)
     elif recipe.schedule == "linear":
@@ -55,25 +57,8 @@ def make_optimizer(settings: TrainingSettings, total_steps: int) -> keras.optimi
     return optimizer
 
 
-class MacroF1(keras.metrics.F1Score):
-    """For targets that are class numbers."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**{"average": "macro", "name": "macro_f1", **kwargs})
-
-    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        one_hot = keras.ops.one_hot(keras.ops.cast(y_true, "int32"), y_pred.shape[-1])
-        super().update_state(one_hot, y_pred, sample_weight)
-
-
-def make_metrics(settings: TrainingSettings) -> list[keras.Metric]:
-    monitors = (settings.checkpoint_monitor, settings.stopping_monitor, settings.plateau_monitor)
-    accuracy = keras.metrics.SparseCategoricalAccuracy(name="accuracy")
-    return [accuracy, MacroF1()] if "val_macro_f1" in monitors else [accuracy]
-
-
 def make_callbacks(
-    settings: TrainingSettings, *, majority_share: float, validated: bool
+    settings: Settings, *, majority_share: float, validated: bool
 ) -> list[keras.callbacks.Callback]:
     """Without validation rows, a callback that would watch them is left out."""
 
@@ -102,5 +87,5 @@ def make_callbacks(
             )
         )
     if settings.tensorboard_dir is not None:
-        chosen.append(keras.callbacks.TensorBoard(str(settings.tensorboard_dir), write_graph=False))
+        chosen.append(keras.callbacks.TensorBoard(str(Path(settings.tensorboard_dir).expanduser()), write_graph=False))
     return chosen

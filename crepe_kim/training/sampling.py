@@ -1,4 +1,4 @@
-"""Which rows make up each batch, and which are held out."""
+"""Which rows make up each batch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crepe_kim.errors import InputError
+from crepe_kim.models.seeds import Stream, generator
 
 BATCHES_SORTED_TOGETHER = 8
 
@@ -15,8 +15,14 @@ BATCHES_SORTED_TOGETHER = 8
 class Sampler:
     """The batches of an epoch, which depend on the seed and the epoch's number alone.
 
-    `balanced` draws a class and then a row of it, both uniformly. Given `lengths`, rows of
-    similar length for their class share a batch.
+    Args:
+        targets: Each row's class number.
+        batch_size: Rows in a batch.
+        seed: Of the rows' order.
+        steps_per_epoch: Batches in an epoch, in place of one pass.
+        balanced: Whether to draw a class and then a row of it, both uniformly.
+        lengths: If given, rows of similar length for their class share a batch.
+        fill_last_batch: Whether repeated rows fill the last batch.
     """
 
     targets: np.ndarray
@@ -34,10 +40,12 @@ class Sampler:
 
     @property
     def steps(self) -> int:
+        """Batches in an epoch."""
         return self.steps_per_epoch or -(-len(self.targets) // self.batch_size)
 
     def batches(self, epoch: int) -> list[np.ndarray]:
-        rng = np.random.default_rng([self.seed, epoch])
+        """Return the row numbers of each batch of the `epoch`, which counts from 0."""
+        rng = generator(self.seed, Stream.BATCHES, epoch)
         rows = self._draw(rng)
         if self.lengths is not None:
             # By rank within the class, or else batches would hold one class where length tells it.
@@ -60,25 +68,7 @@ class Sampler:
         return np.concatenate(passes)[:wanted]
 
 
-def hold_out(
-    targets: np.ndarray, classes: Sequence[object], fraction: float, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Row numbers (kept, held out), stratified, with every class on both sides."""
-    counts = np.bincount(targets, minlength=len(classes))
-    if alone := [str(label) for label, count in zip(classes, counts, strict=True) if count == 1]:
-        raise InputError(
-            f"{len(alone)} class(es) have a single row, too few to split: {alone[:5]}; "
-            "add rows, merge or remove them, or hold nothing out (validation_fraction=0)."
-        )
-    rng = np.random.default_rng(seed)
-    is_held = np.zeros(len(targets), bool)
-    for rows in np.split(np.argsort(targets, kind="stable"), np.cumsum(counts)[:-1]):
-        size = min(max(round(fraction * len(rows)), 1), len(rows) - 1)
-        is_held[rng.permutation(rows)[:size]] = True
-    return np.flatnonzero(~is_held), np.flatnonzero(is_held)
-
-
-def batches_by_length(texts: Sequence[str], *, rows: int, characters: int) -> list[np.ndarray]:
+def batches_by_length(texts: Sequence[str], rows: int, characters: int) -> list[np.ndarray]:
     """For scoring, where order is free: a very long text gets a small batch of its own."""
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     order = np.argsort(-lengths, kind="stable")

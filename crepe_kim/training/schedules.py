@@ -7,6 +7,7 @@ from keras.optimizers import schedules
 
 
 def halving(rate: float, every: int = 15_000) -> schedules.LearningRateSchedule:
+    """Return a schedule that starts at `rate` and is halved `every` so many steps."""
     return schedules.ExponentialDecay(rate, every, decay_rate=0.5, staircase=True)
 
 

@@ -1,1 +1,1 @@
-"""CPU twins of the two models: the same variables and results, without the wasted work."""
+"""Fast forms of the two networks, for a CPU: the same variables and results, without the wasted work."""

@@ -8,8 +8,8 @@ import keras
 import tensorflow as tf
 
 from crepe_kim.models.crepe import CONVOLUTIONS
-from crepe_kim.models.fast.twin import (
-    Twin,
+from crepe_kim.models.fast.common import (
+    FastForm,
     in_own_graph,
     sparse_matrix,
     sparse_product,
@@ -39,7 +39,7 @@ class Packed(NamedTuple):
         return tf.reshape(columns, [batch, length * self.columns.shape[1]])
 
 
-class FastCrepe(Twin):
+class FastCrepe(FastForm):
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         columns = self._convolve(ids).leading(self.plain.get_layer("flatten").input.shape[1])
         return self._classify(self.plain.get_layer("dense_7")(columns), training)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from crepe_kim.models.fast.twin import (
-    Twin,
+from crepe_kim.models.fast.common import (
+    FastForm,
     in_own_graph,
     sparse_matrix,
     sparse_product,
@@ -31,7 +31,7 @@ class Packed(NamedTuple):
     texts: tf.Tensor  # [windows], the text that each window belongs to
 
 
-class FastKim(Twin):
+class FastKim(FastForm):
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         convolutions = self._layers_of(keras.layers.Conv2D)
         packed = pack(ids, widest=max(layer.kernel_size[0] for layer in convolutions))

@@ -1,4 +1,4 @@
-"""What the two twins share."""
+"""What the two fast forms share."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -6,10 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from crepe_kim.models.stand_in import StandIn
+from crepe_kim.models.shared_weights import SharedWeights
 
 
-class Twin(StandIn):
+class FastForm(SharedWeights):
     """Computes the plain model from ids, on its variables."""
 
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:

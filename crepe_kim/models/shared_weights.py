@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 
-class StandIn(keras.Model):
+class SharedWeights(keras.Model):
     """Shares the variables of `plain`, which stays uncompiled. What a callback saves is `plain`."""
 
     def __init__(self, plain: keras.Model) -> None:

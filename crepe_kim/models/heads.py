@@ -1,0 +1,57 @@
+"""A network's end: its scores, then one activation that makes them probabilities."""
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from crepe_kim.errors import InputError
+
+_HEADS = ("softmax", "sigmoid")
+
+
+def with_head(model: keras.Model, activation: str) -> keras.Model:
+    """The same network, ending in a layer "probabilities" that applies `activation`."""
+    last = model.layers[-1]
+    if last.name == "probabilities" and _activation_of(last) == activation and _is_bare(last):
+        return model
+    scores = _scores(model)
+    head = layers.Activation(activation, dtype=last.variable_dtype, name="probabilities")
+    return keras.Model(model.inputs[0], head(scores), name=model.name)
+
+
+def scores_of(model: keras.Model) -> keras.Model:
+    return keras.Model(model.inputs[0], _scores(model))
+
+
+def output_layer(model: keras.Model) -> keras.Layer:
+    """The last layer that has weights."""
+    return next(layer for layer in reversed(model.layers) if layer.weights)
+
+
+def _scores(model: keras.Model) -> keras.KerasTensor:
+    """A dense layer that ends in softmax or sigmoid gives that up."""
+    last, output = model.layers[-1], model.outputs[0]
+    activation = _activation_of(last)
+    if last.output is output and activation in _HEADS:
+        if _is_bare(last):
+            return last.input
+        last.activation = keras.activations.linear
+        return output
+    if last.output is output and isinstance(last, layers.Dense):
+        return output
+    # The end is hidden in a nested model or an op, so the answers show what it is.
+    shape = [2, *(size or 32 for size in model.inputs[0].shape[1:])]
+    sample = np.asarray(model(np.ones(shape, model.inputs[0].dtype)), np.float64)
+    if sample.min() < 0 or not np.allclose(sample.sum(axis=1), 1, atol=0.02):
+        raise InputError("The network must end in a Dense layer or a softmax; add one.")
+    return ops.log(ops.maximum(output, 1e-30))
+
+
+def _is_bare(layer: keras.Layer) -> bool:
+    return isinstance(layer, layers.Activation | layers.Softmax)
+
+
+def _activation_of(layer: keras.Layer) -> str | None:
+    if isinstance(layer, layers.Softmax):
+        return "softmax"
+    return getattr(getattr(layer, "activation", None), "__name__", None)

@@ -1,0 +1,101 @@
+"""Opening a saved network without running code that the file names."""
+
+import json
+import math
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from crepe_kim.errors import InputError
+from crepe_kim.runtime.manifest import require_stored
+
+REGISTER = "@keras.saving.register_keras_serializable()"
+# Keras's modules whose objects only compute. Its others can read files or fetch addresses.
+COMPUTING = (
+    *("keras.layers", "keras.initializers", "keras.regularizers", "keras.constraints"),
+    *("keras.activations", "keras.ops", "keras.src.ops.", "keras.src.models.", "keras.models"),
+)
+PLAIN_DATA = ("__keras_tensor__", "__tuple__", "__slice__", "__ellipsis__", "__numpy__", "__tensor__")
+CONTAINERS = ("Functional", "Sequential", "DTypePolicy")
+REACHING_OUT = ("Lambda", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer", "Lookup", "TextVec")
+SIZES = ("units", "filters", "input_dim", "output_dim")
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    require_stored(path)
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("config.json"))
+
+
+def why_not_loadable(model: keras.Model) -> str | None:
+    try:
+        return next(_obstacles(keras.saving.serialize_keras_object(model), None), None)
+    except NotImplementedError:
+        return "One of its layers lacks get_config; write that method."
+
+
+def open_network(path: Path, own_layers: Mapping[str, type]) -> keras.Model:
+    config = read_config(path)
+    if obstacle := next(_obstacles(config, own_layers), None):
+        raise InputError(f"{path} cannot be opened. {obstacle}")
+    if any(_least_weights(found) > path.stat().st_size for found in _objects(config)):
+        raise ValueError("a layer is larger than the file")
+    return keras.saving.load_model(path, dict(own_layers), compile=False, safe_mode=True)
+
+
+def has_layers_of(path: Path, model: keras.Model) -> bool:
+    """Whether the file holds that network, as far as its layers' kinds and shapes can tell."""
+
+    def outline(config: dict[str, Any]) -> list[Any]:
+        traits = ("activation", "padding", "strides", "dilation_rate", "use_bias", *SIZES)
+        return [
+            [layer["class_name"], *(layer["config"].get(trait) for trait in traits)]
+            for layer in config["config"]["layers"]
+            if layer["module"] == "keras.layers" or layer["module"].partition(".")[0] != "keras"
+        ]
+
+    return outline(read_config(path)) == outline(json.loads(model.to_json()))
+
+
+def _objects(config: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(config, dict) and "class_name" in config:
+        yield config
+    if isinstance(config, dict | list | tuple):
+        for value in config.values() if isinstance(config, dict) else config:
+            yield from _objects(value)
+
+
+def _obstacles(config: dict[str, Any], own_layers: Mapping[str, type] | None) -> Iterator[str]:
+    """With no `own_layers`, every class of the user's counts as one that they will import."""
+    for found in _objects(config):
+        kind, module = found["class_name"], found.get("module") or ""
+        name = found["config"] if kind == "function" else found.get("registered_name") or kind
+        is_keras = module.partition(".")[0] == "keras"
+        if kind in PLAIN_DATA or (is_keras and kind in CONTAINERS):
+            continue
+        if kind == "__lambda__" or is_keras:
+            if not module.startswith(COMPUTING) or any(part in kind for part in REACHING_OUT):
+                yield (
+                    f"It holds a {kind}, which could run any code; use keras.ops on the tensors "
+                    f"themselves, or a layer class under {REGISTER}."
+                )
+        elif own_layers is not None and not keras.saving.get_registered_object(name, own_layers):
+            where = "the file" if module.startswith(("crepe_kim_", "__main__")) or not module else module
+            yield (
+                f"It needs {name.rpartition('>')[2]}; first import {where}, which must define "
+                f"that under {REGISTER}. On the command line, add --network FILE.py."
+            )
+
+
+def _least_weights(layer: dict[str, Any]) -> int:
+    config = layer.get("config")
+    if not isinstance(config, dict):
+        return 0
+    sizes = [config[name] for name in SIZES if config.get(name)]
+    shape = (layer.get("build_config") or {}).get("input_shape") or [1]
+    if {"units", "filters"} & config.keys() and isinstance(shape[-1], int):
+        sizes += [shape[-1] // config.get("groups", 1), *config.get("kernel_size", [])]
+    return math.prod(sizes) if layer.get("module") == "keras.layers" else 0

@@ -1,0 +1,117 @@
+"""A user's own builder: finding it, calling it, and telling one network from another."""
+
+import hashlib
+import inspect
+import json
+import logging
+import random
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import keras
+
+from crepe_kim.errors import InputError
+from crepe_kim.storage import sha256
+
+log = logging.getLogger(__name__)
+
+Builder = Callable[..., keras.Model]
+
+
+def split_spec(spec: str) -> tuple[Path, str | None]:
+    file, colon, function = spec.rpartition(":")
+    if colon and function.isidentifier():
+        return Path(file).expanduser(), function
+    return Path(spec).expanduser(), None
+
+
+def import_network(spec: str) -> Builder | None:
+    """Runs the file of `FILE.py:FUNCTION`, and gives the function if one is named."""
+    path, name = split_spec(spec)
+    if path.suffix != ".py" or not path.is_file():
+        raise InputError(f"The network {spec!r} names no Python file; write FILE.py:FUNCTION.")
+    module = _run_file(path.resolve(), sha256(path))
+    if name is not None and not callable(getattr(module, name, None)):
+        raise InputError(f"{path} has no function {name!r}; write FILE.py:FUNCTION.")
+    return name and getattr(module, name)  # type: ignore[return-value]
+
+
+@cache
+def _run_file(path: Path, checksum: str) -> ModuleType:
+    name = f"crepe_kim_network_{checksum[:8]}"
+    module = sys.modules[name] = module_from_spec(spec_from_file_location(name, path))  # type: ignore[arg-type]
+    sys.path.insert(0, str(path.parent))  # as for a script, so that it finds its neighbours
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    finally:
+        sys.path.remove(str(path.parent))
+    return module
+
+
+def call_builder(builder: Builder, leading: tuple[str, ...], arguments: dict[str, Any]) -> Any:
+    """It may name the `leading` arguments as it likes, and leave out any of the others."""
+    parameters = inspect.signature(builder).parameters
+    kinds = {parameter.kind for parameter in parameters.values()}
+    by_position = kinds - {inspect.Parameter.VAR_KEYWORD} and not set(leading) & set(parameters)
+    by_position = by_position or list(parameters)[:1] == [leading[0]]
+    named = dict(arguments)
+    placed = [named.pop(name) for name in leading] if by_position else []
+    if inspect.Parameter.VAR_KEYWORD not in kinds:
+        _note_unused(tuple(name for name in named if name not in parameters))
+        named = {name: value for name, value in named.items() if name in parameters}
+    try:
+        inspect.signature(builder).bind(*placed, **named)
+    except TypeError as error:
+        wanted = ", ".join(leading)
+        raise InputError(f"The network's builder must take ({wanted}, **settings): {error}.") from None
+    return builder(*placed, **named)
+
+
+@cache
+def _note_unused(names: tuple[str, ...]) -> None:
+    if names:
+        log.info(f"The network's builder does not take {', '.join(names)}.")
+
+
+@contextmanager
+def default_seeds(seed: int | None) -> Iterator[None]:
+    """Keras draws from Python's generator for a layer that is given no seed."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+def fingerprint(model: keras.Model, builder: Builder) -> str:
+    """A checksum of the layers, their wiring, and the source of the user's code."""
+    described = json.dumps(model.get_config(), sort_keys=True, default=lambda v: type(v).__name__)
+    described = re.sub(r'"shared_object_id": \d+|crepe_kim_network_\w+', "", described)
+    # Keras numbers its default names through the whole process.
+    names = dict.fromkeys(re.findall(r'"name": "([^"]+)"', described))
+    numbers = {f'"{name}"': str(number) for number, name in enumerate(names)}
+    described = re.sub(r'"(?:[^"\\]|\\.)*"', lambda s: numbers.get(s[0], s[0]), described)
+    for code in (getattr(builder, "func", builder), *_own_classes(model)):
+        with suppress(OSError, TypeError):  # typed at a prompt
+            described += inspect.getsource(code)
+    return hashlib.sha256(described.encode()).hexdigest()
+
+
+def own_layers(model: keras.Model) -> dict[str, type]:
+    return {keras.saving.get_registered_name(kind): kind for kind in _own_classes(model)}
+
+
+def _own_classes(model: keras.Model) -> Iterator[type]:
+    for layer in model.layers:
+        if not type(layer).__module__.startswith("keras."):
+            yield type(layer)
+        if isinstance(layer, keras.Model):
+            yield from _own_classes(layer)

@@ -1,0 +1,120 @@
+"""Which words Kim's network knows, and the vectors that they start from."""
+
+import logging
+import math
+import unicodedata
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from crepe_kim.datasets.vectors import WordVectors, load_vectors
+from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.models.seeds import Stream, generator
+from crepe_kim.runtime.texts import Texts
+from crepe_kim.text.tokenizers import Tokenizer
+from crepe_kim.text.vocabulary import count_words, frequent_words, reachable_words
+from crepe_kim.text.words import WordEncoder
+from crepe_kim.training.architectures.base import Perturbation
+from crepe_kim.training.data import TrainingData
+from crepe_kim.training.settings import KimSettings
+
+log = logging.getLogger(__name__)
+
+FEW_COVERED = 0.25
+FORGETTING = 0.25  # a word that occurs n times is read as unknown with the chance f / (f + n)
+
+
+class PaddedWordEncoder(WordEncoder):
+    def __init__(self, *arguments: Any, min_length: int, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.min_length = min_length
+
+    def ids(self, texts: tf.Tensor | Texts) -> tf.Tensor:
+        ids = super().ids(texts)
+        return tf.pad(ids, [[0, 0], [0, tf.maximum(self.min_length - tf.shape(ids)[1], 0)]])
+
+    def get_config(self) -> dict[str, Any]:
+        return {"min_length": self.min_length} | super().get_config()
+
+
+@dataclass(frozen=True)
+class Words:
+    encoder: WordEncoder
+    vectors: WordVectors | None = None
+    coverage: dict[str, Any] | None = None
+
+    @property
+    def dimension(self) -> int | None:
+        return self.vectors.dimension if self.vectors else None
+
+    def fill(self, matrix: np.ndarray) -> None:
+        """Gives each word that has a pretrained vector its row."""
+        if self.vectors is not None:
+            pretrained, found = self.vectors.lookup(_as_in(self.vectors, self.encoder.vocabulary))
+            matrix[self.encoder.first_known_id :][found] = pretrained[found]
+
+
+def choose_words(settings: KimSettings, data: TrainingData, tokenizer: Tokenizer) -> Words:
+    counts, lengths = count_words(data.train.texts, tokenizer)
+    if settings.vocabulary is not None:
+        words = list(settings.vocabulary)
+    else:
+        words = frequent_words(counts, min_count=settings.min_count, max_words=settings.max_words)
+        if len(words) < len(counts):
+            log.info(f"The vocabulary keeps {len(words):,} of {len(counts):,} distinct words.")
+
+    vectors, coverage = _vectors(settings), None
+    if vectors is not None and words:
+        coverage = _coverage(words, vectors)
+        if settings.vocabulary is None:
+            words += reachable_words(vectors.words[: settings.extra_words], tokenizer)
+
+    if isinstance(settings.max_length, str):
+        limit = max(math.ceil(np.percentile(lengths, float(settings.max_length[:-1]))), 1)
+    else:
+        limit = settings.max_length and int(settings.max_length)
+    if limit and (longer := int((lengths > limit).sum())):
+        log.info(f"The CNN reads the first {limit:,} words of {longer:,} longer text(s).")
+    encoder = WordEncoder(words, tokenizer, unknown_words=settings.unknown_words, max_length=limit)
+    return Words(encoder, vectors, coverage)
+
+
+def word_dropout(encoder: WordEncoder, data: TrainingData) -> Perturbation:
+    """Now and then a rare word is read as unknown, or the unknown word's vector would not train."""
+    counts, _ = count_words(data.train.texts, encoder.tokenizer)
+    by_word = [FORGETTING / (FORGETTING + counts[word]) for word in encoder.vocabulary]
+    chances = np.array([0.0] * encoder.first_known_id + by_word, np.float32)
+    seed = generator(data.seed, Stream.UNKNOWN_WORDS).integers(2**31)
+
+    def forget(ids: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
+        draws = tf.random.stateless_uniform(tf.shape(ids), tf.stack([step, seed]))
+        return tf.where(draws < tf.gather(chances, ids), encoder.first_known_id - 1, ids)
+
+    return forget
+
+
+def _vectors(settings: KimSettings) -> WordVectors | None:
+    if settings.variant_in_use != "rand":
+        return load_vectors(settings.vectors)
+    if settings.vectors is not None:
+        log.info("The rand variant does not use the vectors.")
+    return None
+
+
+def _as_in(vectors: WordVectors, words: list[str]) -> list[str]:
+    """The words as the vectors spell them: a file may decompose the accents that we compose."""
+    return [word if word in vectors else unicodedata.normalize("NFD", word) for word in words]
+
+
+def _coverage(words: list[str], vectors: WordVectors) -> dict[str, Any]:
+    name, covered = vectors.name, sum(word in vectors for word in _as_in(vectors, words))
+    if not covered:
+        raise InputError(f"{name} has none of the texts' words; check the file's language.")
+    if covered < FEW_COVERED * len(words):
+        message = f"{name} lacks most of the texts' words; other vectors, or none, may do better."
+        warnings.warn(message, DataWarning, stacklevel=2)
+    log.info(f"{name} covers {covered:,} of {len(words):,} words ({covered / len(words):.0%}).")
+    return {"name": name, "checksum": vectors.checksum, "covered": covered, "words": len(words)}

@@ -1,0 +1,177 @@
+"""Learning one label for each text."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from typing import Any, Self
+
+import keras
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+from scipy.optimize import minimize
+from scipy.sparse import csr_matrix
+from scipy.special import log_softmax
+from sklearn.linear_model import SGDClassifier
+from sklearn.svm import LinearSVC
+
+from crepe_kim.datasets.files import LabelMatcher, is_no_label
+from crepe_kim.datasets.files.cells import listing
+from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.runtime.predictor import Blend, Predictions
+from crepe_kim.runtime.tasks import OneLabel
+from crepe_kim.training.examples import Examples
+from crepe_kim.training.tasks.base import Labels, Linear, TrainableTask, sorted_classes
+
+# How far a part's weight is expected to lie from its default, as a share of the default.
+PRIOR_SPREAD = 0.4
+
+
+class OneLabelTask(OneLabel, TrainableTask):
+    """A target is a position in the classes, or -1 for a row that is out of scope."""
+
+    loss = "sparse_categorical_crossentropy"
+
+    @classmethod
+    def rows_of(cls, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+        is_list = isinstance(labels, list | tuple)
+        labels = np.fromiter(labels, object, len(labels)) if is_list else np.asarray(labels).ravel()
+        if labels.dtype == object:  # lists that all hold one label
+            labels = np.fromiter(map(_only, labels), object, len(labels))
+        codes, distinct = pd.factorize(labels)
+        return labels, ~np.array([*map(is_no_label, distinct.tolist()), True])[codes]
+
+    @classmethod
+    def from_labels(cls, labels: np.ndarray, out_of_scope: Any) -> Self:
+        return cls(sorted_classes(labels[~_equal(labels, out_of_scope)]), out_of_scope=out_of_scope)
+
+    def targets_of(self, labels: np.ndarray) -> np.ndarray:
+        inside, targets = ~_equal(labels, self.out_of_scope), np.full(len(labels), -1, np.int32)
+        targets[inside] = self.positions_of(labels[inside])
+        return targets
+
+    def labels_of(self, targets: np.ndarray) -> list[Any]:
+        labels = [*self.classes.tolist(), self.out_of_scope]
+        return [labels[target] for target in targets]
+
+    def members(self, targets: np.ndarray) -> csr_matrix:
+        entries = np.ones(len(targets), np.float32), targets, np.arange(len(targets) + 1)
+        return csr_matrix(entries, (len(targets), len(self.classes)))
+
+    def strata(self, targets: np.ndarray) -> np.ndarray:
+        return targets % (len(self.classes) + 1)
+
+    def hold_out(self, targets: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        strata = self.strata(targets)
+        counts = np.bincount(strata, minlength=len(self.classes))
+        if alone := self.classes[counts[: len(self.classes)] == 1].tolist():
+            message = f"A class with a single row is trained on, but not scored: {listing(alone)}."
+            warnings.warn(message, DataWarning, stacklevel=2)
+        rng, is_held = np.random.default_rng(seed), np.zeros(len(targets), bool)
+        for rows in np.split(np.argsort(strata, kind="stable"), np.cumsum(counts)[:-1]):
+            size = min(max(round(fraction * len(rows)), 1), len(rows) - 1)
+            is_held[rng.permutation(rows)[:size]] = True
+        return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+    def metrics(self, monitors: Iterable[str | None]) -> list[keras.Metric]:
+        wanted = [name for name in ("macro", "micro") if f"val_{name}_f1" in monitors]
+        accuracy = keras.metrics.SparseCategoricalAccuracy(name="accuracy")
+        return [accuracy, *(ClassF1(average=name, name=f"{name}_f1") for name in wanted)]
+
+    def fit_linear(self, features: csr_matrix, examples: Examples, seed: int) -> Linear:
+        svm = LinearSVC(C=self._cost, dual=True, tol=0.05, random_state=seed)
+        return _both_sides(svm.fit(features, examples.targets, examples.weights))
+
+    def fit_linear_in_batches(
+        self, batches: Iterable[tuple[csr_matrix, Examples]], rows: int, seed: int
+    ) -> Linear:
+        svm = stochastic_svm(self._cost, rows, seed)
+        for features, batch in batches:
+            svm.partial_fit(features, batch.targets, np.arange(len(self.classes)), batch.weights)
+        return _both_sides(svm)
+
+    @property
+    def _cost(self) -> float:
+        """Each class stands against the rest, so more classes mean fewer positives to fit."""
+        return min(len(self.classes) / 8, 1.0)
+
+    def fit_blend(self, parts: dict[str, np.ndarray], examples: Examples, counts: np.ndarray) -> Blend:
+        """The most probable non-negative weights, given the rows and a prior around the defaults."""
+        # An SVM's margins stay near ±1, so they need more weight to stand out among more classes.
+        defaults = {"cnn": 0.4 if len(parts) > 1 else 1.0, "ngrams": 0.3 + 0.8 * math.log(len(counts))}
+        prior = np.array([defaults[name] for name in parts])
+        stacked = np.stack(list(parts.values()), axis=-1).astype(np.float64)
+        truth = np.arange(len(examples.texts)), examples.targets
+
+        def cost(weights: np.ndarray) -> float:
+            likelihood = examples.weights_or_ones @ log_softmax(stacked @ weights, axis=1)[truth]
+            return np.sum(((weights / prior - 1) / PRIOR_SPREAD) ** 2) / 2 - likelihood
+
+        best = minimize(cost, prior, method="L-BFGS-B", bounds=[(0, None)] * len(prior))
+        return Blend(dict(zip(parts, best.x.tolist(), strict=True)))
+
+    def as_given(self, predictions: Predictions) -> np.ndarray:
+        return self.classes[predictions.scores.argmax(axis=1)]
+
+    def decision(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 1] - scores[:, 0] if len(self.classes) == 2 else scores
+
+    def tensors(self, scores: tf.Tensor) -> dict[str, tf.Tensor]:
+        probabilities = tf.nn.softmax(scores)
+        confidence = tf.reduce_max(probabilities, axis=1)
+        if self.score_curve is not None:
+            slope, intercept = self.score_curve
+            confidence = tf.sigmoid(slope * tf.reduce_max(scores, axis=1) + intercept)
+        return {"probabilities": probabilities, "confidence": confidence}
+
+    def serve(self, scores: tf.Tensor, blank: tf.Tensor, names: tf.Tensor) -> dict[str, tf.Tensor]:
+        found, answered = self.tensors(scores), tf.ones_like(blank)
+        if self.min_confidence:
+            answered = (found["confidence"] >= self.min_confidence) & ~blank
+        label = tf.where(answered, tf.gather(names, tf.argmax(scores, axis=1)), "")
+        return found | {"label": label, "answered": answered}
+
+    def limits_for_clients(self) -> dict[str, Any]:
+        return {"min_confidence": self.min_confidence} if self.min_confidence else {}
+
+
+class ClassF1(keras.metrics.F1Score):
+    """For targets that are class numbers."""
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+        one_hot = keras.ops.one_hot(keras.ops.cast(y_true, "int32"), y_pred.shape[-1])
+        super().update_state(one_hot, y_pred, sample_weight)
+
+
+def stochastic_svm(cost: float, rows: int, seed: int) -> SGDClassifier:
+    return SGDClassifier(
+        "modified_huber",  # the squared hinge, made safe against outliers
+        alpha=1 / (cost * rows),
+        learning_rate="constant",
+        eta0=0.05,
+        average=True,
+        random_state=seed,
+    )
+
+
+def _both_sides(svm: LinearSVC | SGDClassifier) -> Linear:
+    kernel, bias = svm.coef_.T, svm.intercept_
+    if len(bias) == 1:  # of two classes, scikit-learn keeps the second one's side alone
+        return np.hstack([-kernel, kernel]), np.hstack([-bias, bias])
+    return kernel, bias
+
+
+def _only(label: Any) -> Any:
+    if not pd.api.types.is_list_like(label):
+        return label
+    if len(label) > 1:
+        raise InputError(f"A text has the labels {listing(list(label))}; this model takes one.")
+    return next(iter(label), None)
+
+
+def _equal(labels: np.ndarray, label: Any) -> np.ndarray:
+    """By string form, as a label comes from a command line."""
+    if label is None:
+        return np.zeros(len(labels), bool)
+    codes, distinct = pd.factorize(labels)
+    return np.array(LabelMatcher([label]).indices(map(str, distinct.tolist())))[codes] == 0
