@@ -7,15 +7,14 @@ from typing import Annotated
 
 from typer import Option
 
-import crepe_kim
 from crepe_kim.cli.file_options import FileOptions
+from crepe_kim.cli.models import NetworkFile, open_model
 from crepe_kim.cli.options import AsJson, LabelledFile, ModelFolder, Overwrite
 from crepe_kim.cli.scores import say_evaluation, write_report
 from crepe_kim.cli.terminal import counting_rows, note, say_json, warn
 from crepe_kim.datasets.files import LabelMatcher, open_labelled
 from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError
-from crepe_kim.reports.assessment import as_predictor
 from crepe_kim.reports.evaluation import Evaluation, Labels
 from crepe_kim.reports.evaluation import evaluate as evaluate_model
 from crepe_kim.runtime.manifest import read_manifest
@@ -37,6 +36,7 @@ def evaluate(
     out_of_scope: Annotated[
         str | None, Option(metavar="LABEL", help="The label of rows that belong to no class.")
     ] = None,
+    network: NetworkFile = None,
     overwrite: Overwrite = False,
     file_options: FileOptions,
     as_json: AsJson = False,
@@ -49,7 +49,7 @@ def evaluate(
         check_file(report, overwrite=overwrite)
     with open_labelled(file, file_options.for_reader(), trained_on=columns) as reader:
         note(reader.reading.describe())
-        model = as_predictor(crepe_kim.load(folder))
+        model = open_model(folder, network)
         if min_confidence is not None:
             model = _with_min_confidence(model, min_confidence)
         if out_of_scope is not None:
@@ -78,10 +78,7 @@ def score_chunks(model: Predictor, chunks: Iterable[Chunk]) -> Evaluation:
                 yield texts, labels
                 advance(len(texts))
 
-        return evaluate_model(as_predictor(model), counted())
-
-
-assess = score_chunks
+        return evaluate_model(model, counted())
 
 
 def _with_min_confidence(model: Predictor, least: float) -> Predictor:

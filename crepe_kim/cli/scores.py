@@ -6,7 +6,6 @@ from pathlib import Path
 from crepe_kim.cli.terminal import note, percent, say, say_table
 from crepe_kim.datasets.files.cells import counted, inert
 from crepe_kim.reports import summary
-from crepe_kim.reports.assessment import as_predictor
 from crepe_kim.reports.result import Evaluation, LabelMistake
 from crepe_kim.runtime.predictor import Predictor, Record
 from crepe_kim.storage import atomic_file
@@ -68,7 +67,7 @@ def write_report(
 ) -> None:
     from crepe_kim.reports.report import render_report  # Matplotlib is slow to import
 
-    page = render_report(as_predictor(model), evaluations)
+    page = render_report(model, evaluations)
     with atomic_file(path, overwrite=overwrite) as draft:
         draft.write_text(page, encoding="utf-8")
     note(f"Wrote {path}.")
