@@ -58,7 +58,7 @@ def class_scores(right: int, given: int, true: int) -> ClassScores:
 def label_scores(labels: list[str], counts: np.ndarray, rows: int) -> dict[str, Any]:
     """The fields of an `Evaluation` that follow from `class_scores`'s counts [3, labels]."""
     each = [class_scores(*column) for column in counts.T.tolist()]
-    present = [scores for scores, is_used in zip(each, counts.any(axis=0), strict=True) if is_used]
+    present = [each[position] for position in np.flatnonzero(counts.any(axis=0))]
     support = counts[2]
     weighted = {
         f"weighted_{name}": share(support @ [getattr(s, name) for s in each], support.sum())

@@ -47,8 +47,8 @@ def _origin(model: Predictor) -> str:
         day = datetime.fromisoformat(record.finished)
         words.append(f"on {day.day} {day:%B %Y}")
     words.append(f"to give each text {PURPOSES[model.task.name]} {_classes(model)}")
-    rows = record.rows.get("training")
-    sources = [" of ".join(filter(None, [rows and counted(rows, "row"), record.source]))]
+    rows = counted(record.rows["training"], "row") if "training" in record.rows else None
+    sources = [" of ".join(filter(None, [rows, record.source]))]
     if unlabelled := record.rows.get("unlabelled"):
         sources.append(counted(unlabelled, "unlabelled text"))
     clauses = [" ".join(words)]
