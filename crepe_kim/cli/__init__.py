@@ -3,29 +3,47 @@
 import io
 import os
 import sys
+from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from crepe_kim import __version__
-from crepe_kim.cli import experiments
-from crepe_kim.cli.evaluate import evaluate
-from crepe_kim.cli.explain import explain
-from crepe_kim.cli.export import export
-from crepe_kim.cli.inspect import inspect
-from crepe_kim.cli.predict import predict
-from crepe_kim.cli.train import train
-from crepe_kim.cli.verbs import as_verb
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for function in (inspect, train, evaluate, predict, explain, export, *experiments.VERBS):
-    app.command()(as_verb(function))
+# Each is the function of that name in the module of that name. `cli.experiments` has more.
+VERBS = ("inspect", "train", "evaluate", "predict", "explain", "export", "serve")
+
+
+def make_app(asked: str | None = None) -> typer.Typer:
+    """With all verbs, or only the one that is asked for, which then starts sooner."""
+    from crepe_kim.cli.verbs import as_verb
+
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_about)
+    for function in _functions(asked):
+        app.command()(as_verb(function))
+    return app
+
+
+def _functions(asked: str | None) -> list[Callable[..., None]]:
+    names = [asked] if asked in VERBS else VERBS
+    functions = [getattr(import_module(f"{__name__}.{name}"), str(name)) for name in names]
+    if asked not in VERBS:
+        functions += import_module(f"{__name__}.experiments").VERBS
+    return functions
+
+
+def __getattr__(name: str) -> typer.Typer:
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return make_app()
 
 
 def _show_version(asked: bool) -> None:
@@ -34,7 +52,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _about(
     version: Annotated[
         bool,
@@ -49,7 +66,7 @@ def main() -> None:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        app(prog_name="crepe-kim")
+        make_app(*sys.argv[1:2])(prog_name="crepe-kim")
     finally:
         try:
             sys.stdout.flush()

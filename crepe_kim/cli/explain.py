@@ -1,16 +1,18 @@
 """crepe-kim explain"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
-import crepe_kim
+from crepe_kim.cli.models import NetworkFile, open_model
 from crepe_kim.cli.options import AsJson, ModelFolder
 from crepe_kim.cli.terminal import percent, say, say_json, say_table, warn
 from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.datasets.files.cells import inert, listing, valid_unicode
 from crepe_kim.errors import InputError
+from crepe_kim.runtime.explanation import Explanation
 from crepe_kim.runtime.manifest import read_manifest
+from crepe_kim.runtime.tasks import Label
 
 
 def explain(
@@ -23,15 +25,15 @@ def explain(
         str | None, Option("--for", metavar="LABEL", help="Instead of the predicted label.")
     ] = None,
     top: Annotated[int, Option(min=1, metavar="N", help="Phrases to show on each side.")] = 5,
+    network: NetworkFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the phrases for and against a label."""
-    classes = read_manifest(folder)["labels"]
-    chosen = None if label is None else _find(label, classes)
-    classifier = crepe_kim.load(folder)
+    chosen = None if label is None else _find(label, read_manifest(folder)["labels"])
+    model = open_model(folder, network)
     for position, text in enumerate(map(valid_unicode, inputs)):
-        explanation = classifier.explain(text, chosen)
-        if not classifier.score_texts([text]).known[0]:
+        explanation = model.explain(text, chosen)
+        if not explanation.known:
             warn(f"The CNN knows no token in '{inert(text, 60)}'.")
         if as_json:
             say_json(explanation.to_dict())
@@ -42,20 +44,18 @@ def explain(
         _say(explanation, top)
 
 
-def _find(label: str, classes: list[Any]) -> Any:
+def _find(label: str, classes: list[Label]) -> Label:
     [position] = LabelMatcher(classes).indices([label])
     if position < 0:
         raise InputError(f"--for cannot be {label!r}; choose {listing(classes, 'or', most=20)}.")
     return classes[position]
 
 
-def _say(explanation: Any, top: int) -> None:
+def _say(explanation: Explanation, top: int) -> None:
     say(f"Label '{explanation.label}', with confidence {percent(explanation.confidence)}.")
     for side, sign in (("For", 1), ("Against", -1)):
-        if phrases := [phrase for phrase in explanation.phrases if sign * phrase.weight >= 0.0005][
-            :top
-        ]:
-            rows = [(inert(p.text, 60), p.source, f"{p.weight:+.3f}") for p in phrases]
+        if phrases := [phrase for phrase in explanation.phrases if sign * phrase.weight >= 0.0005]:
+            rows = [(inert(p.text, 60), p.source, f"{p.weight:+.3f}") for p in phrases[:top]]
             say_table([side, "Source", "Weight"], rows, left=2)
     say()
     if not explanation.phrases:

@@ -1,22 +1,25 @@
 """crepe-kim export"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import crepe_kim
+from crepe_kim.cli.models import MinConfidence, NetworkFile, register_layers
 from crepe_kim.cli.options import AsJson, ModelFolder, Overwrite
 from crepe_kim.cli.terminal import percent, say, say_json
+from crepe_kim.cli.wheels import export_as_wheel
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.formats import folders
-from crepe_kim.runtime.manifest import NGRAMS, read_manifest
+from crepe_kim.reports.evaluation import evaluation_from_dict
+from crepe_kim.runtime.manifest import NGRAMS, model_folder, predictor_fields, read_manifest
 from crepe_kim.storage import check_target, locked
 
 GRAPH_FILES = {"savedmodel": "saved_model.pb", "onnx": "model.onnx"}
 DESCRIPTIONS = {
-    "savedmodel": "a SavedModel to {}: text in; label, probabilities and classes out",
-    "onnx": "an ONNX model to {}: ids in, probabilities out; tokenizer.json says how to make ids",
+    "savedmodel": "a SavedModel to {out}: text in; {answer}, probabilities and confidence out",
+    "onnx": "an ONNX model to {out}: ids in, probabilities out; tokenizer.json says how to make ids",
 }
 
 
@@ -24,37 +27,85 @@ def export(
     folder: ModelFolder,
     out: Annotated[Path, Argument(metavar="OUT", help="The folder to write.")],
     *,
-    format: Annotated[str, Option(metavar="NAME", help="savedmodel or onnx.")] = "savedmodel",
+    format: Annotated[
+        str, Option(metavar="NAME", help="savedmodel, wheel or onnx.")
+    ] = "savedmodel",
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Wheel: the package to import.")
+    ] = None,
+    max_size: Annotated[
+        float | None, Option(metavar="MB", help="Wheel: shrink the model to fit this size.")
+    ] = None,
+    test: Annotated[
+        Path | None, Option(metavar="FILE", help="Wheel: labelled rows to compare it on.")
+    ] = None,
+    min_confidence: MinConfidence = None,
     cnn_only: Annotated[bool, Option("--cnn-only", help="Leave the n-gram part out.")] = False,
+    network: NetworkFile = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a SavedModel that takes raw strings, or the CNN in ONNX."""
-    require_choice("--format", format, folders.EXPORT_FORMATS)
+    """Write a wheel for pip, a SavedModel that takes raw strings, or the CNN in ONNX."""
+    require_choice("--format", format, [*GRAPH_FILES, "wheel"])
     manifest = read_manifest(folder)
-    has_ngrams = NGRAMS in manifest["files"]
-    folders.check_export(format, has_ngrams=has_ngrams, cnn_only=cnn_only)
     if out.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{out} is in the model's own folder; name a folder outside it.")
-    with locked(out):
-        # The export itself looks closer at what it would replace.
-        graph = GRAPH_FILES[format]
-        check_target(out, overwrite=overwrite, is_ours=lambda at: (at / graph).exists())
-        crepe_kim.load(folder).export(out, format=format, cnn_only=cnn_only, overwrite=overwrite)
+    task = predictor_fields(model_folder(folder), manifest)["task"]
+    if min_confidence is not None:
+        task = task.with_min_confidence(min_confidence)
+    written = {
+        "out": str(out),
+        "format": format,
+        "classes": [str(label) for label in manifest["labels"]],
+        "min_confidence": task.min_confidence,
+        "cnn_only": False,
+        "cnn_validation_accuracy": None,
+    }
 
-    is_part, scores = has_ngrams and cnn_only, manifest["validation"]
-    alone = scores["parts"]["cnn"] if is_part and scores else None
+    if format == "wheel":
+        if cnn_only:
+            raise InputError("A wheel holds the whole model; make it smaller with --max-size.")
+        options = {"name": name, "max_size": max_size, "min_confidence": min_confidence}
+        facts, lines = export_as_wheel(folder, out, manifest, test, overwrite=overwrite, **options)
+    else:
+        for flag, value in {"--name": name, "--max-size": max_size, "--test": test}.items():
+            if value is not None:
+                raise InputError(f"{flag} is for a wheel; add --format wheel, or leave it out.")
+        has_ngrams = NGRAMS in manifest["files"]
+        folders.check_export(format, has_ngrams=has_ngrams, cnn_only=cnn_only)
+        with locked(out):
+            # The export itself looks closer at what it would replace.
+            graph = GRAPH_FILES[format]
+            check_target(out, overwrite=overwrite, is_ours=lambda at: (at / graph).exists())
+            register_layers(network)
+            crepe_kim.load(folder).export(
+                out,
+                format=format,
+                cnn_only=cnn_only,
+                min_confidence=min_confidence,
+                overwrite=overwrite,
+            )
+        facts, lines = _cnn_alone(manifest) if has_ngrams and cnn_only else ({}, [])
+        lines.insert(0, f"Exported {DESCRIPTIONS[format].format(out=out, answer=task.answer_key)}.")
+
     if as_json:
-        classes = [str(label) for label in manifest["labels"]]
-        written = {"out": str(out), "format": format, "classes": classes}
-        say_json(written | {"cnn_only": is_part, "cnn_validation_accuracy": alone})
+        say_json(written | facts)
         return
-    say(f"Exported {DESCRIPTIONS[format].format(out)}.")
-    if is_part:
-        say("The n-gram part is left out, and the probabilities are not calibrated.")
-        say(
-            f"Validation accuracy (used for selection): the CNN alone {percent(alone)}, "
-            f"the whole model {percent(scores['accuracy'])}."
-            if scores
-            else "It had no validation rows; evaluate shows the CNN's own score on a file."
-        )
+    if task.min_confidence and format != "onnx":
+        lines.append(f"It gives no label below a confidence of {task.min_confidence:.3g}.")
+    for line in lines:
+        say(line)
+
+
+def _cnn_alone(manifest: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    lines = ["The n-gram part is left out, and the probabilities are not calibrated."]
+    if not manifest["validation"]:
+        lines.append("It had no validation rows; evaluate shows the CNN's own score on a file.")
+        return {"cnn_only": True}, lines
+    scores = evaluation_from_dict(manifest["validation"])
+    (measure, whole), alone = scores.headline, scores.parts["cnn"]
+    lines.append(
+        f"Validation {measure} (used for selection): the CNN alone {percent(alone)}, "
+        f"the whole model {percent(whole)}."
+    )
+    return {"cnn_only": True, "cnn_validation_accuracy": alone}, lines

@@ -1,10 +1,12 @@
 """Opening a saved model for a verb."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from crepe_kim import runtime
 from crepe_kim.runtime.predictor import Predictor
 
 NetworkFile = Annotated[
@@ -15,12 +17,32 @@ NetworkFile = Annotated[
         help="A file to import first, because it registers the layers of your own network.",
     ),
 ]
+MinConfidence = Annotated[
+    float | None,
+    Option(
+        metavar="P", help="Give no label below this confidence, whatever the model's own limit."
+    ),
+]
 
 
 def open_model(folder: Path, network: str | None = None) -> Predictor:
+    """The runtime's model, or TensorFlow's where the runtime cannot run it."""
+    register_layers(network)
+    try:
+        return runtime.load(folder)
+    except runtime.NeedsTensorFlow:
+        pass
     from crepe_kim.formats.saving import read_model
-    from crepe_kim.models.own import import_network
 
-    if network is not None:
-        import_network(network)
     return read_model(folder)
+
+
+def register_layers(network: str | None) -> None:
+    if network is not None:
+        from crepe_kim.models.own import import_network
+
+        import_network(network)
+
+
+def with_min_confidence(model: Predictor, least: float | None) -> Predictor:
+    return model if least is None else replace(model, task=model.task.with_min_confidence(least))

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import crepe_kim
 from crepe_kim.cli.file_options import FileOptions
+from crepe_kim.cli.models import MinConfidence, NetworkFile, open_model, with_min_confidence
 from crepe_kim.cli.options import AsJson, ModelFolder, Overwrite
 from crepe_kim.cli.terminal import counting_rows, note, say_json, warn
 from crepe_kim.datasets.files import check_output, open_texts, write_predictions
@@ -18,36 +18,74 @@ from crepe_kim.datasets.files.cells import cell_text, counted, valid_unicode
 from crepe_kim.datasets.files.reader import Chunk
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.manifest import read_manifest
-
-if TYPE_CHECKING:
-    from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.runtime.predictor import Predictions
+from crepe_kim.runtime.tasks import OneLabel, Task
 
 
 @dataclass(frozen=True)
-class Answer:
-    label: Any  # None where the model abstains
-    top: list[tuple[Any, float]]  # labels and their probabilities, likeliest first
-    probabilities: list[float]
-    no_known_token: bool
+class Answers:
+    """How predictions are written: as cells, or as JSON."""
 
-    @staticmethod
-    def columns(top_k: int) -> list[str]:
-        ranks = range(2, top_k + 1)
-        others = [f"{name}_{rank}" for rank in ranks for name in ("label", "confidence")]
-        return ["label", "confidence", *others, "no_known_token"]
+    task: Task
+    top_k: int
 
-    def cells(self) -> list[Any]:
-        cells = [cell for label, chance in self.top for cell in (str(label), round(chance, 6))]
-        return [None if self.label is None else cells[0], *cells[1:], self.no_known_token]
+    @property
+    def ranks(self) -> range:
+        """Those that get columns of their own. A single label is the first rank already."""
+        return range(2 if isinstance(self.task, OneLabel) or self.top_k == 1 else 1, self.top_k + 1)
 
-    def to_dict(self, names: list[str]) -> dict[str, Any]:
-        return {
-            "label": self.label,
-            "confidence": self.top[0][1],
-            "probabilities": dict(zip(names, self.probabilities, strict=True)),
-            "top": [{"label": label, "confidence": chance} for label, chance in self.top],
-            "no_known_token": self.no_known_token,
-        }
+    @property
+    def columns(self) -> list[str]:
+        ranked = [f"{name}_{rank}" for rank in self.ranks for name in ("label", "confidence")]
+        answered = ["answered"] if self.task.min_confidence else []
+        return [self.task.answer_key, "confidence", *ranked, "no_known_token", *answered]
+
+    def cells(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
+        names = [str(label) for label in self.task.classes.tolist()]
+        columns = [
+            list(map(_as_text, _listed(predictions.labels))),
+            _rounded(predictions.confidence),
+        ]
+        rankings = self._rankings(predictions) if self.ranks else []
+        for rank in self.ranks:
+            places = [ranking[rank - 1] for ranking in rankings]
+            columns.append([names[place] for place in places])
+            columns.append(_rounded(predictions.probabilities[range(len(places)), places]))
+        columns.append((~predictions.known).tolist())
+        if self.task.min_confidence:
+            columns.append(predictions.answered.tolist())
+        return zip(*columns, strict=True)
+
+    def objects(self, predictions: Predictions) -> Iterator[dict[str, Any]]:
+        classes = self.task.classes.tolist()
+        names, rankings = list(map(str, classes)), self._rankings(predictions)
+        for row, answer in enumerate(_listed(predictions.labels)):
+            chances = predictions.probabilities[row].tolist()
+            yield {
+                self.task.answer_key: answer,
+                "confidence": float(predictions.confidence[row]),
+                "answered": bool(predictions.answered[row]),
+                "probabilities": dict(zip(names, chances, strict=True)),
+                "top": [{"label": classes[n], "confidence": chances[n]} for n in rankings[row]],
+                "no_known_token": not predictions.known[row],
+            }
+
+    def _rankings(self, predictions: Predictions) -> list[list[int]]:
+        return (-predictions.scores).argsort(axis=1, kind="stable")[:, : self.top_k].tolist()
+
+
+def _listed(labels: Any) -> list[Any]:
+    return labels if isinstance(labels, list) else labels.tolist()
+
+
+def _as_text(answer: Any) -> Any:
+    if isinstance(answer, list):
+        return list(map(str, answer))
+    return None if answer is None else str(answer)
+
+
+def _rounded(chances: Any) -> list[float]:
+    return [round(chance, 6) for chance in chances.tolist()]
 
 
 def predict(
@@ -63,9 +101,8 @@ def predict(
         Path | None, Option(metavar="FILE", help="A .csv, .tsv, .jsonl, .xlsx or .parquet file.")
     ] = None,
     top_k: Annotated[int, Option(min=1, metavar="N", help="Give the N likeliest labels.")] = 1,
-    min_confidence: Annotated[
-        float, Option(metavar="P", help="Give no label below this probability.")
-    ] = 0.0,
+    min_confidence: MinConfidence = None,
+    network: NetworkFile = None,
     overwrite: Overwrite = False,
     file_options: FileOptions,
     as_json: AsJson = False,
@@ -73,67 +110,51 @@ def predict(
     """Label texts: one output row for every input row."""
     if (file is None) == (not inputs):
         raise InputError("Give either a FILE (- for standard input) or --input TEXT.")
-    if not 0 <= min_confidence <= 1:
-        raise InputError(f"--min-confidence cannot be {min_confidence}; give 0 to 1, such as 0.8.")
-    manifest = read_manifest(folder)
     if out is not None:
         check_output(out, overwrite=overwrite)
-    names = [str(label) for label in manifest["labels"]]
-    top_k = min(top_k, len(names))
-    rows = abstained = unknown = 0
+    rows = unanswered = unknown = 0
 
     with ExitStack() as stack:
         texts = [valid_unicode(text) for text in inputs or []]
         chunks: Iterable[Chunk] = [Chunk(texts, rows=[[text] for text in texts])]
         reader, columns = None, ["text"]
         if file is not None:
-            options = file_options.for_reader()
-            reader = stack.enter_context(open_texts(file, options, trained_on=manifest["columns"]))
+            trained_on, options = read_manifest(folder)["columns"], file_options.for_reader()
+            reader = stack.enter_context(open_texts(file, options, trained_on=trained_on))
             chunks, columns = reader.chunks(), reader.reading.columns
             note(reader.reading.describe())
-        classifier = crepe_kim.load(folder)
+        model = with_min_confidence(open_model(folder, network), min_confidence)
+        answers = Answers(model.task, min(top_k, len(model.classes_)))
 
         write: Callable[..., None] | None = None
         if out is not None or not as_json:
-            added, schema = Answer.columns(top_k), reader and reader.schema
+            target, schema = out or sys.stdout, reader and reader.schema
             write = stack.enter_context(
                 write_predictions(
-                    out or sys.stdout, columns, added, overwrite=overwrite, schema=schema
+                    target, columns, answers.columns, overwrite=overwrite, schema=schema
                 )
             )
         fills_terminal = sys.stdout.isatty() and (as_json or out is None)
         advance = stack.enter_context(counting_rows("Predicting", hidden=fills_terminal))
         for chunk in chunks:
-            answers = list(_answers(classifier, chunk.texts, top_k, min_confidence))
+            predictions = model.score_texts(chunk.texts)
             if write is not None:
-                write(chunk.rows, [answer.cells() for answer in answers])
+                write(chunk.rows, answers.cells(predictions))
             if as_json:
-                for cells, answer in zip(chunk.rows, answers, strict=True):
+                for cells, answer in zip(chunk.rows, answers.objects(predictions), strict=True):
                     given = dict(zip(columns, map(cell_text, cells), strict=True))
-                    say_json(answer.to_dict(names) | {"input": given})
-            rows += len(answers)
-            abstained += sum(answer.label is None for answer in answers)
-            unknown += sum(answer.no_known_token for answer in answers)
-            advance(len(answers))
+                    say_json(answer | {"input": given})
+            rows += len(chunk.texts)
+            unanswered += int((~predictions.answered).sum())
+            unknown += int((~predictions.known).sum())
+            advance(len(chunk.texts))
 
     if reader is not None:
         warn(*reader.reading.warnings)
     if unknown:
         warn(f"The CNN knows no token in {counted(unknown, 'text')}; see no_known_token.")
-    if abstained:
-        note(f"Gave no label to {abstained:,} of {counted(rows, 'row')}, under --min-confidence.")
+    if unanswered:
+        limit = "the model's threshold" if min_confidence is None else "--min-confidence"
+        note(f"Gave no label to {unanswered:,} of {counted(rows, 'row')}, under {limit}.")
     if out is not None:
         note(f"Wrote {counted(rows, 'row')} to {out}.")
-
-
-def _answers(
-    classifier: "TextClassifier", texts: list[str], top_k: int, min_confidence: float
-) -> Iterator[Answer]:
-    scores = classifier.score_texts(texts)
-    classes = classifier.classes_.tolist()
-    rankings = (-scores.probabilities).argsort(axis=1, kind="stable")[:, :top_k].tolist()
-    for row, ranking, known in zip(scores.probabilities, rankings, scores.known, strict=True):
-        probabilities = row.tolist()
-        top = [(classes[position], probabilities[position]) for position in ranking]
-        label, confidence = top[0]
-        yield Answer(label if confidence >= min_confidence else None, top, probabilities, not known)

@@ -1,7 +1,7 @@
 """The n-gram part in NumPy: TF-IDF, times a matrix."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +15,8 @@ FACTORS = np.array([0, *LETTER_FACTORS], np.int64)  # by the distance from the l
 CHARACTERS_AT_ONCE = 8_000  # so that the arrays stay in the processor's cache
 SLOTS_PER_KEY = 12
 CROWDED = -1
+
+Run = tuple[np.ndarray, np.ndarray]  # a number for each occurrence, and its row
 
 
 class KeyIndex:
@@ -58,16 +60,23 @@ class NgramPart:
         spaced = batch.spaced(self.rules)
         scores = np.empty((len(spaced), len(self.bias)), np.float32)
         for start, end in spans(spaced, CHARACTERS_AT_ONCE):
-            keys, rows = _ngrams(spaced[start:end])
-            known, features = self.index.find(keys)
-            features, values, limits = self._weigh(rows.take(known), features, end - start)
+            runs = _ngrams(spaced[start:end])
+            # Together is quicker, but a long text needs less memory order by order.
+            is_long = len(spaced[end - 1]) > CHARACTERS_AT_ONCE
+            found = _joined(map(self._known, runs)) if is_long else self._known(_joined(runs))
+            features, values, limits = self._weigh(*found, end - start)
             for row, (first, last) in enumerate(pairwise(limits), start):
                 weights = self.kernel.take(features[first:last], axis=0)
                 np.dot(values[first:last], weights, out=scores[row])
         return scores + self.bias
 
+    def _known(self, run: Run) -> Run:
+        """Keys and their rows -> features and their rows."""
+        known, features = self.index.find(run[0])
+        return features, run[1].take(known)
+
     def _weigh(
-        self, rows: np.ndarray, features: np.ndarray, texts: int
+        self, features: np.ndarray, rows: np.ndarray, texts: int
     ) -> tuple[np.ndarray, np.ndarray, list[int]]:
         """Each text's distinct features and their TF-IDF values, and where each text's begin."""
         bits = len(self.idf).bit_length()
@@ -90,9 +99,9 @@ class NgramPart:
         """An n-gram's term is shared among its occurrences, and goes to the words they touch."""
         yield Term((), self.bias @ contrast, "ngrams")
         (spaced,) = batch.spaced(self.rules)
-        keys, rows = _ngrams([spaced])
+        keys, rows = _joined(_ngrams([spaced]))
         known, found = self.index.find(keys)
-        features, values, _ = self._weigh(rows.take(known), found, 1)
+        features, values, _ = self._weigh(found, rows.take(known), 1)
         _, places, counts = np.unique(found, return_inverse=True, return_counts=True)
         shares = (values * (self.kernel[features] @ contrast) / counts)[places]
 
@@ -117,8 +126,13 @@ def spans(texts: list[str], characters: int) -> Iterator[tuple[int, int]]:
             start, size = end, 0
 
 
-def _ngrams(spaced: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The key and the row of every occurrence. One that spans two texts gets a key of -1."""
+def _joined(runs: Iterable[Run]) -> Run:
+    values, rows = zip(*runs, strict=True)
+    return np.concatenate(values), np.concatenate(rows)
+
+
+def _ngrams(spaced: list[str]) -> Iterator[Run]:
+    """For each order, every occurrence's key and row. One across two texts has the key -1."""
     codes = code_points("".join(spaced)).astype(np.int64)
     rows = np.arange(len(spaced), dtype=np.int32).repeat([len(text) for text in spaced])
 
@@ -130,16 +144,13 @@ def _ngrams(spaced: list[str]) -> tuple[np.ndarray, np.ndarray]:
     sums = np.add.reduceat(_reduced(codes[:-1] * FACTORS.take(distances)), spaces[:-1])
     is_word = gaps > 1
 
-    runs = [
-        *_runs(sums[is_word] % MODULUS, rows.take(spaces[:-1][is_word]), WORD_ORDERS, parity=0),
-        *_runs(codes, rows, CHARACTER_ORDERS, parity=1),
-    ]
-    return np.concatenate([keys for keys, _ in runs]), np.concatenate([rows for _, rows in runs])
+    yield from _runs(sums[is_word] % MODULUS, rows.take(spaces[:-1][is_word]), WORD_ORDERS, 0)
+    yield from _runs(codes, rows, CHARACTER_ORDERS, parity=1)
 
 
 def _runs(
     items: np.ndarray, rows: np.ndarray, orders: tuple[int, ...], parity: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+) -> Iterator[Run]:
     hashes, is_one_text = items, not len(rows) or rows[0] == rows[-1]
     for order in range(1, max(orders) + 1):
         if order > 1:

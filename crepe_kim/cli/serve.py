@@ -1,0 +1,77 @@
+"""crepe-kim serve"""
+
+import ipaddress
+import re
+import signal
+import socket
+from typing import Annotated
+
+from typer import Option
+
+from crepe_kim.cli.models import MinConfidence, NetworkFile, open_model, with_min_confidence
+from crepe_kim.cli.options import ModelFolder
+from crepe_kim.cli.terminal import note, warn
+from crepe_kim.errors import InputError, require_extra
+
+SECONDS_TO_FINISH = 30
+
+
+def serve(
+    folder: ModelFolder,
+    *,
+    name: Annotated[
+        str | None,
+        Option("--name", metavar="NAME", help="The model's name in URLs. By default, DIR's name."),
+    ] = None,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8501,
+    min_confidence: MinConfidence = None,
+    max_batch: Annotated[int, Option(min=1, metavar="N", help="Texts in a request.")] = 1_000,
+    max_body: Annotated[float, Option(metavar="MB", help="A request's size.")] = 4,
+    network: NetworkFile = None,
+) -> None:
+    """Answer over HTTP, in TensorFlow Serving's REST protocol."""
+    require_extra("serve", "The server", "uvicorn", "starlette")
+    name = folder.resolve().name if name is None else name
+    if not re.fullmatch(r"[\w.+-]+", name):
+        raise InputError(f"{name!r} cannot stand in a URL; give --name letters, digits, - and _.")
+    if not 0 < max_body < 1e6:
+        raise InputError(f"--max-body cannot be {max_body:g}; give megabytes, such as 4.")
+    model = with_min_confidence(open_model(folder, network), min_confidence)
+
+    import uvicorn
+    from threadpoolctl import threadpool_limits
+
+    from crepe_kim.cli.server.application import make_application
+
+    application = make_application(model, name, max_body=int(max_body * 1e6), max_batch=max_batch)
+    server = uvicorn.Server(
+        uvicorn.Config(
+            application,
+            log_level="warning",
+            lifespan="off",
+            timeout_graceful_shutdown=SECONDS_TO_FINISH,
+        )
+    )
+    # After stopping, Uvicorn passes the signal on to this handler; the usual one would kill us.
+    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    # Requests run side by side, and would otherwise wait for one another's matrix threads.
+    with _listen(host, port) as listener, threadpool_limits(1, "blas"):
+        address, port = listener.getsockname()[:2]
+        if not ipaddress.ip_address(address).is_loopback:
+            warn("Other machines can reach this server, which has no passwords or encryption.")
+        shown = f"[{address}]" if ":" in address else address
+        note(f"Serving http://{shown}:{port}/v1/models/{name}:predict. Stop it with Ctrl-C.")
+        server.run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:  # the second is for a host that cannot be encoded
+        raise InputError(
+            f"Cannot listen on {host}, port {port} ({error}); choose another --port or --host."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener

@@ -1,0 +1,127 @@
+"""The protocol's JSON, for a model with the SavedModel's input and outputs."""
+
+import base64
+import json
+from typing import Any
+
+import numpy as np
+
+from crepe_kim.errors import InputError
+from crepe_kim.runtime.predictor import Predictor
+from crepe_kim.runtime.tasks import OneLabel
+
+VERSION = "1"
+INPUT = "text"
+SIGNATURES = ("serving_default", "serve", "")
+STATUS = {
+    "model_version_status": [
+        {
+            "version": VERSION,
+            "state": "AVAILABLE",
+            "status": {"error_code": "OK", "error_message": ""},
+        }
+    ]
+}
+TYPE_NAMES = {"U": "DT_STRING", "O": "DT_STRING", "f": "DT_FLOAT", "b": "DT_BOOL"}
+
+
+class TooLarge(InputError):
+    """A request beyond one of the server's limits."""
+
+
+def answer(model: Predictor, body: bytes, max_batch: int) -> dict[str, Any]:
+    """`instances` get a list of `predictions`, and `inputs` get `outputs` by column."""
+    form, texts = read_request(body)
+    if len(texts) > max_batch:
+        raise TooLarge(
+            f"The request has {len(texts):,} texts; send at most {max_batch:,} at a time, or "
+            "start the server with a higher --max-batch."
+        )
+    columns = {name: values.tolist() for name, values in outputs(model, texts).items()}
+    if form == "inputs":
+        return {"outputs": columns}
+    rows = zip(*columns.values(), strict=True)
+    return {"predictions": [dict(zip(columns, row, strict=True)) for row in rows]}
+
+
+def read_request(body: bytes) -> tuple[str, list[str]]:
+    try:
+        request = json.loads(body.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The body is not JSON in UTF-8 ({error!s:.100}).") from None
+    forms = {"instances", "inputs"} & request.keys() if isinstance(request, dict) else set()
+    if len(forms) != 1:
+        raise InputError(
+            'The body needs either "instances" or "inputs", as in {"instances": ["a text"]}.'
+        )
+    if (signature := request.get("signature_name", "")) not in SIGNATURES:
+        raise InputError(f'There is no signature {signature!r:.40}; use "serving_default".')
+
+    (form,) = forms
+    values = _unnamed(request[form]) if form == "inputs" else request[form]
+    if not isinstance(values, list) or not values:
+        raise InputError(f'"{form}" must be a list of one text or more.')
+    if form == "instances":
+        values = map(_unnamed, values)
+    return form, [_text(value, row) for row, value in enumerate(values)]
+
+
+def _unnamed(value: object) -> object:
+    if not isinstance(value, dict) or value.keys() == {"b64"}:
+        return value
+    if value.keys() != {INPUT}:
+        raise InputError(f'The only input is named "{INPUT}", not {list(value)!r:.60}.')
+    return value[INPUT]
+
+
+def _text(value: object, row: int) -> str:
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, dict) or value.keys() != {"b64"}:
+        raise InputError(f"Text {row} is not a string; send a flat list of strings.")
+    try:
+        return base64.b64decode(value["b64"], validate=True).decode(errors="replace")
+    except (ValueError, TypeError):
+        raise InputError(f'Text {row} has a "b64" that is not Base64.') from None
+
+
+def outputs(model: Predictor, texts: list[str]) -> dict[str, np.ndarray]:
+    """An empty string stands where there is no label."""
+    predictions, task = model.score_texts(texts), model.task
+    names = np.array([str(label) for label in task.classes.tolist()], object)
+    if isinstance(task, OneLabel):
+        labels = np.where(predictions.answered, names[predictions.scores.argmax(axis=1)], "")
+    else:
+        labels = np.where(task.chosen(predictions.scores), names, "")
+    return {
+        task.answer_key: labels,
+        "probabilities": predictions.probabilities,
+        "classes": np.broadcast_to(names, predictions.scores.shape),
+        "confidence": predictions.confidence,
+        "answered": predictions.answered,
+    }
+
+
+def metadata(model: Predictor, name: str) -> dict[str, Any]:
+    def described(tensors: dict[str, np.ndarray]) -> dict[str, Any]:
+        return {
+            key: {
+                "dtype": TYPE_NAMES[values.dtype.kind],
+                "tensor_shape": {
+                    "dim": [{"size": str(size), "name": ""} for size in (-1, *values.shape[1:])],
+                    "unknown_rank": False,
+                },
+                "name": f"{key}:0",
+            }
+            for key, values in tensors.items()
+        }
+
+    signature = {
+        "inputs": described({INPUT: np.array([""])}),
+        "outputs": described(outputs(model, [""])),
+        "method_name": "tensorflow/serving/predict",
+    }
+    return {
+        "model_spec": {"name": name, "signature_name": "", "version": VERSION},
+        "metadata": {"signature_def": {"signature_def": {SIGNATURES[0]: signature}}},
+    }

@@ -1,0 +1,65 @@
+"""`export --format wheel`, and what it says of a shrunken model."""
+
+from pathlib import Path
+from typing import Any
+
+from crepe_kim.cli.terminal import note, percent, warn
+from crepe_kim.datasets.files import Labelled, LabelMatcher, ReadOptions, read_labelled_files
+from crepe_kim.formats.agreement import PROBES, agreement
+from crepe_kim.formats.wheel import Wheel, export_wheel
+from crepe_kim.reports.evaluation import evaluate
+from crepe_kim.runtime.tasks import SeveralLabels
+
+Report = tuple[dict[str, Any], list[str]]  # for --json, and for reading
+
+
+def export_as_wheel(
+    folder: Path, out: Path, manifest: dict[str, Any], test: Path | None, **options: Any
+) -> Report:
+    rows = None if test is None else _read(test, manifest)
+    wheel = export_wheel(folder, out, **options)
+    facts = {"wheel": str(wheel.path), "megabytes": wheel.size / 1e6, "agreement": wheel.agreement}
+    lines = [
+        f"Exported {wheel.path}, {wheel.size / 1e6:.2f} MB. After pip install: "
+        f"import {options['name']}; {options['name']}.load().predict([text])."
+    ]
+    if wheel.shipped is wheel.whole:
+        if options["max_size"] is not None:
+            lines.append("The whole model fits, so its agreement with the full model is 100%.")
+    else:
+        kept = [f"{count:,} of {total:,} {what}" for what, (count, total) in wheel.kept.items()]
+        keeps = f", and it keeps {' and '.join(kept)}" if kept else ""
+        lines.append(f"Its weights are rounded{keeps}.")
+        if rows is None:
+            lines.append(
+                f"Agreement with the full model: {percent(wheel.agreement)} of {PROBES:,} made-up "
+                "texts. Add --test FILE to measure it, and the accuracy, on real ones."
+            )
+    if rows is None:
+        return facts, lines
+    more_facts, more_lines = _compare(wheel, rows)
+    return facts | more_facts, lines + more_lines
+
+
+def _read(test: Path, manifest: dict[str, Any]) -> Labelled:
+    has_several = manifest.get("task", {}).get("name") == SeveralLabels.name
+    trained_on = {**(manifest["columns"] or {}), "multi_label": has_several}
+    rows = read_labelled_files([test], ReadOptions(), trained_on=trained_on)
+    note(rows.reading.describe())
+    warn(*rows.reading.warnings)
+    return rows
+
+
+def _compare(wheel: Wheel, rows: Labelled) -> Report:
+    no_class = getattr(wheel.whole.task, "out_of_scope", None)
+    matcher = LabelMatcher(wheel.whole.classes_.tolist() + ([] if no_class is None else [no_class]))
+    chunks = [(rows.texts, matcher.match(rows.labels))]
+    warn(*matcher.warnings)
+    whole, shipped = evaluate(wheel.whole, chunks), evaluate(wheel.shipped, chunks)
+    agreed = agreement(wheel.whole, wheel.shipped, rows.texts)
+    (measure, before), (_, after) = whole.headline, shipped.headline
+    facts = {"agreement": agreed, "test": shipped.to_dict(), "full_model_test": whole.to_dict()}
+    return facts, [
+        f"Agreement with the full model: {percent(agreed)} of {len(rows.texts):,} test rows.",
+        f"Test {measure}: the wheel {after:.2%}, the full model {before:.2%}.",
+    ]

@@ -1,0 +1,113 @@
+"""A Python package around a model's files: its name, its code, and a wheel's metadata."""
+
+import base64
+import hashlib
+import keyword
+import re
+import sys
+import zipfile
+from contextlib import suppress
+from importlib import metadata, resources
+from pathlib import Path
+
+from crepe_kim import __version__
+from crepe_kim.errors import InputError
+
+Files = dict[str, bytes]
+
+TAG = "py3-none-any"
+REQUIREMENTS = ("numpy>=2.0", "regex>=2024.11.6")
+TAKEN_NAMES = {"numpy", "regex", "pip", "setuptools", "crepe_kim", *sys.stdlib_module_names}
+ENTRANCE = '''"""A text classifier. `load().predict(["a text"])` gives its labels."""
+
+from pathlib import Path
+
+from .errors import InputError
+from .runtime.model import NumpyModel
+from .runtime.packed import load_packed
+
+__all__ = ["InputError", "load"]
+__version__ = "{version}"
+
+
+def load() -> NumpyModel:
+    """The model, with `predict`, `predict_proba`, `score_texts`, `explain` and `classes_`."""
+    return load_packed(Path(__file__).parent / "model")
+'''
+
+
+def check_name(name: str | None) -> str:
+    """A name that both pip and `import` accept."""
+    if not name:
+        raise InputError("A wheel needs --name (name= in Python), which is what you will import.")
+    if not re.fullmatch(r"[A-Za-z](\w*[A-Za-z0-9])?", name, re.ASCII) or keyword.iskeyword(name):
+        raise InputError(
+            f"--name cannot be {name!r}, which is not a package's name; use letters, digits and "
+            "underscores, starting with a letter, as in ticket_router."
+        )
+    if name.lower() in TAKEN_NAMES:
+        raise InputError(f"--name cannot be {name!r}, which another package has; choose another.")
+    return name
+
+
+def distribution(name: str) -> str:
+    """The name as the files of a wheel spell it."""
+    return re.sub("_+", "_", name.lower())
+
+
+def package_files(name: str, version: str, model: Files) -> Files:
+    """Everything in the wheel, by its path there."""
+    ours = resources.files("crepe_kim")
+    modules = sorted(entry.name for entry in (ours / "runtime").iterdir())
+    copied = ["errors.py", "storage.py", *(f"runtime/{x}" for x in modules if x.endswith(".py"))]
+    files = {f"{name}/{path}": ours.joinpath(path).read_bytes() for path in copied}
+    files[f"{name}/__init__.py"] = ENTRANCE.format(version=version).encode()
+    files[f"{name}/py.typed"] = b""
+    with suppress(metadata.PackageNotFoundError):
+        if licence := metadata.distribution("crepe_kim").read_text("licenses/LICENSE"):
+            files[f"{name}/runtime/LICENSE"] = licence.encode()
+    files |= {f"{name}/model/{path}": data for path, data in model.items()}
+
+    about = f"{distribution(name)}-{version}.dist-info"
+    files[f"{about}/METADATA"] = _lines(
+        "Metadata-Version: 2.1",
+        f"Name: {name}",
+        f"Version: {version}",
+        "Summary: A text classifier that was trained with crepe_kim",
+        "Requires-Python: >=3.11",
+        *(f"Requires-Dist: {requirement}" for requirement in REQUIREMENTS),
+    )
+    files[f"{about}/WHEEL"] = _lines(
+        "Wheel-Version: 1.0",
+        f"Generator: crepe_kim ({__version__})",
+        "Root-Is-Purelib: true",
+        f"Tag: {TAG}",
+    )
+    listed = [f"{path},sha256={_digest(data)},{len(data)}" for path, data in files.items()]
+    return files | {f"{about}/RECORD": _lines(*listed, f"{about}/RECORD,,")}
+
+
+def write_zip(path: Path, files: Files) -> None:
+    """With no dates, so that the same model always gives the same bytes."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o100644 << 16
+            is_dense = name.endswith(".npz")
+            archive.writestr(entry, data, zipfile.ZIP_STORED if is_dense else zipfile.ZIP_DEFLATED)
+
+
+def is_our_wheel(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        about = [name for name in archive.namelist() if name.endswith(".dist-info/WHEEL")]
+        return any(b"Generator: crepe_kim" in archive.read(name) for name in about)
+
+
+def _lines(*lines: str) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+def _digest(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()

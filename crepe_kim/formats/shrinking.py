@@ -1,0 +1,109 @@
+"""Making a model smaller: fewer words, fewer n-gram weights, and fewer bits for every weight."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from crepe_kim.errors import InputError
+from crepe_kim.runtime.arrays import Arrays
+from crepe_kim.runtime.model import Contents
+from crepe_kim.runtime.packed import CODES, GAPS, SCALES
+
+# How many steps a weight has on each side of zero: 8, 6 and 4 bits.
+FINE, USUAL, COARSE = 127, 31, 7
+LEAST_ROOM = 50_000
+BYTES_PER_NGRAM = 12  # its key and idf, and room for its weights
+SEARCH_STEPS = 7
+
+
+class Plan(NamedTuple):
+    levels: int
+    room: float  # about the bytes that the word vectors get, and the n-grams as many again
+
+
+def shrink_to(contents: Contents, limit: float, size_of: Callable[[Contents], int]) -> Contents:
+    """The least changed model that fits. Its arrays are in their stored form.
+
+    Args:
+        contents: The whole model.
+        limit: The most bytes.
+        size_of: Measures a candidate.
+    """
+    for levels, room in ((FINE, math.inf), (USUAL, math.inf)):
+        if _may_fit_whole(contents, limit):
+            candidate = shrink(contents, Plan(levels, room))
+            if size_of(candidate) <= limit:
+                return candidate
+    for levels in USUAL, COARSE:
+        best = shrink(contents, Plan(levels, LEAST_ROOM))
+        if (least := size_of(best)) <= limit:
+            break
+    else:
+        raise InputError(
+            f"--max-size cannot be {limit / 1e6:g}; the least that this model can be made is "
+            f"{math.ceil(least / 1e4) / 100:g} MB."
+        )
+    fits, too_much = float(LEAST_ROOM), 4.0 * max(limit, LEAST_ROOM)
+    for _ in range(SEARCH_STEPS):
+        room = math.sqrt(fits * too_much)
+        candidate = shrink(contents, Plan(levels, room))
+        if size_of(candidate) <= limit:
+            fits, best = room, candidate
+        else:
+            too_much = room
+    return best
+
+
+def _may_fit_whole(contents: Contents, limit: float) -> bool:
+    """A weight of the network takes half a byte at least. Asking saves compressing them all."""
+    return sum(array.size for array in contents.network.values()) / 2 < limit
+
+
+def shrink(contents: Contents, plan: Plan) -> Contents:
+    encoder, network = dict(contents.encoder), dict(contents.network)
+    if tables := [name for name in network if name.endswith("/embeddings")]:
+        # The vocabulary is by frequency: the training texts' words, then the vector file's.
+        bytes_per_weight = math.log2(plan.levels + 1) / 8
+        bytes_per_word = 12 + bytes_per_weight * sum(network[name].shape[1] for name in tables)
+        vocabulary = encoder["vocabulary"]
+        words = math.ceil(min(plan.room / bytes_per_word, len(vocabulary)))
+        encoder["vocabulary"] = vocabulary[:words]
+        for name in tables:
+            network[name] = network[name][: len(network[name]) - len(vocabulary) + words]
+
+    stored: Arrays = {}
+    for name, array in network.items():
+        if array.ndim == 1:
+            stored[name] = array
+        else:  # a scale for each word, or for each output
+            axes = (1,) if name in tables else tuple(range(array.ndim - 1))
+            stored |= _coded(name, array, np.abs(array).max(axes, keepdims=True) / plan.levels)
+    ngrams = contents.ngrams and _shrink_ngrams(contents.ngrams, plan)
+    return contents._replace(encoder=encoder, network=stored, ngrams=ngrams)
+
+
+def _shrink_ngrams(ngrams: Arrays, plan: Plan) -> Arrays:
+    """Rounds each weight as coarsely as its n-gram is rare, so that most become zero."""
+    idf, kernel = ngrams["idf"], ngrams["kernel"]
+    # An error in a weight adds this much, squared, to the scores of all texts together.
+    reach = (idf * np.exp(-idf / 2))[:, None]  # an n-gram's share of the texts is exp(1 - idf)
+    effects = np.abs(kernel) * reach
+    count = math.ceil(min(plan.room / BYTES_PER_NGRAM, len(idf)))
+    kept = np.sort(np.argsort(-np.square(effects).sum(axis=1))[:count])
+    effects, kernel, reach = effects[kept].ravel(), kernel[kept], reach[kept]
+
+    # A weight that is not zero takes about a byte.
+    zeros = int(max(len(effects) - plan.room / 2, 0))
+    least = np.partition(effects, zeros)[zeros] if zeros else 0.0
+    steps = np.maximum(2 * least / reach, np.abs(kernel).max(axis=1, keepdims=True) / plan.levels)
+    steps = np.exp2(np.ceil(2 * np.log2(steps + 1e-30)) / 2)  # few distinct values compress well
+    others = {name: array for name, array in ngrams.items() if name not in ("keys", "kernel")}
+    gaps = np.diff(ngrams["keys"][kept], prepend=0)
+    return others | {"idf": idf[kept], "keys" + GAPS: gaps} | _coded("kernel", kernel, steps)
+
+
+def _coded(name: str, array: np.ndarray, steps: np.ndarray) -> Arrays:
+    codes = np.rint(array / np.where(steps > 0, steps, 1)).astype(np.int8)
+    return {name + CODES: codes, name + SCALES: steps.astype(np.float32)}
