@@ -19,7 +19,7 @@ from crepe_kim.storage import check_target, locked
 GRAPH_FILES = {"savedmodel": "saved_model.pb", "onnx": "model.onnx"}
 DESCRIPTIONS = {
     "savedmodel": "a SavedModel to {out}: text in; {answer}, probabilities and confidence out",
-    "onnx": "an ONNX model to {out}: ids in, probabilities out; tokenizer.json says how to make ids",
+    "onnx": "an ONNX model to {out}: ids in, probabilities out; tokenizer.json explains the ids",
 }
 
 
@@ -103,7 +103,9 @@ def _cnn_alone(manifest: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         lines.append("It had no validation rows; evaluate shows the CNN's own score on a file.")
         return {"cnn_only": True}, lines
     scores = evaluation_from_dict(manifest["validation"])
-    (measure, whole), alone = scores.headline, scores.parts["cnn"]
+    measure, whole, alone = "accuracy", scores.accuracy, scores.parts["cnn"]
+    if scores.precision_at_1 is not None:
+        measure, whole = "precision at 1", scores.precision_at_1
     lines.append(
         f"Validation {measure} (used for selection): the CNN alone {percent(alone)}, "
         f"the whole model {percent(whole)}."

@@ -31,9 +31,9 @@ def shrink_to(contents: Contents, limit: float, size_of: Callable[[Contents], in
         limit: The most bytes.
         size_of: Measures a candidate.
     """
-    for levels, room in ((FINE, math.inf), (USUAL, math.inf)):
-        if _may_fit_whole(contents, limit):
-            candidate = shrink(contents, Plan(levels, room))
+    if _may_fit_whole(contents, limit):
+        for levels in FINE, USUAL:
+            candidate = shrink(contents, Plan(levels, math.inf))
             if size_of(candidate) <= limit:
                 return candidate
     for levels in USUAL, COARSE:

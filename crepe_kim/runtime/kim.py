@@ -47,8 +47,8 @@ class KimNetwork:
         ]
         self.widths = [int(width) for width in description["widths"]]
         self.starts = list(accumulate(self.widths, initial=0))  # of each width's kernel rows
-        if len(set(self.widths)) < len(self.widths):
-            raise ValueError("a filter width is repeated")
+        if len(set(self.widths)) < len(self.widths) or len(self.channels) > 2:
+            raise ValueError("a layer is repeated")
         kernels = [shaped(arrays, f"convolution_{n}/kernel", n, 1, None, None) for n in self.widths]
         self.biases = np.concatenate(
             [shaped(arrays, f"convolution_{n}/bias", None) for n in self.widths]

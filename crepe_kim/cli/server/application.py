@@ -25,6 +25,8 @@ def make_application(model: Predictor, name: str, *, max_body: int, max_batch: i
 
     def check_model(request: Request) -> None:
         asked, version = request.path_params["name"], request.path_params.get("version")
+        if ":" in asked + (version or ""):  # a GET of the path that predicts
+            raise HTTPException(405, headers={"Allow": "POST"})
         if asked != name or version not in (None, protocol.VERSION):
             served = f"/v1/models/{name}, version {protocol.VERSION}"
             raise HTTPException(404, f"There is no such model; this server has {served}.")

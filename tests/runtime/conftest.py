@@ -1,0 +1,37 @@
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+import tiny
+
+from crepe_kim.runtime.manifest import MANIFEST, write_manifest
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """A model with both parts, and more words than the least wheel keeps."""
+    texts, labels = tiny.rows()
+    vocabulary = [*sorted(set(" ".join(texts).split())), *(f"word{n}" for n in range(6_000))]
+    classifier = tiny.kim(
+        ngrams=True, tokenizer="normalized", vocabulary=vocabulary, embedding_dim=32
+    )
+    folder = tmp_path_factory.mktemp("runs") / "tickets"
+    classifier.fit(texts, labels).save(folder)
+    return SimpleNamespace(folder=folder, classifier=classifier)
+
+
+@pytest.fixture
+def edited(saved, tmp_path):
+    """A copy of the saved folder after `change(manifest, folder)`, with checksums that fit."""
+
+    def edit(change):
+        folder = shutil.copytree(saved.folder, tmp_path / "edited")
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        (folder / MANIFEST).unlink()
+        del manifest["files"], manifest["checksum"]
+        change(manifest, folder)
+        write_manifest(folder, manifest)
+        return folder
+
+    return edit

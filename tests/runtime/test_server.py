@@ -1,0 +1,130 @@
+"""Against a real process on loopback."""
+
+import http.client
+import json
+import re
+import select
+import signal
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from crepe_kim.cli.server.protocol import outputs
+from crepe_kim.runtime import load
+from crepe_kim.runtime.tasks import SeveralLabels
+
+MODEL = "/v1/models/tickets"
+PREDICT = f"{MODEL}:predict"
+LONG = json.dumps({"instances": [" ".join(f"{n}.{n}, my cat" for n in range(80_000))]})
+
+
+@contextmanager
+def serving(folder, *options):
+    command = [sys.executable, "-m", "crepe_kim", "serve", folder, "--port", "0", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = process.stderr.readline()
+            assert line.startswith("Serving http://127.0.0.1:"), line
+            yield process, int(re.search(r":(\d+)/", line)[1])
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def port(saved):
+    limits = "--max-batch", "3", "--max-body", "0.3", "--min-confidence", "0.01"
+    with serving(saved.folder, *limits) as (_, port):
+        yield port
+
+
+def connect(port):
+    return closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60))
+
+
+def ask(port, path, body=None):
+    with connect(port) as connection:
+        data = json.dumps(body) if isinstance(body, dict | list) else body
+        connection.request("GET" if body is None else "POST", path, data)
+        response = connection.getresponse()
+        return response.status, json.load(response)
+
+
+def test_the_status_and_the_metadata(port):
+    for path in MODEL, f"{MODEL}/versions/1":
+        (version,) = ask(port, path)[1]["model_version_status"]
+        assert (version["version"], version["state"]) == ("1", "AVAILABLE")
+    signatures = ask(port, f"{MODEL}/metadata")[1]["metadata"]["signature_def"]["signature_def"]
+    assert signatures["serving_default"]["inputs"]["text"]["dtype"] == "DT_STRING"
+
+
+def test_rows_and_columns_give_the_models_answers(port, saved):
+    texts = ["my cat", "a fig \ud800", ""]
+    instances = [{"b64": "bXkgY2F0"}, {"text": texts[1]}, ""]
+    rows = ask(port, PREDICT, {"instances": instances})[1]["predictions"]
+    for inputs in texts, {"text": texts}:
+        body = {"inputs": inputs, "signature_name": "serving_default"}
+        columns = ask(port, f"{MODEL}/versions/1:predict", body)[1]["outputs"]
+        assert columns == {name: [row[name] for row in rows] for name in rows[0]}
+    assert columns["label"] == ["animal", "fruit", ""]
+    assert columns["answered"] == [True, True, False]
+    assert columns["classes"] == 3 * [saved.classifier.classes_.tolist()]
+    expected = saved.classifier.predict_proba(texts)
+    np.testing.assert_allclose(columns["probabilities"], expected, atol=1e-5)
+
+
+def test_several_labels_keep_their_places(saved):
+    model = load(saved.folder)
+    model = replace(model, task=SeveralLabels(model.classes_, thresholds=(0.0, 1.1, 0.0)))
+    assert outputs(model, ["my cat"])["labels"].tolist() == [["animal", "", "fruit"]]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "code", "cause"),
+    [
+        (PREDICT, "{", 400, "not JSON"),
+        pytest.param(PREDICT, "[" * 100_000, 400, "not JSON", id="nested"),
+        (PREDICT, b'{"instances": ["\xe9"]}', 400, "UTF-8"),
+        (PREDICT, ["a"], 400, "either"),
+        (PREDICT, {"instances": ["a"], "inputs": ["a"]}, 400, "either"),
+        (PREDICT, {"instances": "a"}, 400, "list"),
+        (PREDICT, {"instances": ["a", 1]}, 400, "Text 1"),
+        (PREDICT, {"instances": [{"b64": "?"}]}, 400, "Base64"),
+        (PREDICT, {"inputs": {"body": ["a"]}}, 400, '"text"'),
+        (PREDICT, {"inputs": ["a"], "signature_name": "other"}, 400, "serving_default"),
+        (PREDICT, {"instances": 4 * ["a"]}, 413, "--max-batch"),
+        (PREDICT, {"instances": ["a" * 300_000]}, 413, "--max-body"),
+        (PREDICT, iter([b" " * 300_001]), 413, "--max-body"),  # with no length declared
+        ("/v1/models/other:predict", {"instances": ["a"]}, 404, MODEL),
+        (f"{MODEL}/versions/2", None, 404, "version 1"),
+        (PREDICT, None, 405, "POST"),
+        (f"{MODEL}:classify", {}, 405, PREDICT),
+        ("/", None, 404, PREDICT),
+    ],
+)
+def test_a_bad_request_is_told_the_cause(port, path, body, code, cause):
+    status, answer = ask(port, path, body)
+    assert status == code
+    assert cause in answer["error"]
+
+
+def test_a_port_in_use_is_refused(saved, port):
+    command = [sys.executable, "-m", "crepe_kim", "serve", saved.folder, "--port", str(port)]
+    refused = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert refused.returncode == 2
+    assert "another --port" in refused.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
+def test_a_long_request_holds_up_no_other_and_outlasts_sigterm(saved):
+    with serving(saved.folder) as (process, port), connect(port) as waiting:
+        waiting.request("POST", PREDICT, LONG)
+        for _ in range(3):
+            assert ask(port, PREDICT, {"instances": ["a fig"]})[0] == 200
+        assert select.select([waiting.sock], [], [], 0)[0] == []  # it is still being answered
+        process.send_signal(signal.SIGTERM)
+        assert json.load(waiting.getresponse())["predictions"][0]["label"] == "animal"
+        assert (process.wait(60), process.stderr.read()) == (0, "")

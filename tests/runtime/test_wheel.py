@@ -1,0 +1,89 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny
+
+from crepe_kim import InputError
+from crepe_kim.formats.shrinking import Plan, shrink
+from crepe_kim.formats.wheel import export_wheel
+from crepe_kim.runtime.loading import read_contents
+from crepe_kim.runtime.packed import unpack
+
+TEXTS = ["my cat", "a RED one", "", "word5999"]
+
+
+@pytest.mark.skipif(not find_spec("pip"), reason="needs pip")
+def test_pip_installs_wheels_that_need_only_numpy_and_regex(saved, tmp_path):
+    whole = export_wheel(saved.folder, tmp_path, name="Tickets", min_confidence=0.01)
+    small = export_wheel(saved.folder, tmp_path, name="small", max_size=0.2)
+    site = tmp_path / "site"
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-compile"]
+    subprocess.run([*pip, "--target", site, whole.path, small.path], check=True)
+    for name in "numpy", "regex":
+        package = Path(find_spec(name).origin).parent
+        for found in filter(Path.exists, [package, package.with_suffix(".libs")]):
+            (site / found.name).symlink_to(found)
+
+    program = f"""
+import json, sys
+sys.path.append({str(site)!r})
+import Tickets, small
+model, texts = Tickets.load(), {TEXTS!r}
+answers = model.predict(texts), model.predict_proba(texts), small.load().predict_proba(texts)
+print(json.dumps([model.explain("my cat").label, *(found.tolist() for found in answers)]))
+"""
+    printed = subprocess.check_output([sys.executable, "-I", "-S", "-c", program], cwd=site.anchor)
+    explained, labels, probabilities, shrunken = json.loads(printed)
+    assert (explained, labels[:3]) == ("animal", ["animal", "colour", None])
+    np.testing.assert_allclose(probabilities, saved.classifier.predict_proba(TEXTS), atol=1e-5)
+    np.testing.assert_allclose(shrunken, small.shipped.predict_proba(TEXTS), atol=1e-6)
+    with zipfile.ZipFile(whole.path) as archive:
+        (about,) = (name for name in archive.namelist() if name.endswith("/METADATA"))
+        assert re.findall(rb"Requires-Dist: (\w+)", archive.read(about)) == [b"numpy", b"regex"]
+
+
+def test_the_least_size_that_is_named_can_be_met(saved, tmp_path):
+    with pytest.raises(InputError, match="the least") as refusal:
+        export_wheel(saved.folder, tmp_path, name="tickets", max_size=0.01)
+    assert not any(tmp_path.iterdir())
+    least = float(re.search(r"([\d.]+) MB", str(refusal.value))[1])
+    wheel = export_wheel(saved.folder, tmp_path, name="tickets", max_size=least)
+    assert wheel.path.stat().st_size <= wheel.size <= least * 1e6
+    assert wheel.kept["words"][0] < wheel.kept["words"][1]
+    texts, labels = tiny.rows(seed=1)
+    assert wheel.shipped.predict(texts).tolist() == labels
+
+
+def test_rounding_moves_no_weight_by_more_than_half_a_step(saved):
+    contents = read_contents(saved.folder)
+    stored = shrink(contents, Plan(levels=127, room=np.inf))
+    for name, array in unpack(stored.network).items():
+        was = contents.network[name]
+        assert np.abs(array - was).max() <= np.abs(was).max() / 253
+    np.testing.assert_array_equal(unpack(stored.ngrams)["keys"], contents.ngrams["keys"])
+    pruned = unpack(shrink(contents, Plan(levels=127, room=1_200)).ngrams)
+    assert len(pruned["keys"]) == 100 < len(contents.ngrams["keys"])
+
+
+@pytest.mark.parametrize("name", [None, "my-model", "1st", "class", "json", "NumPy", "../up", "é"])
+def test_a_name_that_cannot_be_imported_is_refused(saved, tmp_path, name):
+    with pytest.raises(InputError, match="--name"):
+        export_wheel(saved.folder, tmp_path, name=name)
+
+
+def test_only_an_earlier_wheel_of_that_name_is_replaced(saved, tmp_path):
+    path = export_wheel(saved.folder, tmp_path, name="tickets").path
+    shutil.move(path, tmp_path / "tickets-1-py3-none-any.whl")
+    (other := tmp_path / "tickets-2-py3-none-any.whl").write_text("not ours")
+    with pytest.raises(InputError, match="--overwrite"):
+        export_wheel(saved.folder, tmp_path, name="tickets")
+    export_wheel(saved.folder, tmp_path, name="tickets", overwrite=True)
+    assert set(tmp_path.iterdir()) == {path, other}
