@@ -14,6 +14,8 @@ import numpy as np
 
 from crepe_kim import read_results
 from crepe_kim.experiments.published import DATASETS, PUBLISHED
+from crepe_kim.experiments.results import with_spread
+from crepe_kim.experiments.tables import Table
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "data" / "results"
@@ -25,12 +27,7 @@ USER_FILES = ("banking77", "sms_spam", "gnad10k", "chnsenticorp", "news_category
 
 
 def markdown(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
-
-
-def with_spread(cell):
-    return f"{cell.accuracy:.1f}" + (f" ± {cell.spread:.1f}" if cell.spread else "")
+    return Table(header, list(rows)).render()
 
 
 def gap(cell):
@@ -42,7 +39,8 @@ def finished_cells(model):
         return DATASETS[model].index(cell.dataset), list(PUBLISHED[model]).index(cell.variant)
 
     cells = (cell for cell in read_results(RESULTS) if cell.model == model)
-    return sorted((cell for cell in cells if len(cell.folds) == cell.total_folds), key=place)
+    cells = (cell for cell in cells if cell.published and "network" not in cell.conditions)
+    return sorted((cell for cell in cells if cell.finished_folds == cell.total_folds), key=place)
 
 
 def is_in_kims_table(cell):
@@ -62,9 +60,10 @@ def kim_table():
 def kim_distances():
     def row(title, cells):
         worst = min(cells, key=gap)
-        distance = np.mean([abs(gap(cell)) for cell in cells])
+        gaps = np.array([gap(cell) for cell in cells])
+        below = int((gaps.round(1) < 0).sum())
         where = f"{gap(worst):+.1f} ({worst.dataset} {worst.variant})"
-        return [title, len(cells), f"{distance:.2f}", where]
+        return [title, len(cells), f"{abs(gaps).mean():.2f}", f"{gaps.mean():+.2f}", below, where]
 
     cells = list(filter(is_in_kims_table, finished_cells("kim")))
     groups = {
@@ -72,14 +71,14 @@ def kim_distances():
         "Without vectors": [cell for cell in cells if not cell.vectors],
         "With GloVe for word2vec": [cell for cell in cells if cell.vectors],
     }
-    header = ["Kim's cells", "Count", "Mean distance from the paper", "Furthest below"]
+    header = ["Kim's cells", "Count", "Mean distance", "Signed mean", "Cells below", "Furthest below"]
     return markdown(header, (row(*group) for group in groups.items()))
 
 
 def kim_other_runs():
     def row(cell):
         changes = ", ".join(
-            f"`{name}={value}`"
+            f"{name}={value}"
             for name, value in sorted(cell.conditions["departures"].items())
             if (name, value) not in list(EARLY_STOPPING.items())
         )
@@ -93,7 +92,7 @@ def kim_other_runs():
 
 def crepe_table():
     def row(cell):
-        (fold,), settings = cell.folds, cell.settings
+        fold, settings = cell.folds[0], cell.settings
         recipe = f"{settings['optimizer']}, {settings['epochs']} epochs"
         if settings["steps_per_epoch"]:
             recipe += f" of {settings['steps_per_epoch']} steps"

@@ -1,16 +1,23 @@
-"""The two papers' benchmarks, by name."""
+"""The two papers' benchmarks, by name, and a user's own."""
 
-from collections.abc import Iterable, Mapping
+import hashlib
+import json
+import logging
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from crepe_kim.datasets import catalogue
 from crepe_kim.datasets.downloads import Download, fetch
+from crepe_kim.datasets.files import LabelMatcher, ReadOptions, read_labelled
 from crepe_kim.datasets.sentences import Labelled, read_lines, read_questions, read_trees
 from crepe_kim.datasets.zhang import read_zhang
-from crepe_kim.errors import InputError, require_choice
+from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.storage import StrPath, sha256
+
+log = logging.getLogger(__name__)
 
 _CLASS_OF_FILE = {
     "mr": {"rt-polarity.pos": "positive", "rt-polarity.neg": "negative"},
@@ -69,28 +76,107 @@ ZHANG_BENCHMARKS = tuple(_ZHANG)
 
 
 class Split(NamedTuple):
+    """Some texts, and the label or list of labels of each."""
+
     texts: list[str]
-    labels: list[str]
+    labels: list[Any]
+
+    def checksum(self) -> str:
+        digest = hashlib.sha256()
+        for row in zip(self.texts, self.labels, strict=True):
+            digest.update(json.dumps(row, default=str).encode())
+        return digest.hexdigest()
 
 
 @dataclass(frozen=True)
 class Benchmark:
+    """Rows to train and to test on. `load_benchmark`, `from_files` and `from_rows` make one.
+
+    Attributes:
+        name: What tables call it.
+        train: The training rows, or all rows where there is no `test`.
+        validation: The rows that choose the epoch, if the benchmark sets some apart.
+        test: The test rows, or None where the protocol is ten-fold cross-validation.
+        checksums: The SHA-256 of each file that was read, or of each part of your own rows.
+        substitute: The name of the file that stood in for the official training file.
+    """
+
     name: str
     train: Split = field(repr=False)
     validation: Split | None = field(repr=False)
-    test: Split | None = field(repr=False)  # None where the protocol is 10-fold cross-validation
-    checksums: dict[str, str]  # the sha256 of each file that was read
-    substitute: str | None  # the name of the file that stood in for the official training file
+    test: Split | None = field(repr=False)
+    checksums: dict[str, str]
+    substitute: str | None
+
+    @classmethod
+    def from_rows(
+        cls,
+        name: str,
+        train: tuple[Sequence[str], Sequence[Any]],
+        test: tuple[Sequence[str], Sequence[Any]] | None = None,
+    ) -> Self:
+        """Make a benchmark of your own rows.
+
+        Args:
+            name: What tables call it. A paper's name gets "-own" after it.
+            train: Texts, and the label or list of labels of each.
+            test: The same for the test rows. Without them, ten folds are used.
+
+        Returns:
+            A benchmark for `replicate`.
+
+        >>> Benchmark.from_rows("mine", (["Late again", "Thank you"], ["bad", "good"])).name
+        'mine'
+        """
+        given = {"train": train} | ({} if test is None else {"test": test})
+        parts = {part: Split(*map(list, rows)) for part, rows in given.items()}
+        if any(len(texts) != len(labels) for texts, labels in parts.values()):
+            raise InputError("A benchmark needs a label, or a list of labels, for each text.")
+        checksums = {f"{part} rows": rows.checksum() for part, rows in parts.items()}
+        name += "-own" * (name in KIM_BENCHMARKS + ZHANG_BENCHMARKS)
+        return cls(name, parts["train"], None, parts.get("test"), checksums, None)
+
+    @classmethod
+    def from_files(
+        cls, train: StrPath, test: StrPath | None = None, options: ReadOptions | None = None
+    ) -> Self:
+        """Make a benchmark of your own files, named after the first.
+
+        Args:
+            train: A labelled file, in any format that `read_labelled` reads.
+            test: A file of test rows. Without one, ten folds are used.
+            options: What cannot be found from the files.
+
+        Returns:
+            A benchmark for `replicate`.
+        """
+        files = [first := read_labelled(train, options)]
+        doubts = list(first.reading.warnings)
+        if test is not None:
+            files.append(held := read_labelled(test, options, trained_on=first.reading.trained_on))
+            matcher = LabelMatcher(first.classes)
+            held.labels = matcher.match(held.labels)
+            doubts += [*held.reading.warnings, *matcher.warnings]
+        for file in files:
+            log.info(file.reading.describe())
+        for doubt in doubts:
+            warnings.warn(doubt, DataWarning, stacklevel=2)
+        return cls.from_rows(Path(train).absolute().name, *((f.texts, f.labels) for f in files))
 
 
 _Splits = tuple[Split, Split | None, Split | None]
 
 
 def load_benchmark(name: str, *, train_file: StrPath | None = None) -> Benchmark:
-    """Read a benchmark, downloading the files that the data folder lacks.
+    """Read one of the papers' benchmarks, downloading the files that the data folder lacks.
 
-    `train_file` replaces the official training file, and has its format. For the benchmarks that
-    keep a file for each class (mr, subj, cr, mpqa) it is a folder that holds those files.
+    Args:
+        name: Such as "mr", "trec" or "ag_news"; docs/data.md lists them.
+        train_file: Replaces the official training file, and has its format. For the benchmarks
+            that keep a file for each class (mr, subj, cr, mpqa), a folder that holds those files.
+
+    Returns:
+        The benchmark, whose `train`, `validation` and `test` each hold texts and labels.
     """
     require_choice("The benchmark", name, KIM_BENCHMARKS + ZHANG_BENCHMARKS)
     files = _Files(None if train_file is None else Path(train_file).expanduser().absolute())

@@ -1,61 +1,203 @@
-"""Stratified k-fold scores for a user's own rows."""
+"""Stratified k-fold scores for a user's own rows, and each row's out-of-fold prediction."""
 
-import logging
 import statistics
-from dataclasses import dataclass
-from functools import partial
+import warnings
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.experiments.folds import (
-    FoldResult,
-    run_fold,
-    stratified_folds,
-    warn_of_crossing_copies,
-)
-from crepe_kim.experiments.parallel import as_finished, check_workers, for_workers
+import numpy as np
 
-log = logging.getLogger(__name__)
+from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.experiments.folds import (
+    Fold,
+    FoldResult,
+    Partition,
+    warn_of_crossing_copies,
+    with_unlabelled,
+)
+from crepe_kim.experiments.parallel import Workers
+from crepe_kim.experiments.runs import numbered, run_all, seed_range
+from crepe_kim.experiments.splitting import NEVER_TESTED
+from crepe_kim.reports.evaluation import Labels
+from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.storage import StrPath
+
+SCORES = (
+    *("accuracy", "micro_f1", "macro_f1", "precision_at_1"),
+    *("answered", "answered_accuracy", "in_scope_accuracy", "out_of_scope_recall"),
+)
 
 
 @dataclass(frozen=True)
 class CrossValidation:
+    """The scores of a cross-validation, and with `predictions=True` the last four attributes.
+
+    A row's prediction comes from a model of the first seed that was not trained on it. A row
+    that has no label gets None and NaN.
+
+    Attributes:
+        folds: Each fold's result, seed after seed.
+        classes: The labels, in the order of the probabilities.
+        probabilities: An array [rows, classes], which is cleanlab's `pred_probs`.
+        predicted: Each row's likeliest label, or its list of labels.
+        label_probabilities: How likely each row's own label is. With several labels, it is the
+            probability of the least likely of the row's labels and omissions.
+    """
+
     folds: list[FoldResult]
+    classes: np.ndarray | None = field(default=None, repr=False, compare=False)
+    probabilities: np.ndarray | None = field(default=None, repr=False, compare=False)
+    predicted: list[Any] | None = field(default=None, repr=False)
+    label_probabilities: np.ndarray | None = field(default=None, repr=False, compare=False)
 
     @property
     def accuracy_mean(self) -> float:
-        return self._summary("accuracy")["accuracy_mean"]
+        """The mean of the folds' accuracies."""
+        return self._summary()["accuracy_mean"]
 
     @property
     def accuracy_std(self) -> float:
-        return self._summary("accuracy")["accuracy_std"]
+        """Their standard deviation."""
+        return self._summary()["accuracy_std"]
+
+    @property
+    def overlap_note(self) -> str | None:
+        """A sentence on the rows that were trained on and the score without them, if any were."""
+        if not (overlap := self._overlap()):
+            return None
+        note = "{seen_rows:,} of the {rows:,} rows were trained on, as copies in other folds"
+        for key, name in ("unseen_micro_f1", "micro-F1"), ("unseen_accuracy", "accuracy"):
+            if key in overlap:
+                return f"{note.format(**overlap)}; on the others, {name} is {overlap[key]:.1%}."
+        return f"{note.format(**overlap)}, so these scores say nothing about new texts."
 
     def to_dict(self) -> dict[str, Any]:
-        folds = [{**fold.test.to_dict(), "best_epoch": fold.best_epoch} for fold in self.folds]
-        return {**self._summary("accuracy"), **self._summary("macro_f1"), "folds": folds}
+        """Give the scores as JSON holds them.
 
-    def _summary(self, name: str) -> dict[str, float]:
-        scores = [getattr(fold.test, name) for fold in self.folds]
-        return {f"{name}_mean": statistics.fmean(scores), f"{name}_std": statistics.stdev(scores)}
+        Returns:
+            `NAME_mean` and `NAME_std` for each score that applies, and `folds`.
+        """
+        folds = [
+            fold.test.to_dict() | {"best_epoch": fold.best_epoch, "seed": fold.seed}
+            for fold in self.folds
+        ]
+        return self._summary() | self._overlap() | {"folds": folds}
+
+    def _summary(self) -> dict[str, float]:
+        summary = {}
+        for name in SCORES:
+            scores = [getattr(fold.test, name) for fold in self.folds]
+            if len(scores := [score for score in scores if score is not None]) > 1:
+                summary[f"{name}_mean"] = statistics.fmean(scores)
+                summary[f"{name}_std"] = statistics.stdev(scores)
+        return summary
+
+    def _overlap(self) -> dict[str, Any]:
+        tests = [fold.test for fold in self.folds]
+        if not any(test.seen_rows for test in tests):
+            return {}
+        seeds = len({fold.seed for fold in self.folds})
+        found: dict[str, Any] = {
+            name: sum(getattr(test, name) for test in tests) // seeds
+            for name in ("rows", "seen_rows")
+        }
+        for name in "accuracy", "micro_f1":
+            pairs = [
+                (score, test.rows - test.seen_rows)
+                for test in tests
+                if (score := getattr(test, "unseen_" * bool(test.seen_rows) + name)) is not None
+            ]
+            if pairs:
+                found[f"unseen_{name}"] = statistics.fmean(*zip(*pairs, strict=True))
+        return found
 
 
 def cross_validate(
     classifier: TextClassifier,
-    texts: Any,
-    labels: Any,
+    texts: Texts,
+    labels: Labels,
     folds: int = 10,
     *,
+    seeds: int = 1,
+    predictions: bool = False,
+    unlabelled: Texts | None = None,
+    out: StrPath | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> CrossValidation:
-    """Each fold's vocabulary, validation rows and weights come from its training part alone."""
+    """Score a classifier's settings on each part of the rows, after training on the other parts.
+
+    A fold's vocabulary, validation rows and weights come from its training rows alone. A label's
+    only row stays in every fold's training rows, with a warning.
+
+    Args:
+        classifier: It is cloned for each fit. Its `random_state` also deals the folds.
+        texts: A list, array or Series of strings.
+        labels: Their labels, in any form that `fit` takes.
+        folds: How many parts to make.
+        seeds: How many times to fit each fold, each time with the next seed for the weights.
+        predictions: Whether to keep each row's probabilities. Copies of a text then share a fold.
+        unlabelled: More texts for the classifier's teacher. A fold's test texts are removed.
+        out: A folder that keeps each finished fit, so that the same call goes on from there.
+        jobs: How many processes fit at once; -1 for every core.
+        scheduler: The address of a Dask cluster to fit on.
+
+    Returns:
+        The scores of each fold, their means, and any predictions.
+
+    >>> from crepe_kim import KimClassifier, read_labelled
+    >>> data = read_labelled("data/example.csv")
+    >>> quick = KimClassifier(epochs=2, ngrams=False)
+    >>> cross_validate(quick, data.texts, data.labels, 2, predictions=True).probabilities.shape
+    (600, 6)
+    """
     classifier.check_settings()
-    check_workers(jobs, scheduler)
-    splits = stratified_folds(texts, labels, folds, classifier.random_state)
-    warn_of_crossing_copies(splits)
-    tasks = (partial(run_fold, for_workers(classifier), fold) for fold in splits)
-    results = {}
-    for position, result in as_finished(tasks, jobs, scheduler):
-        log.info(f"Fold {position + 1}/{folds}: {result.test.accuracy:.1%}")
-        results[position] = result
-    return CrossValidation([results[position] for position in range(folds)])
+    workers, texts = Workers(jobs, scheduler), as_texts(texts)
+    seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
+    partition = Partition.deal(texts, labels, folds, seed_list[0], copies_together=predictions)
+    unlabelled = partition.texts_to_teach(classifier, unlabelled)
+    parts = with_unlabelled(partition.folds(), unlabelled)
+    warn_of_crossing_copies(parts)
+
+    def run(named: dict[str, Fold], seeds: range) -> list[list[FoldResult]]:
+        return run_all({"": classifier}, named, seeds, workers, out, probabilities=predictions)[""]
+
+    by_seed = run(numbered(parts), seed_list)
+    scores = [replace(fold, probabilities=None) for results in by_seed for fold in results]
+    if not predictions:
+        return CrossValidation(scores)
+    tested = dict(enumerate(by_seed[0]))
+    if NEVER_TESTED in partition.assigned:  # one more fit, without them, predicts those rows
+        (rest,) = with_unlabelled([partition.fold(NEVER_TESTED)], unlabelled)
+        try:
+            [[tested[NEVER_TESTED]]] = run({"rows of the rarest labels": rest}, seed_list[:1])
+        except InputError as error:
+            message = f"{len(rest.test[0]):,} row(s) get no prediction; without them: {error}"
+            warnings.warn(message, DataWarning, stacklevel=2)
+    return CrossValidation(scores, *_out_of_fold(partition, tested, len(texts)))
+
+
+def _out_of_fold(
+    partition: Partition, results: dict[int, FoldResult], rows: int
+) -> tuple[np.ndarray, np.ndarray, list[Any], np.ndarray]:
+    named = dict(zip(map(str, partition.classes), partition.classes.tolist(), strict=True))
+    # Every fold trains on every label that has a row, unless it is the out-of-scope one.
+    is_class = np.isin(list(named), results[0].classes) | (partition.truth.sum(axis=0) == 0)
+    classes, truth = partition.classes[is_class], partition.truth[:, is_class]
+    column = {str(label): position for position, label in enumerate(classes)}
+    has_lists = isinstance(partition.labels[0], list)
+
+    probabilities, own = np.full((rows, len(classes)), np.nan), np.full(rows, np.nan)
+    predicted: list[Any] = [None] * rows
+    for number, result in results.items():
+        tested = np.flatnonzero(partition.assigned == number)
+        at, found = partition.positions[tested], np.zeros((len(tested), len(classes)))
+        found[:, [column[name] for name in result.classes]] = result.probabilities
+        probabilities[at] = found
+        # With one label, the least of these is the probability of that label.
+        own[at] = np.where(truth[tested].toarray(), found, 1 - found).min(axis=1)
+        for row, names in zip(at, result.answers.given, strict=True):
+            given = [named.get(name, name) for name in names]
+            predicted[row] = given if has_lists else given[0]
+    return classes, probabilities, predicted, own

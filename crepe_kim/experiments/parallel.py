@@ -1,72 +1,79 @@
-"""Independent fits through joblib: in turn, in local processes, or on a Dask cluster."""
+"""Independent fits: in turn, in local processes, or on a Dask cluster."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import TypeVar
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
 
-from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
-from sklearn.base import clone
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 
-from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.errors import InputError, require_extra
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
 
 Result = TypeVar("Result")
 SECONDS_TO_CONNECT = 10
+SECONDS_FOR_A_RESTART = 60
 
 
-def check_workers(jobs: int, scheduler: str | None) -> None:
-    if jobs == 0:
-        raise InputError("jobs cannot be 0; use 1 or more, or -1 for every core.")
-    if scheduler is not None and jobs != 1:
-        raise InputError("A scheduler uses all its workers; give jobs or scheduler, not both.")
+@dataclass(frozen=True)
+class Workers:
+    """Where fits run: in `jobs` local processes, or on the Dask cluster at `scheduler`."""
+
+    jobs: int = 1
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs == 0:
+            raise InputError("jobs cannot be 0; use 1 or more, or -1 for every core.")
+        if self.scheduler is not None and self.jobs != 1:
+            raise InputError("A scheduler uses all its workers; give jobs or scheduler, not both.")
+        if self.jobs != 1:  # this process may use TensorFlow before its workers do
+            share_gpus()
+
+    def as_finished(self, tasks: Iterable[Callable[[], Result]]) -> Iterator[tuple[int, Result]]:
+        """Each task's position and result, as soon as it is there."""
+        threads = None if self.scheduler else max(cpu_count() // effective_n_jobs(self.jobs), 1)
+        calls = (partial(_run, *numbered, threads, os.getpid()) for numbered in enumerate(tasks))
+        if self.scheduler is None:
+            return _in_processes(calls, self.jobs)
+        return _on_cluster(calls, self.scheduler)
 
 
-def as_finished(
-    tasks: Iterable[Callable[[], Result]], jobs: int = 1, scheduler: str | None = None
-) -> Iterator[tuple[int, Result]]:
-    """Each task's position and result, as soon as it is there."""
-    with _backend(jobs, scheduler) as (workers, threads):
-        # A task holds its data, which Dask can then send again if a worker dies. An argument
-        # would be scattered, and lost with the worker.
-        calls = (
-            delayed(partial(_run, position, task, threads, os.getpid()))()
-            for position, task in enumerate(tasks)
-        )
-        yield from Parallel(workers, batch_size=1, return_as="generator_unordered")(calls)
-
-
-def for_workers(classifier: TextClassifier) -> TextClassifier:
-    """A clone whose files are found from any working folder."""
-    settings = classifier.get_params()
-    files = {name: settings.get(name) for name in ("vectors", "thesaurus")}
-    return clone(classifier).set_params(
-        **{
-            name: Path(file).absolute()
-            for name, file in files.items()
-            if isinstance(file, str | os.PathLike) and Path(file).is_file()
-        }
-    )
+def share_gpus() -> None:
+    """TensorFlow would take all of a GPU's memory at its first op, and leave others none."""
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 def _run(
     position: int, task: Callable[[], Result], threads: int | None, caller: int
 ) -> tuple[int, Result]:
-    if threads and os.getpid() != caller:  # TensorFlow reads it at its first op
-        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(threads))
+    if os.getpid() != caller:
+        share_gpus()
+        if threads:
+            os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(threads))
     return position, task()
 
 
-@contextmanager
-def _backend(jobs: int, scheduler: str | None) -> Iterator[tuple[int, int | None]]:
-    """Yields joblib's `n_jobs`, and each local process's share of the cores."""
-    if scheduler is None:
-        yield jobs, max(cpu_count() // effective_n_jobs(jobs), 1)
-        return
+def _in_processes(calls: Iterator[Callable[[], Result]], jobs: int) -> Iterator[Result]:
+    parallel = Parallel(jobs, batch_size=1, return_as="generator_unordered")
+    try:
+        yield from parallel(delayed(call)() for call in calls)
+    except BrokenExecutor as error:
+        raise InputError(
+            "A job died or could not start, most often for lack of memory; use fewer jobs."
+        ) from error
+
+
+def _on_cluster(calls: Iterator[Callable[[], Result]], scheduler: str) -> Iterator[Result]:
+    """A call holds its data, which Dask can then send again if a worker dies."""
     require_extra("dask", "A scheduler", "distributed")
-    from distributed import Client
+    from distributed import Client, KilledWorker
 
     try:
         client = Client(scheduler, timeout=SECONDS_TO_CONNECT, set_as_default=False)
@@ -75,9 +82,44 @@ def _backend(jobs: int, scheduler: str | None) -> Iterator[tuple[int, int | None
             f"No Dask scheduler answers at {scheduler}; start one, and give an address such as "
             "tcp://HOST:8786."
         ) from None
-    with client, parallel_config("dask", client=client):
-        try:
-            client.wait_for_workers(1, timeout=SECONDS_TO_CONNECT)
-        except TimeoutError:
-            raise InputError(f"The scheduler at {scheduler} has no workers; start some.") from None
-        yield -1, None
+    with client:
+        if not _has_workers(client, SECONDS_TO_CONNECT):
+            raise InputError(f"The scheduler at {scheduler} has no workers; start some.")
+        running: set[Future] = set()
+        while True:
+            room = max(2 * sum(client.nthreads().values()) - len(running), 1 - len(running), 0)
+            running |= {client.submit(call, pure=False) for call in islice(calls, room)}
+            if not running:
+                return
+            finished = _next_finished(client, running)
+            running.remove(finished)
+            try:
+                yield finished.result()
+            except KilledWorker:
+                raise _workers_died(client) from None
+
+
+def _next_finished(client: "Client", running: set["Future"]) -> "Future":
+    """Dask itself would wait for ever for a worker to take the place of the last one."""
+    from distributed import wait
+
+    while True:
+        with client.as_current(), suppress(TimeoutError):
+            return wait(running, timeout=1, return_when="FIRST_COMPLETED").done.pop()
+        if not _has_workers(client, SECONDS_FOR_A_RESTART):
+            raise _workers_died(client)
+
+
+def _has_workers(client: "Client", seconds: float) -> bool:
+    try:
+        client.wait_for_workers(1, timeout=seconds)
+    except TimeoutError:
+        return False
+    return True
+
+
+def _workers_died(client: "Client") -> InputError:
+    return InputError(
+        f"The workers of {client.scheduler.address} died during a fold, most often for lack of "
+        "memory; see their logs, and start them again with more."
+    )

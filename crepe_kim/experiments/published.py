@@ -1,6 +1,10 @@
 """The papers' test accuracies, in percent, by variant and benchmark."""
 
+from pathlib import Path
+
 from crepe_kim.datasets.benchmarks import KIM_BENCHMARKS, ZHANG_BENCHMARKS
+from crepe_kim.errors import InputError
+from crepe_kim.storage import StrPath
 
 # Kim (2014), Table 2.
 _KIM_ACCURACY = {
@@ -32,3 +36,13 @@ PUBLISHED: dict[str, dict[str, dict[str, float]]] = {
         for variant, row in _ZHANG_ERROR.items()
     },
 }
+
+
+def is_papers(model: str, dataset: StrPath) -> bool:
+    """Whether a data set is one of the paper's, by name. If not, it has to be a file."""
+    if dataset not in DATASETS[model] and not Path(dataset).expanduser().exists():
+        raise InputError(
+            f"The dataset cannot be {str(dataset)!r}; name a labelled file, or choose from "
+            f"{', '.join(map(repr, DATASETS[model]))}."
+        )
+    return dataset in DATASETS[model]

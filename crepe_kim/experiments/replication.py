@@ -2,94 +2,125 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import CLASSIFIERS
-from crepe_kim.datasets.benchmarks import load_benchmark
-from crepe_kim.datasets.vectors import load_vectors
+from crepe_kim.datasets.benchmarks import Benchmark, load_benchmark
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.experiments.cells import Cell
-from crepe_kim.experiments.parallel import as_finished, check_workers
+from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.protocols import cell_settings
-from crepe_kim.experiments.published import DATASETS, PUBLISHED
+from crepe_kim.experiments.published import DATASETS, PUBLISHED, is_papers
 from crepe_kim.experiments.results import CellResult
 from crepe_kim.storage import StrPath
 from crepe_kim.text.thesaurus import Thesaurus
 
 DEFAULT_VARIANTS = {"kim": tuple(PUBLISHED["kim"]), "crepe": ("small", "large")}
 
+Dataset = StrPath | Benchmark
+
 
 def replicate(
-    model: str,
-    datasets: Sequence[str] | None = None,
+    model: str | type[TextClassifier],
+    datasets: Dataset | Sequence[Dataset] | None = None,
     variants: Sequence[str] | None = None,
     *,
     out: StrPath | None = None,
     preset: str = "paper",
     train_file: StrPath | None = None,
     max_folds: int | None = None,
+    seeds: int = 1,
     jobs: int = 1,
     scheduler: str | None = None,
     **settings: Any,
 ) -> list[CellResult]:
-    """Run the chosen cells, or all. Each fold is written to `out` at once, and is never run twice.
+    """Run cells of a paper's table. A cell is one variant of the model on one data set.
 
-    `settings` override the preset's, and are recorded as departures from the paper.
+    Args:
+        model: "kim", "crepe", or a subclass of either classifier.
+        datasets: The paper's benchmarks by name, labelled files, or `Benchmark`s of your own. By
+            default, all of the paper's.
+        variants: Rows of the table, such as "static". By default, the paper's main ones.
+        out: A folder that gets each run as it ends. A run that is there is never made again.
+        preset: The named settings to start from.
+        train_file: Stands in for the official training file of the one benchmark that is named.
+        max_folds: Run only so many of each cell's folds.
+        seeds: How many times to fit each fold, each time with another seed for the weights.
+        jobs: How many processes fit at once; -1 for every core.
+        scheduler: The address of a Dask cluster to fit on.
+        **settings: They override the preset's, and are recorded as departures from the paper.
+
+    Returns:
+        A result for each cell, with every run that `out` holds of it.
     """
-    require_choice("model", model, CLASSIFIERS)
-    check_workers(jobs, scheduler)
-    datasets = _names("dataset", datasets or DATASETS[model], DATASETS[model])
-    variants = _names("variant", variants or DEFAULT_VARIANTS[model], tuple(PUBLISHED[model]))
-    if train_file is not None and len(datasets) > 1:
-        raise InputError("A substitute training file fits one data set; name it with --dataset.")
-    if max_folds is not None and max_folds < 1:
-        raise InputError(f"max_folds cannot be {max_folds}; use one or more.")
+    if not (isinstance(model, type) and issubclass(model, TextClassifier)):
+        require_choice("model", model, CLASSIFIERS)
+        model = CLASSIFIERS[model]
+    workers, kind = Workers(jobs, scheduler), model.kind
+    for name, count in {"max_folds": max_folds, "seeds": seeds}.items():
+        if count is not None and count < 1:
+            raise InputError(f"{name} cannot be {count}; use one or more.")
+    chosen = [_found(kind, dataset) for dataset in _listed(datasets or DATASETS[kind])]
+    if train_file is not None and (len(chosen) > 1 or not isinstance(chosen[0], str)):
+        raise InputError(
+            "A substitute training file fits one data set of the paper; name it with --dataset, "
+            "or for a benchmark of your own give --dataset FILE alone."
+        )
+    variants = _listed(variants or DEFAULT_VARIANTS[kind])
+    for variant in variants:
+        require_choice("variant", variant, PUBLISHED[kind])
     # Every cell is checked before the first one trains.
-    classifiers = {
-        (dataset, variant): _classifier(model, dataset, variant, preset, settings)
-        for dataset in datasets
-        for variant in variants
-    }
+    classifiers = [
+        {variant: _classifier(model, dataset, variant, preset, settings) for variant in variants}
+        for dataset in chosen
+    ]
+
     folder = None if out is None else Path(out)
     results = []
     with ExitStack() as locks:
-        # One data set at a time is in memory. Its cells' folds run side by side.
-        for dataset in datasets:
-            benchmark = load_benchmark(dataset, train_file=train_file)
-            cells = [Cell(classifiers[dataset, name], benchmark, name, folder) for name in variants]
+        # One of the paper's data sets at a time is in memory. Its cells' folds run side by side.
+        for dataset, row in zip(chosen, classifiers, strict=True):
+            if isinstance(dataset, str):
+                dataset = load_benchmark(dataset, train_file=train_file)
+            cells = [Cell(classifier, dataset, name, folder) for name, classifier in row.items()]
             for cell in cells:
                 locks.enter_context(cell.opened())
-            pending = [(cell, number) for cell in cells for number in cell.pending(max_folds)]
-            tasks = (cell.task(number, local=scheduler is None) for cell, number in pending)
-            for position, record in as_finished(tasks, jobs, scheduler) if pending else ():
+            pending = [(cell, run) for cell in cells for run in cell.pending(seeds, max_folds)]
+            tasks = (cell.task(run, local=scheduler is None) for cell, run in pending)
+            for position, record in workers.as_finished(tasks) if pending else ():
                 pending[position][0].add(record)
             results += [cell.result for cell in cells]
     return results
 
 
-def _names(what: str, chosen: Sequence[str], allowed: Sequence[str]) -> list[str]:
-    names = [chosen] if isinstance(chosen, str) else list(dict.fromkeys(chosen))
-    for name in names:
-        require_choice(what, name, allowed)
-    return names
+def _listed(chosen: Any) -> list[Any]:
+    items = [chosen] if isinstance(chosen, str) or not isinstance(chosen, Sequence) else chosen
+    return [item for position, item in enumerate(items) if item not in items[:position]]
+
+
+def _found(kind: str, dataset: Dataset) -> str | Benchmark:
+    """A name of the paper's stays a name, and a file is read."""
+    if isinstance(dataset, Benchmark):
+        return dataset
+    return str(dataset) if is_papers(kind, dataset) else Benchmark.from_files(dataset)
 
 
 def _classifier(
-    model: str, dataset: str, variant: str, preset: str, overrides: dict[str, Any]
+    model: type[TextClassifier],
+    dataset: str | Benchmark,
+    variant: str,
+    preset: str,
+    given: dict[str, Any],
 ) -> TextClassifier:
-    settings = cell_settings(model, dataset, variant) | overrides
-    if variant == "rand":
-        settings["vectors"] = None
-    if model == "crepe" and "thesaurus" not in variant:
-        settings["thesaurus"] = None
-    classifier = CLASSIFIERS[model].from_preset(preset, **settings)
+    name = dataset if isinstance(dataset, str) else dataset.name
+    classifier = model.from_preset(preset, **cell_settings(model.kind, name, variant, given))
     classifier.check_settings()
-    if classifier.random_state is None:
+    if not isinstance(classifier.random_state, Integral):
         raise InputError("A replication is repeatable; give random_state a number.")
-    if (vectors := getattr(classifier, "vectors", None)) is not None:
-        load_vectors(vectors)
     if classifier.thesaurus is not None:
         Thesaurus.read(classifier.thesaurus)
+    classifier.checksums()  # finds the vectors and the network
     return classifier

@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import re
 import statistics
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +14,9 @@ import numpy as np
 
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.published import PUBLISHED
-from crepe_kim.reports.metrics import Evaluation, score
+from crepe_kim.experiments.answers import Answers, paired_p_value
+from crepe_kim.experiments.tables import Table
+from crepe_kim.reports.evaluation import Evaluation, evaluate_labels
 from crepe_kim.storage import StrPath, atomic_file
 
 RESULT_VERSION = 1
@@ -19,9 +24,19 @@ RESULT_VERSION = 1
 
 @dataclass
 class CellResult:
-    """`conditions` tells runs apart: the checksums, and the settings that depart from the paper's.
+    """The record of one cell of a paper's table, which is one variant on one data set.
 
-    A setting added later is in the paper's preset at its neutral value, so it is no departure.
+    Attributes:
+        model: "kim" or "crepe".
+        dataset: The benchmark's name.
+        variant: The row of the paper's table.
+        total_folds: Ten, or one where the benchmark has a test set.
+        conditions: What tells records apart: the seed, the checksums of the data, the vectors and
+            any network of your own, and the settings that depart from the paper's.
+        settings: All the settings.
+        vectors: The name of the word vectors.
+        substitute: The file that stood in for the official training set.
+        folds: A dict for each finished run, which is one fold with one seed.
     """
 
     model: str
@@ -31,41 +46,95 @@ class CellResult:
     conditions: dict[str, Any]
     settings: dict[str, Any]
     vectors: str | None = None
-    substitute: str | None = None  # the file that stood in for the official training set
+    substitute: str | None = None
     folds: list[dict[str, Any]] = field(default_factory=list)
     version: int = RESULT_VERSION
 
     @property
     def name(self) -> str:
+        """The name of its file, without ".json"."""
         digest = hashlib.sha256(json.dumps(self.conditions, sort_keys=True).encode()).hexdigest()
-        return f"{self.model}-{self.dataset}-{self.variant}-{digest[:10]}"
+        dataset = re.sub(r"\W", "_", self.dataset)[:50]
+        return f"{self.model}-{dataset}-{self.variant}-{digest[:10]}"
 
     @property
     def accuracy(self) -> float:
-        """In percent, like the papers' tables."""
-        return 100 * statistics.fmean(fold["accuracy"] for fold in self.folds)
+        """The mean over seeds and then over folds, in percent like the papers' tables."""
+        return statistics.fmean(map(statistics.fmean, self._by_fold()))
 
     @property
     def spread(self) -> float | None:
-        """The standard deviation between folds."""
-        accuracies = [fold["accuracy"] for fold in self.folds]
-        return 100 * statistics.stdev(accuracies) if len(accuracies) > 1 else None
+        """The standard deviation between folds, or between the seeds of a single fold."""
+        folds = self._by_fold()
+        scores = folds[0] if len(folds) == 1 else list(map(statistics.fmean, folds))
+        return statistics.stdev(scores) if len(scores) > 1 else None
 
     @property
     def published(self) -> float | None:
+        """The paper's accuracy, if it gives one."""
         return PUBLISHED[self.model][self.variant].get(self.dataset)
 
+    @property
+    def finished_folds(self) -> int:
+        """How many folds have been run with at least one seed."""
+        return len(self._by_fold())
+
+    @property
+    def seeds(self) -> int:
+        """How many times each of those has been run."""
+        return min(map(len, self._by_fold()))
+
     def evaluation(self) -> Evaluation:
-        """The per-class scores and confusion matrix of all folds' test rows together."""
+        """Score the test rows of all runs together.
+
+        Returns:
+            The per-class scores and the confusion matrix, for one label a text.
+        """
         true, predicted = [], []
         for fold in self.folds:
             for (row, column), count in np.ndenumerate(fold["confusion"]):
                 true += [fold["labels"][row]] * count
                 predicted += [fold["labels"][column]] * count
-        return score(true, predicted, self.folds[0]["labels"])
+        return evaluate_labels(true, predicted, self.folds[0]["labels"])
+
+    def answers(self) -> list[list[Answers]]:
+        """Read the predictions back.
+
+        Returns:
+            For each seed that is finished and each fold, the test rows' `true` and `given` labels.
+        """
+        if self.finished_folds < self.total_folds:
+            raise InputError(f"{self.name} is unfinished; run its other folds.")
+        if any("answers" not in run for run in self.folds):
+            raise InputError(f"{self.name} keeps no predictions; run it again in another folder.")
+        folds = [
+            [Answers.unpack(run["answers"]) for run in self.folds if run["fold"] == number]
+            for number in range(1, self.total_folds + 1)
+        ]
+        return list(map(list, zip(*folds, strict=False)))
+
+    def p_value(self, other: "CellResult") -> float:
+        """Test the difference from another cell, by the paired test of `sweep`.
+
+        Args:
+            other: A cell of the same data and seed, such as another variant or network.
+
+        Returns:
+            The two-sided p-value, from the seeds that both have finished.
+        """
+        if any(self.conditions[name] != other.conditions[name] for name in ("data", "seed")):
+            raise InputError("A paired test needs the same folds; give cells of one data and seed.")
+        seeds = min(self.seeds, other.seeds)
+        return paired_p_value(self.answers()[:seeds], other.answers()[:seeds])
+
+    def _by_fold(self) -> list[list[float]]:
+        percents = defaultdict(list)
+        for run in self.folds:
+            percents[run["fold"]].append(100 * run["accuracy"])
+        return list(percents.values())
 
     def write(self, folder: Path) -> None:
-        """One line for each key and each fold."""
+        """Write the record into `folder`, with one line for each key and each run."""
         record = asdict(self)
         folds = ",\n  ".join(map(json.dumps, record.pop("folds")))
         lines = [f" {json.dumps(key)}: {json.dumps(value)}," for key, value in record.items()]
@@ -89,5 +158,38 @@ def read_result(path: Path) -> CellResult:
 
 
 def read_results(folder: StrPath) -> list[CellResult]:
+    """Read what `replicate` has recorded.
+
+    Args:
+        folder: Its `out`.
+
+    Returns:
+        A result for each file, finished or not, in the order of their names.
+    """
     paths = (path for model in PUBLISHED for path in Path(folder).glob(f"{model}-*.json"))
     return [read_result(path) for path in sorted(paths)]
+
+
+def with_spread(cell: CellResult) -> str:
+    return f"{cell.accuracy:.1f}" + ("" if cell.spread is None else f" ± {cell.spread:.1f}")
+
+
+def results_table(cells: Iterable[CellResult]) -> Table:
+    """Set cells' accuracies beside the papers'.
+
+    Args:
+        cells: From `replicate` or `read_results`.
+
+    Returns:
+        A table with a row for each cell, whose `render` gives Markdown or LaTeX.
+    """
+
+    def row(cell: CellResult) -> list[object]:
+        paper = ["-", "-"]
+        if cell.published is not None:
+            paper = [str(cell.published), f"{cell.accuracy - cell.published:+.1f}"]
+        folds = f"{cell.finished_folds}/{cell.total_folds}"
+        return [cell.dataset, cell.variant, with_spread(cell), *paper, folds, cell.seeds]
+
+    header = ["Data set", "Variant", "Ours", "Paper", "Gap", "Folds", "Seeds"]
+    return Table(header, list(map(row, cells)), left=2)

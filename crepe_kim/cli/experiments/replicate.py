@@ -1,6 +1,7 @@
 """crepe-kim replicate"""
 
 import json
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -11,10 +12,10 @@ from typer import Argument, Option
 
 import crepe_kim
 from crepe_kim.classifiers.presets import PRESETS
-from crepe_kim.cli.experiments.workers import WorkerOptions
-from crepe_kim.cli.options import AsJson, Preset, SettingOptions
-from crepe_kim.cli.terminal import note, say, say_json, say_table
-from crepe_kim.cli.verbs import on_interrupt
+from crepe_kim.cli.experiments.options import RunFolder, Seeds, TableOptions, WorkerOptions
+from crepe_kim.cli.file_options import FileOptions
+from crepe_kim.cli.options import Preset, SettingOptions
+from crepe_kim.cli.terminal import note, say_json
 from crepe_kim.errors import InputError, require_choice
 
 if TYPE_CHECKING:
@@ -25,93 +26,95 @@ def replicate(
     model: Annotated[str, Argument(metavar="kim|crepe", help="Whose table.")],
     *,
     datasets: Annotated[
-        list[str] | None, Option("--dataset", metavar="NAME", help="Such as mr. Repeatable.")
+        list[str] | None,
+        Option("--dataset", metavar="NAME", help="Such as mr, or your own file. Repeatable."),
     ] = None,
     variants: Annotated[
         list[str] | None, Option("--variant", metavar="NAME", help="Such as rand. Repeatable.")
     ] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Keep each fold here, and never run it twice.")
-    ] = None,
+    out: RunFolder = None,
     train_file: Annotated[
         Path | None, Option("--train", metavar="FILE", help="Instead of the official training set.")
     ] = None,
-    max_folds: Annotated[
-        int | None, Option(min=1, metavar="N", help="Run only each cell's first folds.")
+    test_file: Annotated[
+        Path | None, Option("--test", metavar="FILE", help="The test rows for your own file.")
     ] = None,
+    max_folds: Annotated[
+        int | None, Option(min=1, metavar="N", help="Run only the first folds of each data set.")
+    ] = None,
+    seeds: Seeds = 1,
     preset: Preset = "paper",
     workers: WorkerOptions,
     setting_options: SettingOptions,
-    as_json: AsJson = False,
+    file_options: FileOptions,
+    output: TableOptions,
 ) -> None:
-    """Run cells of a paper's table, beside its numbers."""
-    from crepe_kim.experiments.published import DATASETS, PUBLISHED
+    """Run a paper's experiments, and show its numbers beside ours."""
+    from crepe_kim.experiments.published import PUBLISHED, is_papers
+    from crepe_kim.experiments.results import results_table
 
     require_choice("The model", model, PRESETS)
     require_choice("--preset", preset, PRESETS[model])
-    for dataset in datasets or []:
-        require_choice("--dataset", dataset, DATASETS[model])
+    own_files = [dataset for dataset in datasets or [] if not is_papers(model, dataset)]
     for variant in variants or []:
         require_choice("--variant", variant, PUBLISHED[model])
     if train_file is not None and not train_file.expanduser().exists():
         raise InputError(f"{train_file} does not exist; check the path after --train.")
+    if test_file is not None and len(own_files) != 1:
+        raise InputError("--test goes with one training file of your own; give --dataset FILE.")
+    options = file_options.for_reader()
+    own = {file: crepe_kim.Benchmark.from_files(file, test_file, options) for file in own_files}
 
     settings = {"verbose": workers.verbose} | setting_options.settings(model)
     if clash := settings.keys() & {"variant", "size"}:
         raise InputError(f"{clash.pop()} names a row of the table; choose it with --variant.")
     note(f"Model {model}, preset {preset}, variant {', '.join(variants or ['as in the paper'])}.")
-    advice = "Run the same command to go on." if out else "With --out DIR, folds are kept."
-    with on_interrupt(advice), workers.quiet():
+    with workers.running(out):
         cells = crepe_kim.replicate(
             model,
-            datasets,
+            datasets and [own.get(dataset, dataset) for dataset in datasets],
             variants,
             out=out,
             preset=preset,
             train_file=train_file,
             max_folds=max_folds,
+            seeds=seeds,
             **asdict(workers),
             **settings,
         )
-    if as_json:
+    if output.as_json:
         say_json({"cells": [_as_json(cell) for cell in cells]})
     else:
-        say_cells(cells)
+        heading = "Test accuracy in percent, with the standard deviation between folds or seeds:"
+        output.show(heading, results_table(cells), _all_remarks(cells))
 
 
-def say_cells(cells: list["CellResult"]) -> None:
-    say("Test accuracy in percent, with the standard deviation between folds:")
-    say_table(["Data set", "Variant", "Ours", "Paper", "Gap", "Folds"], map(_row, cells), left=2)
-    cells_with = defaultdict(list)
+def _all_remarks(cells: list["CellResult"]) -> list[str]:
+    rows_with = defaultdict(list)
     for cell in cells:
         for remark in _remarks(cell):
-            cells_with[remark].append(f"{cell.dataset} {cell.variant}")
-    if cells_with:
-        say()
-    for remark, names in cells_with.items():
-        say(f"{remark} ({'every cell' if len(names) == len(cells) > 1 else ', '.join(names)}).")
-
-
-def _row(cell: "CellResult") -> list[str]:
-    ours = f"{cell.accuracy:.1f}" + ("" if cell.spread is None else f" ± {cell.spread:.1f}")
-    paper = ["-", "-"]
-    if cell.published is not None:
-        paper = [str(cell.published), f"{cell.accuracy - cell.published:+.1f}"]
-    return [cell.dataset, cell.variant, ours, *paper, f"{len(cell.folds)}/{cell.total_folds}"]
+            rows_with[remark].append(f"{cell.dataset} {cell.variant}")
+    return [
+        f"{remark} ({'every row' if len(names) == len(cells) > 1 else ', '.join(names)})."
+        for remark, names in rows_with.items()
+    ]
 
 
 def _remarks(cell: "CellResult") -> Iterator[str]:
-    if cell.vectors:
-        yield f"Vectors: {cell.vectors}"
+    for name in "vectors", "network", "teacher":
+        if cell.conditions.get(name):
+            yield f"{name.capitalize()}: {cell.settings[name]}"
     if cell.substitute:
         yield f"Trained on {cell.substitute}, not the official training set"
     if departures := cell.conditions["departures"]:
         listed = ", ".join(f"{name}={json.dumps(value):.60}" for name, value in departures.items())
         yield f"Departs from the paper: {listed}"
-    if len(cell.folds) < cell.total_folds:
-        yield f"Unfinished: {len(cell.folds)} of {cell.total_folds} folds"
+    if scores := [run["micro_f1"] for run in cell.folds if "micro_f1" in run]:
+        yield f"Accuracy counts the rows exactly right; micro-F1 is {statistics.fmean(scores):.1%}"
+    if cell.finished_folds < cell.total_folds:
+        yield f"Unfinished: {cell.finished_folds} of {cell.total_folds} folds"
 
 
 def _as_json(cell: "CellResult") -> dict[str, Any]:
     scores = {"accuracy": cell.accuracy, "spread": cell.spread, "published": cell.published}
-    return scores | asdict(cell)
+    return scores | {"seeds": cell.seeds} | asdict(cell)

@@ -11,23 +11,37 @@ from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.crepe import CrepeClassifier
 from crepe_kim.classifiers.kim import KimClassifier
 from crepe_kim.errors import InputError
+from crepe_kim.experiments.folds import logging_apart
+from crepe_kim.experiments.search.ledger import trial_name
 from crepe_kim.experiments.search.spaces import Space
+from crepe_kim.reports.evaluation import Labels
+from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath
 
 
 class TextHyperModel(keras_tuner.HyperModel):
-    """It takes the rows, because the vocabulary is part of the model. `search()` needs none.
+    """A classifier as keras-tuner's tuners take it.
 
-    `classifier` holds the settings that the space leaves alone. Give Hyperband `self.epochs`.
+    It holds the rows, because the vocabulary is part of the model, so `search()` takes none.
+
+    Args:
+        texts: A list, array or Series of strings.
+        labels: Their labels, in any form that `fit` takes.
+        validation_data: The texts and labels that score the trials, in place of a share of those.
+        classifier: It holds the settings that the space leaves alone.
+        space: What to try, as for `tune`.
+
+    Attributes:
+        epochs: How many the learning rate's schedule spans, which is Hyperband's `max_epochs`.
     """
 
     classifier_class: ClassVar[type[TextClassifier]]
 
     def __init__(
         self,
-        texts: Any,
-        labels: Any,
-        validation_data: tuple[Any, Any] | None = None,
+        texts: Texts,
+        labels: Labels,
+        validation_data: tuple[Texts, Labels] | None = None,
         *,
         classifier: TextClassifier | None = None,
         space: Mapping[str, Any] | StrPath | None = None,
@@ -41,25 +55,68 @@ class TextHyperModel(keras_tuner.HyperModel):
         self.epochs = self.base.epochs_for(self.data)
 
     def classifier(self, hp: keras_tuner.HyperParameters) -> TextClassifier:
-        """Unfitted, with a trial's settings. `fit` it for a model that takes raw text."""
+        """Make the classifier of a trial.
+
+        Args:
+            hp: The trial's values, such as those of `get_best_hyperparameters`.
+
+        Returns:
+            An unfitted classifier. Fit it for a model that takes raw text.
+        """
         settings = {"epochs": self.epochs, "random_state": self.data.seed} | self.space.draw(hp)
         return clone(self.base).set_params(**settings)
 
     def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
-        self._built = self.classifier(hp).set_params(ngrams=False)
-        return self._built.build(self.data)
+        """Build a trial's CNN. The tuner calls this.
+
+        Args:
+            hp: The trial's values.
+
+        Returns:
+            The untrained network, which takes ids.
+        """
+        cnn = self.classifier(hp).set_params(ngrams=False)
+        self._built = logging_apart(cnn, trial_name(self.space.draw(hp)))
+        model = self._built.build(self.data)
+        model.optimizer = None  # a tuner reads it to compile the model, which `fit` then refuses
+        return model
 
     def fit(
         self,
         hp: keras_tuner.HyperParameters,
         model: keras.Model,
-        *,
+        *rows: object,
         callbacks: Sequence[keras.callbacks.Callback] = (),
         epochs: int | None = None,
         initial_epoch: int = 0,
-        verbose: int = 0,  # the tuner's own
+        verbose: int = 0,
+        **others: object,
     ) -> keras.callbacks.History:
-        """Trains the model that `build` returned last, into which Hyperband may have loaded."""
+        """Train a trial's CNN. The tuner calls this with the arguments of `search`.
+
+        Args:
+            hp: The trial's values.
+            model: What `build` returned last, into which Hyperband may have loaded weights.
+            callbacks: Keras callbacks.
+            epochs: The last epoch to train.
+            initial_epoch: How many were trained before.
+            verbose: The tuner's own; the classifier has another.
+
+        Returns:
+            The loss and the scores after each epoch.
+        """
+        if rows or others:
+            raise keras_tuner.errors.FatalTypeError(
+                f"search() cannot take {', '.join(others) or 'rows'} here; give the rows to "
+                f"{type(self).__name__}, and put a setting such as batch_size on its classifier= "
+                "or in its space=."
+            )
+        if model.compiled:
+            raise keras_tuner.errors.FatalValueError(
+                "The classifier compiles its own network, so the tuner cannot take metrics=, "
+                "loss= or optimizer=; set the optimizer on the classifier, and take val_accuracy, "
+                "val_macro_f1 or val_loss as the objective."
+            )
         if "tuner/epochs" not in hp.values:
             self._built.set_params(epochs=epochs or self._built.epochs)
         elif epochs and epochs > self.epochs:
@@ -73,8 +130,12 @@ class TextHyperModel(keras_tuner.HyperModel):
 
 
 class KimHyperModel(TextHyperModel):
+    """Kim's CNN for keras-tuner, with the arguments of `TextHyperModel`."""
+
     classifier_class = KimClassifier
 
 
 class CrepeHyperModel(TextHyperModel):
+    """Crepe for keras-tuner, with the arguments of `TextHyperModel`."""
+
     classifier_class = CrepeClassifier

@@ -16,12 +16,23 @@ SEARCH_VERSION = 1
 
 @dataclass(frozen=True)
 class Trial:
-    params: dict[str, Any]  # in place of the classifier's own; none in the defaults' trial
-    epochs: int  # how far it was allowed to train
-    score: float | None  # at its best epoch, averaged over any folds; None if it failed
+    """One set of settings that a search tried.
+
+    Attributes:
+        params: The settings in place of the classifier's own; none in the first trial.
+        epochs: How far it was allowed to train.
+        score: The objective at its best epoch, averaged over any folds; None if it failed.
+        error: Why it failed, or None.
+        seconds: How long it took.
+        finished: How many seconds into the search it ended.
+    """
+
+    params: dict[str, Any]
+    epochs: int
+    score: float | None
     error: str | None
     seconds: float
-    finished: float  # seconds into the search
+    finished: float
 
 
 class Ledger:
@@ -45,10 +56,9 @@ class Ledger:
         record = _read_json(self.folder / SEARCH)
         if record["version"] > SEARCH_VERSION:
             raise InputError(f"{self.folder} is from a newer crepe_kim; upgrade crepe_kim.")
-        # A setting that the record does not know was added since, and changes nothing.
-        changed = [
-            name for name, was in record["identity"].items() if self.identity.get(name) != was
-        ]
+        # A setting that the record does not know was added since, and was off.
+        recorded = dict.fromkeys(self.identity) | record["identity"]
+        changed = [name for name, was in recorded.items() if self.identity.get(name) != was]
         if changed:
             raise InputError(
                 f"The search in {self.folder} differs in its {', '.join(changed)}; go on with "
@@ -82,10 +92,10 @@ class Ledger:
 
     def run_dir(self, params: dict[str, Any], split: int) -> Path:
         """Trials of equal settings share it, which is how a promoted trial continues."""
-        return self.checkpoints / f"{_key(params)}-{split}"
+        return self.checkpoints / f"{trial_name(params)}-{split}"
 
     def _path(self, params: dict[str, Any], epochs: int) -> Path:
-        return self.folder / "trials" / f"{_key(params)}-{epochs}.json"
+        return self.folder / "trials" / f"{trial_name(params)}-{epochs}.json"
 
 
 def write_json(path: Path, record: dict[str, Any]) -> None:
@@ -100,5 +110,5 @@ def _read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged; restore it, or choose another folder.") from None
 
 
-def _key(params: dict[str, Any]) -> str:
+def trial_name(params: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(params, sort_keys=True).encode()).hexdigest()[:12]

@@ -7,19 +7,27 @@ from matplotlib.figure import Figure
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.experiments.search.ledger import Trial
-from crepe_kim.reports.assessment import Assessment
+from crepe_kim.reports.evaluation import Evaluation
 from crepe_kim.reports.plots import plot_trials
 
 
 @dataclass(frozen=True)
 class SearchResult:
-    """The trials' scores are the CNN's alone, on rows that were used for selection."""
+    """What a search found. A trial's score is the CNN's alone, on rows used for selection.
+
+    Attributes:
+        objective: The name of that score.
+        trials: The trial of the classifier's own settings, and then the others as they ended.
+        winner: The best of them.
+        best_classifier: The winner, finished with its other parts and fitted.
+        test: Its scores on the test rows, if there were any.
+    """
 
     objective: str
-    trials: list[Trial]  # the defaults' comes first
+    trials: list[Trial]
     winner: Trial
     best_classifier: TextClassifier
-    test: Assessment | None
+    test: Evaluation | None
 
     @property
     def best_params(self) -> dict[str, Any]:
@@ -29,13 +37,16 @@ class SearchResult:
 
     @property
     def beat_defaults(self) -> bool:
+        """Whether another trial beat the classifier's own settings."""
         return bool(self.winner.params)
 
     def plot(self) -> Figure:
+        """Return a figure of each trial's score."""
         scores, epochs = zip(*((trial.score, trial.epochs) for trial in self.trials), strict=True)
         return plot_trials(scores, epochs, self.trials.index(self.winner), self.objective)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the result as JSON holds it."""
         validation = self.best_classifier.validation_
         return {
             "objective": self.objective,

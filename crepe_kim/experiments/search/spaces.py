@@ -13,12 +13,12 @@ from typing import Any
 import keras_tuner
 from sklearn.base import clone
 
-from crepe_kim.classifiers.base import INCIDENTAL_SETTINGS, TextClassifier
+from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.errors import InputError
 from crepe_kim.models.crepe import shortest_frame
 from crepe_kim.storage import StrPath
 from crepe_kim.training.recipe import rate_recipe
-from crepe_kim.training.settings import builtin
+from crepe_kim.training.settings import Role, builtin, declared
 
 log = logging.getLogger(__name__)
 
@@ -41,16 +41,22 @@ DEFAULT_SPACES: dict[str, dict[str, Any]] = {
         "dropout": [0.1, 0.3, 0.5],
     },
 }
-# Trials share their rows, seed and measure, and are scored on the CNN alone.
-SHARED_BY_TRIALS = (
-    *("validation_fraction", "random_state", "checkpoint_monitor", "ngrams", "max_ngrams"),
-    *("vectors", *INCIDENTAL_SETTINGS),
-)
 CREPE_SHAPE = ("pool_size", "frame_length")
 
 
 def default_space(classifier: TextClassifier) -> dict[str, Any]:
-    """The learning rate ranges around the classifier's own, whichever optimiser that has."""
+    """Give the space that `tune` searches unless it is given another.
+
+    Args:
+        classifier: The learning rate ranges around its own, whichever optimiser it has.
+
+    Returns:
+        For each setting, a list of values or a range with "min", "max" and "log".
+
+    >>> from crepe_kim import KimClassifier
+    >>> default_space(KimClassifier())["dropout"]
+    [0.1, 0.3, 0.5, 0.6]
+    """
     rate = rate_recipe(classifier).rate
     rates = {"min": rate / 4, "max": rate * 4, "log": True}
     return builtin(DEFAULT_SPACES[classifier.kind]) | {"learning_rate": rates}
@@ -114,7 +120,14 @@ class Space:
         if not self.given:
             raise InputError("The search space is empty; name a setting and its values.")
         dimensions = {name: _dimension(classifier, name, self.given[name]) for name in self.given}
-        shape = [dimensions.pop(name) for name in CREPE_SHAPE if name in dimensions]
+        # A file's path says nothing of what is in it.
+        self.checksums = {
+            name: [clone(classifier).set_params(**{name: path}).checksums().get(name) for path in paths]
+            for name, paths in self.given.items()
+            if declared(classifier)[name].external
+        }
+        is_stock = "network" not in {*self.given, *classifier.checksums()}
+        shape = [dimensions.pop(name) for name in CREPE_SHAPE if is_stock and name in dimensions]
         self.dimensions = [dimensions[name] for name in sorted(dimensions)]
         if shape:
             self.dimensions.append(_possible_shapes(classifier, shape))
@@ -133,7 +146,8 @@ class Space:
 
 
 def _dimension(classifier: TextClassifier, name: str, given: Any) -> Choices | Range:
-    if name in SHARED_BY_TRIALS:
+    setting = declared(classifier).get(name)
+    if setting and setting.role in (Role.PROTOCOL, Role.DISPLAY):
         raise InputError(f"{name} is the same for all trials; set it on the classifier (--set).")
     is_range = _is_range(given)
     if not is_range and not (isinstance(given, list) and given):
@@ -145,6 +159,11 @@ def _dimension(classifier: TextClassifier, name: str, given: Any) -> Choices | R
     values = [given["min"], given["max"]] if is_range else given
     for value in values:
         clone(classifier).set_params(**{name: value}).check_settings()
+        if not isinstance(value, str | int | float | list | dict | None):
+            raise InputError(
+                f"A search records its values, so {name} takes a file's name as a string, or "
+                "'FILE.py:FUNCTION'; to compare functions, use sweep."
+            )
     if is_range:
         return Range(name, **given)
     return Choices([{name: value} for n, value in enumerate(values) if value not in values[:n]])

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.experiments.folds import free_memory
+from crepe_kim.experiments.folds import free_memory, logging_apart
 from crepe_kim.experiments.search.ledger import Ledger, Trial
 from crepe_kim.experiments.search.spaces import Settings
 from crepe_kim.runtime.manifest import CHECKPOINT
@@ -96,8 +96,9 @@ class TrialRunner:
             if params and self.is_late():
                 raise OutOfTime
 
-        data, cnn = self.splits[split], self.candidate(params)
-        checkpoint = Checkpoint(self.ledger.run_dir(params, split), cnn.identity(data), resume=True)
+        data, run_dir = self.splits[split], self.ledger.run_dir(params, split)
+        cnn = logging_apart(self.candidate(params), run_dir.name)
+        checkpoint = Checkpoint(run_dir, cnn.identity(data), resume=True)
         cnn.set_params(ngrams=False, verbose=0)
         with warnings.catch_warnings():
             if params:  # about the data, the defaults have warned; a poor trial needs no warning

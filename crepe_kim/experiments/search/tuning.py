@@ -15,7 +15,8 @@ from sklearn.base import clone
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import load
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.experiments.folds import stratified_folds, warn_of_crossing_copies
+from crepe_kim.experiments.folds import Fold, Partition, logging_apart, warn_of_crossing_copies, with_unlabelled
+from crepe_kim.experiments.parallel import share_gpus
 from crepe_kim.experiments.search.ledger import Ledger, write_json
 from crepe_kim.experiments.search.result import SearchResult
 from crepe_kim.experiments.search.spaces import Space
@@ -23,36 +24,65 @@ from crepe_kim.experiments.search.trials import TrialRunner, best_trial
 from crepe_kim.experiments.search.tuners import ORACLES, role, run_trials
 from crepe_kim.formats import folders
 from crepe_kim.quiet import RETRACING, not_logging
+from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.manifest import BEST
+from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file, locked
 
 log = logging.getLogger(__name__)
 
-OBJECTIVES = ("accuracy", "macro_f1", "loss")
+OBJECTIVES = ("accuracy", "macro_f1", "micro_f1", "loss")
 DEFAULT_TRIALS = 30
 
 
 def tune(
     classifier: TextClassifier,
-    texts: Any,
-    labels: Any,
+    texts: Texts,
+    labels: Labels,
     *,
     out: StrPath | None = None,
     tuner: str = "hyperband",
     space: Mapping[str, Any] | StrPath | None = None,
-    objective: str = "accuracy",
+    objective: str | None = None,
     folds: int | None = None,
     max_trials: int | None = None,
     minutes: float | None = None,
-    validation_data: tuple[Any, Any] | None = None,
-    test_data: tuple[Any, Any] | None = None,
+    validation_data: tuple[Texts, Labels] | None = None,
+    test_data: tuple[Texts, Labels] | None = None,
+    unlabelled: Texts | None = None,
 ) -> SearchResult | None:
-    """Search around `classifier`, whose own settings are "the defaults". See docs/search.md.
+    """Try other settings than a classifier's own, and fit the best.
 
-    A search in `out` is resumed, and the best model is saved there. A worker returns None.
+    Args:
+        classifier: Its own settings, "the defaults", are the first trial.
+        texts: A list, array or Series of strings.
+        labels: Their labels, in any form that `fit` takes.
+        out: A folder for the trials and the best model. A search that is there goes on.
+        tuner: What proposes the trials: "hyperband", "bayesian", "random" or "grid".
+        space: For each setting a list of values or a range, as a dict or a TOML file. By default,
+            `default_space(classifier)`.
+        objective: The validation score to compare: "accuracy", "macro_f1", "micro_f1" or "loss".
+            By default the accuracy, or micro-F1 with several labels.
+        folds: Average each trial over so many folds, in place of one split.
+        max_trials: 30, unless `minutes` is given.
+        minutes: Stop trying after so long.
+        validation_data: The texts and labels that score the trials.
+        test_data: Texts and labels on which the best model is scored, once.
+        unlabelled: More texts for the classifier's teacher. The test texts are removed.
+
+    Returns:
+        The trials and the best classifier. In a worker of a shared search, None.
+
+    >>> from crepe_kim import KimClassifier, read_labelled
+    >>> data = read_labelled("data/example.csv")
+    >>> quick = KimClassifier(epochs=1, ngrams=False)
+    >>> found = tune(quick, data.texts, data.labels, tuner="grid", space={"filters": [32]})
+    >>> [trial.params for trial in found.trials]
+    [{}, {'filters': 32}]
     """
     require_choice("tuner", tuner, ORACLES)
-    require_choice("objective", objective, OBJECTIVES)
+    if objective is not None:
+        require_choice("objective", objective, OBJECTIVES)
     _check_bounds(max_trials, minutes)
     if out is None and role() != "alone":
         raise InputError("A chief and its workers share a folder; name it with out=.")

@@ -1,0 +1,104 @@
+"""crepe-kim compare"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import crepe_kim
+from crepe_kim.cli.file_options import FileOptions
+from crepe_kim.cli.models import NetworkFile, open_model
+from crepe_kim.cli.options import AsJson, LabelledFile, Overwrite
+from crepe_kim.cli.terminal import note, percent, say, say_json, say_table, warn
+from crepe_kim.datasets.files import (
+    Labelled,
+    LabelMatcher,
+    check_output,
+    inert,
+    read_labelled,
+    write_predictions,
+)
+from crepe_kim.datasets.files.cells import counted
+from crepe_kim.runtime.predictor import Predictor
+
+if TYPE_CHECKING:
+    from crepe_kim.experiments.comparison import Comparison
+
+CLASSES_SHOWN = 10
+SIGNIFICANT = 0.05
+
+
+def compare(
+    old: Annotated[Path, Argument(metavar="OLD", help="The folder of the model in use.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="The folder of the one to replace it.")],
+    file: LabelledFile,
+    *,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the fixed and the broken rows here.")
+    ] = None,
+    overwrite: Overwrite = False,
+    network: NetworkFile = None,
+    file_options: FileOptions,
+    as_json: AsJson = False,
+) -> None:
+    """Test whether a new model beats an old one on a labelled file."""
+    if out is not None:
+        check_output(out, overwrite=overwrite)
+    models = [open_model(folder, network) for folder in (old, new)]
+    # A model of several labels, if there is one, knows best how to read the file.
+    reader = max(reversed(models), key=lambda model: model.task.answer_key == "labels")
+    options, columns = file_options.for_reader(), reader.record.columns
+    data = read_labelled(file, options, trained_on=columns, keep_rows=out is not None)
+    note(data.reading.describe())
+    warn(*data.reading.warnings)
+    for folder, model in zip((old, new), models, strict=True):
+        warn(*(f"{folder}: {doubt}" for doubt in _unknown_labels(model, data)))
+
+    found = crepe_kim.compare(*models, data.texts, data.labels)
+    if as_json:
+        say_json(found.to_dict())
+    else:
+        _say_comparison(found, old, new)
+    if out is not None:
+        _write_changes(found, data, out, overwrite)
+
+
+def _unknown_labels(model: Predictor, data: Labelled) -> list[str]:
+    refusal = getattr(model.task, "out_of_scope", None)
+    matcher = LabelMatcher([*model.classes_.tolist(), *([] if refusal is None else [refusal])])
+    matcher.match(data.labels)
+    return matcher.warnings
+
+
+def _say_comparison(found: "Comparison", old: Path, new: Path) -> None:
+    name = "Accuracy" if found.micro_f1s is None else "Micro-F1"
+    before, after = map(percent, found.micro_f1s or found.accuracies)
+    low, high = (f"{100 * end:+.1f}" for end in found.difference_interval)
+    say(f"{name} on {counted(found.rows, 'row')} that neither model was trained on:")
+    say(f"  Old         {before}  ({old})")
+    say(f"  New         {after}  ({new})")
+    say(f"  Difference  {100 * found.difference:+.1f} points  (95% interval {low} to {high})")
+    verdict = "The difference could be chance"
+    if found.p_value < SIGNIFICANT:
+        verdict = f"The new model is {'better' if found.difference > 0 else 'worse'}"
+    say(f"{verdict} (p = {found.p_value:.2g}, {found.test}).")
+    say(f"The new model fixed {counted(found.fixed, 'row')} and broke {found.broken:,}.")
+    if moved := found.classes[:CLASSES_SHOWN]:
+        say_table(
+            ["Moved most", "Rows", "Old found", "New found", "Fixed", "Broken"],
+            [(inert(own.label, 40), own.rows, *own.found, own.fixed, own.broken) for own in moved],
+        )
+
+
+def _write_changes(found: "Comparison", data: Labelled, out: Path, overwrite: bool) -> None:
+    def cell(labels: list[str]) -> str | list[str]:
+        return labels[0] if found.micro_f1s is None else labels
+
+    changes = sorted(found.changes, key=lambda row: row.change)  # the broken ones first
+    added = ["row", "change", "old", "new"]
+    with write_predictions(out, data.columns, added, overwrite=overwrite) as write:
+        write(
+            [data.rows[row] for row, *_ in changes],
+            [(data.row_numbers[row], how, cell(old), cell(new)) for row, how, old, new in changes],
+        )
+    note(f"Wrote {counted(len(changes), 'row')} to {out}.")

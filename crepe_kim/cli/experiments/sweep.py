@@ -1,0 +1,76 @@
+"""crepe-kim sweep"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import crepe_kim
+from crepe_kim.cli import data
+from crepe_kim.cli.experiments.options import RunFolder, Seeds, TableOptions, WorkerOptions
+from crepe_kim.cli.file_options import FileOptions
+from crepe_kim.cli.options import ModelOptions
+from crepe_kim.cli.settings import read_settings, split_assignment
+from crepe_kim.cli.terminal import note, say_json
+from crepe_kim.errors import InputError
+
+
+def sweep(
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="Texts with their labels.")
+    ] = None,
+    *,
+    vary: Annotated[
+        list[str], Option(metavar="SETTING=VALUE", help="A value to try. Give it once for each.")
+    ],
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help="A paper's benchmark, in place of FILE.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(min=2, metavar="N", help="10, unless the benchmark has a test set.")
+    ] = None,
+    seeds: Seeds = 3,
+    out: RunFolder = None,
+    workers: WorkerOptions,
+    model_options: ModelOptions,
+    file_options: FileOptions,
+    output: TableOptions,
+) -> None:
+    """Vary one setting over seeds, and test each value against the first."""
+    if (file is None) == (dataset is None):
+        raise InputError("Give either a FILE or --dataset NAME.")
+    names, typed = zip(*map(split_assignment, vary), strict=True)
+    if len(set(names)) > 1 or len(typed) < 2:
+        raise InputError(
+            "Give --vary once for each value of one setting, as in --vary dropout=0.5 "
+            "--vary dropout=0.1."
+        )
+    rows = _benchmark_rows(dataset, folds) if dataset else _file_rows(file, file_options)
+    classifier = model_options.classifier(verbose=workers.verbose)
+    values = [read_settings(type(classifier), {names[0]: text})[names[0]] for text in typed]
+    with workers.running(out):
+        found = crepe_kim.sweep(
+            classifier,
+            **rows,
+            vary={names[0]: values},
+            seeds=seeds,
+            folds=folds,
+            out=out,
+            **asdict(workers),
+        )
+    if out is not None:
+        note(f"Wrote the table and the plot to {out / f'sweep-{found.setting}'}.*")
+    if output.as_json:
+        say_json(found.to_dict())
+    else:
+        heading = "The mean and standard deviation of the runs, in percent:"
+        output.show(heading, found.table(), [f"p is against the first value ({found.test})."])
+
+
+def _benchmark_rows(name: str, folds: int | None) -> dict[str, Any]:
+    benchmark = crepe_kim.load_benchmark(name)
+    if benchmark.test is not None and folds is not None:
+        raise InputError(f"{name} has a test set, which takes the place of folds; leave out --folds.")
+    held_out = {"test_data": benchmark.test, "validation_data": benchmark.validation}
+    return benchmark.train._asdict() | held_out

@@ -1,0 +1,207 @@
+"""One setting varied over seeds on the same folds, as in Zhang and Wallace's sensitivity study."""
+
+import json
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from sklearn.base import clone
+
+from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.datasets.files import inert
+from crepe_kim.errors import InputError
+from crepe_kim.experiments.answers import paired_p_value
+from crepe_kim.experiments.folds import (
+    Fold,
+    FoldResult,
+    Labelled,
+    Partition,
+    warn_of_crossing_copies,
+    with_unlabelled,
+)
+from crepe_kim.experiments.parallel import Workers
+from crepe_kim.experiments.runs import numbered, run_all, seed_range
+from crepe_kim.experiments.tables import Table
+from crepe_kim.reports.evaluation import Labels
+from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.storage import StrPath, atomic_file
+from crepe_kim.training.settings import Role, declared
+
+
+@dataclass(frozen=True)
+class SweptValue:
+    """How one value of the setting did.
+
+    Attributes:
+        value: As JSON holds it, with a file or function reduced to its name.
+        mean: Of its runs' scores.
+        std: Their standard deviation, or None for a single run.
+        runs: How many there were: the folds times the seeds.
+        p_value: Of the paired test against the first value, for which it is None.
+        scores: Each run's, seed after seed.
+    """
+
+    value: Any
+    mean: float
+    std: float | None
+    runs: int
+    p_value: float | None
+    scores: list[float]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What a sweep found.
+
+    Attributes:
+        setting: The name of the setting that was varied.
+        score: "accuracy", or "micro-F1" with several labels.
+        test: The name of the paired test.
+        results: One for each value, in the order given.
+    """
+
+    setting: str
+    score: str
+    test: str
+    results: list[SweptValue]
+
+    def table(self) -> Table:
+        """Return the results in percent, as a table whose `render` gives Markdown or LaTeX."""
+
+        def row(found: SweptValue) -> list[object]:
+            spread = "" if found.std is None else f" ± {100 * found.std:.1f}"
+            tested = ["-", "-"]
+            if found.p_value is not None:
+                tested = [f"{100 * (found.mean - self.results[0].mean):+.1f}", f"{found.p_value:.2g}"]
+            return [_shown(found.value), f"{100 * found.mean:.1f}{spread}", *tested, found.runs]
+
+        header = [self.setting, f"Test {self.score}", "Difference", "p", "Runs"]
+        return Table(header, list(map(row, self.results)))
+
+    def plot(self) -> Figure:
+        """Return a figure of each run's score, with each value's mean and standard deviation."""
+        figure = Figure(figsize=(7, 1.2 + 0.45 * len(self.results)), layout="constrained")
+        axes = figure.add_subplot(xlabel=f"Test {self.score}", ylabel=self.setting)
+        for position, found in enumerate(self.results):
+            axes.plot(found.scores, [position + 0.2] * found.runs, ".", color="grey", alpha=0.5)
+            axes.errorbar(found.mean, position, xerr=found.std, fmt="o", color="C0", capsize=4)
+        names = [inert(_shown(found.value), 40) for found in self.results]
+        axes.set_yticks(range(len(names)), names, parse_math=False, usetex=False)
+        axes.set_ylim(len(names) - 0.4, -0.5)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(axis="x", alpha=0.3)
+        return figure
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes as JSON holds them."""
+        return asdict(self)
+
+
+def sweep(
+    classifier: TextClassifier,
+    texts: Texts,
+    labels: Labels,
+    vary: Mapping[str, Sequence[Any]],
+    *,
+    seeds: int = 3,
+    folds: int | None = None,
+    test_data: Labelled | None = None,
+    validation_data: Labelled | None = None,
+    unlabelled: Texts | None = None,
+    out: StrPath | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> Sweep:
+    """Score each value of one setting on the same folds and seeds, and test it against the first.
+
+    Args:
+        classifier: It holds the other settings. Its `random_state` also deals the folds.
+        texts: A list, array or Series of strings.
+        labels: Their labels, in any form that `fit` takes.
+        vary: The setting and its values, such as `{"network": [None, my_builder]}`.
+        seeds: How many times to fit each fold, each time with the next seed for the weights.
+        folds: How many folds to make; ten, unless there is `test_data`.
+        test_data: Texts and a label, or a list of them, for each, to score on in place of folds.
+        validation_data: With `test_data`, the texts and labels that choose the epoch.
+        unlabelled: More texts for the classifier's teacher. A fold's test texts are removed.
+        out: A folder for the table, the plot and each finished fit, which is never made twice.
+        jobs: How many processes fit at once; -1 for every core.
+        scheduler: The address of a Dask cluster to fit on.
+
+    Returns:
+        Each value's mean, spread and p-value.
+    """
+    workers, texts = Workers(jobs, scheduler), as_texts(texts)
+    name, candidates = _candidates(classifier, vary)
+    seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
+    if test_data is None and validation_data is None:
+        partition = Partition.deal(texts, labels, 10 if folds is None else folds, seed_list[0])
+        parts, unlabelled = partition.folds(), partition.texts_to_teach(classifier, unlabelled)
+    elif test_data is not None and folds is None:
+        parts = [Fold((texts, list(labels)), (as_texts(test_data[0]), list(test_data[1])), validation_data)]
+    else:
+        raise InputError("A sweep scores on folds or on test rows, which validation rows need too.")
+    warn_of_crossing_copies(parts)
+    runs = run_all(candidates, numbered(with_unlabelled(parts, unlabelled)), seed_list, workers, out)
+
+    first = next(iter(runs.values()))
+    found = Sweep(
+        setting=name,
+        score=first[0][0].test.headline[0],
+        test="corrected resampled t-test" if len(parts) > 1 else "t-test over rows and seeds",
+        results=[
+            _summary(candidates[title].portable_settings()[name], own, first)
+            for title, own in runs.items()
+        ],
+    )
+    if out is not None:
+        _write(found, Path(out).expanduser())
+    return found
+
+
+def _candidates(
+    classifier: TextClassifier, vary: Mapping[str, Sequence[Any]]
+) -> tuple[str, dict[str, TextClassifier]]:
+    if len(vary) != 1:
+        raise InputError("A sweep varies one setting; name one, or use tune to search several.")
+    [(name, values)] = vary.items()
+    if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or len(values) < 2:
+        raise InputError(f"A sweep compares values; give two or more for {name}.")
+    candidates = {}
+    for value in values:
+        candidate = clone(classifier).set_params(**{name: value})
+        if name == "random_state" or declared(classifier)[name].role is Role.DISPLAY:
+            raise InputError(f"{name} does not change the model; vary another setting.")
+        candidate.check_settings()
+        candidate.checksums()  # every file is found before the first fit
+        title = f"{name}={_shown(candidate.portable_settings()[name]):.60}"
+        while title in candidates:  # two files or functions may have one name
+            title += "+"
+        candidates[title] = candidate
+    return name, candidates
+
+
+def _summary(value: Any, own: list[list[FoldResult]], first: list[list[FoldResult]]) -> SweptValue:
+    before, after = ([[fold.answers for fold in folds] for folds in runs] for runs in (first, own))
+    scores = [answers.score for folds in after for answers in folds]
+    spread = statistics.stdev(scores) if len(scores) > 1 else None
+    p_value = None if own is first else paired_p_value(before, after)
+    return SweptValue(value, statistics.fmean(scores), spread, len(scores), p_value, scores)
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value).replace("null", "none")
+
+
+def _write(found: Sweep, folder: Path) -> None:
+    texts = {"md": found.table().render(), "tex": found.table().render("latex")}
+    for suffix, text in (texts | {"json": json.dumps(found.to_dict(), indent=1) + "\n"}).items():
+        with atomic_file(folder / f"sweep-{found.setting}.{suffix}") as draft:
+            draft.write_text(text, "utf-8")
+    with atomic_file(folder / f"sweep-{found.setting}.png") as draft:
+        found.plot().savefig(draft, dpi=150)

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import f1_score
+
+from crepe_kim.experiments.significance import (
+    accuracy_difference,
+    micro_f1_difference,
+    p_value_over_folds,
+    p_value_over_rows,
+)
+
+
+@pytest.mark.parametrize(("fixed", "broken"), [(121, 64), (3, 9), (5, 5), (1, 0), (0, 40)])
+def test_mcnemars_test_is_scipys_exact_binomial_test(fixed, broken):
+    found = accuracy_difference(fixed, broken, 3_000)
+    assert found.p_value == pytest.approx(stats.binomtest(fixed, fixed + broken).pvalue)
+    assert found.interval[0] < found.value == (fixed - broken) / 3_000 < found.interval[1]
+
+
+def test_models_that_never_differ():
+    value, (low, high), p_value = accuracy_difference(0, 0, 100)
+    assert (value, p_value, low) == (0, 1, -high)
+    counts = np.array([[1, 2], [0, 3]])
+    assert micro_f1_difference(counts, counts) == (0, (0, 0), 1)
+    assert p_value_over_folds(np.zeros((2, 5))) == p_value_over_rows(np.zeros((2, 5))) == 1
+
+
+@pytest.mark.parametrize("rows", [60, 2_000])
+def test_the_interval_covers_the_true_difference_as_often_as_it_claims(rows):
+    draws = np.random.default_rng(0).multinomial(rows, [0.08, 0.03, 0.89], 1_000)
+    intervals = [accuracy_difference(fixed, broken, rows).interval for fixed, broken, _ in draws]
+    assert 0.93 < np.mean([low < 0.05 < high for low, high in intervals]) < 0.98
+
+
+def test_the_bootstrap_agrees_with_scipys():
+    rng = np.random.default_rng(0)
+    truth = rng.random((400, 6)) < 0.3
+    given = [truth ^ (rng.random(truth.shape) < errors) for errors in (0.1, 0.09)]
+    counts = [np.column_stack([(own & truth).sum(1), own.sum(1) + truth.sum(1)]) for own in given]
+    found = micro_f1_difference(*counts)
+    old, new = (f1_score(truth, own, average="micro") for own in given)
+    assert found.value == pytest.approx(new - old)
+
+    def difference(right_old, all_old, right_new, all_new, axis):
+        return 2 * (right_new.sum(axis) / all_new.sum(axis) - right_old.sum(axis) / all_old.sum(axis))
+
+    np.random.seed(0)  # noqa: NPY002, since SciPy renamed its own argument
+    expected = stats.bootstrap(np.hstack(counts).T, difference, paired=True, method="percentile")
+    assert found.interval == pytest.approx(tuple(expected.confidence_interval), abs=0.002)
+    drawn = expected.bootstrap_distribution
+    assert found.p_value == pytest.approx(2 * min(np.mean(drawn < 0), np.mean(drawn > 0)), abs=0.02)
+
+
+def test_the_t_tests_are_scipys_with_a_wider_variance():
+    differences = np.random.default_rng(0).normal(0.3, size=(1, 10))
+    plain = stats.ttest_1samp(differences[0], 0)
+    assert p_value_over_rows(differences) == pytest.approx(plain.pvalue)
+    corrected = plain.statistic / np.sqrt(1 + 10 / 9)
+    assert p_value_over_folds(differences) == pytest.approx(2 * stats.t.sf(abs(corrected), 9))
+
+
+def test_overlapping_folds_raise_few_false_alarms():
+    """Two nearest-mean learners read different features, which are equally good or not."""
+    rng = np.random.default_rng(0)
+    signs = np.resize([1, -1], (10, 20))[..., None]  # [folds, rows, 1]
+
+    def scores(signal):
+        features = signal * signs + rng.normal(size=(10, 20, 30))
+        sums = (signs * features).sum(axis=1)
+        directions = sums.sum(axis=0) - sums  # each fold learns from the others
+        return ((signs * features * directions[:, None]).sum(axis=2) > 0).mean(axis=1)
+
+    equal = np.array([scores(0.1) - scores(0.1) for _ in range(1_000)])
+    assert np.mean(stats.ttest_1samp(equal, 0, axis=1).pvalue < 0.05) > 0.07
+    assert np.mean([p_value_over_folds(found[None]) < 0.05 for found in equal]) < 0.05
+    better = [p_value_over_folds((scores(0.25) - scores(0.1))[None]) for _ in range(100)]
+    assert np.median(better) < 0.05
+
+
+def test_lucky_seeds_raise_few_false_alarms_on_one_test_set():
+    rng = np.random.default_rng(0)
+
+    def marks():
+        ease = rng.normal(size=500) + rng.normal(1, 0.15, size=(3, 1))  # of the row, and the seed
+        return (ease + rng.normal(size=(3, 500)) > 0).astype(float)
+
+    equal = [marks() - marks() for _ in range(500)]
+    assert np.mean([stats.ttest_1samp(found.mean(0), 0).pvalue < 0.05 for found in equal]) > 0.1
+    assert np.mean([p_value_over_rows(found) < 0.05 for found in equal]) < 0.08

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.model_selection import StratifiedKFold
+
+from crepe_kim import InputError
+from crepe_kim.experiments.splitting import NEVER_TESTED, assign_folds
+
+
+def one_hot(targets):
+    return sparse.csr_array(np.eye(max(targets) + 1)[targets])
+
+
+def test_classes_that_fill_every_fold_get_scikit_learns_folds():
+    targets = np.random.default_rng(0).integers(4, size=90)
+    expected = StratifiedKFold(5, shuffle=True, random_state=3).split(targets, targets)
+    for groups in None, np.arange(90)[::-1]:
+        assigned = assign_folds(one_hot(targets), 5, 3, groups)
+        expected = list(expected)
+        assert [np.flatnonzero(assigned == fold).tolist() for fold in range(5)] == [
+            tested.tolist() for _, tested in expected
+        ]
+
+
+def test_a_single_row_is_never_tested_and_small_classes_are_spread():
+    targets = np.repeat([0, 1, 2, 3], [1, 2, 3, 15])
+    assigned = assign_folds(one_hot(targets), 5, 0)
+    assert np.flatnonzero(assigned == NEVER_TESTED).tolist() == [0]
+    assert [len(set(assigned[targets == label])) for label in (1, 2, 3)] == [2, 3, 5]
+    assert np.bincount(assigned[1:]).tolist() == [4] * 5
+    assert (assigned != assign_folds(one_hot(targets), 5, 1)).any()
+
+
+@given(st.integers(0, 10_000), st.integers(2, 5), st.booleans())
+def test_every_fold_trains_on_every_label_and_groups_stay_together(seed, folds, grouped):
+    rng = np.random.default_rng(seed)
+    truth = rng.random((80, 12)) < 0.5 ** np.linspace(1, 6, 12)
+    groups = rng.integers(50, size=80) if grouped else np.arange(80)
+    assigned = assign_folds(sparse.csr_array(truth), folds, seed, groups)
+    assert set(assigned) - {NEVER_TESTED} == set(range(folds))
+    for fold in range(folds):
+        assert (truth[assigned != fold].any(axis=0) == truth.any(axis=0)).all()
+    assert len(set(zip(groups, assigned, strict=True))) == len(set(groups))
+
+
+def test_several_labels_are_spread_more_evenly_than_by_chance():
+    rng = np.random.default_rng(0)
+    truth = rng.random((600, 30)) < 0.5 ** np.linspace(2, 6, 30)
+
+    def unevenness(assigned):
+        return np.std([truth[assigned == fold].sum(axis=0) for fold in range(5)], axis=0).mean()
+
+    dealt = assign_folds(sparse.csr_array(truth), 5, 0)
+    assert unevenness(dealt) < unevenness(np.arange(600) % 5) / 2
+
+
+def test_the_only_row_with_two_labels_stays_in_training():
+    truth = np.eye(2)[np.arange(12) % 2]
+    truth[5] = 1
+    assert assign_folds(sparse.csr_array(truth), 3, 0)[5] == NEVER_TESTED
+
+
+@pytest.mark.parametrize(("folds", "cause"), [(1, "two or more"), (5, "Only 4 row")])
+def test_mistakes(folds, cause):
+    with pytest.raises(InputError, match=cause):
+        assign_folds(one_hot([0, 0, 1, 1, 2]), folds, 0)
