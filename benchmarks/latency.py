@@ -105,7 +105,9 @@ def measure_wheels(model, max_size, folder, rows_file):
     for name, size in {"small": max_size, "whole": None}.items():
         wheel = export_wheel(model, folder / "wheels", name=name, max_size=size)
         pip = [sys.executable, "-m", "pip", "--python", python, "--quiet"]
-        subprocess.run([*pip, "install", wheel.path], check=True, env=os.environ | {"PYTHONPATH": ""})
+        subprocess.run(
+            [*pip, "install", wheel.path], check=True, env=os.environ | {"PYTHONPATH": ""}
+        )
         ways[name] = measure(name, wheel.path, rows_file, python)
         ways[name] |= {"model_mb": wheel.size / 1e6, "installed_mb": megabytes(packages)}
         subprocess.run([*pip, "uninstall", "--yes", name], check=True)

@@ -71,7 +71,14 @@ def kim_distances():
         "Without vectors": [cell for cell in cells if not cell.vectors],
         "With GloVe for word2vec": [cell for cell in cells if cell.vectors],
     }
-    header = ["Kim's cells", "Count", "Mean distance", "Signed mean", "Cells below", "Furthest below"]
+    header = [
+        "Kim's cells",
+        "Count",
+        "Mean distance",
+        "Signed mean",
+        "Cells below",
+        "Furthest below",
+    ]
     return markdown(header, (row(*group) for group in groups.items()))
 
 

@@ -18,7 +18,7 @@ def pytest_configure(config):
         "Crepe needs tens of thousands",
         "After two epochs",
         ".* lacks most",
-        ".* texts too",
+        ".* rows were used to train",
     ):
         config.addinivalue_line("filterwarnings", f"ignore:{start}")
 

@@ -4,6 +4,7 @@ import difflib
 import secrets
 from collections.abc import Sequence
 from contextlib import nullcontext
+from inspect import getattr_static
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -102,8 +103,8 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
             checkpoint = folder and Checkpoint(folder, fresh.identity(data), resume=resume)
             fresh.build(data)
             fresh.train(data, callbacks=callbacks, checkpoint=checkpoint)
-        vars(self).pop("_pickled", None)
-        vars(self).update(vars(fresh) | self.get_params(deep=False))
+        self.__dict__.pop("_pickled", None)
+        self.__dict__.update(vars(fresh) | self.get_params(deep=False))
         return self
 
     def prepare(
@@ -149,15 +150,20 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
             callbacks: Keras callbacks.
             checkpoint: What saves and restores the run.
         """
-        span = {"first_epoch": first_epoch, "last_epoch": last_epoch}
         trained = steps.train_model(
-            self.trained_, self, data, **span, callbacks=callbacks, checkpoint=checkpoint  # type: ignore[arg-type]
+            self.trained_,
+            self,
+            data,
+            first_epoch=first_epoch,
+            last_epoch=last_epoch,
+            callbacks=callbacks,
+            checkpoint=checkpoint,
         )
         run = checkpoint.identity if checkpoint else None
         self._hold(trained.with_record(run=run), checkpoint and checkpoint.path.parent.resolve())
 
-    @staticmethod
-    def build_network(architecture: dict[str, Any], **start: Any) -> keras.Model:
+    @classmethod
+    def build_network(cls, architecture: dict[str, Any], **start: Any) -> keras.Model:
         """Build the network. A subclass may override this, as `network=` replaces it.
 
         Args:
@@ -167,7 +173,7 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         Returns:
             An uncompiled model.
         """
-        raise NotImplementedError
+        return ARCHITECTURES[cls.kind].build(architecture, **start)
 
     def epochs_for(self, data: TrainingData) -> int:
         """Return how many epochs a fit on the prepared `data` takes."""
@@ -191,7 +197,9 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
 
     def _architecture(self) -> Architecture:
         stock = ARCHITECTURES[self.kind]
-        is_overridden = self.build_network != stock.build
+        is_overridden = (
+            getattr_static(self, "build_network") is not vars(TextClassifier)["build_network"]
+        )
         if is_overridden and self.network is not None:
             raise InputError("network= and an overridden build_network both name one; keep one.")
         if is_overridden:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.training.architectures import ARCHITECTURES
 from crepe_kim.training.settings import CrepeSettings, with_settings_in_docstring
 
 
@@ -18,4 +17,3 @@ class CrepeClassifier(CrepeSettings, TextClassifier):
     """
 
     kind: ClassVar[str] = "crepe"
-    build_network = staticmethod(ARCHITECTURES[kind].build)

@@ -29,7 +29,9 @@ def _view(path: str, meaning: str) -> Any:
 
     def changed(holder: Any, names: list[str], value: Any) -> Any:
         name, *rest = names
-        return replace(holder, **{name: changed(getattr(holder, name), rest, value) if rest else value})
+        return replace(
+            holder, **{name: changed(getattr(holder, name), rest, value) if rest else value}
+        )
 
     def put(self: "Fitted", value: Any) -> None:
         self._trained = changed(self.trained_, path.split("."), value)
@@ -54,6 +56,7 @@ class Fitted:
     architecture_ = _view("record.architecture", "The builder's arguments.")
     seed_ = _view("record.seed", "The seed that it was fitted with.")
     columns_ = _view("record.columns", "The training file's columns, or None.")
+    source_ = _view("record.source", "The training files' names, for the report, or None.")
     vectors_ = _view("record.vectors", "The word vectors' name, checksum and coverage, or None.")
     run_ = _view("record.run", "What a resumed run had to repeat, or None.")
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.training.architectures import ARCHITECTURES
 from crepe_kim.training.settings import KimSettings, with_settings_in_docstring
 
 
@@ -21,4 +20,3 @@ class KimClassifier(KimSettings, TextClassifier):
     """
 
     kind: ClassVar[str] = "kim"
-    build_network = staticmethod(ARCHITECTURES[kind].build)

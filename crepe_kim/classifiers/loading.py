@@ -29,6 +29,7 @@ def load(folder: StrPath) -> TextClassifier:
     if record.network is None and len(settings) < len(record.settings):  # a subclass may add some
         raise too_new(Path(folder))
     # Only the name of the builder is kept, so that a new fit asks for it and imports nothing.
-    classifier = kind(**settings | {"network": record.network and f"<{record.network}>"})
+    settings["network"] = record.network and f"<{record.network}>"
+    classifier = kind(**settings)
     classifier._hold(trained)
     return classifier

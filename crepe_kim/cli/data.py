@@ -1,5 +1,7 @@
 """Reading labelled files for the verbs that train, and saying what is doubtful about them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,77 +14,82 @@ from crepe_kim.datasets.files import (
     check_data,
     count_overlap,
     read_labelled,
+    read_labelled_files,
+    read_texts,
 )
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError
 
 
-class Parts(NamedTuple):
+class Split(NamedTuple):
     training: Labelled
     validation: Labelled | None
     test: Labelled | None
 
 
-def read_training_file(path: Path, options: ReadOptions) -> Labelled:
-    data = read_labelled(path, options)
-    note(data.reading.describe())
-    warn(*data.reading.warnings)
+def read_training_files(
+    paths: Sequence[Path], options: ReadOptions, *, keep_rows: bool = False
+) -> Labelled:
+    data = read_labelled_files(paths, options, keep_rows=keep_rows)
+    for reading in data.readings:
+        note(reading.describe())
+        warn(*reading.warnings)
     check = check_data(data.texts, data.labels)
     if check.mostly_unique_labels or len(check.labels) == 1:
         raise InputError(check.warnings[0])
-    note(f"{counted(check.rows, 'row')} in {len(check.labels):,} classes.")
+    kind = "with {:,} labels" if data.reading.multi_label else "in {:,} classes"
+    note(f"{counted(check.rows, 'row')} {kind.format(len(check.labels))}.")
     warn(*check.warnings)
     return data
 
 
-def read_parts(path: Path, held_out: HeldOutOptions, options: ReadOptions) -> Parts:
-    training = read_training_file(path, options)
+def read_unlabelled(paths: Sequence[Path], options: ReadOptions, training: Labelled) -> list[str]:
+    """The texts of the files that --unlabelled names."""
+    texts = []
+    for path in paths:
+        found = read_texts(path, options, training.reading.trained_on)
+        note(f"Read {counted(len(found), 'unlabelled text')} from {path.name}.")
+        texts += found
+    return texts
+
+
+def read_split(paths: Sequence[Path], held_out: HeldOutOptions, options: ReadOptions) -> Split:
+    training = read_training_files(paths, options)
     validation, test = (
         None if file is None else _read_held_out_file(file, options, training)
         for file in (held_out.validation_file, held_out.test_file)
     )
-    return Parts(training, validation, test)
+    if validation and (shared := count_overlap(training.texts, validation.texts)):
+        warn(
+            f"{shared:,} of the {len(validation.texts):,} validation rows are also training "
+            "rows, which flatters the validation score."
+        )
+    return Split(training, validation, test)
 
 
-def settle(parts: Parts, held_out: HeldOutOptions, seed: int | None) -> Parts:
-    """Draws any test rows that are to come from the training file, and warns of shared texts."""
-    if held_out.test_fraction is not None:
-        training, test = _split_off_test(parts.training, held_out.test_fraction, seed or 0)
-        parts = parts._replace(training=training, test=test)
-    _warn_of_overlap(parts)
-    return parts
+def with_test_fraction(split: Split, fraction: float | None, seed: int | None) -> Split:
+    """Draws the test rows that are to come from the training files."""
+    if fraction is None:
+        return split
+    from crepe_kim.training.tasks import read_labels
+
+    data = split.training
+    task, examples, positions = read_labels(data.texts, data.labels)
+    training, test = (
+        replace(data, texts=[data.texts[i] for i in rows], labels=[data.labels[i] for i in rows])
+        for rows in map(positions.take, task.hold_out(examples.targets, fraction, seed or 0))
+    )
+    if not test.texts:
+        raise InputError("No class has a second row to hold out for the test; add more rows.")
+    note(f"Held out {counted(len(test.texts), 'row')} for the test.")
+    return split._replace(training=training, test=test)
 
 
 def _read_held_out_file(path: Path, options: ReadOptions, training: Labelled) -> Labelled:
     """Its labels come back spelled as the training file spells them."""
     data = read_labelled(path, options, trained_on=training.reading.trained_on)
-    matcher = LabelMatcher(dict.fromkeys(training.labels))
+    matcher = LabelMatcher(training.classes)
     data.labels = matcher.match(data.labels)
     note(data.reading.describe())
     warn(*data.reading.warnings, *matcher.warnings)
     return data
-
-
-def _split_off_test(data: Labelled, fraction: float, seed: int) -> tuple[Labelled, Labelled]:
-    from crepe_kim.training.data import number_classes
-    from crepe_kim.training.sampling import hold_out
-
-    rows, classes = number_classes(data.texts, data.labels)
-    kept, held_out = (
-        Labelled([data.texts[i] for i in part], [data.labels[i] for i in part], data.reading)
-        for part in hold_out(rows.targets, classes.tolist(), fraction, seed)
-    )
-    note(f"Held out {counted(len(held_out.texts), 'row')} for the test.")
-    return kept, held_out
-
-
-def _warn_of_overlap(parts: Parts) -> None:
-    """Each part is compared with those before it."""
-    given = [(name, data) for name, data in parts._asdict().items() if data is not None]
-    for position, (name, data) in enumerate(given):
-        for earlier_name, earlier in given[:position]:
-            if shared := count_overlap(earlier.texts, data.texts):
-                warn(
-                    f"The {earlier_name} data also holds the text of "
-                    f"{counted(shared, f'{name} row')}, which flatters the {name} score."
-                )

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
 
 LabelledFile = Annotated[Path, Argument(metavar="FILE", help="Texts with their labels.")]
+LabelledFiles = Annotated[
+    list[Path], Argument(metavar="FILE...", help="Texts with their labels, in one file or several.")
+]
 ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that train or tune wrote.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
@@ -27,6 +30,9 @@ Preset = Annotated[
 class SettingOptions:
     vectors: Annotated[
         str | None, Option(metavar="FILE", help="Pretrained word vectors, or a gensim-data name.")
+    ] = None
+    network: Annotated[
+        str | None, Option(metavar="FILE.py:FUNCTION", help="The builder of your own network.")
     ] = None
     epochs: Annotated[int | None, Option(metavar="N", help="Passes over the rows.")] = None
     seed: Annotated[int | None, Option(metavar="N", help="Of every split and weight.")] = None
@@ -44,7 +50,8 @@ class SettingOptions:
         return read_settings(CLASSIFIERS[model], self._as_typed())
 
     def _flags(self) -> dict[str, Any]:
-        return {"vectors": self.vectors, "epochs": self.epochs, "random_state": self.seed}
+        names = "vectors", "network", "epochs"
+        return {name: getattr(self, name) for name in names} | {"random_state": self.seed}
 
     def _as_typed(self) -> dict[str, str]:
         typed = {name: str(value) for name, value in self._flags().items() if value is not None}
@@ -78,7 +85,7 @@ class ModelOptions(SettingOptions):
         settings = {"verbose": verbose} | self.settings(self.model)
         classifier = CLASSIFIERS[self.model].from_preset(self.preset, **settings)
         classifier.check_settings()
-        note(f"Model {self.model}, preset {self.preset}, variant {variant_of(classifier)}.")
+        note(f"Model {self.model}, preset {self.preset}, variant {classifier.variant_in_use}.")
         return classifier
 
     def _flags(self) -> dict[str, Any]:
@@ -104,7 +111,3 @@ class HeldOutOptions:
             raise InputError("--test and --test-fraction both name test rows; keep one.")
         if fraction is not None and not 0 < fraction < 1:
             raise InputError(f"--test-fraction cannot be {fraction}; give a share such as 0.2.")
-
-
-def variant_of(classifier: Any) -> str:
-    return classifier.variant_in_use if classifier.kind == "kim" else classifier.size

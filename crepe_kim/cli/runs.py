@@ -44,6 +44,7 @@ def fit_and_save(
             )
     classifier.fit(*rows, held_out, run_dir=out, resume=resume, overwrite=overwrite)
     classifier.columns_ = training.reading.trained_on
+    classifier.source_ = ", ".join(reading.name for reading in training.readings)
     # An earlier model is only still there if this run, or the one it resumes, had --overwrite.
     classifier.save(out, overwrite=True)
     note(f"Saved the model, as it was after epoch {classifier.best_epoch_}, in {out}.")

@@ -3,7 +3,7 @@
 import json
 import shlex
 from contextlib import suppress
-from typing import Any, get_type_hints
+from typing import Any
 
 from crepe_kim.errors import InputError
 
@@ -18,9 +18,11 @@ def split_assignment(assignment: str) -> tuple[str, str]:
 
 
 def read_settings(classifier_class: Any, typed: dict[str, str]) -> dict[str, Any]:
+    from crepe_kim.training.settings import declared
+
     classifier_class().set_params(**typed)  # refuses an unknown name, and suggests a near one
-    annotations = get_type_hints(classifier_class, include_extras=True)
-    return {name: read_value(text, annotations[name]) for name, text in typed.items()}
+    known = declared(classifier_class)
+    return {name: read_value(text, known[name].annotation) for name, text in typed.items()}
 
 
 def read_value(text: str, annotation: Any) -> Any:

@@ -1,36 +1,35 @@
 """crepe-kim train"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
 from crepe_kim.cli import data, runs
-from crepe_kim.cli.evaluate import assess
+from crepe_kim.cli.evaluate import score_chunks
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import (
     AsJson,
     HeldOutOptions,
-    LabelledFile,
+    LabelledFiles,
     ModelOptions,
     Overwrite,
-    variant_of,
 )
 from crepe_kim.cli.scores import say_held_out, write_report
 from crepe_kim.cli.terminal import say_json
 from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.datasets.files import Labelled
 from crepe_kim.datasets.files.reader import CHUNK_ROWS
+from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.manifest import REPORT
 from crepe_kim.storage import locked
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
-    from crepe_kim.reports.assessment import Assessment
 
 
 def train(
-    file: LabelledFile,
+    files: LabelledFiles,
     *,
     out: Annotated[Path, Option(metavar="DIR", help="Where the model and its report go.")],
     held_out: HeldOutOptions,
@@ -43,44 +42,45 @@ def train(
     """Train a classifier, score it and save it."""
     with on_interrupt("To go on, run the same command with --resume."), locked(out):
         runs.check_folder(out, resume=resume, overwrite=overwrite)
-        parts = data.read_parts(file, held_out, file_options.for_reader())
+        split = data.read_split(files, held_out, file_options.for_reader())
         classifier = model_options.classifier()
-        training, validation, test = data.settle(parts, held_out, classifier.random_state)
+        seed = cast(int | None, classifier.random_state)
+        training, validation, test = data.with_test_fraction(split, held_out.test_fraction, seed)
         classifier = runs.fit_and_save(
             classifier, training, validation, out, resume=resume, overwrite=overwrite
         )
-        assessments = _assessments(classifier, test)
+        evaluations = _evaluations(classifier, test)
         try:
             if not (out / REPORT).exists():  # it does if the run had already finished
-                write_report(out / REPORT, classifier, assessments, overwrite=False)
+                write_report(out / REPORT, classifier.trained_, evaluations, overwrite=False)
         finally:
             if as_json:
-                say_json(_as_json(classifier, model_options.preset, assessments))
+                say_json(_as_json(classifier, model_options.preset, evaluations))
             else:
-                say_held_out(assessments)
+                say_held_out(evaluations, classifier.trained_)
 
 
-def _assessments(classifier: "TextClassifier", test: Labelled | None) -> dict[str, "Assessment"]:
+def _evaluations(classifier: "TextClassifier", test: Labelled | None) -> dict[str, Evaluation]:
     found = {}
     if test is not None:
         chunks = (
             (test.texts[start : start + CHUNK_ROWS], test.labels[start : start + CHUNK_ROWS])
             for start in range(0, len(test.texts), CHUNK_ROWS)
         )
-        found["test"] = assess(classifier, chunks)
+        found["test"] = score_chunks(classifier.trained_, chunks)
     if classifier.validation_ is not None:
         found["validation"] = classifier.validation_
     return found
 
 
 def _as_json(
-    classifier: "TextClassifier", preset: str, assessments: dict[str, "Assessment"]
+    classifier: "TextClassifier", preset: str, evaluations: dict[str, Evaluation]
 ) -> dict[str, Any]:
     return {
         "model": classifier.kind,
         "preset": preset,
-        "variant": variant_of(classifier),
+        "variant": classifier.variant_in_use,
         "best_epoch": classifier.best_epoch_,
         "validation": None,
-        **{name: assessment.to_dict() for name, assessment in assessments.items()},
+        **{name: evaluation.to_dict() for name, evaluation in evaluations.items()},
     }

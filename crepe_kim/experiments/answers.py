@@ -29,7 +29,9 @@ def given_labels(predictions: Predictions) -> list[list[Label]]:
 
 
 def as_list(labels: Label | Sequence[Label]) -> list[Label]:
-    return list(labels) if isinstance(labels, Sequence) and not isinstance(labels, str) else [labels]
+    return (
+        list(labels) if isinstance(labels, Sequence) and not isinstance(labels, str) else [labels]
+    )
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ class Answers:
 
     def pack(self) -> str:
         """About a byte for each row, as text."""
-        return base64.b64encode(zlib.compress(json.dumps([self.true, self.given]).encode(), 9)).decode()
+        return base64.b64encode(
+            zlib.compress(json.dumps([self.true, self.given]).encode(), 9)
+        ).decode()
 
     @classmethod
     def unpack(cls, packed: str) -> Self:

@@ -44,7 +44,9 @@ class Cell:
         self.folds = benchmark_folds(benchmark, self.seed)
         self.result = _describe(classifier, benchmark, variant, len(self.folds))
         if classifier.get_params().get("vocabulary", ()) is None:
-            classifier.set_params(vocabulary=corpus_vocabulary(benchmark, classifier.make_tokenizer()))
+            classifier.set_params(
+                vocabulary=corpus_vocabulary(benchmark, classifier.make_tokenizer())
+            )
 
     @contextmanager
     def opened(self) -> Iterator[None]:

@@ -149,7 +149,9 @@ def compare(
         broken=broken,
         classes=_class_changes(before, after),
         changes=[
-            RowChange(kept[n], "fixed" if is_right[n] else "broken", before.given[n], after.given[n])
+            RowChange(
+                kept[n], "fixed" if is_right[n] else "broken", before.given[n], after.given[n]
+            )
             for n in np.flatnonzero(was_right != is_right)
         ],
     )

@@ -86,7 +86,9 @@ class Partition:
             truth = sparse.csr_array(targets)
         else:
             truth = sparse.csr_array((np.ones(len(texts)), (np.arange(len(texts)), targets)))
-        assigned = assign_folds(truth, folds, seed, fingerprints(texts) if copies_together else None)
+        assigned = assign_folds(
+            truth, folds, seed, fingerprints(texts) if copies_together else None
+        )
         if untested := int((assigned == NEVER_TESTED).sum()):
             warnings.warn(
                 f"{untested:,} row(s) stay in every fold's training rows and are not scored, "
@@ -98,7 +100,9 @@ class Partition:
         others = [given[row] for row in np.setdiff1d(np.arange(len(given)), positions)]
         return cls(texts, labels, task.classes, truth, positions, assigned, others)
 
-    def texts_to_teach(self, classifier: TextClassifier, unlabelled: Texts | None) -> list[str] | None:
+    def texts_to_teach(
+        self, classifier: TextClassifier, unlabelled: Texts | None
+    ) -> list[str] | None:
         """As in `fit`, a teacher also labels the rows that have no label."""
         own = [] if classifier.teacher is None else self.without_label
         return own + ([] if unlabelled is None else as_texts(unlabelled)) or None

@@ -14,7 +14,9 @@ KIM_FOLDS = 10
 Settings = dict[str, Any]
 
 
-def cell_settings(model: str, dataset: str, variant: str, given: Settings | None = None) -> Settings:
+def cell_settings(
+    model: str, dataset: str, variant: str, given: Settings | None = None
+) -> Settings:
     """What a cell of the table changes in the paper's preset, with the settings that were given.
 
     One command runs many variants, so a file that a variant does not use is left out.

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from crepe_kim.errors import InputError
-from crepe_kim.experiments.published import PUBLISHED
 from crepe_kim.experiments.answers import Answers, paired_p_value
+from crepe_kim.experiments.published import PUBLISHED
 from crepe_kim.experiments.tables import Table
 from crepe_kim.reports.evaluation import Evaluation, evaluate_labels
 from crepe_kim.storage import StrPath, atomic_file

@@ -77,7 +77,10 @@ class Sweep:
             spread = "" if found.std is None else f" ± {100 * found.std:.1f}"
             tested = ["-", "-"]
             if found.p_value is not None:
-                tested = [f"{100 * (found.mean - self.results[0].mean):+.1f}", f"{found.p_value:.2g}"]
+                tested = [
+                    f"{100 * (found.mean - self.results[0].mean):+.1f}",
+                    f"{found.p_value:.2g}",
+                ]
             return [_shown(found.value), f"{100 * found.mean:.1f}{spread}", *tested, found.runs]
 
         header = [self.setting, f"Test {self.score}", "Difference", "p", "Runs"]
@@ -143,11 +146,17 @@ def sweep(
         partition = Partition.deal(texts, labels, 10 if folds is None else folds, seed_list[0])
         parts, unlabelled = partition.folds(), partition.texts_to_teach(classifier, unlabelled)
     elif test_data is not None and folds is None:
-        parts = [Fold((texts, list(labels)), (as_texts(test_data[0]), list(test_data[1])), validation_data)]
+        parts = [
+            Fold(
+                (texts, list(labels)), (as_texts(test_data[0]), list(test_data[1])), validation_data
+            )
+        ]
     else:
         raise InputError("A sweep scores on folds or on test rows, which validation rows need too.")
     warn_of_crossing_copies(parts)
-    runs = run_all(candidates, numbered(with_unlabelled(parts, unlabelled)), seed_list, workers, out)
+    runs = run_all(
+        candidates, numbered(with_unlabelled(parts, unlabelled)), seed_list, workers, out
+    )
 
     first = next(iter(runs.values()))
     found = Sweep(

@@ -30,7 +30,9 @@ def export_model(
     if min_confidence is not None:
         model = replace(model, task=model.task.with_min_confidence(min_confidence))
     if format != "wheel":
-        (export_onnx if format == "onnx" else export_saved_model)(model, folder, overwrite=overwrite)
+        (export_onnx if format == "onnx" else export_saved_model)(
+            model, folder, overwrite=overwrite
+        )
         return
     from crepe_kim.formats.wheel import export_wheel
 

@@ -30,7 +30,9 @@ def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
         return task.tensors(model.blend.join({"cnn": scores}))
 
     descriptions = {
-        "vocabulary.json": {token: n for n, token in enumerate(client.tokens, cnn.encoder.first_known_id)},
+        "vocabulary.json": {
+            token: n for n, token in enumerate(client.tokens, cnn.encoder.first_known_id)
+        },
         "labels.json": task.classes.tolist(),
         "tokenizer.json": {"steps": cnn.encoder.steps(), **client.rules},
     }
@@ -45,7 +47,9 @@ def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
             onnx.checker.check_model(graph)  # tf2onnx only logs an op that it cannot convert
         except onnx.checker.ValidationError as error:
             cause = str(error).splitlines()[0]
-            raise InputError(f"ONNX cannot hold this network ({cause}); export a SavedModel.") from None
+            raise InputError(
+                f"ONNX cannot hold this network ({cause}); export a SavedModel."
+            ) from None
         (draft / "model.onnx").write_bytes(graph.SerializeToString())
         for name, contents in descriptions.items():
             (draft / name).write_text(json.dumps(contents, indent=1) + "\n", encoding="utf-8")

@@ -19,6 +19,7 @@ from crepe_kim.models.heads import with_head
 from crepe_kim.models.keras_file import has_layers_of, open_network, why_not_loadable
 from crepe_kim.reports.evaluation import evaluation_from_dict
 from crepe_kim.runtime import manifest as manifests
+from crepe_kim.runtime.arrays import read_npz, shaped
 from crepe_kim.runtime.manifest import ENCODER, MODEL, NGRAMS, SEEN
 from crepe_kim.runtime.tasks import Task
 from crepe_kim.storage import atomic_folder, locked
@@ -53,7 +54,9 @@ def write_model(model: TrainedModel, folder: Path) -> None:
         "offsets": model.blend.offsets,
         **asdict(model.record),
         "validation": model.validation and model.validation.to_dict(),
-        "runtime": describe_network(model.record.model, network, folder / MODEL) if is_stock else None,
+        "runtime": describe_network(model.record.model, network, folder / MODEL)
+        if is_stock
+        else None,
     }
     manifests.write_manifest(folder, contents)
 
@@ -130,16 +133,14 @@ def _read_stock(
 
 
 def _read_ngrams(folder: Path, classes: int) -> NgramPart:
-    saved = manifests.read_arrays(folder / NGRAMS)
-    features = len(saved["keys"])
-    expected = {
-        "keys": (np.int64, (features,)),
-        "idf": (np.float32, (features,)),
-        "kernel": (np.float32, (features, classes)),
-        "bias": (np.float32, (classes,)),
-    }
-    if any((saved[name].dtype, saved[name].shape) != kind for name, kind in expected.items()):
-        raise ValueError("its n-gram arrays do not fit each other")
+    saved = read_npz(folder / NGRAMS)
+    features = len(shaped(saved, "keys", None, dtype="i8"))
+    for name, shape in {
+        "idf": [features],
+        "kernel": [features, classes],
+        "bias": [classes],
+    }.items():
+        shaped(saved, name, *shape)
     if len(np.unique(saved["keys"])) < features:
         raise ValueError("an n-gram is repeated")
     return NgramPart.from_arrays(saved)

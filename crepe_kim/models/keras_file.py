@@ -18,9 +18,24 @@ COMPUTING = (
     *("keras.layers", "keras.initializers", "keras.regularizers", "keras.constraints"),
     *("keras.activations", "keras.ops", "keras.src.ops.", "keras.src.models.", "keras.models"),
 )
-PLAIN_DATA = ("__keras_tensor__", "__tuple__", "__slice__", "__ellipsis__", "__numpy__", "__tensor__")
+PLAIN_DATA = (
+    "__keras_tensor__",
+    "__tuple__",
+    "__slice__",
+    "__ellipsis__",
+    "__numpy__",
+    "__tensor__",
+)
 CONTAINERS = ("Functional", "Sequential", "DTypePolicy")
-REACHING_OUT = ("Lambda", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer", "Lookup", "TextVec")
+REACHING_OUT = (
+    "Lambda",
+    "TFSMLayer",
+    "TorchModuleWrapper",
+    "JaxLayer",
+    "FlaxLayer",
+    "Lookup",
+    "TextVec",
+)
 SIZES = ("units", "filters", "input_dim", "output_dim")
 
 
@@ -83,7 +98,11 @@ def _obstacles(config: dict[str, Any], own_layers: Mapping[str, type] | None) ->
                     f"themselves, or a layer class under {REGISTER}."
                 )
         elif own_layers is not None and not keras.saving.get_registered_object(name, own_layers):
-            where = "the file" if module.startswith(("crepe_kim_", "__main__")) or not module else module
+            where = (
+                "the file"
+                if module.startswith(("crepe_kim_", "__main__")) or not module
+                else module
+            )
             yield (
                 f"It needs {name.rpartition('>')[2]}; first import {where}, which must define "
                 f"that under {REGISTER}. On the command line, add --network FILE.py."

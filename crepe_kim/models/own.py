@@ -70,7 +70,9 @@ def call_builder(builder: Builder, leading: tuple[str, ...], arguments: dict[str
         inspect.signature(builder).bind(*placed, **named)
     except TypeError as error:
         wanted = ", ".join(leading)
-        raise InputError(f"The network's builder must take ({wanted}, **settings): {error}.") from None
+        raise InputError(
+            f"The network's builder must take ({wanted}, **settings): {error}."
+        ) from None
     return builder(*placed, **named)
 
 

@@ -1,15 +1,20 @@
 """Opening a saved folder without TensorFlow."""
 
 import json
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import InputError
 from ..storage import StrPath
 from .arrays import read_npz, read_placed
-from .manifest import ENCODER, MODEL, NGRAMS, model_folder, predictor_fields, read_manifest
+from .manifest import (
+    ENCODER,
+    MODEL,
+    NGRAMS,
+    model_folder,
+    predictor_fields,
+    read_manifest,
+    refusing_nonsense,
+)
 from .model import Contents, NumpyModel
 
 
@@ -48,7 +53,7 @@ def read_contents(folder: Path) -> Contents:
             f"{folder} has its own network, or a precision other than float32, which only "
             "TensorFlow runs; open it with crepe_kim.load, or export a SavedModel."
         )
-    with _refusing_nonsense(folder):
+    with refusing_nonsense(folder):
         ngrams = read_npz(files / NGRAMS) if NGRAMS in manifest["files"] else None
         if ngrams is not None and str(ngrams.get("word_hash")) != "letters":
             raise _from_first_release(folder)
@@ -59,7 +64,7 @@ def read_contents(folder: Path) -> Contents:
 
 
 def assemble(contents: Contents, folder: Path) -> NumpyModel:
-    with _refusing_nonsense(folder):
+    with refusing_nonsense(folder):
         model = NumpyModel.of(contents)
         model.predict([""])  # the pieces fit one another
         return model
@@ -70,20 +75,3 @@ def _from_first_release(folder: Path) -> NeedsTensorFlow:
         f"{folder} was trained by crepe_kim 0.1, whose models only TensorFlow runs; open it with "
         "crepe_kim.load, or train it again."
     )
-
-
-@contextmanager
-def _refusing_nonsense(folder: Path) -> Iterator[None]:
-    """Checksums show that files are as their writer left them, not that they make sense."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (
-        *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
-        *(EOFError, MemoryError, zipfile.BadZipFile),
-    ) as error:
-        raise InputError(
-            f"{folder} does not hold a model that makes sense ({error!s:.100}); restore it, or "
-            "train again."
-        ) from error

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..storage import recover, sha256
+from .arrays import read_npz
 from .predictor import Blend, Record
 from .tasks import TASKS, OneLabel, Task
 
@@ -94,7 +95,9 @@ def _damaged(path: Path) -> InputError:
 
 
 def too_new(folder: Path) -> InputError:
-    return InputError(f"{folder} has a model or settings that this version lacks; upgrade crepe_kim.")
+    return InputError(
+        f"{folder} has a model or settings that this version lacks; upgrade crepe_kim."
+    )
 
 
 @contextmanager
@@ -104,11 +107,24 @@ def refusing_nonsense(folder: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, OSError, MemoryError, zipfile.BadZipFile) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        OSError,
+        MemoryError,
+        EOFError,
+        zipfile.BadZipFile,
+    ) as error:
         if isinstance(error, OSError) and error.filename:
             raise
         cause = str(error).partition("\n")[0][:200].rstrip(".")
-        raise InputError(f"{folder} is not a usable model ({cause}); train it again.") from error
+        raise InputError(
+            f"{folder} does not hold a model that makes sense ({cause}); "
+            "restore it, or train again."
+        ) from error
 
 
 def require_stored(path: Path) -> None:
@@ -116,12 +132,6 @@ def require_stored(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > path.stat().st_size:
             raise ValueError(f"{path.name} expands beyond its own size")
-
-
-def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    require_stored(path)
-    with np.load(path, allow_pickle=False) as saved:
-        return dict(saved)
 
 
 def predictor_fields(
@@ -134,7 +144,7 @@ def predictor_fields(
     labels, dtype = manifest["labels"], np.dtype(manifest["label_dtype"])
     if dtype.kind not in "biufUO" or dtype.itemsize * len(labels) > 2**28 or np.ndim(labels) != 1:
         raise ValueError("its labels have an impossible type")
-    seen = read_arrays(folder / SEEN)["fingerprints"]
+    seen = read_npz(folder / SEEN)["fingerprints"]
     if seen.dtype != np.uint64 or seen.ndim != 1:
         raise ValueError("its fingerprints have another type")
     blend = Blend(manifest["part_weights"], manifest.get("offsets", 0.0))

@@ -40,7 +40,9 @@ class TrainingData:
             held_texts, held_labels = labelled_rows(task, *validation_data)
             if not held_texts:
                 raise InputError("There are no rows in validation_data; give some, or None.")
-            return cls(task, examples, Examples(held_texts, task.targets_of(held_labels)), seed=seed)
+            return cls(
+                task, examples, Examples(held_texts, task.targets_of(held_labels)), seed=seed
+            )
         if validation_fraction:
             kept, held = task.hold_out(examples.targets, validation_fraction, seed)
             if len(held):

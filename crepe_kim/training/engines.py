@@ -67,7 +67,9 @@ class WordEngine(Engine):
 
         def padded(rows: tf.Tensor) -> tf.Tensor:
             shape = [tf.size(rows), tf.reduce_max(tf.gather(lengths, rows))]
-            return tf.ensure_shape(tf.gather(ids, rows).to_tensor(shape=tf.stack(shape)), [None, None])
+            return tf.ensure_shape(
+                tf.gather(ids, rows).to_tensor(shape=tf.stack(shape)), [None, None]
+            )
 
         return in_groups(self.to_scores, padded, self.group_widths(lengths)), ids
 
@@ -87,7 +89,9 @@ class CharacterEngine(Engine):
     def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         ids = self.encoder.ids(texts)
         widths = tf.fill(tf.shape(ids)[:1], self.encoder.frame_length)
-        scores = in_groups(self.to_scores, lambda rows: self.encoder.frames(tf.gather(ids, rows)), widths)
+        scores = in_groups(
+            self.to_scores, lambda rows: self.encoder.frames(tf.gather(ids, rows)), widths
+        )
         return scores, ids
 
 

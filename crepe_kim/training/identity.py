@@ -16,12 +16,19 @@ def checksums(architecture: Architecture, settings: Settings) -> dict[str, str |
     thesaurus = settings.thesaurus and Path(settings.thesaurus).expanduser()
     if thesaurus and not thesaurus.is_file():
         Thesaurus.read(thesaurus)  # for its message
-    return {"thesaurus": sha256(thesaurus) if thesaurus else None, **architecture.checksums(settings)}
+    return {
+        "thesaurus": sha256(thesaurus) if thesaurus else None,
+        **architecture.checksums(settings),
+    }
 
 
 def of_run(architecture: Architecture, settings: Settings, data: TrainingData) -> dict[str, Any]:
     given = settings.portable_settings()
-    shaping = {name: given[name] for name, found in declared(settings).items() if found.role is not Role.DISPLAY}
+    shaping = {
+        name: given[name]
+        for name, found in declared(settings).items()
+        if found.role is not Role.DISPLAY
+    }
     return shaping | checksums(architecture, settings) | data.identity()
 
 

@@ -30,7 +30,9 @@ def rate_recipe(settings: Settings) -> RateRecipe:
     return RateRecipe(
         float(settings.learning_rate or usual.learning_rate),
         settings.schedule or usual.schedule,
-        float(usual.warmup_fraction if settings.warmup_fraction is None else settings.warmup_fraction),
+        float(
+            usual.warmup_fraction if settings.warmup_fraction is None else settings.warmup_fraction
+        ),
         float(usual.weight_decay if settings.weight_decay is None else settings.weight_decay),
     )
 
@@ -87,5 +89,9 @@ def make_callbacks(
             )
         )
     if settings.tensorboard_dir is not None:
-        chosen.append(keras.callbacks.TensorBoard(str(Path(settings.tensorboard_dir).expanduser()), write_graph=False))
+        chosen.append(
+            keras.callbacks.TensorBoard(
+                str(Path(settings.tensorboard_dir).expanduser()), write_graph=False
+            )
+        )
     return chosen

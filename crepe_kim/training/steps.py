@@ -32,11 +32,15 @@ def epochs_for(architecture: Architecture, settings: Settings, data: TrainingDat
     return int(settings.epochs or architecture.default_epochs(settings, data))
 
 
-def untrained_model(architecture: Architecture, settings: Settings, data: TrainingData) -> TrainedModel:
+def untrained_model(
+    architecture: Architecture, settings: Settings, data: TrainingData
+) -> TrainedModel:
     refuse_forked_child()
     design = architecture.design(settings, data)
     with placement(mirrored=bool(settings.mirrored)):
-        network = with_head(architecture.build(design.arguments, **design.start), data.task.activation)
+        network = with_head(
+            architecture.build(design.arguments, **design.start), data.task.activation
+        )
         data.task.start(output_layer(network), data.train.targets)
     encoder = architecture.fit_encoder(design.encoder, network, data.train.texts)
 
@@ -47,7 +51,9 @@ def untrained_model(architecture: Architecture, settings: Settings, data: Traini
         model=architecture.kind,
         network=architecture.own_name,
         settings=settings.portable_settings(),
-        resolved=design.resolved | asdict(rate_recipe(settings)) | {"epochs": epochs, "random_state": data.seed},
+        resolved=design.resolved
+        | asdict(rate_recipe(settings))
+        | {"epochs": epochs, "random_state": data.seed},
         architecture=design.arguments,
         seed=data.seed,
         vectors=design.vectors,
@@ -87,16 +93,24 @@ def train_model(
             progress=progress,
         )
         if settings.mirrored:  # prediction and export need one copy of the weights
-            single = with_head(cnn.architecture.build(model.record.architecture), data.task.activation)
+            single = with_head(
+                cnn.architecture.build(model.record.architecture), data.task.activation
+            )
             single.set_weights(cnn.model.get_weights())
             cnn = replace(cnn, model=single)
         cnn.architecture.review(cnn.model, cnn.encoder, data.train.texts)
-        model = _complete(replace(model, parts=Parts({"cnn": cnn}), blend=Blend()), settings, data, progress)
+        model = _complete(
+            replace(model, parts=Parts({"cnn": cnn}), blend=Blend()), settings, data, progress
+        )
     finished = datetime.now(UTC).isoformat(timespec="seconds")
-    return model.with_record(history=outcome.history, best_epoch=outcome.kept_epoch, finished=finished)
+    return model.with_record(
+        history=outcome.history, best_epoch=outcome.kept_epoch, finished=finished
+    )
 
 
-def _complete(model: TrainedModel, settings: Settings, data: TrainingData, progress: Progress) -> TrainedModel:
+def _complete(
+    model: TrainedModel, settings: Settings, data: TrainingData, progress: Progress
+) -> TrainedModel:
     """The n-gram part, the blend and the validation scores."""
     task, class_weights = data.task, data.class_weights(settings.class_weight)
 
@@ -116,7 +130,9 @@ def _complete(model: TrainedModel, settings: Settings, data: TrainingData, progr
         model = with_ngrams(model, data.train, "Fitting the n-gram part")
     parts, known = model.score_parts(held.texts)
     if settings.ngrams:
-        blend = task.fit_blend(parts, task.weighted(held, class_weights), task.counts(data.train.targets))
+        blend = task.fit_blend(
+            parts, task.weighted(held, class_weights), task.counts(data.train.targets)
+        )
         model = replace(model, blend=blend)
     if held.texts:
         predictions = model.predictions(held.texts, parts, known)

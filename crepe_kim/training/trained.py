@@ -31,7 +31,9 @@ class Parts:
         return cast(CnnPart, self.by_name["cnn"])
 
     def __call__(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {name: found for part in self.by_name.values() for name, found in part(texts).items()}
+        return {
+            name: found for part in self.by_name.values() for name, found in part(texts).items()
+        }
 
     @cached_property
     def _traced(self) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import tiny
+from crepe_kim.reports.metrics import score
 
 from crepe_kim import InputError, KimClassifier, read_results, replicate
 from crepe_kim.classifiers.loading import CLASSIFIERS
@@ -11,7 +12,6 @@ from crepe_kim.datasets.benchmarks import Benchmark, Split
 from crepe_kim.experiments import cells, replication
 from crepe_kim.experiments.folds import FoldResult
 from crepe_kim.experiments.results import CellResult
-from crepe_kim.reports.metrics import score
 from crepe_kim.text.thesaurus import Thesaurus
 
 TRAIN = Split(*tiny.rows())

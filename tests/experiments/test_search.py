@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import tiny
+from crepe_kim.training.ngram_part import LinearPart
 from sklearn.base import clone
 
 import crepe_kim
@@ -11,7 +12,6 @@ from crepe_kim import InputError, KimClassifier, tune
 from crepe_kim.classifiers import base
 from crepe_kim.experiments.search import ledger
 from crepe_kim.experiments.search.trials import TrialRunner
-from crepe_kim.training.ngram_part import LinearPart
 
 ROWS = tiny.rows()
 SPACE = {"filters": [2, 3, 4, 5], "dropout": [0.0, 0.2, 0.4]}

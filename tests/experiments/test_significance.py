@@ -43,7 +43,9 @@ def test_the_bootstrap_agrees_with_scipys():
     assert found.value == pytest.approx(new - old)
 
     def difference(right_old, all_old, right_new, all_new, axis):
-        return 2 * (right_new.sum(axis) / all_new.sum(axis) - right_old.sum(axis) / all_old.sum(axis))
+        return 2 * (
+            right_new.sum(axis) / all_new.sum(axis) - right_old.sum(axis) / all_old.sum(axis)
+        )
 
     np.random.seed(0)  # noqa: NPY002, since SciPy renamed its own argument
     expected = stats.bootstrap(np.hstack(counts).T, difference, paired=True, method="percentile")

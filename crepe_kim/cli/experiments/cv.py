@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import crepe_kim
-from crepe_kim.cli.data import read_training_file
+from crepe_kim.cli.data import read_training_files
 from crepe_kim.cli.experiments.workers import WorkerOptions
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import AsJson, LabelledFile, ModelOptions

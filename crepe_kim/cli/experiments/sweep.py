@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import crepe_kim
-from crepe_kim.cli import data
 from crepe_kim.cli.experiments.options import RunFolder, Seeds, TableOptions, WorkerOptions
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import ModelOptions
@@ -71,6 +70,8 @@ def sweep(
 def _benchmark_rows(name: str, folds: int | None) -> dict[str, Any]:
     benchmark = crepe_kim.load_benchmark(name)
     if benchmark.test is not None and folds is not None:
-        raise InputError(f"{name} has a test set, which takes the place of folds; leave out --folds.")
+        raise InputError(
+            f"{name} has a test set, which takes the place of folds; leave out --folds."
+        )
     held_out = {"test_data": benchmark.test, "validation_data": benchmark.validation}
     return benchmark.train._asdict() | held_out

@@ -122,7 +122,9 @@ class Space:
         dimensions = {name: _dimension(classifier, name, self.given[name]) for name in self.given}
         # A file's path says nothing of what is in it.
         self.checksums = {
-            name: [clone(classifier).set_params(**{name: path}).checksums().get(name) for path in paths]
+            name: [
+                clone(classifier).set_params(**{name: path}).checksums().get(name) for path in paths
+            ]
             for name, paths in self.given.items()
             if declared(classifier)[name].external
         }

@@ -15,8 +15,9 @@ from sklearn.base import clone
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import load
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.experiments.folds import Fold, Partition, logging_apart, warn_of_crossing_copies, with_unlabelled
-from crepe_kim.experiments.parallel import share_gpus
+from crepe_kim.experiments.folds import (
+    warn_of_crossing_copies,
+)
 from crepe_kim.experiments.search.ledger import Ledger, write_json
 from crepe_kim.experiments.search.result import SearchResult
 from crepe_kim.experiments.search.spaces import Space
@@ -26,7 +27,7 @@ from crepe_kim.formats import folders
 from crepe_kim.quiet import RETRACING, not_logging
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.manifest import BEST
-from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath, atomic_file, locked
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""Fast forms of the two networks, for a CPU: the same variables and results, without the wasted work."""
+"""Fast forms of the two networks for a CPU: the same variables and results, with less work."""

@@ -110,7 +110,9 @@ class Architecture(ABC):
     def engine(self, name: str, model: keras.Model, encoder: Encoder) -> Engine:
         obstacle = self.why_not_fast(model)
         if name == "fast" and obstacle:
-            raise InputError(f"engine='fast' cannot serve {obstacle} exactly; use 'auto' or 'plain'.")
+            raise InputError(
+                f"engine='fast' cannot serve {obstacle} exactly; use 'auto' or 'plain'."
+            )
         on_cpu = not tf.config.get_visible_devices("GPU")
         is_fast = name == "fast" or (name == "auto" and on_cpu and not obstacle)
         return (self.fast_engine if is_fast else self.plain_engine)(model, encoder)

@@ -8,7 +8,13 @@ from crepe_kim.errors import DataWarning
 from crepe_kim.models.crepe import SIZES, build_crepe
 from crepe_kim.text.characters import CharacterEncoder
 from crepe_kim.text.tokenizers import Tokenizer
-from crepe_kim.training.architectures.base import Architecture, Arguments, Client, Design, network_settings
+from crepe_kim.training.architectures.base import (
+    Architecture,
+    Arguments,
+    Client,
+    Design,
+    network_settings,
+)
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.engines import CharacterEngine, FastCrepeEngine
 from crepe_kim.training.settings import CrepeSettings

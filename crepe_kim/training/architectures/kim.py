@@ -69,13 +69,17 @@ class Kim(Architecture):
     def encoder_from(self, config: dict[str, Any]) -> WordEncoder:
         return (PaddedWordEncoder if "min_length" in config else WordEncoder).from_config(config)
 
-    def encoder_for_own(self, encoder: WordEncoder, model: keras.Model, texts: list[str]) -> WordEncoder:
+    def encoder_for_own(
+        self, encoder: WordEncoder, model: keras.Model, texts: list[str]
+    ) -> WordEncoder:
         """Nearly all texts get one length, so that training and prediction pad them alike."""
         if fixed := model.input_shape[1]:
             limits = {"min_length": fixed, "max_length": fixed}
         else:
             usual = math.ceil(np.percentile(count_words(texts, encoder.tokenizer)[1], 98))
-            limits = {"min_length": max(min(usual, encoder.max_length or usual), LEAST_PADDED_LENGTH)}
+            limits = {
+                "min_length": max(min(usual, encoder.max_length or usual), LEAST_PADDED_LENGTH)
+            }
         return PaddedWordEncoder.from_config(encoder.get_config() | limits)
 
     def suits(self, encoder: WordEncoder, arguments: Arguments) -> bool:
@@ -89,8 +93,9 @@ class Kim(Architecture):
             "max_length": encoder.max_length,
             "about": (
                 "Apply the steps in order. A pattern is RE2's, and \\0 stands for the match. Split "
-                "at spaces. A word that the vocabulary lacks gets unknown_id, or is dropped if that "
-                "is null. Keep the first max_length ids. Pad with 0 on the right, to min_length."
+                "at spaces. A word that the vocabulary lacks gets unknown_id, or is dropped if "
+                "that is null. Keep the first max_length ids. Pad with 0 on the right, to "
+                "min_length."
             ),
         }
         return Client(encoder.vocabulary, rules)

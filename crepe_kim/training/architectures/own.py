@@ -12,7 +12,13 @@ from crepe_kim.models.heads import scores_of
 from crepe_kim.models.keras_file import why_not_loadable
 from crepe_kim.models.own import Builder, call_builder, default_seeds, fingerprint, import_network
 from crepe_kim.text.tokenizers import Tokenizer
-from crepe_kim.training.architectures.base import Architecture, Arguments, Client, Design, Perturbation
+from crepe_kim.training.architectures.base import (
+    Architecture,
+    Arguments,
+    Client,
+    Design,
+    Perturbation,
+)
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.engines import Encoder
 
@@ -25,7 +31,8 @@ class OwnNetwork(Architecture):
     def __init__(
         self, base: Architecture, name: str, make: Builder | None = None, source: Any = None
     ) -> None:
-        self.base, self.own_name, self.make, self.source = base, name, make, source or make
+        self.base, self.own_name, self.make = base, name, make
+        self.source: Any = source or make
         self.kind, self.plain_engine = base.kind, base.own_engine
 
     @classmethod

@@ -37,7 +37,13 @@ class NgramPart:
 
     @classmethod
     def fit(
-        cls, examples: Examples, task: TrainableTask, tokenizer: Tokenizer, *, max_features: int, seed: int
+        cls,
+        examples: Examples,
+        task: TrainableTask,
+        tokenizer: Tokenizer,
+        *,
+        max_features: int,
+        seed: int,
     ) -> Self:
         rows, rng = len(examples.texts), generator(seed, Stream.NGRAMS)
         characters = max(sum(map(len, examples.texts)), 1)
@@ -69,10 +75,12 @@ class NgramPart:
         return cls(TfidfEncoder.from_arrays(saved), kernel, saved["bias"])
 
     def __call__(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"ngrams": tf.sparse.sparse_dense_matmul(self.encoder(texts), self.kernel) + self.bias}
+        return {
+            "ngrams": tf.sparse.sparse_dense_matmul(self.encoder(texts), self.kernel) + self.bias
+        }
 
     def exact_terms(self, text: str, contrast: np.ndarray) -> tuple[list[str], list[Term]]:
-        """An n-gram's term is shared among its occurrences, and goes to the words that they touch."""
+        """An n-gram's term is shared among its occurrences, and goes to their words."""
         tokens = self.encoder.tokenizer([text])
         found = self.encoder.find(tokens)
         tfidf = self.encoder.weigh(found, batch=1)
@@ -84,7 +92,9 @@ class NgramPart:
         occurrences = Counter(features)
         terms = [
             Term(tuple(range(first, last + 1)), term_of[feature] / occurrences[feature], "ngrams")
-            for feature, first, last in zip(features, found.first.numpy(), found.last.numpy(), strict=True)
+            for feature, first, last in zip(
+                features, found.first.numpy(), found.last.numpy(), strict=True
+            )
             if feature >= 0
         ]
         words = [word.decode() for word in tokens.values.numpy()]
@@ -92,7 +102,7 @@ class NgramPart:
 
     def write(self, folder: Path) -> None:
         arrays: dict[str, Any] = {"kernel": self.kernel.numpy(), "bias": self.bias}
-        np.savez(folder / NGRAMS, **self.encoder.to_arrays(), **arrays)
+        np.savez(folder / NGRAMS, **arrays | self.encoder.to_arrays())
 
     def for_export(self) -> tuple[Self, list[Any]]:
         encoder = self.encoder.for_export()

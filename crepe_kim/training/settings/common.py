@@ -50,8 +50,12 @@ class Settings:
     learning_rate: Positive | None = setting(None, "`None` is the optimiser's usual rate.")
     momentum: Share = setting(0.9, "For SGD.")
     weight_decay: NonNegative | None = setting(None, "Decoupled. `None` is the optimiser's usual.")
-    schedule: Schedule | None = setting(None, "How the rate falls. `None` is the optimiser's usual.")
-    warmup_fraction: Share | None = setting(None, "The share of steps in which a linear rate rises.")
+    schedule: Schedule | None = setting(
+        None, "How the rate falls. `None` is the optimiser's usual."
+    )
+    warmup_fraction: Share | None = setting(
+        None, "The share of steps in which a linear rate rises."
+    )
     halving_steps: PositiveInt = setting(15_000, "Steps between two halvings of the rate.")
 
     validation_fraction: Share = setting(
@@ -85,6 +89,11 @@ class Settings:
 
     # What Adam does where learning_rate and schedule are None. Each network has its own.
     adam_defaults: ClassVar[tuple[float, Schedule]] = (0.001, "constant")
+
+    @property
+    def variant_in_use(self) -> str:
+        """Which of its paper's networks this is."""
+        raise NotImplementedError
 
     def check_settings(self) -> None:
         """Raise an `InputError` for the first setting that cannot be used."""

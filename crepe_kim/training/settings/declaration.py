@@ -44,7 +44,9 @@ class Setting:
         except ValidationError as error:
             reasons = (found["msg"].removeprefix("Input should be ") for found in error.errors())
             expected = ", or ".join(dict.fromkeys(reasons))
-            raise InputError(f"{self.name} cannot be {value!r:.60}; it must be {expected}.") from None
+            raise InputError(
+                f"{self.name} cannot be {value!r:.60}; it must be {expected}."
+            ) from None
 
     def portable(self, value: Any) -> Any:
         """As JSON holds it, with no path of this machine."""
@@ -52,7 +54,7 @@ class Setting:
             return None
         if not self.external or value is None:
             return builtin(value)
-        if isinstance(value, FilePath):  # type: ignore[arg-type, misc]
+        if isinstance(value, FilePath):
             return os.path.basename(os.path.normpath(value))  # noqa: PTH119
         value = getattr(value, "func", value)
         return getattr(value, "name", None) or getattr(value, "__name__", type(value).__name__)
@@ -77,7 +79,9 @@ def _declared(kind: type) -> dict[str, Setting]:
         if found.metadata
     }
     return {
-        found.name: Setting(found.name, hints[found.name], found.default, **about.get(found.name, {}))
+        found.name: Setting(
+            found.name, hints[found.name], found.default, **about.get(found.name, {})
+        )
         for found in fields(kind)
     }
 

@@ -24,7 +24,9 @@ class KimSettings(Settings):
     vectors: Any = setting(
         None, "A vector file, a gensim-data name or a `KeyedVectors`.", Role.PROTOCOL, external=True
     )
-    embedding_dim: PositiveInt = setting(128, "The length of a word's vector in the `rand` variant.")
+    embedding_dim: PositiveInt = setting(
+        128, "The length of a word's vector in the `rand` variant."
+    )
     filter_widths: Sequence[PositiveInt] = setting((1, 2, 3), "Words in a window.", Role.NETWORK)
     filters: PositiveInt = setting(128, "Filters of each width.", Role.NETWORK)
     activation: Activation = setting("relu", "What follows the filters.", Role.NETWORK)
@@ -46,7 +48,9 @@ class KimSettings(Settings):
     )
     replace_urls: bool = setting(False, "Turn every web address into one word.")
     strip_punctuation: bool = setting(False, "Drop punctuation.")
-    vocabulary: Sequence[str] | None = setting(None, "A fixed word list, in place of the next three.")
+    vocabulary: Sequence[str] | None = setting(
+        None, "A fixed word list, in place of the next three."
+    )
     min_count: PositiveInt = setting(1, "How often a training word must occur to get an id.")
     max_words: PositiveInt | None = setting(50_000, "The most training words that get an id.")
     extra_words: NonNegativeInt = setting(60_000, "So many of the vectors' first words join them.")

@@ -53,7 +53,9 @@ def _usable(kind: type[TrainableTask], texts: list[str], labels: Labels) -> tupl
         raise InputError(f"There are {len(texts):,} texts; give a list with one label for each.")
     plain, has_label = kind.rows_of(labels)
     if missing := int((~has_label).sum()):
-        warnings.warn(f"Left out {counted(missing, 'row')} with no label.", DataWarning, stacklevel=2)
+        warnings.warn(
+            f"Left out {counted(missing, 'row')} with no label.", DataWarning, stacklevel=2
+        )
     return plain, np.flatnonzero(has_label)
 
 

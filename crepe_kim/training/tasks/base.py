@@ -50,7 +50,9 @@ class TrainableTask(Task):
         """[rows], numbers that a split or a balanced draw keeps in proportion."""
 
     @abstractmethod
-    def hold_out(self, targets: Targets, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    def hold_out(
+        self, targets: Targets, fraction: float, seed: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Row numbers (kept, held out). Every label keeps a row."""
 
     @abstractmethod
@@ -70,7 +72,9 @@ class TrainableTask(Task):
     ) -> Linear: ...
 
     @abstractmethod
-    def fit_blend(self, parts: dict[str, np.ndarray], examples: Examples, counts: np.ndarray) -> Blend:
+    def fit_blend(
+        self, parts: dict[str, np.ndarray], examples: Examples, counts: np.ndarray
+    ) -> Blend:
         """From each part's scores on rows that it has not seen. There may be no row.
 
         `counts` are the training rows of each class.
@@ -147,7 +151,11 @@ def sorted_classes(labels: np.ndarray) -> np.ndarray:
     if is_fractional and len(classes) > max(min(len(labels) / 2, 20), 2):
         raise InputError("Unknown label type: continuous. A classifier needs classes; bin them.")
     if len(classes) < 2:
-        found = f"Every row has the label {classes.tolist()[0]!r}" if len(classes) else "No row has a label"
+        found = (
+            f"Every row has the label {classes.tolist()[0]!r}"
+            if len(classes)
+            else "No row has a label"
+        )
         raise InputError(f"{found}; give two classes or more.")
     if len(classes) > MAX_CLASSES:
         raise InputError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")

@@ -61,7 +61,9 @@ class OneLabelTask(OneLabel, TrainableTask):
     def strata(self, targets: np.ndarray) -> np.ndarray:
         return targets % (len(self.classes) + 1)
 
-    def hold_out(self, targets: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    def hold_out(
+        self, targets: np.ndarray, fraction: float, seed: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         strata = self.strata(targets)
         counts = np.bincount(strata, minlength=len(self.classes))
         if alone := self.classes[counts[: len(self.classes)] == 1].tolist():
@@ -95,10 +97,15 @@ class OneLabelTask(OneLabel, TrainableTask):
         """Each class stands against the rest, so more classes mean fewer positives to fit."""
         return min(len(self.classes) / 8, 1.0)
 
-    def fit_blend(self, parts: dict[str, np.ndarray], examples: Examples, counts: np.ndarray) -> Blend:
-        """The most probable non-negative weights, given the rows and a prior around the defaults."""
+    def fit_blend(
+        self, parts: dict[str, np.ndarray], examples: Examples, counts: np.ndarray
+    ) -> Blend:
+        """The likeliest weights, given the rows and a prior around the defaults."""
         # An SVM's margins stay near ±1, so they need more weight to stand out among more classes.
-        defaults = {"cnn": 0.4 if len(parts) > 1 else 1.0, "ngrams": 0.3 + 0.8 * math.log(len(counts))}
+        defaults = {
+            "cnn": 0.4 if len(parts) > 1 else 1.0,
+            "ngrams": 0.3 + 0.8 * math.log(len(counts)),
+        }
         prior = np.array([defaults[name] for name in parts])
         stacked = np.stack(list(parts.values()), axis=-1).astype(np.float64)
         truth = np.arange(len(examples.texts)), examples.targets
