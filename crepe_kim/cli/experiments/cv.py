@@ -7,7 +7,7 @@ from typer import Option
 
 import crepe_kim
 from crepe_kim.cli.data import read_training_files
-from crepe_kim.cli.experiments.workers import WorkerOptions
+from crepe_kim.cli.experiments.options import WorkerOptions
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import AsJson, LabelledFile, ModelOptions
 from crepe_kim.cli.terminal import percent, say, say_json, say_table
@@ -23,9 +23,9 @@ def cv(
     as_json: AsJson = False,
 ) -> None:
     """Cross-validate settings on a labelled file."""
-    data = read_training_file(file, file_options.for_reader())
+    data = read_training_files([file], file_options.for_reader())
     classifier = model_options.classifier(verbose=workers.verbose)
-    with workers.quiet():
+    with workers.running(None):
         result = crepe_kim.cross_validate(
             classifier, data.texts, data.labels, folds, **asdict(workers)
         )
