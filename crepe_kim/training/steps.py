@@ -134,6 +134,8 @@ def _complete(
             parts, task.weighted(held, class_weights), task.counts(data.train.targets)
         )
         model = replace(model, blend=blend)
+    task, _ = task.fit_thresholds(model.predictions(held.texts, parts, known), held, None)
+    model = replace(model, task=task)
     if held.texts:
         predictions = model.predictions(held.texts, parts, known)
         labels = task.labels_of(held.targets)

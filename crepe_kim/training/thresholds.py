@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,6 +13,8 @@ from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.reports.measures import auroc, interval_text, share, wilson_interval
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
+
+Task = TypeVar("Task", bound=OneLabel)
 
 RISK = 0.1  # the chance that a threshold misses the accuracy that is claimed for it
 STARTS = (1 / 32, 1 / 8, 1 / 4, 1 / 2)  # the shares of rows at which a part of that risk is spent
@@ -47,13 +49,13 @@ class _Cuts:
 
 
 def choose_threshold(
-    task: OneLabel,
+    task: Task,
     predictions: Predictions,
     targets: np.ndarray,
     *,
     target_accuracy: float | None,
     out_of_scope_weight: float = 1.0,
-) -> tuple[OneLabel, dict[str, Any]]:
+) -> tuple[Task, dict[str, Any]]:
     """Decide when a model does not answer.
 
     A `min_confidence` that the task has already is kept. Otherwise a target gives the lowest
@@ -122,8 +124,8 @@ def choose_threshold(
 
 
 def _with_better_signal(
-    task: OneLabel, scores: np.ndarray, outside: np.ndarray, right: np.ndarray, weights: np.ndarray
-) -> OneLabel:
+    task: Task, scores: np.ndarray, outside: np.ndarray, right: np.ndarray, weights: np.ndarray
+) -> Task:
     """The softmax hides that all of a text's scores are low, so the top score may tell more."""
     top, probability = scores.max(axis=1).astype(float), task.confidence(scores)
     by_score, by_probability = (auroc(own[~outside], own[outside]) for own in (top, probability))

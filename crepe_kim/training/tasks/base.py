@@ -77,7 +77,25 @@ class TrainableTask(Task):
     ) -> Blend:
         """From each part's scores on rows that it has not seen. There may be no row.
 
-        `counts` are the training rows of each class.
+        The parts are some of "cnn", "ngrams" and "teacher". `counts` are the training rows of
+        each class.
+        """
+
+    @abstractmethod
+    def fit_probe(self, embeddings: np.ndarray, examples: Examples) -> Linear:
+        """Logistic regression on a teacher's embeddings, which have length 1."""
+
+    @abstractmethod
+    def taught(self, scores: np.ndarray) -> Targets:
+        """What a model should make of unlabelled texts to which a blend gave these scores."""
+
+    @abstractmethod
+    def fit_thresholds(
+        self, predictions: Predictions, examples: Examples, target_accuracy: float | None
+    ) -> tuple[Self, dict[str, Any] | None]:
+        """From predictions for held-out rows, of which there may be none.
+
+        Gives the task with its thresholds, and any record of the choice, which has a `summary`.
         """
 
     @abstractmethod

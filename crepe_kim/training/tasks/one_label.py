@@ -12,7 +12,7 @@ import tensorflow as tf
 from scipy.optimize import minimize
 from scipy.sparse import csr_matrix
 from scipy.special import log_softmax
-from sklearn.linear_model import SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.svm import LinearSVC
 
 from crepe_kim.datasets.files import LabelMatcher, is_no_label
@@ -22,9 +22,11 @@ from crepe_kim.runtime.predictor import Blend, Predictions
 from crepe_kim.runtime.tasks import OneLabel
 from crepe_kim.training.examples import Examples
 from crepe_kim.training.tasks.base import Labels, Linear, TrainableTask, sorted_classes
+from crepe_kim.training.thresholds import choose_threshold
 
 # How far a part's weight is expected to lie from its default, as a share of the default.
 PRIOR_SPREAD = 0.4
+PROBE_COST = 20.0
 
 
 class OneLabelTask(OneLabel, TrainableTask):
@@ -116,6 +118,29 @@ class OneLabelTask(OneLabel, TrainableTask):
 
         best = minimize(cost, prior, method="L-BFGS-B", bounds=[(0, None)] * len(prior))
         return Blend(dict(zip(parts, best.x.tolist(), strict=True)))
+
+    def fit_probe(self, embeddings: np.ndarray, examples: Examples) -> Linear:
+        probe = LogisticRegression(C=PROBE_COST, max_iter=300)
+        kernel, bias = _both_sides(probe.fit(embeddings, examples.targets, examples.weights))
+        halved = 2 if len(self.classes) == 2 else 1  # the two sides share the log odds
+        return kernel / halved, bias / halved
+
+    def taught(self, scores: np.ndarray) -> np.ndarray:
+        return scores.argmax(axis=1).astype(np.int32)
+
+    def fit_thresholds(
+        self, predictions: Predictions, examples: Examples, target_accuracy: float | None
+    ) -> tuple[Self, dict[str, Any] | None]:
+        if not (self.min_confidence or target_accuracy) and self.out_of_scope is None:
+            return self, None
+        outside = examples.weights_or_ones[examples.targets < 0]
+        return choose_threshold(
+            self,
+            predictions,
+            examples.targets,
+            target_accuracy=target_accuracy,
+            out_of_scope_weight=float(outside.mean()) if len(outside) else 1.0,
+        )
 
     def as_given(self, predictions: Predictions) -> np.ndarray:
         return self.classes[predictions.scores.argmax(axis=1)]
