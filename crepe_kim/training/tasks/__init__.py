@@ -12,20 +12,40 @@ from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.training.examples import Examples
 from crepe_kim.training.tasks.base import Labels, TrainableTask
+from crepe_kim.training.tasks.forms import LabelLists, holds_lists, label_lists
 from crepe_kim.training.tasks.one_label import OneLabelTask
+from crepe_kim.training.tasks.several_labels import SeveralLabelsTask
 
-TASKS: dict[str, type[TrainableTask]] = {task.name: task for task in (OneLabelTask,)}
+TASKS: dict[str, type[TrainableTask]] = {
+    task.name: task for task in (OneLabelTask, SeveralLabelsTask)
+}
 
 __all__ = ["TASKS", "Labels", "TrainableTask", "labelled_rows", "read_labels"]
 
 
 def read_labels(
-    texts: Texts, labels: Labels, out_of_scope: Any = None, weights: Any = None
+    texts: Texts,
+    labels: Labels,
+    out_of_scope: Any = None,
+    weights: Any = None,
+    *,
+    keeps_unlabelled: bool = False,
 ) -> tuple[TrainableTask, Examples, np.ndarray]:
-    """The task that the labels set, its examples, and their positions among the texts."""
+    """The task that the labels set, its examples, and their positions among the texts.
+
+    With `keeps_unlabelled` the caller has a use for rows with no label, so none is "left out".
+    """
     texts = as_texts(texts)
-    kind = OneLabelTask
-    plain, kept = _usable(kind, texts, labels)
+    labels = _one_for_each(labels, len(texts))
+    kind: type[TrainableTask] = OneLabelTask
+    if holds_lists(labels):
+        labels = label_lists(labels)
+        if labels.has_one_each:
+            _note_one_hot(labels)
+            labels = labels.rows
+        else:
+            kind = SeveralLabelsTask
+    plain, kept = _usable(kind, labels, warn=not keeps_unlabelled)
     if weights is not None:
         weights = _checked_weights(weights, len(texts))
         kept = kept[weights[kept] > 0]
@@ -39,24 +59,42 @@ def read_labels(
 def labelled_rows(task: TrainableTask, texts: Texts, labels: Labels) -> tuple[list[str], Labels]:
     """The texts that have a label, and their labels in the task's plain form."""
     texts = as_texts(texts)
-    plain, kept = _usable(type(task), texts, labels)
+    labels = _one_for_each(labels, len(texts))
+    if holds_lists(labels):
+        labels = label_lists(labels, task.classes, getattr(task, "form", "lists")).rows
+        labels = LabelLists(labels) if isinstance(task, SeveralLabelsTask) else labels
+    plain, kept = _usable(type(task), labels)
     return [texts[row] for row in kept], plain[kept]
 
 
-def _usable(kind: type[TrainableTask], texts: list[str], labels: Labels) -> tuple[Any, np.ndarray]:
+def _one_for_each(labels: Labels, texts: int) -> Labels:
     if labels is None:
         raise InputError("A classifier requires y to be passed, but the target y is None.")
     labels = list(labels) if isinstance(labels, Iterator) else labels
     shape = getattr(labels, "shape", None)
     rows = shape[0] if shape else len(labels) if pd.api.types.is_list_like(labels) else None
-    if rows != len(texts) or isinstance(labels, set | dict):
-        raise InputError(f"There are {len(texts):,} texts; give a list with one label for each.")
+    if rows != texts or isinstance(labels, set | dict):
+        raise InputError(f"There are {texts:,} texts; give a list with one label for each.")
+    return labels
+
+
+def _usable(kind: type[TrainableTask], labels: Labels, warn: bool = True) -> tuple[Any, np.ndarray]:
     plain, has_label = kind.rows_of(labels)
-    if missing := int((~has_label).sum()):
+    if warn and (missing := int((~has_label).sum())):
         warnings.warn(
             f"Left out {counted(missing, 'row')} with no label.", DataWarning, stacklevel=2
         )
     return plain, np.flatnonzero(has_label)
+
+
+def _note_one_hot(labels: LabelLists) -> None:
+    if labels.columns is not None:
+        warnings.warn(
+            "Every row of the labels' matrix holds exactly one 1, so it is read as one-hot: "
+            "each text has one label, and its probabilities add up to 1.",
+            DataWarning,
+            stacklevel=2,
+        )
 
 
 def _checked_weights(weights: Any, rows: int) -> np.ndarray:
