@@ -18,10 +18,10 @@ from crepe_kim.experiments.folds import (
 )
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import numbered, run_all, seed_range
-from crepe_kim.experiments.splitting import NEVER_TESTED
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath
+from crepe_kim.training.splitting import NEVER_TESTED
 
 SCORES = (
     *("accuracy", "micro_f1", "macro_f1", "precision_at_1"),

@@ -19,10 +19,10 @@ from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.files import count_overlap
 from crepe_kim.errors import DataWarning
 from crepe_kim.experiments.answers import Answers, as_list, given_labels
-from crepe_kim.experiments.splitting import NEVER_TESTED, assign_folds
 from crepe_kim.quiet import RETRACING, not_logging
 from crepe_kim.reports.evaluation import SCORERS, Evaluation, Labels
 from crepe_kim.runtime.texts import Texts, are_among, as_texts, fingerprints
+from crepe_kim.training.splitting import NEVER_TESTED, assign_folds
 from crepe_kim.training.tasks import read_labels
 
 log = logging.getLogger(__name__)

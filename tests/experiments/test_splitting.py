@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.model_selection import StratifiedKFold
 
 from crepe_kim import InputError
-from crepe_kim.experiments.splitting import NEVER_TESTED, assign_folds
+from crepe_kim.training.splitting import NEVER_TESTED, assign_folds
 
 
 def one_hot(targets):
