@@ -1,6 +1,7 @@
-"""Hiding, for a while, lines of a library's log that would mislead our users."""
+"""Hiding, for a while, lines of a log that would mislead our users."""
 
 import logging
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,3 +19,19 @@ def not_logging(logger: logging.Logger, phrase: str) -> Iterator[None]:
         yield
     finally:
         logger.removeFilter(lacks_phrase)
+
+
+@contextmanager
+def unspoken() -> Iterator[None]:
+    """Hides our own notes and all warnings, for work that would only repeat them."""
+    ours = logging.getLogger("crepe_kim")
+    level = ours.level
+    ours.setLevel(logging.ERROR)
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            not_logging(logging.getLogger("tensorflow"), RETRACING),
+        ):
+            yield
+    finally:
+        ours.setLevel(level)

@@ -4,6 +4,7 @@ import difflib
 import secrets
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from inspect import getattr_static
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -11,20 +12,22 @@ from typing import Any, ClassVar, Self
 import keras
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.metrics import accuracy_score
 
 from crepe_kim.classifiers.fitted import Fitted
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.formats.folders import check_run_folder
-from crepe_kim.runtime.texts import Texts
+from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, locked
 from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.training import identity, steps
 from crepe_kim.training.architectures import ARCHITECTURES, Architecture, OwnNetwork
 from crepe_kim.training.checkpoint import Checkpoint, recorded_seed
 from crepe_kim.training.data import TrainingData
-from crepe_kim.training.settings import Settings, declared
+from crepe_kim.training.settings import Settings, builtin, declared
 from crepe_kim.training.tasks import Labels
+from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
 
 Callbacks = Sequence[keras.callbacks.Callback]
 
@@ -65,6 +68,7 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         resume: bool = False,
         *,
         overwrite: bool = False,
+        unlabelled: Texts | None = None,
         sample_weight: Sequence[float] | np.ndarray | None = None,
         X: Texts | None = None,
         y: Labels = None,
@@ -73,13 +77,15 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
 
         Args:
             texts: A list, array or Series of strings.
-            labels: A label for each text. A row whose label is empty is left out, and counted.
+            labels: A label for each text; or, for several, a list or set for each, or a 0/1
+                matrix. A row whose label is missing is left out, or goes to the teacher.
             validation_data: Texts and labels that choose the epoch and the parts' weights.
                 Without them, `validation_fraction` of the rows are held out.
             callbacks: Keras callbacks for the CNN's training.
             run_dir: A folder in which every epoch leaves a checkpoint.
             resume: Whether to go on from the checkpoint in `run_dir`.
             overwrite: Whether `run_dir` may hold an earlier run or model.
+            unlabelled: More texts of the same kind, for the `teacher` to label.
             sample_weight: What each row counts for. A row of weight zero is left out.
             X: scikit-learn's name for `texts`.
             y: scikit-learn's name for `labels`.
@@ -98,7 +104,9 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
                 check_run_folder(folder, resume=resume, overwrite=overwrite)
                 if resume and not isinstance(self.random_state, int | np.integer):
                     fresh.random_state = recorded_seed(folder, otherwise=self.random_state)
-            extras = {} if sample_weight is None else {"sample_weight": sample_weight}
+            # A subclass's own `prepare` need not know these.
+            extras: dict[str, Any] = {"sample_weight": sample_weight, "unlabelled": unlabelled}
+            extras = {name: value for name, value in extras.items() if value is not None}
             data = fresh.prepare(*rows, validation_data, **extras)
             checkpoint = folder and Checkpoint(folder, fresh.identity(data), resume=resume)
             fresh.build(data)
@@ -113,19 +121,33 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         labels: Labels,
         validation_data: tuple[Texts, Labels] | None = None,
         *,
+        unlabelled: Texts | None = None,
         sample_weight: Sequence[float] | np.ndarray | None = None,
     ) -> TrainingData:
         """Step one of `fit`, with its arguments: return the rows, numbered and split."""
         self.check_settings()
         seed = secrets.randbits(31) if self.random_state is None else self.random_state
-        return TrainingData.split(
+        if self.teacher is None and unlabelled is not None and as_texts(unlabelled):
+            raise InputError(NEEDS_TEACHER)
+        if self.teacher is not None and unlabelled is None:
+            unlabelled = []
+        data = TrainingData.split(
             texts,
             labels,
             validation_data=validation_data,
             validation_fraction=self.validation_fraction,
             seed=int(seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed),
             weights=sample_weight,
+            out_of_scope=builtin(self.out_of_scope),
+            unlabelled=None if self.teacher is None else unlabelled,
         )
+        data.task.check_target_accuracy(self.target_accuracy)
+        if self.target_accuracy and data.validation is None:
+            raise InputError(
+                "target_accuracy chooses a threshold on validation rows, and there are none; set "
+                "validation_fraction, or give validation rows."
+            )
+        return replace(data, task=data.task.with_min_confidence(self.min_confidence or 0))
 
     def build(self, data: TrainingData) -> keras.Model:
         """Step two: make the encoder for the prepared `data`, and return the untrained network."""
@@ -175,6 +197,14 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         """
         return ARCHITECTURES[cls.kind].build(architecture, **start)
 
+    def score(self, X: Texts, y: Labels, sample_weight: Any = None) -> float:
+        """Return the share of the texts `X` whose predicted labels are exactly those in `y`."""
+        predicted = self.predict(X)
+        if isinstance(predicted, list):  # of lists or sets, which scikit-learn does not take
+            right = [set(own) == set(true) for own, true in zip(predicted, y, strict=True)]
+            return float(np.average(right, weights=sample_weight))
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+
     def epochs_for(self, data: TrainingData) -> int:
         """Return how many epochs a fit on the prepared `data` takes."""
         return steps.epochs_for(ARCHITECTURES[self.kind], self, data)
@@ -215,4 +245,5 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = True
         return tags

@@ -19,6 +19,7 @@ from crepe_kim.datasets.files import (
 )
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError
+from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
 
 
 class Split(NamedTuple):
@@ -43,20 +44,29 @@ def read_training_files(
     return data
 
 
-def read_unlabelled(paths: Sequence[Path], options: ReadOptions, training: Labelled) -> list[str]:
-    """The texts of the files that --unlabelled names."""
-    texts = []
-    for path in paths:
+def read_unlabelled(
+    paths: Sequence[Path] | None, options: ReadOptions, training: Labelled, *, has_teacher: bool
+) -> list[str] | None:
+    """For a teacher: the training files' rows with no label, and the files of --unlabelled."""
+    if not has_teacher:
+        if paths:
+            raise InputError(NEEDS_TEACHER)
+        return None
+    if texts := list(training.unlabelled):
+        note(f"The teacher will label the {counted(len(texts), 'row')} with no label.")
+    for path in paths or []:
         found = read_texts(path, options, training.reading.trained_on)
         note(f"Read {counted(len(found), 'unlabelled text')} from {path.name}.")
         texts += found
     return texts
 
 
-def read_split(paths: Sequence[Path], held_out: HeldOutOptions, options: ReadOptions) -> Split:
+def read_split(
+    paths: Sequence[Path], held_out: HeldOutOptions, options: ReadOptions, out_of_scope: str | None
+) -> Split:
     training = read_training_files(paths, options)
     validation, test = (
-        None if file is None else _read_held_out_file(file, options, training)
+        None if file is None else _read_held_out_file(file, options, training, out_of_scope)
         for file in (held_out.validation_file, held_out.test_file)
     )
     if validation and (shared := count_overlap(training.texts, validation.texts)):
@@ -85,10 +95,12 @@ def with_test_fraction(split: Split, fraction: float | None, seed: int | None) -
     return split._replace(training=training, test=test)
 
 
-def _read_held_out_file(path: Path, options: ReadOptions, training: Labelled) -> Labelled:
+def _read_held_out_file(
+    path: Path, options: ReadOptions, training: Labelled, out_of_scope: str | None
+) -> Labelled:
     """Its labels come back spelled as the training file spells them."""
     data = read_labelled(path, options, trained_on=training.reading.trained_on)
-    matcher = LabelMatcher(training.classes)
+    matcher = LabelMatcher(dict.fromkeys([*training.classes, *filter(None, [out_of_scope])]))
     data.labels = matcher.match(data.labels)
     note(data.reading.describe())
     warn(*data.reading.warnings, *matcher.warnings)

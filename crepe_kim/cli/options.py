@@ -9,6 +9,7 @@ from typer import Argument, Option
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.cli.settings import read_settings, split_assignment
 from crepe_kim.cli.terminal import note
+from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError, require_choice
 
 if TYPE_CHECKING:
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
 LabelledFile = Annotated[Path, Argument(metavar="FILE", help="Texts with their labels.")]
 LabelledFiles = Annotated[
     list[Path], Argument(metavar="FILE...", help="Texts with their labels, in one file or several.")
+]
+Unlabelled = Annotated[
+    list[Path] | None,
+    Option("--unlabelled", metavar="FILE", help="Texts for the teacher to label. Repeatable."),
 ]
 ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that train or tune wrote.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -34,6 +39,13 @@ class SettingOptions:
     network: Annotated[
         str | None, Option(metavar="FILE.py:FUNCTION", help="The builder of your own network.")
     ] = None
+    teacher: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="A sentence encoder to learn from: a Hugging Face name or a folder.",
+        ),
+    ] = None
     epochs: Annotated[int | None, Option(metavar="N", help="Passes over the rows.")] = None
     seed: Annotated[int | None, Option(metavar="N", help="Of every split and weight.")] = None
     assignments: Annotated[
@@ -47,10 +59,17 @@ class SettingOptions:
     def settings(self, model: str) -> dict[str, Any]:
         from crepe_kim.classifiers.loading import CLASSIFIERS
 
-        return read_settings(CLASSIFIERS[model], self._as_typed())
+        settings = read_settings(CLASSIFIERS[model], self._as_typed())
+        if "out_of_scope" in settings:  # a file's label, even where it reads "none" or "0"
+            settings["out_of_scope"] = clean_label(self._as_typed()["out_of_scope"])
+        return settings
+
+    def given(self, name: str) -> str | None:
+        """A setting as it was typed, by its flag or by --set. TensorFlow is not needed."""
+        return self._as_typed().get(name)
 
     def _flags(self) -> dict[str, Any]:
-        names = "vectors", "network", "epochs"
+        names = "vectors", "network", "teacher", "epochs"
         return {name: getattr(self, name) for name in names} | {"random_state": self.seed}
 
     def _as_typed(self) -> dict[str, str]:
@@ -72,6 +91,15 @@ class ModelOptions(SettingOptions):
             help="Kim: rand, static, non-static or multichannel. Crepe: small or large.",
         ),
     ] = None
+    min_confidence: Annotated[
+        float | None, Option(metavar="P", help="Give no answer below this confidence.")
+    ] = None
+    target_accuracy: Annotated[
+        float | None, Option(metavar="P", help="Answer only so much that this share is right.")
+    ] = None
+    out_of_scope: Annotated[
+        str | None, Option(metavar="LABEL", help="The label of rows that belong to no class.")
+    ] = None
 
     def __post_init__(self) -> None:
         require_choice("--model", self.model, PRESETS)
@@ -89,7 +117,9 @@ class ModelOptions(SettingOptions):
         return classifier
 
     def _flags(self) -> dict[str, Any]:
-        return super()._flags() | {"variant" if self.model == "kim" else "size": self.variant}
+        names = "min_confidence", "target_accuracy", "out_of_scope"
+        variant = {"variant" if self.model == "kim" else "size": self.variant}
+        return super()._flags() | variant | {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import crepe_kim
+from crepe_kim.cli.data import Split
 from crepe_kim.cli.terminal import note
-from crepe_kim.datasets.files import Labelled
 from crepe_kim.errors import InputError
 from crepe_kim.formats import folders
 from crepe_kim.runtime.manifest import CHECKPOINT, MANIFEST, entries
@@ -24,17 +24,23 @@ def check_folder(out: Path, *, resume: bool, overwrite: bool) -> None:
 
 def fit_and_save(
     classifier: "TextClassifier",
-    training: Labelled,
-    validation: Labelled | None,
+    split: Split,
+    unlabelled: list[str] | None,
     out: Path,
     *,
     resume: bool,
     overwrite: bool,
 ) -> "TextClassifier":
+    from crepe_kim.training.data import without
+
+    training, validation, test = split
+    if unlabelled and test:
+        unlabelled = without(unlabelled, test.texts, "test")
     rows = training.texts, training.labels
     held_out = None if validation is None else (validation.texts, validation.labels)
     if resume and _is_saved(out):
-        if folders.holds_run(out, classifier.identity(classifier.prepare(*rows, held_out))):
+        data = classifier.prepare(*rows, held_out, unlabelled=unlabelled)
+        if folders.holds_run(out, classifier.identity(data)):
             note(f"The run in {out} has already finished.")
             return crepe_kim.load(out)
         if not overwrite:
@@ -42,12 +48,14 @@ def fit_and_save(
                 f"{out} holds a finished model of other data or settings; choose another "
                 "folder, or pass --overwrite to replace it."
             )
-    classifier.fit(*rows, held_out, run_dir=out, resume=resume, overwrite=overwrite)
+    classifier.fit(
+        *rows, held_out, run_dir=out, resume=resume, overwrite=overwrite, unlabelled=unlabelled
+    )
     classifier.columns_ = training.reading.trained_on
     classifier.source_ = ", ".join(reading.name for reading in training.readings)
     # An earlier model is only still there if this run, or the one it resumes, had --overwrite.
     classifier.save(out, overwrite=True)
-    note(f"Saved the model, as it was after epoch {classifier.best_epoch_}, in {out}.")
+    note(f"Kept epoch {classifier.best_epoch_}, and saved the model in {out}.")
     return classifier
 
 

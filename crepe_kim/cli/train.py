@@ -14,6 +14,7 @@ from crepe_kim.cli.options import (
     LabelledFiles,
     ModelOptions,
     Overwrite,
+    Unlabelled,
 )
 from crepe_kim.cli.scores import say_held_out, write_report
 from crepe_kim.cli.terminal import say_json
@@ -33,6 +34,7 @@ def train(
     *,
     out: Annotated[Path, Option(metavar="DIR", help="Where the model and its report go.")],
     held_out: HeldOutOptions,
+    unlabelled_files: Unlabelled = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
     overwrite: Overwrite = False,
     model_options: ModelOptions,
@@ -42,14 +44,19 @@ def train(
     """Train a classifier, score it and save it."""
     with on_interrupt("To go on, run the same command with --resume."), locked(out):
         runs.check_folder(out, resume=resume, overwrite=overwrite)
-        split = data.read_split(files, held_out, file_options.for_reader())
+        options = file_options.for_reader()
+        split = data.read_split(files, held_out, options, model_options.given("out_of_scope"))
+        has_teacher = model_options.given("teacher") is not None
+        unlabelled = data.read_unlabelled(
+            unlabelled_files, options, split.training, has_teacher=has_teacher
+        )
         classifier = model_options.classifier()
         seed = cast(int | None, classifier.random_state)
-        training, validation, test = data.with_test_fraction(split, held_out.test_fraction, seed)
+        split = data.with_test_fraction(split, held_out.test_fraction, seed)
         classifier = runs.fit_and_save(
-            classifier, training, validation, out, resume=resume, overwrite=overwrite
+            classifier, split, unlabelled, out, resume=resume, overwrite=overwrite
         )
-        evaluations = _evaluations(classifier, test)
+        evaluations = _evaluations(classifier, split.test)
         try:
             if not (out / REPORT).exists():  # it does if the run had already finished
                 write_report(out / REPORT, classifier.trained_, evaluations, overwrite=False)
@@ -81,6 +88,8 @@ def _as_json(
         "preset": preset,
         "variant": classifier.variant_in_use,
         "best_epoch": classifier.best_epoch_,
+        "teacher": classifier.trained_.record.teacher,
+        "threshold": classifier.trained_.record.threshold,
         "validation": None,
         **{name: evaluation.to_dict() for name, evaluation in evaluations.items()},
     }

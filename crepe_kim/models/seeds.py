@@ -15,6 +15,7 @@ class Stream(IntEnum):
     WORD_VECTORS = 3
     NGRAMS = 4
     UNKNOWN_WORDS = 5
+    TEACHER = 6
 
 
 def generator(seed: int, stream: Stream, epoch: int = 0, *step: int) -> np.random.Generator:

@@ -34,9 +34,13 @@ class Examples:
 
     def checksum(self) -> str:
         targets = np.stack(self.targets.nonzero()) if self.targets.ndim == 2 else self.targets
-        digest = hashlib.sha256(targets.astype("<i4").tobytes())
-        for text in self.texts:
-            digest.update(text.encode(errors="surrogatepass") + b"\xff")
-        if self.weights is not None:
-            digest.update(self.weights.astype("<f8").tobytes())
-        return digest.hexdigest()
+        weights = b"" if self.weights is None else self.weights.astype("<f8").tobytes()
+        return checksum_of(self.texts, targets.astype("<i4").tobytes(), weights)
+
+
+def checksum_of(texts: list[str], before: bytes = b"", after: bytes = b"") -> str:
+    digest = hashlib.sha256(before)
+    for text in texts:
+        digest.update(text.encode(errors="surrogatepass") + b"\xff")
+    digest.update(after)
+    return digest.hexdigest()

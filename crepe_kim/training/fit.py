@@ -39,10 +39,14 @@ def fit_network(
     callbacks: Sequence[keras.callbacks.Callback] = (),
     checkpoint: Checkpoint | None = None,
     progress: Progress,
+    title: str | None = None,
 ) -> Outcome:
-    """The rate's schedule spans all `epochs`, whichever of them are run now."""
+    """The rate's schedule spans all `epochs`, whichever of them are run now.
+
+    Epochs that have a `title` are not those of record, so their scores are not shown.
+    """
     engine, task, seed = cnn.engine, data.task, data.seed
-    train = task.weighted(data.train, data.class_weights(settings.class_weight))
+    train = data.weighted(data.train, settings.class_weight)
     texts = train.texts
     sampler = Sampler(
         task.strata(train.targets),
@@ -105,7 +109,7 @@ def fit_network(
         initial_epoch=first_epoch,
         epochs=last_epoch,
         validation_data=validation,
-        callbacks=[set_epoch, *chosen, *filter(None, [checkpoint]), ShowEpochs(progress)],
+        callbacks=[set_epoch, *chosen, *filter(None, [checkpoint]), ShowEpochs(progress, title)],
         shuffle=False,
         verbose=0,
     )

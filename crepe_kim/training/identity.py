@@ -1,5 +1,6 @@
 """What makes two runs the same, and what a run needs from outside its settings."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,13 @@ from crepe_kim.training.settings import Role, Settings, declared
 
 def checksums(architecture: Architecture, settings: Settings) -> dict[str, str | None]:
     thesaurus = settings.thesaurus and Path(settings.thesaurus).expanduser()
+    teacher = settings.open_teacher()
     if thesaurus and not thesaurus.is_file():
         Thesaurus.read(thesaurus)  # for its message
     return {
         "thesaurus": sha256(thesaurus) if thesaurus else None,
         **architecture.checksums(settings),
+        **({"teacher": json.dumps(teacher.identity)} if teacher else {}),
     }
 
 

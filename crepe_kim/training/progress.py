@@ -53,12 +53,14 @@ class Progress:
 
 
 class ShowEpochs(keras.callbacks.Callback):
-    def __init__(self, shown: Progress) -> None:
+    def __init__(self, shown: Progress, title: str | None = None) -> None:
         super().__init__()
-        self.shown = shown
+        self.shown, self.title = shown, title
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
-        self.shown.begin("Training the CNN", self.params["epochs"] * self.params["steps"])
+        self.shown.begin(
+            self.title or "Training the CNN", self.params["epochs"] * self.params["steps"]
+        )
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         self.steps_before = epoch * self.params["steps"]
@@ -67,6 +69,8 @@ class ShowEpochs(keras.callbacks.Callback):
         self.shown.bar.update(self.shown.stage, completed=self.steps_before + batch + 1)
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        if self.title:
+            return
         title = f"Epoch {epoch + 1}/{self.params['epochs']}"
         scores = [f"{name} {value:.3f}" for name, value in logs.items() if name != "learning_rate"]
         watched = [score for score in scores if "accuracy" in score][-1:]

@@ -1,71 +1,34 @@
-"""From rows to a trained model: the network is built, it trains, and the other parts join it."""
+"""From an untrained model to a trained one, step by step."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import keras
 import numpy as np
 
-from crepe_kim.models.heads import output_layer, with_head
+from crepe_kim.models.heads import with_head
+from crepe_kim.quiet import unspoken
 from crepe_kim.reports.evaluation import evaluate_predictions
-from crepe_kim.runtime.predictor import Blend, Record
-from crepe_kim.runtime.texts import fingerprints
-from crepe_kim.training.architectures import Architecture
+from crepe_kim.runtime.predictor import Blend
+from crepe_kim.runtime.texts import are_among, fingerprints
 from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.data import TrainingData
-from crepe_kim.training.devices import placement, refuse_forked_child
 from crepe_kim.training.examples import Examples
 from crepe_kim.training.fit import fit_network
 from crepe_kim.training.parts.cnn import CnnPart
-from crepe_kim.training.parts.ngrams import NgramPart
 from crepe_kim.training.progress import Progress
 from crepe_kim.training.recipe import rate_recipe
+from crepe_kim.training.rehearsals import HeldOutScores, folds_of, pooled, rehearse, unwatched
 from crepe_kim.training.settings import Settings
+from crepe_kim.training.stages import epochs_for, untrained_model, with_ngrams
+from crepe_kim.training.teaching import Labeller, embed_once, teacher_record
 from crepe_kim.training.trained import Parts, TrainedModel
 
-log = logging.getLogger(__name__)
+__all__ = ["epochs_for", "train_model", "untrained_model"]
 
-
-def epochs_for(architecture: Architecture, settings: Settings, data: TrainingData) -> int:
-    return int(settings.epochs or architecture.default_epochs(settings, data))
-
-
-def untrained_model(
-    architecture: Architecture, settings: Settings, data: TrainingData
-) -> TrainedModel:
-    refuse_forked_child()
-    design = architecture.design(settings, data)
-    with placement(mirrored=bool(settings.mirrored)):
-        network = with_head(
-            architecture.build(design.arguments, **design.start), data.task.activation
-        )
-        data.task.start(output_layer(network), data.train.targets)
-    encoder = architecture.fit_encoder(design.encoder, network, data.train.texts)
-
-    known = {"training": data.train, "validation": data.validation}
-    texts = {name: rows.texts for name, rows in known.items() if rows is not None}
-    epochs = epochs_for(architecture, settings, data)
-    record = Record(
-        model=architecture.kind,
-        network=architecture.own_name,
-        settings=settings.portable_settings(),
-        resolved=design.resolved
-        | asdict(rate_recipe(settings))
-        | {"epochs": epochs, "random_state": data.seed},
-        architecture=design.arguments,
-        seed=data.seed,
-        vectors=design.vectors,
-        rows={name: len(found) for name, found in texts.items()},
-    )
-    return TrainedModel(
-        task=data.task,
-        parts=Parts({"cnn": CnnPart(architecture, network, encoder, settings.engine)}),
-        blend=Blend(),
-        record=record,
-        seen=np.unique(fingerprints(text for found in texts.values() for text in found)),
-    )
+# The CNN's last epochs, on all rows, as shares of its epochs and of its first learning rate.
+LAST_EPOCHS, LAST_RATE = 0.25, 0.5
 
 
 def train_model(
@@ -79,70 +42,111 @@ def train_model(
     checkpoint: Checkpoint | None = None,
 ) -> TrainedModel:
     """The network of `model` is trained in place, and the result holds it."""
-    cnn = model.on_engine(settings.engine).parts.cnn
+    cnn, teacher = model.on_engine(settings.engine).parts.cnn, settings.open_teacher()
+    epochs = epochs_for(cnn.architecture, settings, data)
+    # A small file's validation rows are too few to weigh the parts, and too many to spare.
+    is_whole_fit = data.held_out_of_training and (last_epoch or epochs) >= epochs
+    is_small = is_whole_fit and data.is_small and bool(settings.ngrams)
+
     with Progress(settings.verbose) as progress:
+        labeller, out_of_fold = None, []
+        if teacher:
+            embed_once(teacher, data, progress)
+            model = model.with_record(teacher=teacher_record(teacher, data))
+        if teacher and data.unlabelled:
+            rehearsals = rehearse(cnn.architecture, settings, data, _splits(data), progress)
+            progress.begin("Weighing the teacher")
+            labeller = Labeller.fit(teacher, data, rehearsals)
+        elif is_small:
+            rehearsals = rehearse(cnn.architecture, settings, data, folds_of(data), progress)
+            out_of_fold = [rehearsal.scores for rehearsal in rehearsals]
+
+        lessons = labeller.with_taught_rows(data, progress) if labeller else data
         outcome = fit_network(
             cnn,
-            data,
+            lessons,
             settings,
-            epochs=epochs_for(cnn.architecture, settings, data),
+            epochs=epochs,
             first_epoch=first_epoch,
             last_epoch=last_epoch,
             callbacks=callbacks,
             checkpoint=checkpoint,
             progress=progress,
         )
-        if settings.mirrored:  # prediction and export need one copy of the weights
-            single = with_head(
-                cnn.architecture.build(model.record.architecture), data.task.activation
-            )
-            single.set_weights(cnn.model.get_weights())
-            cnn = replace(cnn, model=single)
         cnn.architecture.review(cnn.model, cnn.encoder, data.train.texts)
-        model = _complete(
-            replace(model, parts=Parts({"cnn": cnn}), blend=Blend()), settings, data, progress
-        )
-    finished = datetime.now(UTC).isoformat(timespec="seconds")
+        model = replace(model, parts=Parts({"cnn": _on_one_device(cnn, model, settings)}))
+        progress.begin("Joining the parts")
+        model = _validated(with_ngrams(model, settings, lessons), settings, data, out_of_fold)
+
+        # Last, so that no score above comes from a part that has seen its rows.
+        if data.held_out_of_training:
+            lessons = data.on_all_rows()
+            lessons = labeller.with_taught_rows(lessons, progress) if labeller else lessons
+            if is_small or (is_whole_fit and teacher):
+                _train_on(model.parts.cnn, settings, lessons, epochs, progress)
+            progress.begin("Learning from all rows")
+            model = with_ngrams(model, settings, lessons)
+
     return model.with_record(
-        history=outcome.history, best_epoch=outcome.kept_epoch, finished=finished
+        history=outcome.history,
+        best_epoch=outcome.kept_epoch,
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
     )
 
 
-def _complete(
-    model: TrainedModel, settings: Settings, data: TrainingData, progress: Progress
+def _splits(data: TrainingData) -> list[tuple[Examples, Examples]]:
+    """Where the teacher and our own parts are compared."""
+    folds = folds_of(data) if data.is_small or data.validation is None else []
+    return folds or [(data.train, data.validation or data.train.take(np.arange(0)))]
+
+
+def _on_one_device(cnn: CnnPart, model: TrainedModel, settings: Settings) -> CnnPart:
+    """Prediction and export need one copy of the weights."""
+    if not settings.mirrored:
+        return cnn
+    single = with_head(cnn.architecture.build(model.record.architecture), model.task.activation)
+    single.set_weights(cnn.model.get_weights())
+    return replace(cnn, model=single)
+
+
+def _validated(
+    model: TrainedModel, settings: Settings, data: TrainingData, out_of_fold: list[HeldOutScores]
 ) -> TrainedModel:
-    """The n-gram part, the blend and the validation scores."""
-    task, class_weights = data.task, data.class_weights(settings.class_weight)
-
-    def with_ngrams(model: TrainedModel, examples: Examples, title: str) -> TrainedModel:
-        progress.begin(title)
-        part = NgramPart.fit(
-            task.weighted(examples, class_weights),
-            task,
-            model.parts.cnn.architecture.tokenizer(settings),
-            max_features=settings.max_ngrams,
-            seed=data.seed,
-        )
-        return model.with_parts(ngrams=part)
-
-    held = data.validation or data.train.take(np.arange(0))
-    if settings.ngrams:
-        model = with_ngrams(model, data.train, "Fitting the n-gram part")
+    """With the blend and thresholds that held-out rows choose, and its score on validation rows."""
+    task, held = data.task, data.held_out
     parts, known = model.score_parts(held.texts)
-    if settings.ngrams:
-        blend = task.fit_blend(
-            parts, task.weighted(held, class_weights), task.counts(data.train.targets)
-        )
-        model = replace(model, blend=blend)
-    task, _ = task.fit_thresholds(model.predictions(held.texts, parts, known), held, None)
-    model = replace(model, task=task)
-    if held.texts:
-        predictions = model.predictions(held.texts, parts, known)
-        labels = task.labels_of(held.targets)
-        scores = evaluate_predictions(predictions, held.texts, labels, used_for_selection=True)
-        model = replace(model, validation=scores)
+    evidence = pooled([HeldOutScores(held, parts), *out_of_fold])
 
-    # Last, so that no score above comes from a part that has seen its rows.
-    if settings.ngrams and data.held_out_of_training:
-        model = with_ngrams(model, data.train.followed_by(held), "Fitting it again, on all rows")
-    return model
+    blend = Blend()
+    if len(parts) > 1 or task.needs_calibration or settings.target_accuracy:
+        inside = evidence.take(task.rows_in_scope(evidence.examples.targets))
+        examples = data.weighted(inside.examples, settings.class_weight)
+        blend = task.fit_blend(inside.parts, examples, task.counts(data.train.targets))
+    model = replace(model, task=task, blend=blend)
+
+    texts = evidence.examples.texts
+    predictions = model.predictions(texts, evidence.parts, np.ones(len(texts), bool))
+    examples = data.in_proportion(evidence.examples)
+    task, threshold = task.fit_thresholds(predictions, examples, settings.target_accuracy)
+    model = replace(model, task=task, validation=None).with_record(threshold=threshold)
+    if data.validation is None:
+        return model
+    scores = evaluate_predictions(
+        model.predictions(held.texts, parts, known),
+        held.texts,
+        task.labels_of(held.targets),
+        used_for_selection=True,
+        seen=are_among(held.texts, np.sort(fingerprints(data.train.texts))),
+    )
+    return replace(model, validation=scores)
+
+
+def _train_on(
+    cnn: CnnPart, settings: Settings, data: TrainingData, epochs: int, progress: Progress
+) -> None:
+    """A few more epochs, at a rate that falls to nothing."""
+    rate = LAST_RATE * rate_recipe(settings).learning_rate
+    gentle = unwatched(settings, learning_rate=rate, schedule="linear", warmup_fraction=0.0)
+    epochs, title = max(round(LAST_EPOCHS * epochs), 1), "Learning from all rows"
+    with unspoken():
+        fit_network(cnn, data, gentle, epochs=epochs, progress=progress, title=title)

@@ -63,7 +63,9 @@ class Kim(Architecture):
 
     def default_epochs(self, settings: KimSettings, data: TrainingData) -> int:
         """As many passes as make enough steps, of which more classes need more."""
-        steps = settings.steps_per_epoch or math.ceil(len(data.train.texts) / settings.batch_size)
+        steps = settings.steps_per_epoch or math.ceil(
+            len(data.texts_to_learn) / settings.batch_size
+        )
         return min(max(round((1500 + 25 * len(data.classes)) / steps), 3), 25)
 
     def encoder_from(self, config: dict[str, Any]) -> WordEncoder:

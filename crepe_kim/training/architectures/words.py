@@ -19,6 +19,7 @@ from crepe_kim.text.vocabulary import count_words, frequent_words, reachable_wor
 from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.architectures.base import Perturbation
 from crepe_kim.training.data import TrainingData
+from crepe_kim.training.progress import Progress
 from crepe_kim.training.settings import KimSettings
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class Words:
 
 
 def choose_words(settings: KimSettings, data: TrainingData, tokenizer: Tokenizer) -> Words:
-    counts, lengths = count_words(data.train.texts, tokenizer)
+    counts, lengths = count_words(data.texts_to_learn, tokenizer)
     if settings.vocabulary is not None:
         words = list(settings.vocabulary)
     else:
@@ -66,11 +67,14 @@ def choose_words(settings: KimSettings, data: TrainingData, tokenizer: Tokenizer
         if len(words) < len(counts):
             log.info(f"The vocabulary keeps {len(words):,} of {len(counts):,} distinct words.")
 
-    vectors, coverage = _vectors(settings), None
+    vectors, coverage = _vectors(settings, words), None
     if vectors is not None and words:
         coverage = _coverage(words, vectors)
         if settings.vocabulary is None:
-            words += reachable_words(vectors.words[: settings.extra_words], tokenizer)
+            own = (
+                len(words) if settings.vectors is None else 0
+            )  # a teacher's table starts with them
+            words += reachable_words(vectors.words[: own + settings.extra_words], tokenizer)
 
     if isinstance(settings.max_length, str):
         limit = max(math.ceil(np.percentile(lengths, float(settings.max_length[:-1]))), 1)
@@ -96,12 +100,19 @@ def word_dropout(encoder: WordEncoder, data: TrainingData) -> Perturbation:
     return forget
 
 
-def _vectors(settings: KimSettings) -> WordVectors | None:
-    if settings.variant_in_use != "rand":
+def _vectors(settings: KimSettings, words: list[str]) -> WordVectors | None:
+    if settings.variant_in_use == "rand":
+        if settings.vectors is not None:
+            log.info("The rand variant does not use the vectors.")
+        return None
+    if settings.vectors is not None or (teacher := settings.open_teacher()) is None:
         return load_vectors(settings.vectors)
-    if settings.vectors is not None:
-        log.info("The rand variant does not use the vectors.")
-    return None
+    extra = min(settings.extra_words, len(teacher.whole_words))
+    with Progress(settings.verbose) as progress:
+        progress.begin(
+            "The teacher is making word vectors", len({*words, *teacher.whole_words[:extra]})
+        )
+        return teacher.word_vectors(words, extra, progress.advance)
 
 
 def _as_in(vectors: WordVectors, words: list[str]) -> list[str]:

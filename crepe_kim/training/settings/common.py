@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from crepe_kim.errors import InputError
 from crepe_kim.training.settings.declaration import (
     FilePath,
     NonNegative,
@@ -16,6 +17,7 @@ from crepe_kim.training.settings.declaration import (
     declared,
     setting,
 )
+from crepe_kim.training.teachers import Teacher, open_teacher, recorded_name
 
 Monitor = Literal["val_accuracy", "val_macro_f1", "val_micro_f1", "val_loss", "accuracy", "loss"]
 Schedule = Literal["constant", "halving", "linear", "plateau"]
@@ -44,6 +46,23 @@ class Settings:
     )
     thesaurus: FilePath | None = setting(
         None, "A MyThes file. The CNN's rows get new synonyms in each epoch.", external=True
+    )
+
+    teacher: Any = setting(
+        None,
+        "A sentence encoder that helps in training: a Hugging Face name, a folder or an object.",
+        Role.PROTOCOL,
+        external=True,
+    )
+
+    min_confidence: Annotated[float, Field(ge=0, le=1)] | None = setting(
+        None, "The saved model gives no answer below this confidence.", Role.PROTOCOL
+    )
+    target_accuracy: Annotated[float, Field(gt=0, lt=1)] | None = setting(
+        None, "Choose `min_confidence` so that this share of answers is right.", Role.PROTOCOL
+    )
+    out_of_scope: str | int | float | None = setting(
+        None, "The label of rows that belong to no class. They choose the threshold.", Role.PROTOCOL
     )
 
     optimizer: Literal["adadelta", "sgd", "adam", "adamw"] = setting("adam", "The update rule.")
@@ -99,8 +118,15 @@ class Settings:
         """Raise an `InputError` for the first setting that cannot be used."""
         for name, found in declared(self).items():
             found.check(getattr(self, name))
+        if self.min_confidence and self.target_accuracy:
+            raise InputError("min_confidence and target_accuracy both set the threshold; keep one.")
+
+    def open_teacher(self) -> Teacher | None:
+        """Return the teacher that the settings name, if any. It is opened once."""
+        return None if self.teacher is None else open_teacher(self.teacher)
 
     def portable_settings(self) -> dict[str, Any]:
         """Return the settings as JSON holds them, with files reduced to their names."""
         settings = sorted(declared(self).items())
-        return {name: found.portable(getattr(self, name)) for name, found in settings}
+        portable = {name: found.portable(getattr(self, name)) for name, found in settings}
+        return portable | {"teacher": recorded_name(self.teacher)}

@@ -19,7 +19,8 @@ Percentile = Annotated[str, Field(pattern=r"^(100|[1-9]\d?(\.\d+)?)%$")]
 @dataclass(kw_only=True, eq=False, repr=False)
 class KimSettings(Settings):
     variant: Literal["auto", "rand", "static", "non-static", "multichannel"] = setting(
-        "auto", "Whether the word vectors train. `auto` is `static` with vectors, else `rand`."
+        "auto",
+        "Whether word vectors train. `auto` is `static` if there are any, else `rand`.",
     )
     vectors: Any = setting(
         None, "A vector file, a gensim-data name or a `KeyedVectors`.", Role.PROTOCOL, external=True
@@ -69,15 +70,15 @@ class KimSettings(Settings):
         """The variant that `auto` stands for."""
         if self.variant != "auto":
             return self.variant
-        return "rand" if self.vectors is None else "static"
+        return "rand" if self.vectors is None and self.teacher is None else "static"
 
     def check_settings(self) -> None:
         """Raise an `InputError` for the first setting that cannot be used."""
         super().check_settings()
-        if self.vectors is None and self.variant_in_use != "rand":
+        if self.vectors is None and self.teacher is None and self.variant_in_use != "rand":
             raise InputError(
                 f"The {self.variant} variant needs pretrained vectors; name a file with "
-                "--vectors (vectors= in Python), or use the rand variant."
+                "--vectors (vectors= in Python), give a teacher, or use the rand variant."
             )
 
 

@@ -23,7 +23,7 @@ Linear = tuple[np.ndarray, np.ndarray]  # a kernel [features, classes] and a bia
 
 
 class TrainableTask(Task):
-    loss: ClassVar[str]
+    loss: ClassVar[Any]
 
     @classmethod
     @abstractmethod
@@ -114,6 +114,22 @@ class TrainableTask(Task):
     def limits_for_clients(self) -> dict[str, Any]:
         """The thresholds that a client must apply to those itself."""
 
+    @property
+    def needs_calibration(self) -> bool:
+        """Whether an answer depends on the size of a probability, even for a lone CNN."""
+        return True
+
+    def check_target_accuracy(self, target_accuracy: float | None) -> None:
+        """Refuses one that the task cannot choose a threshold for."""
+        return
+
+    def rows_in_scope(self, targets: Targets) -> np.ndarray:
+        return np.arange(targets.shape[0])
+
+    def majority_share(self, targets: Targets) -> float:
+        """The accuracy of always giving the commonest label."""
+        return float(self.counts(targets).max() / targets.shape[0])
+
     def decision(self, scores: np.ndarray) -> np.ndarray:
         return scores
 
@@ -124,7 +140,7 @@ class TrainableTask(Task):
         if class_weight is None:
             return None
         if isinstance(class_weight, str):
-            return self.counts(targets).mean() / self.counts(targets)
+            return self.counts(targets).mean() / np.maximum(self.counts(targets), 1)
         # Labels are matched by their string form, as they come from JSON or a command line.
         matcher = LabelMatcher(self.classes)
         positions = matcher.indices(map(str, class_weight))

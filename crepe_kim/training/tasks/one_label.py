@@ -57,8 +57,16 @@ class OneLabelTask(OneLabel, TrainableTask):
         return [labels[target] for target in targets]
 
     def members(self, targets: np.ndarray) -> csr_matrix:
-        entries = np.ones(len(targets), np.float32), targets, np.arange(len(targets) + 1)
+        rows = self.rows_in_scope(targets)
+        entries = np.ones(len(rows), np.float32), (rows, targets[rows])
         return csr_matrix(entries, (len(targets), len(self.classes)))
+
+    def rows_in_scope(self, targets: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(targets >= 0)
+
+    @property
+    def needs_calibration(self) -> bool:
+        return bool(self.min_confidence) or self.out_of_scope is not None
 
     def strata(self, targets: np.ndarray) -> np.ndarray:
         return targets % (len(self.classes) + 1)
@@ -104,10 +112,11 @@ class OneLabelTask(OneLabel, TrainableTask):
     ) -> Blend:
         """The likeliest weights, given the rows and a prior around the defaults."""
         # An SVM's margins stay near ±1, so they need more weight to stand out among more classes.
-        defaults = {
-            "cnn": 0.4 if len(parts) > 1 else 1.0,
-            "ngrams": 0.3 + 0.8 * math.log(len(counts)),
-        }
+        defaults = {"cnn": 0.4, "ngrams": 0.3 + 0.8 * math.log(len(counts))}
+        if len(parts) == 1:
+            defaults["cnn"] = 1.0
+        if "teacher" in parts:
+            defaults = {name: weight / 2 for name, weight in defaults.items()} | {"teacher": 1.0}
         prior = np.array([defaults[name] for name in parts])
         stacked = np.stack(list(parts.values()), axis=-1).astype(np.float64)
         truth = np.arange(len(examples.texts)), examples.targets
@@ -131,7 +140,7 @@ class OneLabelTask(OneLabel, TrainableTask):
     def fit_thresholds(
         self, predictions: Predictions, examples: Examples, target_accuracy: float | None
     ) -> tuple[Self, dict[str, Any] | None]:
-        if not (self.min_confidence or target_accuracy) and self.out_of_scope is None:
+        if not (self.needs_calibration or target_accuracy):
             return self, None
         outside = examples.weights_or_ones[examples.targets < 0]
         return choose_threshold(

@@ -9,6 +9,9 @@ from typing import Any, Self
 from crepe_kim.errors import InputError
 
 EXAMPLE = "Xenova/all-MiniLM-L6-v2"
+NEEDS_TEACHER = (
+    f"Unlabelled texts need a teacher to label them; add --teacher {EXAMPLE} (teacher= in Python)."
+)
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
 SENTENCES = "sentence_bert_config.json"

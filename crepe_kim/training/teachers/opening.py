@@ -53,6 +53,8 @@ def open_teacher(source: TeacherSource) -> Teacher:
         return source
     if not isinstance(source, str | os.PathLike):
         return _from_object(source)
+    if isinstance(source, str) and source.startswith("<"):
+        raise InputError(f"A saved model does not hold its teacher; set teacher to {source}.")
     require_extra("teacher", "A teacher", "onnxruntime", "tokenizers", "huggingface_hub")
     named = os.fspath(source)
     path = os.path.expanduser(named)  # noqa: PTH111 (pathlib raises on an impossible name)
@@ -64,6 +66,16 @@ def open_teacher(source: TeacherSource) -> Teacher:
             f"or a Hugging Face name such as {EXAMPLE}."
         )
     return _from_hub(named)
+
+
+def recorded_name(source: TeacherSource | None) -> str | None:
+    """A Hugging Face name as it is. Any other stands in <>, so that it is never taken for one."""
+    if isinstance(source, _OnnxTeacher) and source._source.startswith(f"{source.name}@"):
+        return source.name
+    is_path = isinstance(source, str) and os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111
+    if source is None or (isinstance(source, str) and not is_path):
+        return source
+    return f"<{open_teacher(source).name}>"
 
 
 def _from_object(source: Encodes) -> Teacher:

@@ -1,0 +1,67 @@
+"""The stages that every fit is made of: an untrained model, its CNN's epochs, its n-gram part."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from crepe_kim.models.heads import output_layer, with_head
+from crepe_kim.runtime.predictor import Blend, Record
+from crepe_kim.runtime.texts import fingerprints
+from crepe_kim.training.architectures import Architecture
+from crepe_kim.training.data import TrainingData
+from crepe_kim.training.devices import placement, refuse_forked_child
+from crepe_kim.training.parts.cnn import CnnPart
+from crepe_kim.training.parts.ngrams import NgramPart
+from crepe_kim.training.recipe import rate_recipe
+from crepe_kim.training.settings import Settings
+from crepe_kim.training.trained import Parts, TrainedModel
+
+
+def epochs_for(architecture: Architecture, settings: Settings, data: TrainingData) -> int:
+    return int(settings.epochs or architecture.default_epochs(settings, data))
+
+
+def untrained_model(
+    architecture: Architecture, settings: Settings, data: TrainingData
+) -> TrainedModel:
+    refuse_forked_child()
+    design = architecture.design(settings, data)
+    with placement(mirrored=bool(settings.mirrored)):
+        network = architecture.build(design.arguments, **design.start)
+        network = with_head(network, data.task.activation)
+        data.task.start(output_layer(network), data.train.targets)
+    encoder = architecture.fit_encoder(design.encoder, network, data.texts_to_learn)
+
+    by_rule = {"epochs": epochs_for(architecture, settings, data), "random_state": data.seed}
+    texts = data.texts_by_use()
+    record = Record(
+        model=architecture.kind,
+        network=architecture.own_name,
+        settings=settings.portable_settings(),
+        resolved=design.resolved | asdict(rate_recipe(settings)) | by_rule,
+        architecture=design.arguments,
+        seed=data.seed,
+        vectors=design.vectors,
+        rows={use: len(found) for use, found in texts.items()},
+    )
+    return TrainedModel(
+        task=data.task,
+        parts=Parts({"cnn": CnnPart(architecture, network, encoder, settings.engine)}),
+        blend=Blend(),
+        record=record,
+        seen=np.unique(fingerprints(text for found in texts.values() for text in found)),
+    )
+
+
+def with_ngrams(model: TrainedModel, settings: Settings, data: TrainingData) -> TrainedModel:
+    """With an n-gram part that is fitted on the training rows, if the settings ask for one."""
+    if not settings.ngrams:
+        return model
+    part = NgramPart.fit(
+        data.weighted(data.train, settings.class_weight),
+        data.task,
+        model.parts.cnn.architecture.tokenizer(settings),
+        max_features=settings.max_ngrams,
+        seed=data.seed,
+    )
+    return model.with_parts(ngrams=part)
