@@ -33,9 +33,10 @@ class Engine(ABC):
         self.model = model
         self.encoder = encoder
 
-    def encode(self, texts: tf.Tensor) -> tf.Tensor:
-        """The input of `network_to_train`."""
-        return self.encoder(texts)
+    @property
+    def encode(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        """From strings to the input of `network_to_train`."""
+        return self.encoder
 
     def network_to_train(self) -> keras.Model:
         with self.model.distribute_strategy.scope():
@@ -99,9 +100,6 @@ class FastEngine(Engine):
     name = "fast"
     form: ClassVar[type[FastForm]]
 
-    def encode(self, texts: tf.Tensor) -> tf.Tensor:
-        return self.encoder.ids(texts)
-
     def network_to_train(self) -> keras.Model:
         return self.form(self.model)
 
@@ -120,6 +118,10 @@ class FastKimEngine(FastEngine):
 class FastCrepeEngine(FastEngine):
     form = FastCrepe
     validation_batch = prediction_batch = 128, 40_000
+
+    @property
+    def encode(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        return self.encoder.ids
 
 
 def in_groups(

@@ -1,7 +1,8 @@
-"""`tf.data` pipelines. Texts stay strings until their batch is due."""
+"""`tf.data` pipelines. No text is padded until its batch is due."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 import tensorflow as tf
@@ -11,8 +12,10 @@ from crepe_kim.errors import InputError
 from crepe_kim.models.seeds import Stream, generator
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.text.strings import to_utf8
+from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.examples import Examples, Targets
 from crepe_kim.training.sampling import Sampler
+from crepe_kim.training.word_ids import WordIds
 
 Encode = Callable[[tf.Tensor], tf.Tensor]
 Augment = Callable[[str, np.random.Generator], str]
@@ -52,18 +55,18 @@ def training_dataset(
     examples = _paired(texts, sampler.targets if targets is None else targets, row_weights)
     batches_of = lru_cache(1)(sampler.batches)
 
-    def fetch(step: int) -> Examples:
+    def rows_of(step: int) -> np.ndarray:
         epoch, position = divmod(step, sampler.steps)
-        batch = examples.take(batches_of(epoch)[position])
-        if augment is not None:
-            rng = generator(sampler.seed, Stream.SYNONYMS, epoch, position)
-            batch.texts[:] = [augment(text, rng) for text in batch.texts]
-        return batch
+        return batches_of(epoch)[position]
+
+    def rewrite(texts: list[str], step: int) -> list[str]:
+        rng = generator(sampler.seed, Stream.SYNONYMS, *divmod(step, sampler.steps))
+        return [augment(text, rng) for text in texts] if augment else texts
 
     steps = tf.data.Dataset.range(1).flat_map(
         lambda _: tf.data.Dataset.range(tf.cast(first_epoch, tf.int64) * sampler.steps, 2**62)
     )
-    return _encoded(steps, fetch, examples, encode, perturb)
+    return _encoded(steps, rows_of, examples, encode, rewrite if augment else None, perturb)
 
 
 def evaluation_dataset(
@@ -85,7 +88,7 @@ def evaluation_dataset(
         rows = len(examples.texts)
         batches = np.split(np.arange(rows), np.arange(batches, rows, batches))
     steps = tf.data.Dataset.range(len(batches))
-    return _encoded(steps, lambda step: examples.take(batches[step]), examples, encode)
+    return _encoded(steps, batches.__getitem__, examples, encode)
 
 
 def _paired(texts: Texts, targets: Targets, weights: np.ndarray | None = None) -> Examples:
@@ -100,24 +103,38 @@ def _paired(texts: Texts, targets: Targets, weights: np.ndarray | None = None) -
 
 def _encoded(
     steps: tf.data.Dataset,
-    fetch: Callable[[int], Examples],
-    like: Examples,
+    rows_of: Callable[[int], np.ndarray],
+    examples: Examples,
     encode: Encode,
+    rewrite: Callable[[list[str], int], list[str]] | None = None,
     perturb: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] | None = None,
 ) -> tf.data.Dataset:
+    # Each pass would compile a tokeniser's patterns again, which outlasts a small file's epoch.
+    is_fixed = isinstance(encode, WordEncoder) and rewrite is None
+    word_ids = WordIds(cast(WordEncoder, encode), examples.texts) if is_fixed else None
+
     def arrays(step: np.ndarray) -> list[np.ndarray]:
-        batch = fetch(int(step))
-        targets = batch.targets.toarray() if issparse(batch.targets) else batch.targets
-        return [to_utf8(batch.texts), targets, *([] if batch.weights is None else [batch.weights])]
+        batch = examples.take(rows := rows_of(int(step)))
+        texts = rewrite(batch.texts, int(step)) if rewrite else batch.texts
+        return [
+            word_ids.padded(rows) if word_ids else to_utf8(texts),
+            batch.targets.toarray() if issparse(batch.targets) else batch.targets,
+            *([] if batch.weights is None else [batch.weights]),
+        ]
 
     # Not from_generator: it makes malloc unmap every large buffer, which doubles a step's time.
     def load(step: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        types = [tf.string, like.targets.dtype, *([] if like.weights is None else [tf.float32])]
-        texts, targets, *weights = tf.numpy_function(arrays, [step], types)
-        inputs = encode(tf.ensure_shape(texts, [None]))
+        types = [tf.int32 if word_ids else tf.string, examples.targets.dtype]
+        types += [] if examples.weights is None else [tf.float32]
+        inputs, targets, *weights = tf.numpy_function(arrays, [step], types)
+        inputs = (
+            tf.ensure_shape(inputs, [None, None])
+            if word_ids
+            else encode(tf.ensure_shape(inputs, [None]))
+        )
         return (
             perturb(inputs, step) if perturb else inputs,
-            tf.ensure_shape(targets, [None, *like.targets.shape[1:]]),
+            tf.ensure_shape(targets, [None, *examples.targets.shape[1:]]),
             *(tf.ensure_shape(found, [None]) for found in weights),
         )
 
