@@ -12,9 +12,9 @@ from crepe_kim.quiet import unspoken
 from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.runtime.predictor import Blend
 from crepe_kim.runtime.texts import are_among, fingerprints
+from crepe_kim.training.architectures import Architecture
 from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.data import TrainingData
-from crepe_kim.training.examples import Examples
 from crepe_kim.training.fit import fit_network
 from crepe_kim.training.parts.cnn import CnnPart
 from crepe_kim.training.progress import Progress
@@ -25,7 +25,7 @@ from crepe_kim.training.stages import epochs_for, untrained_model, with_ngrams
 from crepe_kim.training.teaching import Labeller, embed_once, teacher_record
 from crepe_kim.training.trained import Parts, TrainedModel
 
-__all__ = ["epochs_for", "train_model", "untrained_model"]
+__all__ = ["epochs_for", "taught_data", "train_model", "untrained_model"]
 
 # The CNN's last epochs, on all rows, as shares of its epochs and of its first learning rate.
 LAST_EPOCHS, LAST_RATE = 0.25, 0.5
@@ -49,15 +49,10 @@ def train_model(
     is_small = is_whole_fit and data.is_small and bool(settings.ngrams)
 
     with Progress(settings.verbose) as progress:
-        labeller, out_of_fold = None, []
+        labeller, out_of_fold = _labeller(cnn.architecture, settings, data, progress), []
         if teacher:
-            embed_once(teacher, data, progress)
             model = model.with_record(teacher=teacher_record(teacher, data))
-        if teacher and data.unlabelled:
-            rehearsals = rehearse(cnn.architecture, settings, data, _splits(data), progress)
-            progress.begin("Weighing the teacher")
-            labeller = Labeller.fit(teacher, data, rehearsals)
-        elif is_small:
+        if is_small and not labeller:
             rehearsals = rehearse(cnn.architecture, settings, data, folds_of(data), progress)
             out_of_fold = [rehearsal.scores for rehearsal in rehearsals]
 
@@ -94,10 +89,26 @@ def train_model(
     )
 
 
-def _splits(data: TrainingData) -> list[tuple[Examples, Examples]]:
-    """Where the teacher and our own parts are compared."""
-    folds = folds_of(data) if data.is_small or data.validation is None else []
-    return folds or [(data.train, data.validation or data.train.take(np.arange(0)))]
+def taught_data(model: TrainedModel, settings: Settings, data: TrainingData) -> TrainingData:
+    """With the unlabelled texts among the training rows, for several fits to share."""
+    with Progress(settings.verbose) as progress:
+        labeller = _labeller(model.parts.cnn.architecture, settings, data, progress)
+        return labeller.with_taught_rows(data, progress) if labeller else data
+
+
+def _labeller(
+    architecture: Architecture, settings: Settings, data: TrainingData, progress: Progress
+) -> Labeller | None:
+    if (teacher := settings.open_teacher()) is None:
+        return None
+    embed_once(teacher, data, progress)
+    if not data.unlabelled:
+        return None
+    splits = folds_of(data) if data.is_small or data.validation is None else []
+    splits = splits or [(data.train, data.validation or data.train.take(np.arange(0)))]
+    rehearsals = rehearse(architecture, settings, data, splits, progress)
+    progress.begin("Weighing the teacher")
+    return Labeller.fit(teacher, data, rehearsals)
 
 
 def _on_one_device(cnn: CnnPart, model: TrainedModel, settings: Settings) -> CnnPart:

@@ -1,0 +1,35 @@
+import json
+
+import tiny
+import tiny_teacher
+
+
+def test_several_files_a_teacher_and_rows_of_no_class(cli, write_csv, tmp_path):
+    texts, labels = tiny.rows(90)
+    rows, others = list(zip(texts, labels, strict=True)), [f"the very {n}" for n in range(12)]
+    last_week = write_csv([*rows[:40], ("my blue", ""), *((text, "none") for text in others[:9])])
+    this_week = write_csv([row[::-1] for row in rows[40:]], header=("team", "message"))
+    test = write_csv([("there was our new cat", "animal"), (others[9], "none")])
+    pile = write_csv([["there was our new cat"], ["our own fig"]], header=["text"])
+    teacher = tiny_teacher.build(tmp_path / "topics", tiny.CUES.values())
+
+    result = cli.ok(
+        *("train", last_week, this_week, "--out", tmp_path / "run", "--test", test, "--json"),
+        *("--teacher", teacher, "--unlabelled", pile, "--out-of-scope", "none", "--epochs", 3),
+        *cli.CNN_ONLY,
+    )
+    found = json.loads(result.stdout)
+    assert "Removed 1 unlabelled text that the test rows hold too" in result.stderr
+    assert "never saw" not in result.stderr
+    assert (found["test"]["seen_rows"], found["test"]["out_of_scope_rows"]) == (0, 1)
+    assert found["threshold"]["min_confidence"] == found["test"]["min_confidence"] > 0
+    manifest = json.loads((tmp_path / "run" / "classifier.json").read_bytes())
+    assert manifest["rows"] == {"training": 81, "validation": 18, "unlabelled": 2}
+    page = (tmp_path / "run" / "report.html").read_text("utf-8")
+    assert "with topics as its teacher" in page
+    assert f"{found['teacher']['score']:.1%}" in page
+
+
+def test_unlabelled_texts_need_a_teacher(cli, rows_file, tmp_path):
+    error = cli.refusal("train", rows_file, "--out", tmp_path / "run", "--unlabelled", rows_file)
+    assert "--teacher" in error

@@ -1,0 +1,41 @@
+import numpy as np
+import tiny
+
+from crepe_kim.runtime.texts import fingerprints
+from crepe_kim.training.rehearsals import folds_of
+from crepe_kim.training.tasks.one_label import OneLabelTask
+
+
+def test_every_row_weighs_the_parts_and_teaches_the_cnn(monkeypatch):
+    """One word stands in the validation rows alone, so only the last epochs can learn it."""
+    texts, labels = tiny.rows()
+    classifier = tiny.kim(ngrams=True, vocabulary=["rare", *tiny.FILLERS, "cat", "red", "plum"])
+    held = classifier.prepare(texts, labels).validation.texts
+    texts[texts.index(held[0])] += " rare"
+    start = tiny.untrained(tiny.kim(**classifier.get_params()), texts, labels)
+
+    weighed, fit_blend = [], OneLabelTask.fit_blend
+
+    def spy(task, parts, examples, counts):
+        weighed.extend(examples.texts)
+        return fit_blend(task, parts, examples, counts)
+
+    monkeypatch.setattr(OneLabelTask, "fit_blend", spy)
+    classifier.fit(texts, labels)
+    assert sorted(weighed) == sorted(texts)
+    before, after = (
+        own.model_.get_layer("embedding").get_weights()[0] for own in (start, classifier)
+    )
+    assert not np.array_equal(before[1], after[1])
+    assert classifier.validation_.rows == 12
+    assert len(classifier.history_["val_accuracy"]) == 6
+
+
+def test_copies_of_a_text_share_a_fold_and_a_lone_row_is_always_trained_on():
+    texts, labels = tiny.rows(24)
+    data = tiny.kim(validation_fraction=0).prepare([*texts * 2, "alone"], [*labels * 2, "rare"])
+    folds = folds_of(data)
+    assert sum(len(held.texts) for _, held in folds) == 48
+    for train, held in folds:
+        assert "alone" in train.texts
+        assert not np.isin(fingerprints(held.texts), fingerprints(train.texts)).any()
