@@ -6,6 +6,8 @@ import pytest
 import tiny
 from hypothesis import HealthCheck, settings
 
+import crepe_kim
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
@@ -18,7 +20,8 @@ def pytest_configure(config):
         "Crepe needs tens of thousands",
         "After two epochs",
         ".* lacks most",
-        ".* rows were used to train",
+        ".* (was|were) used to train",
+        ".* depend on how far a text is padded",
     ):
         config.addinivalue_line("filterwarnings", f"ignore:{start}")
 
@@ -36,6 +39,12 @@ def fitted_crepe():
     return tiny.crepe(epochs=40, dropout=0.0).fit(texts, [tiny.NUMBERS[name] for name in labels])
 
 
-@pytest.fixture(params=["kim", "crepe"])
+@pytest.fixture(scope="session")
+def fitted_default():
+    """No setting is changed, so it has an n-gram part."""
+    return crepe_kim.KimClassifier().fit(*tiny.rows())
+
+
+@pytest.fixture(params=["kim", "crepe", "default"])
 def fitted(request):
     return request.getfixturevalue(f"fitted_{request.param}")

@@ -1,8 +1,12 @@
 """Made-up rows, and classifiers that train on them in a moment. TensorFlow loads on first use."""
 
+import json
+from contextlib import contextmanager
+
 import numpy as np
 
 import crepe_kim
+from crepe_kim.runtime.manifest import MANIFEST, write_manifest
 
 CUES = {
     "animal": ["cat", "dog", "horse"],
@@ -11,6 +15,7 @@ CUES = {
 }
 FILLERS = ["the", "a", "one", "very", "old", "new", "was", "is", "here", "there", "my", "our"]
 NUMBERS = {"animal": 10, "colour": 2, "fruit": -1}
+OWN_NETWORKS = ["average", "k_max", "deeper", "deeper_crepe", "DeeperKim"]  # in own_networks.py
 AWKWARD_TEXTS = [
     "",
     " \t\n",
@@ -54,6 +59,11 @@ def kim(**overrides):
     return crepe_kim.KimClassifier.from_preset("paper", **settings | overrides)
 
 
+def default(**overrides):
+    """What a user gets with no settings, n-gram part included, but narrower."""
+    return crepe_kim.KimClassifier(**{"embedding_dim": 8, "filters": 8} | overrides)
+
+
 def crepe(**overrides):
     settings = {
         "frame_length": 30,
@@ -87,3 +97,25 @@ def write_vectors(path, words, seed=0):
 
 def same_weights(first, second):
     return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
+
+
+def interrupt_in(epoch):
+    """A callback that presses Ctrl-C in the middle of an epoch, which is counted from 1."""
+    import keras
+
+    def press(batch, logs):
+        if int(callback.model.optimizer.iterations) == (epoch - 1) * callback.params["steps"] + 2:
+            raise KeyboardInterrupt
+
+    callback = keras.callbacks.LambdaCallback(on_train_batch_end=press)
+    return callback
+
+
+@contextmanager
+def edited(folder):
+    """Yields a saved folder's manifest. After the block, the checksums fit again."""
+    manifest = json.loads((folder / MANIFEST).read_bytes())
+    (folder / MANIFEST).unlink()
+    del manifest["files"], manifest["checksum"]
+    yield manifest
+    write_manifest(folder, manifest)

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Literal, TypeVar, cast
 
+import keras
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
@@ -15,50 +16,65 @@ from crepe_kim.models.own import own_layers
 from crepe_kim.reports.evaluation import Evaluation, evaluate
 from crepe_kim.runtime.explanation import Explanation
 from crepe_kim.runtime.manifest import MANIFEST, entries
-from crepe_kim.runtime.predictor import Predictions
+from crepe_kim.runtime.predictor import PerClass, Predictions
 from crepe_kim.runtime.tasks import Label
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath
+from crepe_kim.training.engines import Encoder
+from crepe_kim.training.parts.base import Part
 from crepe_kim.training.settings import declared
 from crepe_kim.training.tasks import Labels, labelled_rows
-from crepe_kim.training.trained import TrainedModel
+from crepe_kim.training.trained import Parts, TrainedModel
+
+Value = TypeVar("Value")
+Json = dict[str, Any]
 
 
-def _view(path: str, meaning: str) -> Any:
+class _View(Generic[Value]):
     """An attribute of the trained model. Setting it puts a changed model in that one's place."""
 
-    def changed(holder: Any, names: list[str], value: Any) -> Any:
-        name, *rest = names
-        return replace(
-            holder, **{name: changed(getattr(holder, name), rest, value) if rest else value}
+    def __init__(self, path: str, meaning: str) -> None:
+        self.path, self.__doc__ = path, meaning
+
+    def __get__(self, classifier: "Fitted | None", kind: type | None = None) -> Value:
+        return (
+            cast(Value, self) if classifier is None else attrgetter(self.path)(classifier.trained_)
         )
 
-    def put(self: "Fitted", value: Any) -> None:
-        self._trained = changed(self.trained_, path.split("."), value)
+    def __set__(self, classifier: "Fitted", value: Value) -> None:
+        classifier._trained = _changed(classifier.trained_, self.path.split("."), value)
 
-    return property(lambda self: attrgetter(path)(self.trained_), put, doc=meaning)
+
+def _changed(holder: Any, names: list[str], value: object) -> Any:
+    name, *rest = names
+    changes = {name: _changed(getattr(holder, name), rest, value) if rest else value}
+    if isinstance(holder, Parts):
+        return Parts(holder.by_name | cast(dict[str, Part], changes))
+    return replace(holder, **changes)
 
 
 class Fitted:
-    engine: Any
+    """The methods and attributes that `fit` or `load` make usable."""
+
+    engine: Literal["auto", "fast", "plain"]
     _trained: TrainedModel
     _pickled: dict[str, Any]
 
-    classes_ = _view("task.classes", "The labels, in the order of the probabilities.")
-    model_ = _view("parts.cnn.model", "The plain Keras CNN.")
-    encoder_ = _view("parts.cnn.encoder", "What turns texts into the CNN's input.")
-    part_weights_ = _view("blend.weights", "What each part's scores count for.")
-    validation_ = _view("validation", "The scores on the validation rows, or None.")
-    seen_ = _view("seen", "Fingerprints of the training and validation texts.")
-    history_ = _view("record.history", "Each epoch's scores.")
-    best_epoch_ = _view("record.best_epoch", "The epoch that was kept, counted from 1.")
-    settings_ = _view("record.settings", "The settings that it was fitted with.")
-    architecture_ = _view("record.architecture", "The builder's arguments.")
-    seed_ = _view("record.seed", "The seed that it was fitted with.")
-    columns_ = _view("record.columns", "The training file's columns, or None.")
-    source_ = _view("record.source", "The training files' names, for the report, or None.")
-    vectors_ = _view("record.vectors", "The word vectors' name, checksum and coverage, or None.")
-    run_ = _view("record.run", "What a resumed run had to repeat, or None.")
+    classes_ = _View[np.ndarray]("task.classes", "The labels, in the order of the probabilities.")
+    model_ = _View[keras.Model]("parts.cnn.model", "The plain Keras CNN.")
+    encoder_ = _View[Encoder]("parts.cnn.encoder", "What turns texts into the CNN's input.")
+    part_weights_ = _View[dict[str, PerClass]]("blend.weights", "What each part counts for.")
+    validation_ = _View[Evaluation | None]("validation", "The scores on the validation rows.")
+    seen_ = _View[np.ndarray]("seen", "Fingerprints of the training and validation texts.")
+    history_ = _View[dict[str, list[float]]]("record.history", "Each epoch's scores.")
+    best_epoch_ = _View[int]("record.best_epoch", "The epoch that was kept, counted from 1.")
+    settings_ = _View[Json]("record.settings", "The settings that it was fitted with.")
+    architecture_ = _View[Json]("record.architecture", "The builder's arguments.")
+    seed_ = _View[int]("record.seed", "The seed that it was fitted with.")
+    columns_ = _View[Json | None]("record.columns", "The training file's columns.")
+    source_ = _View[str | None]("record.source", "The training files' names, for the report.")
+    vectors_ = _View[Json | None]("record.vectors", "The vectors' name, checksum and coverage.")
+    run_ = _View[Json | None]("record.run", "What a resumed run had to repeat.")
 
     @property
     def trained_(self) -> TrainedModel:
@@ -70,7 +86,7 @@ class Fitted:
         return self._trained
 
     @property
-    def linear_(self) -> Any:
+    def linear_(self) -> Part | None:
         """The n-gram part, or None."""
         return self.trained_.parts.by_name.get("ngrams")
 

@@ -16,6 +16,7 @@ OPSET = 17
 
 
 def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
+    """Write the CNN of `model` to `folder`, whole or not at all. Only `overwrite` replaces one."""
     require_extra("onnx", "An ONNX export", "tf2onnx")
     import onnx
     import tf2onnx
@@ -56,4 +57,5 @@ def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
 
 
 def is_onnx_export(folder: Path) -> bool:
+    """Return whether `folder` holds an ONNX export and nothing else."""
     return {entry.name for entry in folder.iterdir()} - {THRESHOLDS} == ONNX_ENTRIES

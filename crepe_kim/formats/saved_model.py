@@ -16,6 +16,7 @@ BLANK = r"[\t-\r\x1c-\x1f\x85\pZ]*"  # what Python's isspace takes for spaces
 
 
 def export_saved_model(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
+    """Write `model` to `folder`, whole or not at all. Only `overwrite` replaces an export."""
     archive, exported = keras.export.ExportArchive(), {}
     for name, part in model.parts.by_name.items():
         exported[name], resources = part.for_export()
@@ -44,5 +45,6 @@ def export_saved_model(model: TrainedModel, folder: Path, *, overwrite: bool) ->
 
 
 def is_saved_model(folder: Path) -> bool:
+    """Return whether `folder` holds a SavedModel and nothing else."""
     entries = {entry.name for entry in folder.iterdir()}
     return "saved_model.pb" in entries and entries <= SAVED_MODEL_ENTRIES

@@ -33,6 +33,7 @@ from crepe_kim.training.trained import Parts, TrainedModel
 
 
 def save_model(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
+    """Write `model` to `folder`, whole or not at all. Only `overwrite` replaces another."""
     if model.record.network and (obstacle := why_not_loadable(model.parts.cnn.model)):
         raise InputError(f"This network cannot be saved. {obstacle}")
     with locked(folder), atomic_folder(folder, overwrite=overwrite, is_ours=is_ours) as draft:
@@ -40,6 +41,7 @@ def save_model(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
 
 
 def write_model(model: TrainedModel, folder: Path) -> None:
+    """Write the files of `model` into the empty `folder`."""
     refuse_forked_child()
     for part in model.parts.by_name.values():
         part.write(folder)
@@ -62,7 +64,15 @@ def write_model(model: TrainedModel, folder: Path) -> None:
 
 
 def read_model(folder: Path, own_layers: Mapping[str, type] | None = None) -> TrainedModel:
-    """Reads numbers and Keras's own layers. Nothing that the folder names is imported or run."""
+    """Read a saved model. Nothing that the folder names is imported or run.
+
+    Args:
+        folder: What `save_model` or the first release wrote.
+        own_layers: A user's layer classes by name, beside those that Keras has registered.
+
+    Returns:
+        The model.
+    """
     manifest = manifests.read_manifest(folder)
     folder = manifests.model_folder(folder)
     if manifest.get("model") not in ARCHITECTURES:
@@ -82,12 +92,14 @@ def read_model(folder: Path, own_layers: Mapping[str, type] | None = None) -> Tr
 
 
 def to_bytes(model: TrainedModel) -> dict[str, bytes]:
+    """Return the contents of the saved files of `model`, by name."""
     with tempfile.TemporaryDirectory() as folder:
         write_model(model, Path(folder))
         return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 def from_bytes(files: dict[str, bytes], own_layers: Mapping[str, type]) -> TrainedModel:
+    """Return the model whose `files` came from `to_bytes`; `own_layers` is `read_model`'s."""
     with tempfile.TemporaryDirectory() as folder:
         for name, contents in files.items():
             Path(folder, name).write_bytes(contents)

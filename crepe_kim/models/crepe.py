@@ -10,6 +10,8 @@ from crepe_kim.models.seeds import layer_seeds
 
 
 class Size(NamedTuple):
+    """What differs between the paper's small and large networks."""
+
     filters: int
     dense_units: int
     initial_std: float
@@ -87,7 +89,7 @@ def build_crepe(
 
 
 def shortest_frame(pool_size: int) -> int:
-    """The length that leaves one column after the last pooling."""
+    """Return the frame length that leaves one column after the poolings of `pool_size`."""
     length = 1
     for width, pooled in reversed(CONVOLUTIONS):
         length = length * (pool_size if pooled else 1) + width - 1

@@ -10,21 +10,29 @@ _HEADS = ("softmax", "sigmoid")
 
 
 def with_head(model: keras.Model, activation: str) -> keras.Model:
-    """The same network, ending in a layer "probabilities" that applies `activation`."""
+    """Return `model`, on the same layers, ending in one that only applies `activation`."""
     last = model.layers[-1]
-    if last.name == "probabilities" and _activation_of(last) == activation and _is_bare(last):
+    is_ready = _is_bare(last) and last.output is model.outputs[0]
+    if (
+        is_ready
+        and _activation_of(last) == activation
+        and last.compute_dtype == last.variable_dtype
+    ):
         return model
     scores = _scores(model)
-    head = layers.Activation(activation, dtype=last.variable_dtype, name="probabilities")
+    taken = {layer.name for layer in model.layers if not (is_ready and layer is last)}
+    name = "head" if "probabilities" in taken else "probabilities"
+    head = layers.Activation(activation, dtype=last.variable_dtype, name=name)
     return keras.Model(model.inputs[0], head(scores), name=model.name)
 
 
 def scores_of(model: keras.Model) -> keras.Model:
+    """Return `model`, on the same layers, without its last activation."""
     return keras.Model(model.inputs[0], _scores(model))
 
 
 def output_layer(model: keras.Model) -> keras.Layer:
-    """The last layer that has weights."""
+    """Return the last layer of `model` that has weights."""
     return next(layer for layer in reversed(model.layers) if layer.weights)
 
 

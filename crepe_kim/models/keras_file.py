@@ -16,7 +16,7 @@ REGISTER = "@keras.saving.register_keras_serializable()"
 # Keras's modules whose objects only compute. Its others can read files or fetch addresses.
 COMPUTING = (
     *("keras.layers", "keras.initializers", "keras.regularizers", "keras.constraints"),
-    *("keras.activations", "keras.ops", "keras.src.ops.", "keras.src.models.", "keras.models"),
+    *("keras.activations", "keras.ops", "keras.src.ops."),
 )
 PLAIN_DATA = (
     "__keras_tensor__",
@@ -39,13 +39,14 @@ REACHING_OUT = (
 SIZES = ("units", "filters", "input_dim", "output_dim")
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def _read_config(path: Path) -> dict[str, Any]:
     require_stored(path)
     with zipfile.ZipFile(path) as archive:
         return json.loads(archive.read("config.json"))
 
 
 def why_not_loadable(model: keras.Model) -> str | None:
+    """Return a sentence on why `open_network` would refuse `model` once saved, or None."""
     try:
         return next(_obstacles(keras.saving.serialize_keras_object(model), None), None)
     except NotImplementedError:
@@ -53,7 +54,16 @@ def why_not_loadable(model: keras.Model) -> str | None:
 
 
 def open_network(path: Path, own_layers: Mapping[str, type]) -> keras.Model:
-    config = read_config(path)
+    """Open a saved network, unless a layer could run code or is larger than the file.
+
+    Args:
+        path: A `.keras` file.
+        own_layers: A user's classes by name, beside those that Keras has registered.
+
+    Returns:
+        The uncompiled model.
+    """
+    config = _read_config(path)
     if obstacle := next(_obstacles(config, own_layers), None):
         raise InputError(f"{path} cannot be opened. {obstacle}")
     if any(_least_weights(found) > path.stat().st_size for found in _objects(config)):
@@ -62,7 +72,7 @@ def open_network(path: Path, own_layers: Mapping[str, type]) -> keras.Model:
 
 
 def has_layers_of(path: Path, model: keras.Model) -> bool:
-    """Whether the file holds that network, as far as its layers' kinds and shapes can tell."""
+    """Return whether the file at `path` has layers of the same kinds and sizes as `model`."""
 
     def outline(config: dict[str, Any]) -> list[Any]:
         traits = ("activation", "padding", "strides", "dilation_rate", "use_bias", *SIZES)
@@ -72,7 +82,7 @@ def has_layers_of(path: Path, model: keras.Model) -> bool:
             if layer["module"] == "keras.layers" or layer["module"].partition(".")[0] != "keras"
         ]
 
-    return outline(read_config(path)) == outline(json.loads(model.to_json()))
+    return outline(_read_config(path)) == outline(json.loads(model.to_json()))
 
 
 def _objects(config: Any) -> Iterator[dict[str, Any]]:

@@ -132,9 +132,19 @@ def _embed(
 def word_dropout_masks(
     drop: layers.Dropout, ids: keras.KerasTensor, dimension: int, dtype: str, **call: bool
 ) -> keras.KerasTensor:
-    """[batch, length] ids -> [batch, length, dimension], equal wherever a word recurs in the batch.
+    """Draw dropout masks that are equal wherever a word recurs in the batch.
 
     Words share a fixed number of masks, by id, so the cost does not grow with the vocabulary.
+
+    Args:
+        drop: The layer that draws them.
+        ids: [batch, length].
+        dimension: The length of a word's vector.
+        dtype: The masks' type.
+        **call: Passed to the layer, such as `training`.
+
+    Returns:
+        The masks, [batch, length, dimension].
     """
     one = ops.ones_like(ops.sum(ids), dtype=dtype)  # a layer's input must derive from the model's
     masks = drop(ops.broadcast_to(one, (DROPOUT_MASKS, dimension)), **call)

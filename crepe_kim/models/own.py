@@ -10,7 +10,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -26,6 +25,7 @@ Builder = Callable[..., keras.Model]
 
 
 def split_spec(spec: str) -> tuple[Path, str | None]:
+    """Return the file that `spec`, FILE.py or FILE.py:FUNCTION, names, and the function's name."""
     file, colon, function = spec.rpartition(":")
     if colon and function.isidentifier():
         return Path(file).expanduser(), function
@@ -33,20 +33,21 @@ def split_spec(spec: str) -> tuple[Path, str | None]:
 
 
 def import_network(spec: str) -> Builder | None:
-    """Runs the file of `FILE.py:FUNCTION`, and gives the function if one is named."""
+    """Run the file of `spec`, FILE.py or FILE.py:FUNCTION, and return the function or None."""
     path, name = split_spec(spec)
     if path.suffix != ".py" or not path.is_file():
         raise InputError(f"The network {spec!r} names no Python file; write FILE.py:FUNCTION.")
     module = _run_file(path.resolve(), sha256(path))
     if name is not None and not callable(getattr(module, name, None)):
         raise InputError(f"{path} has no function {name!r}; write FILE.py:FUNCTION.")
-    return name and getattr(module, name)  # type: ignore[return-value]
+    return None if name is None else getattr(module, name)
 
 
 @cache
 def _run_file(path: Path, checksum: str) -> ModuleType:
     name = f"crepe_kim_network_{checksum[:8]}"
-    module = sys.modules[name] = module_from_spec(spec_from_file_location(name, path))  # type: ignore[arg-type]
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))  # as for a script, so that it finds its neighbours
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -55,8 +56,19 @@ def _run_file(path: Path, checksum: str) -> ModuleType:
     return module
 
 
-def call_builder(builder: Builder, leading: tuple[str, ...], arguments: dict[str, Any]) -> Any:
-    """It may name the `leading` arguments as it likes, and leave out any of the others."""
+def call_builder(
+    builder: Builder, leading: tuple[str, ...], arguments: dict[str, Any]
+) -> keras.Model:
+    """Call a user's builder with what it takes.
+
+    Args:
+        builder: The function.
+        leading: The arguments that come first, which it may name as it likes.
+        arguments: All of the stock builder's. It may leave out any that is not leading.
+
+    Returns:
+        What the builder returns.
+    """
     parameters = inspect.signature(builder).parameters
     kinds = {parameter.kind for parameter in parameters.values()}
     by_position = kinds - {inspect.Parameter.VAR_KEYWORD} and not set(leading) & set(parameters)
@@ -84,7 +96,7 @@ def _note_unused(names: tuple[str, ...]) -> None:
 
 @contextmanager
 def default_seeds(seed: int | None) -> Iterator[None]:
-    """Keras draws from Python's generator for a layer that is given no seed."""
+    """Make `seed` fix the layers that are given none: Keras draws theirs from `random`."""
     state = random.getstate()
     random.seed(seed)
     try:
@@ -93,21 +105,23 @@ def default_seeds(seed: int | None) -> Iterator[None]:
         random.setstate(state)
 
 
-def fingerprint(model: keras.Model, builder: Builder) -> str:
-    """A checksum of the layers, their wiring, and the source of the user's code."""
+def fingerprint(model: keras.Model, builder: Builder | None) -> str:
+    """Return a checksum of the layers and wiring of `model`, and its and `builder`'s code."""
     described = json.dumps(model.get_config(), sort_keys=True, default=lambda v: type(v).__name__)
     described = re.sub(r'"shared_object_id": \d+|crepe_kim_network_\w+', "", described)
     # Keras numbers its default names through the whole process.
     names = dict.fromkeys(re.findall(r'"name": "([^"]+)"', described))
     numbers = {f'"{name}"': str(number) for number, name in enumerate(names)}
     described = re.sub(r'"(?:[^"\\]|\\.)*"', lambda s: numbers.get(s[0], s[0]), described)
-    for code in (getattr(builder, "func", builder), *_own_classes(model)):
+    own_code: list[Any] = [getattr(builder, "func", builder), *_own_classes(model)]
+    for code in own_code:
         with suppress(OSError, TypeError):  # typed at a prompt
             described += inspect.getsource(code)
     return hashlib.sha256(described.encode()).hexdigest()
 
 
 def own_layers(model: keras.Model) -> dict[str, type]:
+    """Return the layer classes in `model` that are not Keras's, by their saved names."""
     return {keras.saving.get_registered_name(kind): kind for kind in _own_classes(model)}
 
 

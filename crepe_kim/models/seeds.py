@@ -19,11 +19,12 @@ class Stream(IntEnum):
 
 
 def generator(seed: int, stream: Stream, epoch: int = 0, *step: int) -> np.random.Generator:
+    """Return the random numbers that `seed` gives one `stream` in an `epoch` and `step`."""
     return np.random.default_rng([seed, epoch, stream, *step])
 
 
 def layer_seeds(source: int | np.random.Generator | None) -> Iterator[int]:
-    """Endless independent seeds, fixed by the source unless it is None."""
+    """Yield endless independent seeds, which `source` fixes unless it is None."""
     rng = np.random.default_rng(source)
     while True:
         yield int(rng.integers(1, 2**31 - 1))

@@ -3,18 +3,21 @@
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import ops
+
+from crepe_kim.models.heads import output_layer
 
 
 class SharedWeights(keras.Model):
     """Shares the variables of `plain`, which stays uncompiled. What a callback saves is `plain`."""
 
     def __init__(self, plain: keras.Model) -> None:
-        super().__init__(dtype=plain.get_layer("logits").dtype_policy, autocast=False)
+        super().__init__(dtype=output_layer(plain).dtype_policy, autocast=False)
         self.plain = plain
         self.built = True
 
-    def call(self, inputs: Any, training: bool = False) -> Any:
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         if self.distribute_strategy.num_replicas_in_sync == 1:
             return self.plain(inputs, training=training)
         # A device's share of a short batch can be empty, which pooling gets wrong.

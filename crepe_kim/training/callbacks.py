@@ -13,16 +13,20 @@ from crepe_kim.storage import StrPath, atomic_file
 
 Logs = dict[str, float]
 CLEARLY_ABOVE = 0.02
+# Keras's names for two kinds of variable. It does not promise them, so test_callbacks.py pins them.
+FROZEN_VECTORS, SEED_STATE = "embeddings", "seed_generator_state"
 
 
 def mode_of(monitor: str) -> str:
+    """Return "min" if the score that `monitor` names should fall, and else "max"."""
     return "min" if monitor.endswith("loss") else "max"
 
 
 def changing_weights(model: keras.Model) -> list[keras.Variable]:
-    """The trainable ones, then such as a normalisation's averages. Frozen vectors never change."""
-    frozen = [weight for weight in model.non_trainable_weights if weight.name != "embeddings"]
-    return [*model.trainable_weights, *frozen]
+    """Return the weights of `model` that training can change, the trainable ones first."""
+    # A normalisation's averages change too. Frozen vectors do not, and are too large to copy.
+    others = [weight for weight in model.non_trainable_weights if weight.name != FROZEN_VECTORS]
+    return [*model.trainable_weights, *others]
 
 
 class BestModel(keras.callbacks.Callback):
@@ -131,7 +135,7 @@ class History(keras.callbacks.Callback):
 
 
 class SeedDropout(keras.callbacks.Callback):
-    """Makes an epoch's dropout masks depend on the seed and the epoch's number alone."""
+    """Makes an epoch's dropout masks depend on `seed` and the epoch's number alone."""
 
     def __init__(self, seed: int) -> None:
         super().__init__()
@@ -140,11 +144,13 @@ class SeedDropout(keras.callbacks.Callback):
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         seeds = layer_seeds(generator(self.seed, Stream.DROPOUT, epoch))
         for variable in self.model.variables:
-            if variable.name == "seed_generator_state":
+            if variable.name == SEED_STATE:
                 variable.assign([next(seeds), 0])
 
 
 class StopOnNaN(keras.callbacks.Callback):
+    """Raises an `InputError` as soon as a loss is not finite."""
+
     def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         self._check(logs["loss"])
 

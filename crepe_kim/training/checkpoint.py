@@ -15,16 +15,22 @@ from crepe_kim.runtime.manifest import CHECKPOINT
 from crepe_kim.storage import atomic_file
 from crepe_kim.training.callbacks import Logs, changing_weights
 
+Seed = int | np.random.RandomState | None
+
 CHECKPOINT_VERSION = 1
 START_AGAIN = "train again with --overwrite (overwrite=True in Python)"
-# What callbacks remember between epochs, under Keras's names. Keras's own backup forgets these.
+# What callbacks remember between epochs, which Keras's own backup forgets. Keras does not
+# promise these names, so test_callbacks.py pins them.
 REMEMBERED = ("best", "best_epoch", "wait", "cooldown_counter", "over", "history", "epochs_done")
 
 
 class Checkpoint(keras.callbacks.Callback):
-    """List it last: it restores the other callbacks after they have reset themselves.
+    """Saves a run after each epoch. List it last: it restores callbacks that reset themselves.
 
-    `identity` describes the data and the settings. A checkpoint of another identity is refused.
+    Args:
+        folder: Where the file lies.
+        identity: Describes the data and the settings. A checkpoint of another one is refused.
+        resume: Whether to go on from the folder's checkpoint, if it has one.
     """
 
     def __init__(self, folder: Path, identity: dict[str, Any], *, resume: bool) -> None:
@@ -94,8 +100,8 @@ class Checkpoint(keras.callbacks.Callback):
         return state, arrays
 
 
-def recorded_seed(folder: Path, otherwise: Any) -> Any:
-    """The seed of the run in `folder`: where that was drawn, resuming must not draw another."""
+def recorded_seed(folder: Path, otherwise: Seed) -> Seed:
+    """Return the seed that the run in `folder` drew, or `otherwise` if there is no run."""
     path = folder / CHECKPOINT
     return _load(path)[0]["identity"]["random_state"] if path.exists() else otherwise
 

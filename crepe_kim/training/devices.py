@@ -12,7 +12,7 @@ from crepe_kim.errors import DataWarning
 
 
 def placement(*, mirrored: bool) -> AbstractContextManager[Any]:
-    """A model that is built inside it trains on every GPU, each taking a share of the batch."""
+    """Return a scope to build in. If `mirrored`, the model shares each batch among the GPUs."""
     if mirrored and not tf.config.list_logical_devices("GPU"):
         message = (
             "mirrored=True found no GPU, so the CPU trains; on Linux, install "
@@ -23,7 +23,7 @@ def placement(*, mirrored: bool) -> AbstractContextManager[Any]:
 
 
 def refuse_forked_child() -> None:
-    """Call it before running TensorFlow, whose threads do not outlive a fork."""
+    """Raise if this process was forked after TensorFlow ran, whose threads a fork loses."""
     if _first_process() != os.getpid():
         raise RuntimeError(
             "TensorFlow would hang in this process, which was forked after it had run; start "

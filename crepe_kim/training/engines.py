@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar, Generic, TypeVar
 
 import keras
 import numpy as np
@@ -19,17 +19,20 @@ from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.sampling import batches_by_length
 
 Encoder = WordEncoder | CharacterEncoder
+EncoderT = TypeVar("EncoderT", bound=Encoder)
 POSITIONS_IN_GROUP = 16_384  # rows times their padded length, which bounds the plain layers' memory
 
 
-class Engine(ABC):
+class Engine(ABC, Generic[EncoderT]):
+    """Runs the plain Keras `model` on the texts that `encoder` encodes."""
+
     name: ClassVar[str] = "plain"
     steps_at_once: ClassVar[int] = 1
     # The most rows and characters in a batch.
     validation_batch: ClassVar[tuple[int, int]] = 128, 100_000
     prediction_batch: ClassVar[tuple[int, int]] = 128, 100_000
 
-    def __init__(self, model: keras.Model, encoder: Any) -> None:
+    def __init__(self, model: keras.Model, encoder: EncoderT) -> None:
         self.model = model
         self.encoder = encoder
 
@@ -39,27 +42,34 @@ class Engine(ABC):
         return self.encoder
 
     def network_to_train(self) -> keras.Model:
+        """Return a model to compile and fit, which shares the plain one's variables."""
         with self.model.distribute_strategy.scope():
             return SharedWeights(self.model)
 
     @abstractmethod
     def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | tf.RaggedTensor]:
-        """[batch] strings -> [batch, classes] scores, and the ids that they came from."""
+        """Return the scores of the `texts`, [batch, classes], and the ids that they came from."""
 
     def validation_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """Return the row numbers of each batch in which `fit` scores the `texts`."""
         return batches_by_length(texts, *self.validation_batch)
 
     def prediction_batches(self, texts: Sequence[str]) -> list[np.ndarray]:
+        """Return the row numbers of each batch in which `score` should get the `texts`."""
         return batches_by_length(texts, *self.prediction_batch)
 
     @cached_property
     def to_scores(self) -> keras.Model:
+        """The model without its last activation."""
         return scores_of(self.model)
 
 
-class WordEngine(Engine):
+class WordEngine(Engine[WordEncoder]):
+    """The plain engine for a network of words that padding does not affect."""
+
     @property
     def min_length(self) -> int:
+        """The fewest ids that the network is given."""
         return getattr(self.encoder, "min_length", 1)
 
     def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.RaggedTensor]:
@@ -75,18 +85,22 @@ class WordEngine(Engine):
         return in_groups(self.to_scores, padded, self.group_widths(lengths)), ids
 
     def group_widths(self, lengths: tf.Tensor) -> tf.Tensor:
-        """Padding changes no score, so texts share a group up to the next power of two."""
+        """Return the next power of two for each of the `lengths`: equal ones are run together."""
         powers = tf.math.ceil(tf.math.log(tf.cast(tf.maximum(lengths, 32), tf.float32)) / np.log(2))
         return tf.cast(2**powers, tf.int32)
 
 
 class OwnWordEngine(WordEngine):
+    """The plain engine for a network of words that padding may affect."""
+
     def group_widths(self, lengths: tf.Tensor) -> tf.Tensor:
-        """Padding may change a score, so a text's padding must not depend on its batch."""
+        """Return the `lengths` themselves, so that a text's padding is the same in any batch."""
         return lengths
 
 
-class CharacterEngine(Engine):
+class CharacterEngine(Engine[CharacterEncoder]):
+    """The plain engine for a network of character frames."""
+
     def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         ids = self.encoder.ids(texts)
         widths = tf.fill(tf.shape(ids)[:1], self.encoder.frame_length)
@@ -96,7 +110,9 @@ class CharacterEngine(Engine):
         return scores, ids
 
 
-class FastEngine(Engine):
+class FastEngine(Engine[Encoder]):
+    """Runs a stock network through its fast form."""
+
     name = "fast"
     form: ClassVar[type[FastForm]]
 
@@ -109,6 +125,8 @@ class FastEngine(Engine):
 
 
 class FastKimEngine(FastEngine):
+    """The fast engine for `build_kim_cnn`'s network."""
+
     form = FastKim
     steps_at_once = 16  # a step is so short that returning to Python shows
     validation_batch = 512, 100_000
@@ -116,6 +134,8 @@ class FastKimEngine(FastEngine):
 
 
 class FastCrepeEngine(FastEngine):
+    """The fast engine for `build_crepe`'s network."""
+
     form = FastCrepe
     validation_batch = prediction_batch = 128, 40_000
 
@@ -127,7 +147,16 @@ class FastCrepeEngine(FastEngine):
 def in_groups(
     network: keras.Model, inputs_of: Callable[[tf.Tensor], tf.Tensor], widths: tf.Tensor
 ) -> tf.Tensor:
-    """Runs the network on a few rows of one width at a time. There must be a row."""
+    """Run a network on a few rows of one width at a time.
+
+    Args:
+        network: From inputs to scores.
+        inputs_of: Gives the input for some row numbers.
+        widths: [rows]. There must be a row.
+
+    Returns:
+        The scores, [rows, classes], in the rows' order.
+    """
     order = tf.argsort(widths, stable=True)
     widths = tf.gather(widths, order)
 

@@ -10,9 +10,12 @@ import keras
 import tensorflow as tf
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
+Rate: TypeAlias = float | keras.optimizers.schedules.LearningRateSchedule
 
 
 class FusedOptimizer(keras.optimizers.Optimizer):
+    """An optimiser whose `update_step` hands TensorFlow's kernels the raw variables."""
+
     hyperparameters: tuple[str, ...]
 
     def build(self, variables: list[keras.Variable]) -> None:
@@ -29,9 +32,11 @@ class FusedOptimizer(keras.optimizers.Optimizer):
         }
 
     def add_slots(self, variable: keras.Variable) -> list[keras.Variable]:
+        """Create and return the state that is kept for `variable`."""
         raise NotImplementedError
 
     def slots(self, variable: tf.Variable) -> list[tf.Variable]:
+        """Return what `add_slots` made for `variable`, as TensorFlow's variables."""
         return [slot.value for slot in self._slots[self._positions[str(id(variable))]]]
 
     def get_config(self) -> dict[str, Any]:
@@ -51,7 +56,7 @@ class Adadelta(FusedOptimizer):
     hyperparameters = ("rho", "epsilon")
 
     def __init__(
-        self, learning_rate: Any = 1.0, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Any
+        self, learning_rate: Rate = 1.0, rho: float = 0.95, epsilon: float = 1e-6, **kwargs: Any
     ) -> None:
         super().__init__(learning_rate, **kwargs)
         self.rho = rho
@@ -64,7 +69,9 @@ class Adadelta(FusedOptimizer):
             self.add_variable(variable.shape[:1], dtype="int64", name="steps_applied"),
         ]
 
-    def update_step(self, gradient: Gradient, variable: tf.Variable, learning_rate: Any) -> None:
+    def update_step(
+        self, gradient: Gradient, variable: tf.Variable, learning_rate: tf.Tensor
+    ) -> None:
         rate = tf.cast(learning_rate, variable.dtype)
         if isinstance(gradient, tf.IndexedSlices):
             self._update_rows(gradient, variable, rate)
@@ -115,14 +122,16 @@ class SGD(FusedOptimizer):
 
     hyperparameters = ("momentum",)
 
-    def __init__(self, learning_rate: Any = 0.01, momentum: float = 0.9, **kwargs: Any) -> None:
+    def __init__(self, learning_rate: Rate = 0.01, momentum: float = 0.9, **kwargs: Any) -> None:
         super().__init__(learning_rate, **kwargs)
         self.momentum = momentum
 
     def add_slots(self, variable: keras.Variable) -> list[keras.Variable]:
         return [self.add_variable_from_reference(variable, "velocity")]
 
-    def update_step(self, gradient: Gradient, variable: tf.Variable, learning_rate: Any) -> None:
+    def update_step(
+        self, gradient: Gradient, variable: tf.Variable, learning_rate: tf.Tensor
+    ) -> None:
         tf.raw_ops.ResourceApplyKerasMomentum(
             var=variable.handle,
             accum=self.slots(variable)[0].handle,
@@ -147,7 +156,7 @@ class Adam(FusedOptimizer):
 
     def __init__(
         self,
-        learning_rate: Any = 0.001,
+        learning_rate: Rate = 0.001,
         beta_1: float = 0.9,
         beta_2: float = 0.999,
         epsilon: float = 1e-7,
@@ -161,7 +170,9 @@ class Adam(FusedOptimizer):
     def add_slots(self, variable: keras.Variable) -> list[keras.Variable]:
         return [self.add_variable_from_reference(variable, name) for name in ("mean", "square")]
 
-    def update_step(self, gradient: Gradient, variable: tf.Variable, learning_rate: Any) -> None:
+    def update_step(
+        self, gradient: Gradient, variable: tf.Variable, learning_rate: tf.Tensor
+    ) -> None:
         mean, square = self.slots(variable)
         step = tf.cast(self.iterations + 1, variable.dtype)
         tf.raw_ops.ResourceApplyAdam(

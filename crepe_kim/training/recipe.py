@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import keras
 
@@ -13,6 +12,8 @@ from crepe_kim.training.settings.common import Schedule
 
 @dataclass(frozen=True)
 class RateRecipe:
+    """The settings that an optimiser has usual values for."""
+
     learning_rate: float
     schedule: Schedule
     warmup_fraction: float = 0.0
@@ -20,7 +21,7 @@ class RateRecipe:
 
 
 def rate_recipe(settings: Settings) -> RateRecipe:
-    """The settings, with the optimiser's usual values where they are None."""
+    """Return the `settings`' own values, and the optimiser's usual ones where they are None."""
     usual = {
         "adadelta": RateRecipe(1.0, "constant"),
         "sgd": RateRecipe(0.01, "halving"),
@@ -38,13 +39,14 @@ def rate_recipe(settings: Settings) -> RateRecipe:
 
 
 def make_optimizer(settings: Settings, total_steps: int) -> keras.optimizers.Optimizer:
+    """Return the optimiser that the `settings` describe, for a run of `total_steps`."""
     recipe = rate_recipe(settings)
-    rate: Any = float(recipe.learning_rate)
+    rate: optimizers.Rate = recipe.learning_rate
     if recipe.schedule == "halving":
-        rate = schedules.halving(rate, settings.halving_steps)
+        rate = schedules.halving(recipe.learning_rate, settings.halving_steps)
     elif recipe.schedule == "linear":
         warmup_steps = round(recipe.warmup_fraction * total_steps)
-        rate = schedules.WarmupLinearDecay(rate, total_steps, warmup_steps)
+        rate = schedules.WarmupLinearDecay(recipe.learning_rate, total_steps, warmup_steps)
 
     decay = recipe.weight_decay or None
     optimizer: keras.optimizers.Optimizer
@@ -62,7 +64,16 @@ def make_optimizer(settings: Settings, total_steps: int) -> keras.optimizers.Opt
 def make_callbacks(
     settings: Settings, *, majority_share: float, validated: bool
 ) -> list[keras.callbacks.Callback]:
-    """Without validation rows, a callback that would watch them is left out."""
+    """Make the callbacks that the settings ask for.
+
+    Args:
+        settings: A classifier's.
+        majority_share: The accuracy of always answering the commonest class.
+        validated: Whether there are validation rows. If not, what would watch them is left out.
+
+    Returns:
+        The callbacks, in the order in which they must run.
+    """
 
     def available(monitor: str) -> bool:
         return validated or not monitor.startswith("val_")

@@ -69,7 +69,16 @@ class Sampler:
 
 
 def batches_by_length(texts: Sequence[str], rows: int, characters: int) -> list[np.ndarray]:
-    """For scoring, where order is free: a very long text gets a small batch of its own."""
+    """Group texts for scoring, where order is free. A very long one gets a batch of its own.
+
+    Args:
+        texts: The texts.
+        rows: The most texts in a batch.
+        characters: The most characters in a batch, were its texts as long as its longest.
+
+    Returns:
+        The row numbers of each batch.
+    """
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     order = np.argsort(-lengths, kind="stable")
     batches, start = [], 0

@@ -1,7 +1,6 @@
 """Learning rates as functions of the step."""
 
-from typing import Any
-
+import tensorflow as tf
 from keras import ops
 from keras.optimizers import schedules
 
@@ -19,7 +18,7 @@ class WarmupLinearDecay(schedules.LearningRateSchedule):
         self.total_steps = total_steps
         self.warmup_steps = warmup_steps
 
-    def __call__(self, step: Any) -> Any:
+    def __call__(self, step: tf.Tensor | int) -> tf.Tensor:
         step = ops.cast(step, "float32")
         rising = (step + 1) / max(self.warmup_steps, 1)
         falling = (self.total_steps - step) / max(self.total_steps - self.warmup_steps, 1)

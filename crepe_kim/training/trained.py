@@ -28,9 +28,11 @@ class Parts:
 
     @property
     def cnn(self) -> CnnPart:
+        """The part that every model has."""
         return cast(CnnPart, self.by_name["cnn"])
 
     def __call__(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Return each part's scores for the `texts` under its name, and "known"."""
         return {
             name: found for part in self.by_name.values() for name, found in part(texts).items()
         }
@@ -40,6 +42,7 @@ class Parts:
         return trace(self.__call__)
 
     def score(self, texts: list[str]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Return each part's scores for the `texts`, and whether the CNN knows a token of each."""
         refuse_forked_child()
         shape = len(texts), self.cnn.model.output_shape[1]
         scores = {name: np.empty(shape, np.float32) for name in self.by_name}
@@ -61,12 +64,15 @@ class Parts:
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class TrainedModel(Predictor):
+    """A task, its parts and their blend. A method that would change it returns another."""
+
     task: TrainableTask
     parts: Parts
     validation: Evaluation | None = None
 
     @property
     def engine(self) -> Engine:
+        """What runs the CNN."""
         return self.parts.cnn.engine
 
     def score_parts(self, texts: list[str]) -> tuple[dict[str, np.ndarray], np.ndarray]:
@@ -84,20 +90,24 @@ class TrainedModel(Predictor):
         return words, terms
 
     def with_parts(self, **parts: Part) -> Self:
+        """Return the model with these `parts` added, or in place of those of the same names."""
         return replace(self, parts=Parts(self.parts.by_name | parts))
 
     def with_record(self, **changes: Any) -> Self:
+        """Return the model with these `changes` to the fields of its record."""
         return replace(self, record=replace(self.record, **changes))
 
     def cnn_alone(self) -> Self:
+        """Return the model without its other parts, or the validation scores that they shared."""
         if len(self.parts.by_name) == 1:
             return self
         return replace(self, parts=Parts({"cnn": self.parts.cnn}), blend=Blend(), validation=None)
 
     def on_engine(self, name: str) -> Self:
+        """Return the model on the engine of that `name`: "auto", "fast" or "plain"."""
         cnn = self.parts.cnn
         if name == cnn.engine_setting:
             return self
         return self.with_parts(cnn=replace(cnn, engine_setting=name))
 
-    score = Predictor.score_texts
+    score = Predictor.score_texts  # the first release's name, as in `classifier.scorer().score`

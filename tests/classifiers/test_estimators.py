@@ -1,13 +1,16 @@
-"""What both classifiers promise: scikit-learn's contract, and an answer for every text."""
+"""What both classifiers promise: they work in scikit-learn's tools, and answer every text."""
 
 import copy
+import multiprocessing
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import tiny
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
@@ -18,7 +21,6 @@ import crepe_kim
 from crepe_kim import DataWarning, InputError
 
 TEXTS, LABELS = tiny.rows()
-both = pytest.mark.parametrize("make", [tiny.kim, tiny.crepe])
 
 
 def test_kim_learns(fitted_kim):
@@ -53,17 +55,20 @@ def test_pickling(fitted):
     assert_array_equal(again.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
 
 
-@both
-def test_cross_val_score_on_arrays(make):
+@pytest.mark.parametrize(
+    ("make", "loss"), [(tiny.kim, np.log(3)), (tiny.crepe, np.log(3)), (tiny.default, 0.7)]
+)
+def test_cross_val_score_on_arrays(make, loss):
+    """The CNN stays at chance, so only an n-gram part lowers the loss."""
     split = StratifiedShuffleSplit(1, test_size=0.25, random_state=0)
     classifier = make(epochs=1, learning_rate=1e-9, validation_fraction=0.0)
     (score,) = cross_val_score(
         classifier, np.array(TEXTS), np.array(LABELS), cv=split, scoring="neg_log_loss"
     )
-    assert score == pytest.approx(-np.log(3), abs=0.1)
+    assert score == pytest.approx(-loss, abs=0.1)
 
 
-@both
+@pytest.mark.parametrize("make", [tiny.kim, tiny.crepe, partial(tiny.default, learning_rate=0.02)])
 def test_grid_search_over_a_pipeline_on_a_table(make):
     table = pd.DataFrame({"id": 0, "text": TEXTS, "label": LABELS}, index=range(99, 51, -1))
     column = make_column_transformer(("passthrough", ["text"]))
@@ -73,11 +78,12 @@ def test_grid_search_over_a_pipeline_on_a_table(make):
         Pipeline([("column", column), ("cnn", classifier)]),
         {"cnn__learning_rate": rates, "cnn__epochs": np.array([30])},
         cv=[(every_row, every_row)],
+        scoring="neg_log_loss",
         refit=False,
         error_score="raise",
     ).fit(table, table["label"])
     assert search.best_params_["cnn__learning_rate"] == rates[1]
-    assert search.best_score_ > 0.5
+    assert search.best_score_ > np.log(0.5)
 
 
 def test_texts_come_as_lists_arrays_and_series(fitted):
@@ -120,10 +126,15 @@ def test_a_text_gets_the_same_answer_alone_in_any_batch_and_in_any_order(fitted)
 
 def test_predictions_are_the_plain_models_and_follow_its_weights(fitted):
     classifier, texts = copy.deepcopy(fitted), tiny.AWKWARD_TEXTS
-    model, before = classifier.model_, classifier.predict_proba(texts)
+
+    def cnn_alone():
+        found = classifier.score_texts(texts)
+        return softmax(found.parts["cnn"], axis=1) if found.parts else found.probabilities
+
+    model, before = classifier.model_, cnn_alone()
     assert_allclose(before, model(classifier.encoder_(texts)), atol=1e-5)
     model.set_weights([weight / 2 for weight in model.get_weights()])
-    after = classifier.predict_proba(texts)
+    after = cnn_alone()
     assert np.abs(after - before).max() > 0.05
     assert_allclose(after, model(classifier.encoder_(texts)), atol=1e-5)
 
@@ -189,9 +200,79 @@ def test_the_vocabulary_and_a_percentile_of_length_come_from_training_rows():
 
 def test_a_score_on_the_rows_that_it_was_fitted_on_says_so(fitted_kim):
     assert fitted_kim.evaluate(*tiny.rows()).used_for_selection
-    with pytest.warns(crepe_kim.DataWarning, match="48 of the 48 texts"):
+    with pytest.warns(crepe_kim.DataWarning, match="48 of the 48 rows"):
         assert fitted_kim.assess([tiny.rows()]).evaluation.used_for_selection
     assert not fitted_kim.evaluate(["a brand new cat"], ["animal"]).used_for_selection
+
+
+def test_evaluate_counts_leaked_rows_and_scores_the_others(fitted_default):
+    leaked = [f" {text}  " for text in TEXTS[:3]]
+    new = ["qqq cat", "qqq red", "qqq fig", "qqq dog"]
+    with pytest.warns(DataWarning, match=r"3 of the 7 rows .* others, accuracy is 75\.0%"):
+        scores = fitted_default.evaluate(leaked + new, [*LABELS[:6], "fruit"])
+    assert (scores.seen_rows, scores.accuracy, scores.unseen_accuracy) == (3, 6 / 7, 0.75)
+
+
+def test_a_class_with_a_single_row_is_trained_on_with_a_warning():
+    with pytest.warns(DataWarning, match="single row.*'mineral'"):
+        classifier = tiny.default().fit([*TEXTS, "hard grey quartz"], [*LABELS, "mineral"])
+    assert classifier.predict(["hard grey quartz"]).tolist() == ["mineral"]
+    assert classifier.validation_.per_class["mineral"].support == 0
+
+
+def test_rows_with_an_empty_label_are_left_out_as_from_a_file(fitted_default):
+    empty = ["", "  ", None, np.nan, pd.NA]
+    texts, labels = [*TEXTS, *["qqq"] * 5], [*LABELS, *empty]
+    with pytest.warns(DataWarning, match="Left out 5 rows with no label"):
+        data = fitted_default.prepare(texts, labels)
+    assert data.identity() == fitted_default.prepare(TEXTS, LABELS).identity()
+    with pytest.warns(DataWarning, match="Left out 5 rows with no label"):
+        assert fitted_default.evaluate(texts[-6:], labels[-6:]).rows == 1
+
+
+def test_the_unknown_words_vector_trains_though_every_word_has_an_id(fitted_kim):
+    start = tiny.untrained(clone(fitted_kim)).model_.get_layer("embedding").embeddings.numpy()
+    end = fitted_kim.model_.get_layer("embedding").embeddings.numpy()
+    assert (fitted_kim.min_count, fitted_kim.encoder_(["qqq"]).numpy().tolist()) == (1, [[1]])
+    assert np.abs(end[1] - start[1]).max() > 0.01
+
+
+def test_setting_a_fitted_attribute_leaves_the_earlier_trained_model_alone(fitted_default):
+    classifier = copy.deepcopy(fitted_default)
+    earlier, parts = classifier.trained_, classifier.score_texts(TEXTS).parts
+    classifier.part_weights_ = {"cnn": 0.0, "ngrams": 1.0}
+    assert_allclose(classifier.decision_function(TEXTS), parts["ngrams"])
+    classifier.model_ = tiny.untrained(clone(classifier)).model_
+    assert not np.allclose(classifier.score_texts(TEXTS).parts["cnn"], parts["cnn"], atol=0.1)
+    assert_array_equal(earlier.predict_proba(TEXTS), fitted_default.predict_proba(TEXTS))
+
+
+def errors_in_child(classifier, folder, found):
+    uses = [
+        lambda: classifier.predict(TEXTS),
+        lambda: classifier.explain("cat"),
+        lambda: classifier.save(folder / "again"),
+        lambda: classifier.export(folder / "serving"),
+        lambda: crepe_kim.load(folder / "model"),
+        lambda: clone(classifier).fit(TEXTS, LABELS),
+    ]
+    for use in uses:
+        with pytest.raises(RuntimeError, match="spawn"):
+            use()
+        found.value += 1
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_a_forked_child_is_told_to_spawn_and_does_not_hang(fitted_default, tmp_path):
+    fitted_default.save(tmp_path / "model")
+    context = multiprocessing.get_context("fork")
+    refusals = context.Value("i")
+    child = context.Process(target=errors_in_child, args=(fitted_default, tmp_path, refusals))
+    child.start()
+    child.join(60)
+    child.kill()
+    assert refusals.value == 6
 
 
 def test_vectors_that_lack_most_words_draw_a_warning(tmp_path):

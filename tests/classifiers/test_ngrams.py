@@ -9,9 +9,9 @@ from scipy.special import softmax
 import crepe_kim
 from crepe_kim.models.fast.kim import FastKim
 from crepe_kim.text.strings import to_utf8
-from crepe_kim.training import blending as blend
-from crepe_kim.training import ngram_part as linear
-from crepe_kim.training.data import number_classes
+from crepe_kim.training.examples import Examples
+from crepe_kim.training.parts import ngrams
+from crepe_kim.training.tasks import one_label, read_labels
 
 
 @pytest.fixture(scope="module")
@@ -89,34 +89,35 @@ def test_the_refit_on_all_rows_does_not_reach_the_validation_score():
     assert classifier.assess([(texts, labels)]).parts["ngrams"] > 0.95  # yet it has seen them all
 
 
+def fit_part(texts, labels):
+    task, rows, _ = read_labels(texts, labels)
+    return ngrams.NgramPart.fit(rows, task, crepe_kim.Tokenizer(), max_features=500, seed=0), rows
+
+
 @pytest.mark.parametrize(
     ("classes", "limit", "value"), [(2, "ROWS_AT_ONCE", 100), (3, "CHARACTERS_AT_ONCE", 1_500)]
 )
 def test_much_text_is_fitted_batch_by_batch(monkeypatch, classes, limit, value):
-    monkeypatch.setattr(linear, limit, value)
-    monkeypatch.setattr(linear, "LinearSVC", None)
-    rows, _ = number_classes(*tiny.rows(600))
-    rows = rows.take(np.flatnonzero(rows.targets < classes))
-    part = linear.LinearPart.fit(
-        rows, crepe_kim.Tokenizer(), max_features=500, class_weights=None, seed=0
-    )
+    monkeypatch.setattr(ngrams, limit, value)
+    monkeypatch.setattr(one_label, "LinearSVC", None)
+    texts, labels = map(np.array, tiny.rows(600))
+    kept = np.isin(labels, list(tiny.CUES)[:classes])
+    part, rows = fit_part(texts[kept], labels[kept])
     assert part.kernel.shape == (500, classes)
-    assert np.mean(np.argmax(part(tf.constant(rows.texts)), axis=1) == rows.targets) > 0.98
+    scores = part(tf.constant(rows.texts))["ngrams"]
+    assert np.mean(np.argmax(scores, axis=1) == rows.targets) > 0.98
 
 
 def test_more_classes_get_fewer_features(monkeypatch):
-    monkeypatch.setattr(linear, "MAX_WEIGHTS", 300)
-    rows, _ = number_classes(*tiny.rows())
-    part = linear.LinearPart.fit(
-        rows, crepe_kim.Tokenizer(), max_features=500, class_weights=None, seed=0
-    )
+    monkeypatch.setattr(ngrams, "MAX_WEIGHTS", 300)
+    part, _ = fit_part(*tiny.rows())
     assert part.kernel.shape == (100, 3)
 
 
 def test_a_features_scale_is_the_root_of_its_log_ratio():
     # In every row; in all of one class; in one row of the other.
     features = csr_matrix(np.array([[1, 1, 0], [1, 1, 0], [1, 0, 1], [1, 0, 0]], np.float32))
-    scale = linear.informativeness(features, np.array([0, 0, 1, 1]), 2)
+    scale = ngrams.informativeness(features, csr_matrix(np.eye(2)[[0, 0, 1, 1]]))
     first, second = 4 / 7, 3 / 7  # each class's share of all features
     ratios = np.log([(2 / second + 2) / (2 / first + 2), 1 / first + 1, 0.5 / second + 1])
     np.testing.assert_allclose(scale / scale[0], np.sqrt(ratios / ratios[0]), rtol=1e-4)
@@ -130,19 +131,27 @@ def scores_of_known_scale(rows):
     return true_logits, targets
 
 
+def fit_weights(parts, targets):
+    task, rows = one_label.OneLabelTask(np.arange(3)), Examples([""] * len(targets), targets)
+    return task.fit_blend(parts, rows, counts=np.ones(3)).weights
+
+
 def test_the_weights_calibrate_and_are_never_negative():
     logits, targets = scores_of_known_scale(20_000)
     noise = np.random.default_rng(1).normal(size=logits.shape)
     wrong = 3 * noise - np.eye(3)[targets]
-    weights = blend.fit_weights({"cnn": wrong, "ngrams": logits / 2}, targets)
+    weights = fit_weights({"cnn": wrong, "ngrams": logits / 2}, targets)
     assert weights == pytest.approx({"cnn": 0, "ngrams": 2}, abs=0.1)
     assert weights["cnn"] == 0
 
 
 def test_few_rows_leave_the_weights_near_their_defaults():
     logits, targets = scores_of_known_scale(3)
-    weights = blend.fit_weights({"cnn": logits, "ngrams": logits / 2}, targets)
-    assert weights == pytest.approx(blend.default_weights(3), rel=0.2)
+    weights = fit_weights({"cnn": logits, "ngrams": logits / 2}, targets)
+    defaults = fit_weights({"cnn": logits[:0], "ngrams": logits[:0]}, targets[:0])
+    assert defaults == pytest.approx({"cnn": 0.4, "ngrams": 0.3 + 0.8 * np.log(3)})
+    assert weights == pytest.approx(defaults, rel=0.2)
+    assert weights != defaults
 
 
 @pytest.mark.parametrize(

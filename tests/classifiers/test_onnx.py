@@ -1,21 +1,23 @@
 """An ONNX export, used as a client without TensorFlow would use it."""
 
 import json
+import unicodedata
 from typing import get_args
 
 import numpy as np
 import onnxruntime
 import pytest
 import re2
-import tensorflow as tf
 import tiny
 from scipy.special import softmax
 
 from crepe_kim import InputError
-from crepe_kim.classifiers.kim import Activation
+from crepe_kim.training.settings.networks import Activation
 
 # A lone surrogate is no text to RE2.
-TEXTS = [text for text in tiny.AWKWARD_TEXTS if "\ud83d" not in text] + ["IT'S www.cat.org, dog!"]
+TEXTS = [text for text in tiny.AWKWARD_TEXTS if "\ud83d" not in text] + [
+    "IT'S www.cat.org, d\xadog!"
+]
 
 
 def ids_from_the_description(folder, text):
@@ -25,13 +27,15 @@ def ids_from_the_description(folder, text):
     for step in tokenizer["steps"]:
         if step["step"] == "lowercase":
             text = text.lower()
+        elif step["step"] == "normalize":
+            text = unicodedata.normalize(step["form"], text)
         else:
             text = re2.sub(step["pattern"], step["with"].replace(r"\0", r"\g<0>"), text)
     is_words = tokenizer["tokens"] == "words"
     tokens = text.split() if is_words else reversed(text)
     ids = [vocabulary.get(token, tokenizer["unknown_id"]) for token in tokens]
     ids = [number for number in ids if number is not None][: tokenizer["max_length"]]
-    return ids + [0] * ((1 if is_words else tokenizer["max_length"]) - len(ids))
+    return ids + [0] * (tokenizer["min_length" if is_words else "max_length"] - len(ids))
 
 
 def run_onnx(folder, texts):
@@ -41,7 +45,9 @@ def run_onnx(folder, texts):
     return session.run(["probabilities"], {"ids": ids})[0]
 
 
-def test_onnx_runtime_gives_the_classifiers_probabilities(fitted, tmp_path):
+@pytest.mark.parametrize("model", ["kim", "crepe"])
+def test_onnx_runtime_gives_the_classifiers_probabilities(model, request, tmp_path):
+    fitted = request.getfixturevalue(f"fitted_{model}")
     fitted.export(tmp_path, format="onnx")
     expected = fitted.predict_proba(TEXTS)
     np.testing.assert_allclose(run_onnx(tmp_path, TEXTS), expected, atol=1e-5)
@@ -70,8 +76,15 @@ def test_other_tokenizers_and_networks(settings, tmp_path):
     np.testing.assert_allclose(run_onnx(tmp_path / "onnx", TEXTS), expected, atol=tolerance)
 
 
-def test_the_ngram_part_is_left_out_only_when_asked(tmp_path):
-    classifier = tiny.kim(ngrams=True, epochs=1).fit(*tiny.rows())
+@pytest.mark.parametrize("name", ["average", "k_max", "deeper", "deeper_crepe"])
+def test_own_networks(fitted_own, name, tmp_path):
+    fitted_own(name).export(tmp_path, format="onnx")
+    one_by_one = [run_onnx(tmp_path, [text])[0] for text in TEXTS]  # padding may matter to them
+    np.testing.assert_allclose(one_by_one, fitted_own(name).predict_proba(TEXTS), atol=1e-5)
+
+
+def test_the_ngram_part_is_left_out_only_when_asked(fitted_default, tmp_path):
+    classifier = fitted_default
     with pytest.raises(InputError, match="--cnn-only"):
         classifier.export(tmp_path / "onnx", format="onnx")
     assert not (tmp_path / "onnx").exists()
@@ -79,7 +92,3 @@ def test_the_ngram_part_is_left_out_only_when_asked(tmp_path):
     alone = softmax(classifier.score_texts(TEXTS).parts["cnn"], axis=1)
     classifier.export(tmp_path / "onnx", format="onnx", cnn_only=True)
     np.testing.assert_allclose(run_onnx(tmp_path / "onnx", TEXTS), alone, atol=1e-5)
-    classifier.export(tmp_path / "serving", cnn_only=True)
-    exported = tf.saved_model.load(tmp_path / "serving")
-    served = exported.serve(tf.constant(TEXTS))
-    np.testing.assert_allclose(served["probabilities"], alone, atol=1e-5)

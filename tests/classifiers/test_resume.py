@@ -1,7 +1,6 @@
 import shutil
 from functools import partial
 
-import keras
 import pytest
 import tiny
 
@@ -14,25 +13,14 @@ patient_kim = partial(
 )
 
 
-class Interrupt(keras.callbacks.Callback):
-    """In the middle of an epoch, which is counted from 1."""
-
-    def __init__(self, epoch):
-        super().__init__()
-        self.epoch = epoch
-
-    def on_train_batch_end(self, batch, logs=None):
-        if int(self.model.optimizer.iterations) == (self.epoch - 1) * self.params["steps"] + 2:
-            raise KeyboardInterrupt
-
-
 def interrupt(classifier, epoch, folder):
     with pytest.raises(KeyboardInterrupt):
-        classifier.fit(TEXTS, LABELS, callbacks=[Interrupt(epoch)], run_dir=folder)
+        classifier.fit(TEXTS, LABELS, callbacks=[tiny.interrupt_in(epoch)], run_dir=folder)
 
 
 def assert_same_run(found, expected):
     assert tiny.same_weights(found.model_.get_weights(), expected.model_.get_weights())
+    assert found.predict_proba(TEXTS).tolist() == expected.predict_proba(TEXTS).tolist()
     assert (found.history_, found.best_epoch_) == (expected.history_, expected.best_epoch_)
 
 
@@ -67,10 +55,11 @@ def test_resuming_after_early_stopping_trains_no_further(unbroken, tmp_path):
     [
         partial(tiny.kim, optimizer="adadelta", learning_rate=1.0, group_by_length=True),
         partial(tiny.crepe, optimizer="sgd", schedule="linear", balanced_sampling=True),
+        partial(tiny.default, batch_size=8, unknown_words="vector"),
     ],
-    ids=["kim", "crepe"],
+    ids=["kim", "crepe", "default"],
 )
-def test_the_papers_optimizers_resume_exactly(make, tmp_path):
+def test_each_optimizer_resumes_exactly(make, tmp_path):
     make = partial(make, epochs=3, validation_fraction=0.0)
     interrupt(make(), 2, tmp_path)
     resumed = make().fit(TEXTS, LABELS, run_dir=tmp_path, resume=True)
@@ -102,3 +91,14 @@ def test_an_unfinished_run_is_not_overwritten_unasked(unbroken):
         patient_kim().fit(TEXTS, LABELS, run_dir=unbroken[1])
     with pytest.raises(InputError, match="needs the run_dir"):
         patient_kim().fit(TEXTS, LABELS, resume=True)
+
+
+def test_a_thesaurus_in_the_home_folder_is_known_by_its_contents(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "words.dat").write_text("UTF-8\nold|1\n(adj)|new\n")
+    classifier = tiny.kim(thesaurus="~/words.dat", epochs=1)
+    assert classifier.fit(TEXTS, LABELS, run_dir=tmp_path / "run").best_epoch_ == 1
+    (tmp_path / "words.dat").write_text("UTF-8\nold|1\n(adj)|very\n")
+    with pytest.raises(InputError, match="other thesaurus;"):
+        classifier.fit(TEXTS, LABELS, run_dir=tmp_path / "run", resume=True)

@@ -1,17 +1,20 @@
 import json
+import math
 import shutil
-import subprocess
-import sys
+import signal
 import zipfile
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 
+import keras
 import numpy as np
 import pytest
 import tiny
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from crepe_kim import InputError, load
-from crepe_kim.runtime.manifest import MANIFEST, read_manifest, write_manifest
-from crepe_kim.text.strings import to_utf8
+from crepe_kim.runtime.manifest import read_manifest
 
 
 @pytest.fixture(scope="module")
@@ -78,9 +81,8 @@ def test_a_damaged_file_is_named(folder, name, damage):
     "novelty", [{"format_version": 99}, {"model": "lstm"}, {"settings": {"heads": 8}}]
 )
 def test_a_folder_from_a_newer_version_asks_for_an_upgrade(folder, novelty):
-    manifest = read_manifest(folder)
-    (folder / MANIFEST).unlink()
-    write_manifest(folder, manifest | novelty)
+    with tiny.edited(folder) as manifest:
+        manifest |= novelty
     with pytest.raises(InputError, match="upgrade crepe_kim"):
         load(folder)
 
@@ -105,45 +107,104 @@ def test_nothing_is_replaced_unasked_and_other_files_never(fitted_kim, folder):
     assert read_manifest(folder)["vectors"] is None
 
 
-WITHOUT_CREPE_KIM = """
-import json, os, pathlib, sys
-sys.modules["crepe_kim"] = None
-os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"  # as on most servers, whatever this processor is
-import keras, numpy as np, tensorflow as tf
+def test_ctrl_c_that_keras_swallows_still_stops_a_save(fitted_kim, folder, monkeypatch):
+    save, before = keras.Model.save, read_manifest(folder)
 
-root, answers = pathlib.Path(sys.argv[1]), {}
-texts = tf.constant(json.loads((root / "texts.json").read_bytes()))
-for kind in ("kim", "crepe"):
-    serving = tf.saved_model.load(str(root / kind / "export"))
-    serve = serving.signatures["serving_default"]
-    served = serve(text=texts)
-    model = keras.saving.load_model(root / kind / "saved" / "model.keras")
-    answers[kind] = {
-        "keras": model(np.load(root / kind / "inputs.npy")).numpy().tolist(),
-        "probabilities": served["probabilities"].numpy().tolist(),
-        "label": served["label"].numpy().astype(str).tolist(),
-        "classes": served["classes"].numpy().astype(str).tolist(),
-        "no texts": list(serve(text=texts[:0])["probabilities"].shape),
-        "empty text": serve(text=tf.constant([""]))["probabilities"].numpy().tolist(),
-    }
-print(json.dumps(answers))
-"""
+    def interrupted(model, path):
+        with suppress(KeyboardInterrupt):  # as a bare `except` in Keras does
+            signal.raise_signal(signal.SIGINT)
+        save(model, path)
+
+    monkeypatch.setattr(keras.Model, "save", interrupted)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            fitted_kim.save(folder, overwrite=True)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert read_manifest(folder) == before
+    assert list(folder.parent.iterdir()) == [folder]
 
 
-def test_the_keras_file_and_the_export_work_without_crepe_kim(fitted_kim, fitted_crepe, tmp_path):
-    texts, classifiers = tiny.AWKWARD_TEXTS, {"kim": fitted_kim, "crepe": fitted_crepe}
-    (tmp_path / "texts.json").write_text(json.dumps([text.decode() for text in to_utf8(texts)]))
-    for kind, classifier in classifiers.items():
-        classifier.save(tmp_path / kind / "saved")
-        classifier.export(tmp_path / kind / "export")
-        np.save(tmp_path / kind / "inputs.npy", classifier.encoder_(texts))
-    answers = json.loads(
-        subprocess.check_output([sys.executable, "-c", WITHOUT_CREPE_KIM, tmp_path])
-    )
-    for kind, classifier in classifiers.items():
-        for source in ("keras", "probabilities"):
-            assert_allclose(answers[kind][source], classifier.predict_proba(texts), atol=1e-5)
-        assert answers[kind]["label"] == list(map(str, classifier.predict(texts)))
-        assert answers[kind]["classes"] == [list(map(str, classifier.classes_))] * len(texts)
-        assert answers[kind]["no texts"] == [0, 3]
-        assert_allclose(answers[kind]["empty text"], classifier.predict_proba([""]), atol=1e-5)
+def in_manifest(*keys, **changes):
+    return lambda manifest, _: reduce(getitem, keys, manifest).update(changes)
+
+
+def in_encoder(**changes):
+    def change(_, folder):
+        path = folder / "encoder.json"
+        path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
+
+    return change
+
+
+def in_arrays(name, **changes):
+    def change(_, folder):
+        with np.load(folder / name) as saved:
+            arrays = dict(saved)
+        np.savez(folder / name, **arrays | changes)
+
+    return change
+
+
+def in_keras_file(old, new):
+    def change(manifest, folder):
+        manifest["network"] = "mine"
+        with zipfile.ZipFile(folder / "model.keras") as archive:
+            members = {name: archive.read(name) for name in archive.namelist()}
+        assert old in members["config.json"]
+        with zipfile.ZipFile(folder / "model.keras", "w") as archive:
+            for name, contents in members.items():
+                archive.writestr(name, contents.replace(old, new))
+
+    return change
+
+
+ABSURD = {
+    "words": ("kim", in_manifest("architecture", embedding_shape=[10**9, 300])),
+    "filters": ("kim", in_manifest("architecture", filters=10**9)),
+    "other filters": ("kim", in_manifest("architecture", filters=7)),
+    "negative filters": ("kim", in_manifest("architecture", filters=-1)),
+    "widths": ("kim", in_manifest("architecture", filter_widths=[10**9])),
+    "dtype": ("kim", in_manifest("architecture", dtype="complex128")),
+    "label type": ("kim", in_manifest(label_dtype="U999999999")),
+    "labels": ("kim", in_manifest(labels=["one", "two"])),
+    "parts": ("kim", in_manifest(part_weights={"cnn": 1.0})),
+    "vocabulary": ("kim", in_encoder(vocabulary=["one"])),
+    "padding": ("kim", in_encoder(min_length=10**10)),
+    "object array": ("kim", in_arrays("ngrams.npz", keys=np.array([{}], object))),
+    "kernel": ("kim", in_arrays("ngrams.npz", kernel=np.zeros((2, 2), "f"))),
+    "bias type": ("kim", in_arrays("ngrams.npz", bias=np.zeros(3, "i8"))),
+    "fingerprints": ("kim", in_arrays("seen.npz", fingerprints=np.array([{}], object))),
+    "own layer": ("kim", in_keras_file(b'"units": 3', b'"units": 3000000000')),
+    "frame": ("crepe", in_manifest("architecture", frame_length=10**9)),
+    "units": ("crepe", in_manifest("architecture", dense_units=10**6)),
+    "encoder's frame": ("crepe", in_encoder(frame_length=10**10)),
+}
+
+
+@pytest.fixture(scope="module")
+def sound_folders(fitted_default, fitted_crepe, tmp_path_factory):
+    root = tmp_path_factory.mktemp("sound")
+    fitted_default.save(root / "kim")
+    fitted_crepe.save(root / "crepe")
+    return root
+
+
+@pytest.mark.parametrize("case", ABSURD)
+def test_nonsense_with_valid_checksums_is_refused_before_it_is_built(
+    sound_folders, case, tmp_path, monkeypatch
+):
+    model, change = ABSURD[case]
+    with tiny.edited(folder := shutil.copytree(sound_folders / model, tmp_path / "copy")) as found:
+        change(found, folder)
+    add_weight = keras.Layer.add_weight
+
+    def only_small(layer, *arguments, **settings):
+        if math.prod(settings.get("shape") or arguments[0]) > 10**6:
+            pytest.fail("a huge weight was about to be made")
+        return add_weight(layer, *arguments, **settings)
+
+    monkeypatch.setattr(keras.Layer, "add_weight", only_small)
+    with pytest.raises(InputError, match="restore it, or train again"):
+        load(folder)

@@ -1,4 +1,4 @@
-"""The fast twins compute what the plain models do."""
+"""The fast forms compute what the plain models do."""
 
 import keras
 import numpy as np
@@ -42,7 +42,7 @@ def train(network, batches, optimizer):
     return record
 
 
-def assert_twins_agree(plain, batches, make_optimizer, tolerance):
+def assert_forms_agree(plain, batches, make_optimizer, tolerance):
     is_kim = plain.name == "kim_cnn"
     fast = (FastKim if is_kim else FastCrepe)(plain)
     inputs = batches if is_kim else [np.eye(LETTERS + 1)[ids][..., 1:] for ids in batches]
@@ -96,7 +96,7 @@ def random_crepe(rng, **options):
 def test_kim_one_step_in_float32(seed, lengths, options):
     rng = np.random.default_rng(seed)
     ids = random_ids(rng, lengths, WORDS, max(*lengths, 1))
-    assert_twins_agree(random_kim(rng, **options), [ids], Adadelta, 2e-5)
+    assert_forms_agree(random_kim(rng, **options), [ids], Adadelta, 2e-5)
 
 
 def test_kim_shares_a_gradient_between_different_words_that_tie():
@@ -104,7 +104,7 @@ def test_kim_shares_a_gradient_between_different_words_that_tie():
         CLASSES, np.eye(4), filter_widths=[1], filters=1, dropout=0, initializer="glorot", seed=0
     )
     plain.get_layer("convolution_1").kernel.assign(np.ones((1, 1, 4, 1)))
-    _, embedding, *_ = assert_twins_agree(plain, [np.array([[1, 2, 2]], np.int32)], Adadelta, 1e-6)
+    _, embedding, *_ = assert_forms_agree(plain, [np.array([[1, 2, 2]], np.int32)], Adadelta, 1e-6)
     assert embedding[1].all()
     assert_allclose(embedding[2], 2 * embedding[1])
 
@@ -118,7 +118,7 @@ def test_kim_many_steps_in_float64(variant, optimizer):
         rng, variant=variant, filter_widths=(1, 3), embedding_dropout=0.3, l2=0.01, dtype="float64"
     )
     batches = [random_ids(rng, rng.integers(0, 4, 3), WORDS, 4) for _ in range(15)]
-    assert_twins_agree(plain, batches, optimizer, 1e-10)
+    assert_forms_agree(plain, batches, optimizer, 1e-10)
 
 
 @settings(UNSHRUNK, max_examples=10)
@@ -136,21 +136,21 @@ def test_crepe_one_step_in_float32(seed, pool_size, spare, lengths, letters, spa
     plain = random_crepe(rng, frame_length=limit, pool_size=pool_size, seed=seed)
     lengths = [limit + 1 + length if length < 0 else length for length in lengths]
     ids = random_ids(rng, lengths, letters, limit, lowest=0 if spaces else 1)
-    assert_twins_agree(plain, [ids], SGD, 2e-5)
+    assert_forms_agree(plain, [ids], SGD, 2e-5)
 
 
 @pytest.mark.parametrize(("size", "limit"), [("small", 1014), ("large", 123)])
 def test_crepe_at_the_papers_sizes(size, limit):
     plain = build_crepe(CLASSES, size, alphabet_size=LETTERS, frame_length=limit, seed=0)
     ids = random_ids(np.random.default_rng(0), [0, 40, limit], LETTERS, limit, lowest=0)
-    assert_twins_agree(plain, [ids], SGD, 2e-4)
+    assert_forms_agree(plain, [ids], SGD, 2e-4)
 
 
 def test_crepe_many_steps_in_float64():
     rng = np.random.default_rng(0)
     plain = random_crepe(rng, frame_length=160, dtype="float64", seed=0)
     batches = [random_ids(rng, rng.integers(0, 200, 3), LETTERS, 160, lowest=0) for _ in range(10)]
-    _, first_kernel, *_ = assert_twins_agree(plain, batches, Adam, 1e-9)
+    _, first_kernel, *_ = assert_forms_agree(plain, batches, Adam, 1e-9)
     assert np.abs(first_kernel).max() > 1e-4
 
 

@@ -34,7 +34,11 @@ def accepts(function, arguments):
 def test_every_name_takes_the_arguments_that_it_took():
     broken = []
     for name, arguments in RELEASED["names"].items():
-        found = pkgutil.resolve_name(name)
+        try:
+            found = pkgutil.resolve_name(name)
+        except (AttributeError, ImportError):
+            broken.append(name)
+            continue
         if arguments is not None and not accepts(found, arguments.split()):
             broken.append(name)
     assert broken == []

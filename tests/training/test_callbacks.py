@@ -6,9 +6,11 @@ import pytest
 from sklearn.metrics import f1_score
 
 from crepe_kim import Adam, BestModel, DataWarning, InputError, SlowStart
+from crepe_kim.training.callbacks import SeedDropout, changing_weights
 from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.recipe import MacroF1, make_callbacks
-from crepe_kim.training.settings import TrainingSettings
+from crepe_kim.training.recipe import make_callbacks
+from crepe_kim.training.settings import Settings
+from crepe_kim.training.tasks.one_label import ClassF1
 
 
 def play(callbacks, first_epoch=0, **scores):
@@ -33,7 +35,7 @@ def play(callbacks, first_epoch=0, **scores):
 
 
 def standard(**settings):
-    return make_callbacks(TrainingSettings(**settings), majority_share=0.5, validated=True)
+    return make_callbacks(Settings(**settings), majority_share=0.5, validated=True)
 
 
 def test_the_later_epoch_wins_a_tie():
@@ -96,7 +98,7 @@ def test_each_callback_watches_its_own_quantity():
 
 
 def test_without_validation_rows_the_last_epoch_is_kept():
-    settings = TrainingSettings(schedule="plateau", stopping_patience=1)
+    settings = Settings(schedule="plateau", stopping_patience=1)
     callbacks = make_callbacks(settings, majority_share=0.5, validated=False)
     assert play(callbacks, accuracy=[0.9, 0.8, 0.7, 0.6]) == {"last": 3, "kept": 3, "rate": 1}
 
@@ -146,4 +148,53 @@ def test_macro_f1_is_scikit_learns():
     rng = np.random.default_rng(0)
     targets, scores = rng.integers(0, 3, 40), rng.random((40, 3), np.float32)
     expected = f1_score(targets, scores.argmax(axis=1), average="macro")
-    assert float(MacroF1()(targets, scores)) == pytest.approx(expected, abs=1e-5)
+    assert float(ClassF1(average="macro")(targets, scores)) == pytest.approx(expected, abs=1e-5)
+
+
+# Keras has no public interface for what follows, so these tests fail if it renames something.
+
+
+def test_kerass_callbacks_remember_nothing_that_a_checkpoint_leaves_out(tmp_path):
+    def made():
+        return [
+            keras.callbacks.EarlyStopping(
+                "loss", patience=9, restore_best_weights=True, mode="min"
+            ),
+            keras.callbacks.ReduceLROnPlateau("loss", patience=1, cooldown=5),
+            keras.callbacks.ModelCheckpoint(tmp_path / "best.keras", "loss", save_best_only=True),
+        ]
+
+    def memory(callback):
+        return {
+            name: np.asarray(value).tolist()
+            for name, value in vars(callback).items()
+            if isinstance(value, int | float | list) and not name.startswith("_")
+        }
+
+    first = Checkpoint(tmp_path, {}, resume=False)
+    first.callbacks = made()
+    play([*first.callbacks, first], loss=[3.0, 1.0, 2.0, 2.0])
+    second = Checkpoint(tmp_path, {}, resume=True)
+    second.callbacks = made()
+    keras.callbacks.CallbackList([*second.callbacks, second], model=first.model).on_train_begin()
+    for before, after, new in zip(first.callbacks, second.callbacks, made(), strict=True):
+        assert memory(after) == memory(before) != memory(new)
+
+
+def test_dropout_masks_follow_the_seed_and_the_epoch_alone():
+    model = keras.Sequential([keras.Input((64,)), keras.layers.Dropout(0.5)])
+
+    def mask(seed, epoch):
+        keras.callbacks.CallbackList([SeedDropout(seed)], model=model).on_epoch_begin(epoch)
+        return model(np.ones((1, 64)), training=True).numpy().tolist()
+
+    assert mask(0, 1) != mask(0, 2) == mask(0, 2) != mask(1, 2)
+
+
+def test_a_normalisations_averages_count_as_changing_and_frozen_vectors_do_not():
+    vectors, normalise = (
+        keras.layers.Embedding(3, 2, trainable=False),
+        keras.layers.BatchNormalization(),
+    )
+    model = keras.Sequential([keras.Input((1,)), vectors, normalise])
+    assert list(map(id, changing_weights(model))) == list(map(id, normalise.weights))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import tensorflow as tf
 
-from crepe_kim import InputError, Sampler, evaluation_dataset, training_dataset
+from crepe_kim import DataWarning, InputError, Sampler, evaluation_dataset, training_dataset
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.sampling import batches_by_length
 
@@ -61,7 +61,7 @@ def test_the_validation_split_is_stratified_and_apart():
     data = split([str(row) for row in range(102)], [*TARGETS, 2, 2], fraction=0.1)
     assert np.bincount(data.validation.targets).tolist() == [9, 1, 1]
     assert sorted(map(int, data.train.texts + data.validation.texts)) == list(range(102))
-    assert data.majority_share == 9 / 11
+    assert data.majority_share == pytest.approx(9 / 11)
 
 
 def test_given_validation_rows_use_the_training_rows_numbers():
@@ -85,17 +85,27 @@ def test_class_weights():
         ((["a", "b"], ["x"]), "one label for each"),
         ((["a", "b"], "xy"), "one label for each"),
         ((["a", "b"], ["x", 1]), "all strings or all numbers"),
-        ((["a", "b"], [["x", "y"], ["x"]]), "one label"),
-        ((["a", "b", "c"], ["x", None, "y"]), "Text 1 has no label"),
-        ((["a", "b", "c"], [1, 2, np.nan]), "Text 2 has no label"),
+        ((["a", "b"], ["x", "y"], (["c"], [["x", "y"]])), "this model takes one"),
         ((["a", "b"], ["x", "y"], (["c"], ["z"])), "no training row has"),
         ((["a", "b"], ["x", "y"], ["c", "d", "e"]), r"\(texts, labels\)"),
-        ((["a", "b", "c"], ["x", "x", "y"], None, 0.1), "single row"),
     ],
 )
 def test_bad_rows_are_refused(arguments, cause):
     with pytest.raises(InputError, match=cause):
         split(*arguments)
+
+
+@pytest.mark.parametrize("labels", [["x", None, "y"], [1, np.nan, 2], ["x", "", "y"]])
+def test_a_row_with_no_label_is_left_out_and_counted(labels):
+    with pytest.warns(DataWarning, match="Left out 1 row with no label"):
+        data = split(["a", "b", "c"], labels)
+    assert (data.train.texts, data.classes.tolist()) == (["a", "c"], labels[::2])
+
+
+def test_a_class_with_a_single_row_keeps_it_for_training():
+    with pytest.warns(DataWarning, match="single row.*'y'"):
+        data = split(["a", "b", "c"], ["x", "x", "y"], fraction=0.1)
+    assert (data.train.targets.tolist(), data.validation.targets.tolist()) == ([0, 1], [0])
 
 
 @pytest.mark.parametrize("column", [list, lambda cells: pd.Series(cells, index=[2, 0, 3, 1])])

@@ -4,6 +4,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import tensorflow as tf
+import tiny
+
+from crepe_kim import DataWarning
 
 # Devices can be divided only before TensorFlow's first op, so this needs a process of its own.
 ON_TWO_DEVICES = """
@@ -48,3 +52,9 @@ def test_a_fit_over_two_devices_equals_the_fit_on_one(tmp_path):
     trained_on, gaps = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
     assert trained_on == [["plain", 1], ["plain", 2]] * 2 + [["plain", 2]]
     assert gaps == pytest.approx([0, 0, 0], abs=1e-5)
+
+
+@pytest.mark.skipif(bool(tf.config.get_visible_devices("GPU")), reason="there is a GPU")
+def test_mirrored_does_not_fall_back_to_the_cpu_silently():
+    with pytest.warns(DataWarning, match=r"found no GPU.*tensorflow\[and-cuda\]"):
+        tiny.untrained(tiny.kim(mirrored=True))

@@ -98,7 +98,7 @@ def test_tensorboard_gets_training_and_validation_scores(watched):
 
 @pytest.mark.parametrize("precision", ["mixed_float16", "mixed_bfloat16"])
 def test_mixed_precision_learns_and_sets_nothing_globally(precision, tmp_path, capsys):
-    classifier = tiny.kim(precision=precision, schedule="plateau", verbose=1)
+    classifier = tiny.kim(precision=precision, schedule="plateau", verbose=2)
     classifier.fit(*tiny.rows(), run_dir=tmp_path / "run")
     assert classifier.history_["accuracy"][-1] > 0.8
     assert classifier.model_.get_layer("logits").dtype_policy.name == precision

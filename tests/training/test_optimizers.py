@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from crepe_kim import SGD, Adadelta, Adam, WarmupLinearDecay, halving
 from crepe_kim.training.recipe import make_optimizer
-from crepe_kim.training.settings import TrainingSettings
+from crepe_kim.training.settings import Settings
 
 stock = keras.optimizers
 PAIRS = {
@@ -68,7 +68,7 @@ def test_warm_up_and_linear_decay():
     ],
 )
 def test_each_optimizers_usual_recipe(name, kind, first, later, decay):
-    optimizer = make_optimizer(TrainingSettings(optimizer=name), total_steps=40_000)
+    optimizer = make_optimizer(Settings(optimizer=name), total_steps=40_000)
     assert (type(optimizer), optimizer.weight_decay) == (kind, decay)
     assert float(optimizer.learning_rate) == pytest.approx(first)
     optimizer.iterations.assign(22_000)

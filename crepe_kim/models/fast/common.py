@@ -1,6 +1,6 @@
 """What the two fast forms share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
@@ -8,15 +8,18 @@ import tensorflow as tf
 
 from crepe_kim.models.shared_weights import SharedWeights
 
+Shape = Sequence[tf.Tensor | int]
+
 
 class FastForm(SharedWeights):
     """Computes the plain model from ids, on its variables."""
 
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """Return the scores of the `ids`, [batch, classes], with dropout if `training`."""
         raise NotImplementedError
 
     def prediction_logits(self, ids: tf.Tensor) -> tf.Tensor:
-        """The same as `logits`, by a route that suits rows sorted by length and has no gradient."""
+        """Return the `logits` of `ids` by a route for rows sorted by length, with no gradient."""
         raise NotImplementedError
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
@@ -24,7 +27,7 @@ class FastForm(SharedWeights):
 
 
 def in_own_graph(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
-    """For every function that uses `tf.custom_gradient`. Pass it tensors, never variables.
+    """Return `function`, which uses `tf.custom_gradient` and takes no variable, traced apart.
 
     TensorFlow keeps the graph around a custom gradient for ever. Were that a model's training
     step, no fold or trial would give its weights' memory back.
@@ -42,15 +45,17 @@ def in_own_graph(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]
 
 
 def used_lengths(ids: tf.Tensor) -> tf.Tensor:
-    """[batch, length] -> [batch]: how far each row goes before only zeros are left."""
+    """Return how far each row of `ids` goes before only zeros are left."""
     positions = tf.range(1, tf.shape(ids)[1] + 1)
     return tf.maximum(tf.reduce_max(tf.sign(ids) * positions, axis=1), 0)
 
 
-def sparse_matrix(rows: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, shape: Any) -> tf.Tensor:
-    """A CSR matrix from entries in order of row; repeated entries add up.
+def sparse_matrix(
+    rows: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, shape: Shape
+) -> tf.Tensor:
+    """Return a CSR matrix of that `shape`, with `values` at `rows`, which rise, and `columns`.
 
-    Its product is about nine times as quick as that of a `tf.SparseTensor`.
+    Repeated entries add up. Its product is about nine times as quick as a `tf.SparseTensor`'s.
     """
     return tf.raw_ops.SparseTensorToCSRSparseMatrix(
         indices=tf.cast(tf.stack([rows, columns], axis=1), tf.int64),
@@ -60,5 +65,6 @@ def sparse_matrix(rows: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, shape:
 
 
 def sparse_product(matrix: tf.Tensor, dense: tf.Tensor, *, transpose: bool = False) -> tf.Tensor:
+    """Return the CSR `matrix`, or with `transpose` its transpose, times `dense`."""
     product = tf.raw_ops.SparseMatrixMatMul(a=matrix, b=dense, transpose_a=transpose)
     return tf.ensure_shape(product, [None, dense.shape[1]])

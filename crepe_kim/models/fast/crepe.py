@@ -28,18 +28,21 @@ class Packed(NamedTuple):
     live: tf.Tensor  # [batch + 1], how many columns can differ from the blank one
 
     def take(self, texts: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
+        """Return the columns at these `positions` of these `texts`; past an end, the blank one."""
         is_live = positions < tf.gather(self.live, texts)
         rows = tf.where(is_live, tf.gather(self.starts, texts) + positions, self.starts[-1])
         return tf.gather(self.columns, rows)
 
     def leading(self, length: tf.Tensor | int) -> tf.Tensor:
-        """Each text's first columns, flattened: [batch, length * filters]."""
+        """Return each text's first `length` columns, flattened: [batch, length * filters]."""
         batch = tf.size(self.live) - 1
         columns = self.take(tf.range(batch)[:, None], tf.range(length))
         return tf.reshape(columns, [batch, length * self.columns.shape[1]])
 
 
 class FastCrepe(FastForm):
+    """The fast form of a `plain` model from `build_crepe`."""
+
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         columns = self._convolve(ids).leading(self.plain.get_layer("flatten").input.shape[1])
         return self._classify(self.plain.get_layer("dense_7")(columns), training)
@@ -74,6 +77,7 @@ class FastCrepe(FastForm):
 
 
 def convolve_and_pool(packed: Packed, layer: keras.layers.Conv1D, pool_size: int) -> Packed:
+    """Return the `packed` columns after the convolution `layer` and a pooling of `pool_size`."""
     width, _, filters = layer.kernel.shape
     live = tf.minimum(-(-packed.live // pool_size), layer.output.shape[1] // pool_size)
     # Each text is followed by the blanks that its last window needs, rounded up to whole pools.
@@ -92,7 +96,7 @@ def convolve_and_pool(packed: Packed, layer: keras.layers.Conv1D, pool_size: int
 
 @in_own_graph
 def convolve_ids(ids: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-    """The first layer: a one-hot column only selects a row of the kernel."""
+    """Return the first layer's scores: each of the `ids` only selects a row of the `kernel`."""
     width, letters, filters = kernel.shape
     total = tf.size(ids)
     padded = tf.pad(ids, [[0, width - 1]])
@@ -119,7 +123,7 @@ def convolve_ids(ids: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
 @in_own_graph
 @tf.custom_gradient
 def convolve_columns(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-    """A convolution that keeps the length, with quicker gradients than the stock ones."""
+    """Return `columns` convolved with `kernel` to the same length, with quicker gradients."""
     padded = tf.pad(columns, [[0, kernel.shape[0] - 1], [0, 0]])
 
     def backward(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -134,6 +138,7 @@ def convolve_columns(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, 
 
 
 def dense_gradients(padded: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor) -> Gradients:
+    """Return the gradients of the `padded` columns and the `kernel`, given the `upstream` one."""
     width, total = kernel.shape[0], tf.shape(upstream)[0]
     mirrored = tf.transpose(kernel[::-1], [0, 2, 1])
     shifted = [padded[k : k + total] for k in range(width)]
@@ -146,7 +151,7 @@ def dense_gradients(padded: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor) -
 def sparse_gradients(
     padded: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor, is_reached: tf.Tensor
 ) -> Gradients:
-    """The same, from the few scores that pooling and ReLU let through."""
+    """Return what `dense_gradients` does, from the few scores where `is_reached` holds."""
     width, depth, filters = kernel.shape
     entries = tf.cast(tf.where(tf.transpose(is_reached)), tf.int32)
     filter_of, position_of = tf.unstack(entries, 2, axis=1)

@@ -32,6 +32,8 @@ class Packed(NamedTuple):
 
 
 class FastKim(FastForm):
+    """The fast form of a `plain` model from `build_kim_cnn`."""
+
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         convolutions = self._layers_of(keras.layers.Conv2D)
         packed = pack(ids, widest=max(layer.kernel_size[0] for layer in convolutions))
@@ -108,6 +110,7 @@ class FastKim(FastForm):
 
 
 def pack(ids: tf.Tensor, widest: int) -> Packed:
+    """Return `ids` [batch, length] end to end, with the pads that the `widest` filter needs."""
     # A text's last window starts at its one right pad and runs into the next text's left pads.
     padded = tf.pad(ids, [[0, 0], [widest - 1, 1]])
     starts = tf.where(tf.sequence_mask(used_lengths(ids) + widest, tf.shape(padded)[1]))
@@ -117,7 +120,16 @@ def pack(ids: tf.Tensor, widest: int) -> Packed:
 
 @in_own_graph
 def max_over_time(channels: list[tf.Tensor], kernel: tf.Tensor, packed: Packed) -> tf.Tensor:
-    """Each filter's best score in each text, [batch, filters], before bias and activation."""
+    """Convolve and pool, before the bias and the activation.
+
+    Args:
+        channels: The distinct words' vectors, [distinct, depth], in each channel.
+        kernel: [width, depth, channels, filters].
+        packed: The batch.
+
+    Returns:
+        Each filter's best score in each text, [batch, filters].
+    """
     width, depth, _, filters = kernel.shape
 
     @tf.custom_gradient
@@ -145,9 +157,9 @@ def max_over_time(channels: list[tf.Tensor], kernel: tf.Tensor, packed: Packed) 
 
 
 def project(channels: list[tf.Tensor], kernels: list[tf.Tensor]) -> tf.Tensor:
-    """[distinct * width, filters]: what each word adds to a filter at each place in a window.
+    """Return what each word adds to a filter at each place: [distinct * width, filters].
 
-    Each channel's vectors are [distinct, depth], and its kernel is [width, depth, filters].
+    Each of the `channels` is [distinct, depth], and each of the `kernels` [width, depth, filters].
     """
     products = [
         x @ tf.concat(tf.unstack(k), axis=1) for x, k in zip(channels, kernels, strict=True)
@@ -158,7 +170,7 @@ def project(channels: list[tf.Tensor], kernels: list[tf.Tensor]) -> tf.Tensor:
 def window_scores(
     projected: tf.Tensor, words: tf.Tensor, windows: tf.Tensor, width: int
 ) -> tf.Tensor:
-    """The convolution along the first axis of `words`, by looking up and adding."""
+    """Return the scores of so many `windows` of `width` `words`, by adding `projected` rows."""
     first_rows = words * width
     rows = tf.stack([first_rows[k : k + windows] + k for k in range(width)], axis=-1)
     count = tf.size(rows) // width
@@ -175,7 +187,18 @@ def window_scores(
 def winning_routes(
     scores: tf.Tensor, best: tf.Tensor, upstream: tf.Tensor, packed: Packed, width: int
 ) -> tf.Tensor:
-    """The gradient of the projections, as a sparse [width * filters, distinct] matrix."""
+    """Send each filter's gradient to the words of its best window.
+
+    Args:
+        scores: [windows, filters].
+        best: Their maxima, [batch, filters].
+        upstream: The gradient of `best`.
+        packed: The batch.
+        width: Words in a window.
+
+    Returns:
+        The gradient of the projections, as a sparse [width * filters, distinct] matrix.
+    """
     filters = scores.shape[1]
     # Dropout and ReLU leave most filters with no gradient; those get no winner.
     to_reach = tf.where(tf.equal(upstream, 0), tf.constant(float("inf"), best.dtype), best)
@@ -183,9 +206,9 @@ def winning_routes(
     filter_of, window_of = tf.unstack(tf.cast(tf.where(won), tf.int32), 2, axis=1)
 
     # Tied windows share equally, as in the gradient of reduce_max.
-    cell = tf.gather(packed.texts, window_of) * filters + filter_of
-    ties = tf.math.unsorted_segment_sum(tf.ones_like(cell, best.dtype), cell, tf.size(best))
-    shares = tf.gather(tf.reshape(upstream, [-1]) / tf.maximum(ties, 1), cell)
+    feature = tf.gather(packed.texts, window_of) * filters + filter_of
+    ties = tf.math.unsorted_segment_sum(tf.ones_like(feature, best.dtype), feature, tf.size(best))
+    shares = tf.gather(tf.reshape(upstream, [-1]) / tf.maximum(ties, 1), feature)
 
     offsets = tf.range(width)[:, None]
     return sparse_matrix(

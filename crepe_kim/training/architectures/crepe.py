@@ -24,7 +24,9 @@ log = logging.getLogger(__name__)
 ENOUGH_ROWS = 20_000
 
 
-class Crepe(Architecture):
+class Crepe(Architecture[CrepeSettings, CharacterEncoder]):
+    """Frames of one-hot characters, read by `build_crepe`'s network."""
+
     kind = "crepe"
     builder = staticmethod(build_crepe)
     leading_arguments = ("num_classes",)

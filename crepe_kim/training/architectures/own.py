@@ -21,22 +21,35 @@ from crepe_kim.training.architectures.base import (
 )
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.engines import Encoder
+from crepe_kim.training.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
-class OwnNetwork(Architecture):
-    """`make` is called like `Architecture.build`. A loaded network has none, and needs none."""
+class OwnNetwork(Architecture[Settings, Encoder]):
+    """A network that only runs through its own Keras layers.
+
+    Args:
+        base: The architecture whose input and settings it takes.
+        name: What messages and the saved record call it.
+        make: Called like `Architecture.build`. A loaded network has none, and needs none.
+        source: The user's function, if `make` only wraps it. Its code is part of the checksum.
+    """
 
     def __init__(
-        self, base: Architecture, name: str, make: Builder | None = None, source: Any = None
+        self,
+        base: Architecture,
+        name: str,
+        make: Builder | None = None,
+        source: Builder | None = None,
     ) -> None:
         self.base, self.own_name, self.make = base, name, make
-        self.source: Any = source or make
+        self.source = source or make
         self.kind, self.plain_engine = base.kind, base.own_engine
 
     @classmethod
     def from_builder(cls, base: Architecture, name: str, network: str | Builder) -> Self:
+        """Return `network`, a builder or FILE.py:FUNCTION, under `name`, with `base`'s input."""
         if isinstance(network, str) and network.startswith("<"):
             raise InputError(f"A saved model does not hold its builder; set network to {network}.")
         builder = import_network(network) if isinstance(network, str) else network
@@ -73,10 +86,16 @@ class OwnNetwork(Architecture):
             warnings.warn(message, DataWarning, stacklevel=2)
         return self.base.encoder_for_own(encoder, model, texts)
 
-    def review(self, model: keras.Model, encoder: Any, texts: list[str]) -> None:
+    def review(self, model: keras.Model, encoder: Encoder, texts: list[str]) -> None:
+        to_scores = scores_of(model)
+        if not np.isfinite(np.asarray(to_scores(encoder([""])), np.float32)).all():
+            message = (
+                f"{self.own_name} gives NaN for a text with no known word; mind its divisions."
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
         if model.input_shape[1] is not None:
             return
-        inputs, to_scores = encoder(texts[:8]).numpy(), scores_of(model)
+        inputs = encoder(texts[:8]).numpy()
         longer = np.pad(inputs, [(0, 0), (0, inputs.shape[1])] + [(0, 0)] * (inputs.ndim - 2))
         before, after = (np.asarray(to_scores(x), np.float32) for x in (inputs, longer))
         if not np.allclose(before, after, atol=1e-4, rtol=1e-3):
@@ -86,7 +105,7 @@ class OwnNetwork(Architecture):
             )
             warnings.warn(message, DataWarning, stacklevel=2)
 
-    def checksums(self, settings: Any) -> dict[str, str | None]:
+    def checksums(self, settings: Settings) -> dict[str, str | None]:
         sample = self.build(self.arguments(settings, num_classes=3), seed=0)
         return self.base.checksums(settings) | {"network": fingerprint(sample, self.source)}
 
@@ -99,26 +118,26 @@ class OwnNetwork(Architecture):
     def least_weights(self, arguments: Arguments) -> int:
         return 0  # its saved layers are checked instead
 
-    def design(self, settings: Any, data: TrainingData) -> Design:
+    def design(self, settings: Settings, data: TrainingData) -> Design:
         return self.base.design(settings, data)
 
-    def arguments(self, settings: Any, num_classes: int) -> Arguments:
+    def arguments(self, settings: Settings, num_classes: int) -> Arguments:
         return self.base.arguments(settings, num_classes)
 
-    def tokenizer(self, settings: Any) -> Tokenizer:
+    def tokenizer(self, settings: Settings) -> Tokenizer:
         return self.base.tokenizer(settings)
 
-    def default_epochs(self, settings: Any, data: TrainingData) -> int:
+    def default_epochs(self, settings: Settings, data: TrainingData) -> int:
         return self.base.default_epochs(settings, data)
 
     def encoder_from(self, config: dict[str, Any]) -> Encoder:
         return self.base.encoder_from(config)
 
-    def suits(self, encoder: Any, arguments: Arguments) -> bool:
+    def suits(self, encoder: Encoder, arguments: Arguments) -> bool:
         return self.base.suits(encoder, arguments)
 
-    def client(self, encoder: Any) -> Client:
+    def client(self, encoder: Encoder) -> Client:
         return self.base.client(encoder)
 
-    def perturbation(self, encoder: Any, data: TrainingData) -> Perturbation | None:
+    def perturbation(self, encoder: Encoder, data: TrainingData) -> Perturbation | None:
         return self.base.perturbation(encoder, data)

@@ -10,13 +10,16 @@ from crepe_kim.runtime.explanation import Term
 
 
 class Part(Protocol):
+    """One source of scores. A model's blend weighs its parts."""
+
     def __call__(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
-        """[batch] strings -> [batch, classes] scores, under the part's name."""
+        """Return the scores of the `texts`, [batch, classes], under the part's name."""
 
     def exact_terms(self, text: str, contrast: np.ndarray) -> tuple[list[str], list[Term]] | None:
-        """The text's words, and terms that add up to its scores times the contrast."""
+        """Return the words of `text` and terms that add up to scores times `contrast`, or None."""
 
-    def write(self, folder: Path) -> None: ...
+    def write(self, folder: Path) -> None:
+        """Write the part's files into `folder`."""
 
     def for_export(self) -> tuple[Self, list[Any]]:
-        """The part as a SavedModel can hold it, and what that must track."""
+        """Return the part as a SavedModel can hold it, and what that must track."""

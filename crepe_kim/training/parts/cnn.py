@@ -18,6 +18,8 @@ from crepe_kim.training.engines import Encoder, Engine
 
 @dataclass(frozen=True, eq=False)
 class CnnPart:
+    """A `Part` that also says, under "known", whether it knows any token of each text."""
+
     architecture: Architecture
     model: keras.Model
     encoder: Encoder
@@ -25,6 +27,7 @@ class CnnPart:
 
     @cached_property
     def engine(self) -> Engine:
+        """What runs the model."""
         return self.architecture.engine(self.engine_setting, self.model, self.encoder)
 
     def __call__(self, texts: tf.Tensor) -> dict[str, tf.Tensor]:
