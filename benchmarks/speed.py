@@ -1,6 +1,8 @@
-"""Examples a second through `fit` and `predict`, beside stock Keras and PyTorch, in one run.
+"""Examples a second through `fit` and `predict`, on the fast engine and its baselines, in one run.
 
-    python benchmarks/speed.py [kim] [crepe] [scaling] [--ag-train FILE]
+    python benchmarks/speed.py [kim] [crepe] [scaling] [--against NAME...] [--ag-train FILE]
+
+The baselines are `plain` (our own engine="plain"), `stock` (Keras alone) and `torch`, if installed.
 
 Each implementation has a process of its own, so that its peak memory is its own. Training is timed
 after an epoch of warm-up, and prediction on later calls, so tracing is left out for everyone.
@@ -15,6 +17,7 @@ import time
 import timeit
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -27,8 +30,8 @@ warnings.simplefilter("ignore", crepe_kim.DataWarning)
 REPEATS = 3  # the best one counts, for everyone
 # (steps in a repeat, rows to predict): slower implementations get fewer.
 EFFORT = {
-    "kim": {"fast": (213, None), "stock": (40, None), "torch": (30, None)},
-    "crepe": {"fast": (6, 2048), "stock": (1, 384), "torch": (1, 384)},
+    "kim": {"fast": (213, None), "plain": (100, None), "stock": (40, None), "torch": (30, None)},
+    "crepe": {"fast": (6, 2048), "plain": (1, 384), "stock": (1, 384), "torch": (1, 384)},
 }
 
 
@@ -77,8 +80,8 @@ def fit_steps(classifier, texts, targets):
     return fit
 
 
-def measure_fast(model, variant, texts, targets, steps):
-    classifier = paper_classifier(model, texts, variant)
+def measure_engine(engine, model, variant, texts, targets, steps):
+    classifier = paper_classifier(model, texts, variant).set_params(engine=engine)
     seconds = seconds_a_step(fit_steps(classifier, texts, targets), steps)
     return classifier.batch_size / seconds, classifier.predict
 
@@ -119,7 +122,12 @@ def measure_torch(model, variant, texts, targets, steps):
     return rate, lambda batch: peers.predict(network, batch)
 
 
-MEASURES = {"fast": measure_fast, "stock": measure_stock, "torch": measure_torch}
+MEASURES = {
+    "fast": partial(measure_engine, "fast"),
+    "plain": partial(measure_engine, "plain"),
+    "stock": measure_stock,
+    "torch": measure_torch,
+}
 
 
 def measure(model, implementation, ag_train):
@@ -187,8 +195,8 @@ def isolated(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def compare(model, ag_train, peak):
-    names = [name for name in MEASURES if name != "torch" or importlib.util.find_spec("torch")]
+def compare(model, baselines, ag_train, peak):
+    names = ["fast", *baselines]
     results = {name: isolated(measure, model, name, ag_train) for name in names}
     training_flops, prediction_flops = isolated(dense_flops, model, ag_train)
     for task, rate in results["fast"][0].items():
@@ -205,6 +213,8 @@ def compare(model, ag_train, peak):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=["kim", "crepe", "scaling"])
+    installed = ["plain", "stock", *["torch"] * bool(importlib.util.find_spec("torch"))]
+    parser.add_argument("--against", nargs="+", choices=installed, default=installed)
     parser.add_argument("--ag-train", help="stands in for AG News's training file")
     arguments = parser.parse_args()
     peak = isolated(product_rate)  # a child inherits this process's peak memory, so it stays light
@@ -213,7 +223,7 @@ def main():
         if part == "scaling":
             print(*isolated(scaling), sep="\n")
         else:
-            compare(part, arguments.ag_train, peak)
+            compare(part, arguments.against, arguments.ag_train, peak)
 
 
 if __name__ == "__main__":

@@ -41,8 +41,8 @@ def fitted_crepe():
 
 @pytest.fixture(scope="session")
 def fitted_default():
-    """No setting is changed, so it has an n-gram part."""
-    return crepe_kim.KimClassifier().fit(*tiny.rows())
+    """With its n-gram part, and all else that a fit on few rows does by default."""
+    return crepe_kim.KimClassifier(epochs=6).fit(*tiny.rows())
 
 
 @pytest.fixture(params=["kim", "crepe", "default"])

@@ -60,8 +60,9 @@ def kim(**overrides):
 
 
 def default(**overrides):
-    """What a user gets with no settings, n-gram part included, but narrower."""
-    return crepe_kim.KimClassifier(**{"embedding_dim": 8, "filters": 8} | overrides)
+    """What a user gets with no settings, n-gram part included, but smaller and sooner done."""
+    settings = {"embedding_dim": 8, "filter_widths": (2,), "filters": 8, "epochs": 2}
+    return crepe_kim.KimClassifier(**settings | overrides)
 
 
 def crepe(**overrides):

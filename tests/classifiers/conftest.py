@@ -12,7 +12,9 @@ def fitted_own():
     @cache
     def fitted(name):
         if name == "DeeperKim":
-            classifier = own_networks.DeeperKim(**tiny.kim(ngrams=True).get_params())
+            classifier = own_networks.DeeperKim(
+                **tiny.kim(ngrams=True, validation_fraction=0.0).get_params()
+            )
         elif name == "deeper_crepe":
             classifier = tiny.crepe(network=own_networks.deeper_crepe, epochs=30, dropout=0.0)
         else:

@@ -71,7 +71,12 @@ print(json.dumps(answers))
 def classifiers(fitted_kim, fitted_crepe, fitted_default, fitted_own):
     texts, labels = tiny.rows()
     accented = [text.replace("plum", "crème brûlée") for text in texts], labels
-    normalized = {"tokenizer": "normalized", "ngrams": True, "epochs": 1}
+    normalized = {
+        "tokenizer": "normalized",
+        "ngrams": True,
+        "epochs": 1,
+        "validation_fraction": 0.0,
+    }
     alphabet = "abcdefghijklmnopqrstuvwxyzèéû"
     return {
         "kim": fitted_kim,

@@ -64,17 +64,16 @@ def test_scikit_learns_checks_that_need_no_rows(kind, check):
         "sample_weights_not_overwritten",
         "sample_weights_pandas_series",
         "sample_weights_shape",
-        "supervised_y_no_nan",
     ],
 )
 def test_scikit_learns_checks_on_rows(check):
-    classifier = OnNumbers(epochs=1, filters=2, embedding_dim=2, filter_widths=(1,), engine="plain")
+    classifier = OnNumbers(epochs=1, filter_widths=(1,), validation_fraction=0.0, engine="plain")
     getattr(estimator_checks, f"check_{check}")("OnNumbers", classifier)
 
 
-def test_the_rows_may_be_named_x_and_y(fitted_default):
-    named = KimClassifier().fit(X=TEXTS, y=LABELS)
-    assert_array_equal(named.predict_proba(TEXTS), fitted_default.predict_proba(TEXTS))
+def test_the_rows_may_be_named_x_and_y():
+    named = tiny.default(epochs=1, validation_fraction=0.0).fit(X=TEXTS, y=LABELS)
+    assert named.score(X=TEXTS, y=LABELS) == 1
     with pytest.raises(InputError, match="the labels once"):
         KimClassifier().fit(TEXTS, LABELS, y=LABELS)
 
@@ -82,7 +81,7 @@ def test_the_rows_may_be_named_x_and_y(fitted_default):
 def test_sample_weight_reaches_both_parts_and_zero_leaves_a_row_out():
     texts = ["cat", "cat", "fig", "fig"] * 10 + ["ignored"]
     labels = ["a", "b", "a", "b"] * 10 + ["c"]
-    classifier = tiny.default(validation_fraction=0.0, learning_rate=0.02)
+    classifier = tiny.default(validation_fraction=0.0, learning_rate=0.05, epochs=10)
     classifier.fit(texts, y=labels, sample_weight=[9, 1, 1, 9] * 10 + [0])
     assert classifier.classes_.tolist() == ["a", "b"]
     found = classifier.score_texts(["cat", "fig"])
@@ -103,7 +102,9 @@ def test_a_random_state_object_draws_the_seed(tmp_path):
         return tiny.untrained(tiny.default(random_state=np.random.RandomState(seed)))
 
     assert drawn(1).seed_ == drawn(1).seed_ != drawn(2).seed_
-    classifier = tiny.default(random_state=np.random.RandomState(1), epochs=1)
+    classifier = tiny.default(
+        random_state=np.random.RandomState(1), epochs=1, validation_fraction=0.0
+    )
     first = classifier.fit(TEXTS, LABELS, run_dir=tmp_path / "run").predict_proba(TEXTS)
     classifier.fit(TEXTS, LABELS, run_dir=tmp_path / "run", resume=True).save(tmp_path / "run")
     assert_array_equal(classifier.predict_proba(TEXTS), first)

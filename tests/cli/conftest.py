@@ -2,6 +2,7 @@ import csv
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import tiny
@@ -27,7 +28,8 @@ class Cli:
 
     def refusal(self, *arguments):
         """The one line with which a mistake ends."""
-        result = self.run(*arguments)
+        with mock.patch("crepe_kim.training.progress.SECONDS_BETWEEN_LINES", -1):  # show any epoch
+            result = self.run(*arguments)
         assert (result.exit_code, result.stdout) == (2, "")
         assert "Epoch" not in result.stderr
         assert result.stderr.count("Error: ") == 1

@@ -24,6 +24,7 @@ from crepe_kim.storage import locked
         (["--set", "dropout=high"], "dropout cannot be 'high'"),
         (["--set", "dropout"], "NAME=VALUE"),
         (["--encoding", "klingon"], "klingon"),
+        (["--network", "absent.py:build"], "names no Python file"),
     ],
 )
 def test_wrong_options(cli, rows_file, tmp_path, arguments, words):
@@ -37,11 +38,10 @@ def test_wrong_options(cli, rows_file, tmp_path, arguments, words):
         (None, "rows.csv"),
         (b"", "empty"),
         (b"text,label\none thing,a\nanother thing,a\n", "training needs two"),
-        (b"text,label\none thing,a\nanother thing,a\na third thing,b\n", "single row"),
         (b"text,label\n" + b"".join(b"a text,%d\n" % n for n in range(20)), "its own label"),
         (b"text,label\ncaf\xe9 au lait,a\ntea for two,b\n", "--encoding"),
     ],
-    ids=["missing", "empty", "one class", "tiny class", "unique labels", "not UTF-8"],
+    ids=["missing", "empty", "one class", "unique labels", "not UTF-8"],
 )
 def test_wrong_files(cli, tmp_path, contents, words):
     if contents is not None:

@@ -28,7 +28,8 @@ def raising(error):
 
 @pytest.fixture(scope="module")
 def command(cli, rows_file):
-    return "train", rows_file, "--test-fraction", 0.25, "--epochs", 30, "--json", *cli.CNN_ONLY
+    options = "--test-fraction", 0.25, "--epochs", 30, "--set", "verbose=2", "--json"
+    return "train", rows_file, *options, *cli.CNN_ONLY
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +56,15 @@ def test_sigkill_in_the_middle(cli, command, unbroken, earlier):
         errors = process.communicate()[1]
     assert process.returncode == -signal.SIGKILL
     assert crepe_kim.load(earlier).classes_.tolist() == ["old", "older"]
-    ours = (str(command[1]), "48 rows", "Warning: ", "Model kim", "Held out 12 rows", "Epoch")
+    ours = (
+        str(command[1]),
+        "48 rows",
+        "Warning: ",
+        "Model kim",
+        "Held out 12",
+        "Training",
+        "Epoch",
+    )
     assert cli.noise(errors, ours) == []
 
     assert "other random_state" in cli.refusal(*command, "--out", earlier, "--resume", "--seed", 1)

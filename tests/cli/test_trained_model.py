@@ -6,6 +6,7 @@ import json
 import re
 from types import SimpleNamespace
 
+import keras
 import numpy as np
 import pytest
 import tiny
@@ -24,7 +25,7 @@ def trained(cli, write_csv, tmp_path_factory):
     test = write_csv(test_rows, HEADER)
     result = cli.ok(
         *("train", write_csv(rows, HEADER), "--text", "note", "--label", "kind", "--test", test),
-        *("--out", out, "--epochs", 4, "--json", *cli.TINY),
+        *("--out", out, "--epochs", 4, "--set", "verbose=2", "--json", *cli.TINY),
     )
     return SimpleNamespace(out=out, test=test, result=result, classifier=crepe_kim.load(out))
 
@@ -168,3 +169,42 @@ def test_onnx_needs_cnn_only_and_then_gives_the_cnns_own_score(cli, trained, tmp
     alone = json.loads((trained.out / "classifier.json").read_bytes())["validation"]["parts"]["cnn"]
     assert f"the CNN alone {alone:.1%}" in cli.ok(*command, "--cnn-only").stdout
     assert (tmp_path / "onnx" / "model.onnx").is_file()
+
+
+def test_a_class_with_a_single_row_is_kept_with_a_warning(cli, write_csv, tmp_path):
+    file = write_csv([*zip(*tiny.rows(), strict=True), ("hard grey quartz", "mineral")])
+    options = "--out", tmp_path / "model", "--epochs", 1, "--test-fraction", 0.25, *cli.TINY
+    assert re.search("Warning: .*single row.*'mineral'", cli.ok("train", file, *options).stderr)
+    assert "mineral" in cli.ok("predict", tmp_path / "model", "--input", "hard grey quartz").stdout
+
+
+OWN_NETWORK = """
+import keras
+from crepe_kim import build_kim_cnn
+
+@keras.saving.register_keras_serializable("cli tests")
+class Squared(keras.Layer):
+    def call(self, x):
+        return x * x
+
+def build(num_classes, embedding_matrix, **settings):
+    stock = build_kim_cnn(num_classes, embedding_matrix, **settings)
+    squares = Squared()(stock.get_layer("features").output)
+    return keras.Model(stock.input, keras.layers.Dense(num_classes)(squares))
+"""
+
+
+def test_a_network_from_a_file(cli, rows_file, tmp_path):
+    file, out = tmp_path / "mine.py", tmp_path / "model"
+    file.write_text(OWN_NETWORK)
+    options = "--network", f"{file}:build", "--out", out, "--epochs", 6, *cli.CNN_ONLY
+    assert "fast engine does not know mine.py:build" in cli.ok("train", rows_file, *options).stderr
+    assert "already finished" in cli.ok("train", rows_file, *options, "--resume").stderr
+    assert str(tmp_path) not in (out / "classifier.json").read_text(encoding="utf-8")
+
+    del keras.saving.get_custom_objects()["cli tests>Squared"]  # as in a new process
+    command = "predict", out, "--input", "my cat", "--json"
+    assert re.search("needs Squared.*--network FILE.py", cli.refusal(*command))
+    file.write_text(OWN_NETWORK + "# A file is only run again once it has changed.")
+    assert json.loads(cli.ok(*command, "--network", file).stdout)["label"] == "animal"
+    cli.ok("export", out, tmp_path / "serving", "--network", file)
