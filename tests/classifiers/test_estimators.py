@@ -55,20 +55,23 @@ def test_pickling(fitted):
     assert_array_equal(again.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
 
 
-@pytest.mark.parametrize(
-    ("make", "loss"), [(tiny.kim, np.log(3)), (tiny.crepe, np.log(3)), (tiny.default, 0.7)]
-)
-def test_cross_val_score_on_arrays(make, loss):
+@pytest.mark.parametrize("make", [tiny.kim, tiny.crepe, tiny.default])
+def test_cross_val_score_on_arrays(make):
     """The CNN stays at chance, so only an n-gram part lowers the loss."""
     split = StratifiedShuffleSplit(1, test_size=0.25, random_state=0)
     classifier = make(epochs=1, learning_rate=1e-9, validation_fraction=0.0)
     (score,) = cross_val_score(
         classifier, np.array(TEXTS), np.array(LABELS), cv=split, scoring="neg_log_loss"
     )
-    assert score == pytest.approx(-loss, abs=0.1)
+    gain = score + np.log(3)
+    assert gain > 0.3 if classifier.ngrams else abs(gain) < 0.1
 
 
-@pytest.mark.parametrize("make", [tiny.kim, tiny.crepe, partial(tiny.default, learning_rate=0.02)])
+@pytest.mark.parametrize(
+    "make",
+    [tiny.kim, tiny.crepe, partial(tiny.default, learning_rate=0.02)],
+    ids=["kim", "crepe", "default"],
+)
 def test_grid_search_over_a_pipeline_on_a_table(make):
     table = pd.DataFrame({"id": 0, "text": TEXTS, "label": LABELS}, index=range(99, 51, -1))
     column = make_column_transformer(("passthrough", ["text"]))
@@ -215,7 +218,7 @@ def test_evaluate_counts_leaked_rows_and_scores_the_others(fitted_default):
 
 def test_a_class_with_a_single_row_is_trained_on_with_a_warning():
     with pytest.warns(DataWarning, match="single row.*'mineral'"):
-        classifier = tiny.default().fit([*TEXTS, "hard grey quartz"], [*LABELS, "mineral"])
+        classifier = tiny.default(epochs=1).fit([*TEXTS, "hard grey quartz"], [*LABELS, "mineral"])
     assert classifier.predict(["hard grey quartz"]).tolist() == ["mineral"]
     assert classifier.validation_.per_class["mineral"].support == 0
 

@@ -171,14 +171,14 @@ def test_kerass_callbacks_remember_nothing_that_a_checkpoint_leaves_out(tmp_path
             if isinstance(value, int | float | list) and not name.startswith("_")
         }
 
-    first = Checkpoint(tmp_path, {}, resume=False)
-    first.callbacks = made()
-    play([*first.callbacks, first], loss=[3.0, 1.0, 2.0, 2.0])
-    second = Checkpoint(tmp_path, {}, resume=True)
-    second.callbacks = made()
-    keras.callbacks.CallbackList([*second.callbacks, second], model=first.model).on_train_begin()
-    for before, after, new in zip(first.callbacks, second.callbacks, made(), strict=True):
-        assert memory(after) == memory(before) != memory(new)
+    losses, unbroken = [3.0, 1.0, 2.0, 2.0, 2.0], made()
+    play(unbroken, loss=losses)
+    for first, last in [(0, 4), (4, 5)]:
+        checkpoint = Checkpoint(tmp_path, {}, resume=True)
+        checkpoint.callbacks = made()
+        play([*checkpoint.callbacks, checkpoint], first, loss=losses[first:last])
+    for resumed, expected, new in zip(checkpoint.callbacks, unbroken, made(), strict=True):
+        assert memory(resumed) == memory(expected) != memory(new)
 
 
 def test_dropout_masks_follow_the_seed_and_the_epoch_alone():
