@@ -62,7 +62,7 @@ class Cell:
             yield
 
     def pending(self, seeds: int, max_folds: int | None) -> list[Run]:
-        """Every run has a seed of its own: the next, through the folds and then through them again."""
+        """Each run has the next seed, through the folds and then through them again."""
         done, folds = {record["seed"] for record in self.result.folds}, len(self.folds)
         runs = (Run(n % folds + 1, self.seed + n) for n in range(seeds * folds))
         return [run for run in runs if run.seed not in done and run.fold <= (max_folds or folds)]
@@ -139,9 +139,10 @@ def _run_and_record(
     libraries = {name: version(name) for name in ("crepe_kim", "keras", "numpy", "scikit-learn")}
     scores = outcome.test.to_dict()
     kept = "accuracy", "micro_f1", "macro_f1", "labels", "confusion"
+    overlap = "rows", "seen_rows", "unseen_accuracy", "unseen_micro_f1"
     return {
         **run._asdict(),
-        **{name: scores[name] for name in kept if name in scores},
+        **{name: scores[name] for name in kept + overlap if name in scores},
         "best_epoch": outcome.best_epoch,
         "history": {
             name: [round(value, 4) for value in values]

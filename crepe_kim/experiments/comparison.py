@@ -3,8 +3,8 @@
 import os
 import warnings
 from collections import Counter
-from dataclasses import asdict, dataclass, field
-from itertools import chain
+from dataclasses import asdict, dataclass, field, fields
+from itertools import chain, compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -120,17 +120,14 @@ def compare(
     (True, True)
     """
     models, texts = [_as_predictor(old), _as_predictor(new)], as_texts(texts)
-    true = [as_list(row) for row in as_given(models[1].task, labels)]
-    if len(true) != len(texts):
-        raise InputError(f"There are {len(texts):,} texts; give one label, or list, for each.")
-    kept = _unseen_rows(models, texts)
+    true = _labelled(models, len(texts), labels)
+    kept = list(compress(true, _are_unseen(models, [texts[row] for row in true])))
     unseen = [texts[row] for row in kept], [true[row] for row in kept]
     before, after = (_answers(model, *unseen) for model in models)
 
     was_right, is_right = before.right, after.right
     fixed, broken = int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
-    has_several = any(model.task.answer_key == "labels" for model in models)
-    if has_several or any(len(row) != 1 for row in true):
+    if any(model.task.answer_key == "labels" for model in models):
         test, micro_f1s = "paired bootstrap", (before.score, after.score)
         difference = significance.micro_f1_difference(before.counts, after.counts)
     else:
@@ -138,7 +135,7 @@ def compare(
         difference = significance.accuracy_difference(fixed, broken, len(kept))
     return Comparison(
         rows=len(kept),
-        seen_rows=len(texts) - len(kept),
+        seen_rows=len(true) - len(kept),
         accuracies=(float(was_right.mean()), float(is_right.mean())),
         micro_f1s=micro_f1s,
         difference=difference.value,
@@ -166,7 +163,17 @@ def _as_predictor(model: "TextClassifier | Predictor | StrPath") -> Predictor:
     return trained
 
 
-def _unseen_rows(models: list[Predictor], texts: list[str]) -> list[int]:
+def _labelled(models: list[Predictor], rows: int, labels: Labels) -> dict[int, list[Label]]:
+    """The labels of each row that has any, by its position. They are read as `fit` reads them."""
+    from crepe_kim.training.tasks import TASKS, labelled_rows
+
+    task = max((model.task for model in models), key=lambda task: task.answer_key == "labels")
+    trainable = TASKS[task.name](**{found.name: getattr(task, found.name) for found in fields(task)})
+    positions, plain = labelled_rows(trainable, list(map(str, range(rows))), labels)
+    return {int(row): as_list(own) for row, own in zip(positions, plain.tolist(), strict=True)}
+
+
+def _are_unseen(models: list[Predictor], texts: list[str]) -> np.ndarray:
     seen = np.any([are_among(texts, model.seen) for model in models], axis=0)
     if seen.all():
         raise InputError("No row is new to both models; give rows that neither was trained on.")
@@ -177,7 +184,7 @@ def _unseen_rows(models: list[Predictor], texts: list[str]) -> list[int]:
             DataWarning,
             stacklevel=3,
         )
-    return np.flatnonzero(~seen).tolist()
+    return ~seen
 
 
 def _answers(model: Predictor, texts: list[str], true: list[list[Label]]) -> Answers:

@@ -3,30 +3,42 @@
 import statistics
 import warnings
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.experiments.folds import (
-    Fold,
-    FoldResult,
-    Partition,
-    warn_of_crossing_copies,
-    with_unlabelled,
-)
+from crepe_kim.experiments.folds import Fold, FoldResult, Partition, Rows, warn_of_crossing_copies
+from crepe_kim.experiments.overlap import overlap_note, overlap_of
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import numbered, run_all, seed_range
+from crepe_kim.training.splitting import NEVER_TESTED
+from crepe_kim.experiments.teaching import with_unlabelled
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath
-from crepe_kim.training.splitting import NEVER_TESTED
 
-SCORES = (
-    *("accuracy", "micro_f1", "macro_f1", "precision_at_1"),
-    *("answered", "answered_accuracy", "in_scope_accuracy", "out_of_scope_recall"),
-)
+SCORES = {
+    "micro_f1": "Micro-F1",
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro-F1",
+    "precision_at_1": "Precision at 1",
+    "answered": "Answered",
+    "answered_accuracy": "Answers right",
+    "in_scope_accuracy": "In-scope accuracy",
+    "out_of_scope_recall": "Out of scope refused",
+}
+
+
+class RowPrediction(NamedTuple):
+    """A row's position from 0, and the answer of a model that was not trained on it."""
+
+    row: int
+    predicted: Any
+    confidence: float | None
+    label_probability: float | None
 
 
 @dataclass(frozen=True)
@@ -64,13 +76,20 @@ class CrossValidation:
     @property
     def overlap_note(self) -> str | None:
         """A sentence on the rows that were trained on and the score without them, if any were."""
-        if not (overlap := self._overlap()):
-            return None
-        note = "{seen_rows:,} of the {rows:,} rows were trained on, as copies in other folds"
-        for key, name in ("unseen_micro_f1", "micro-F1"), ("unseen_accuracy", "accuracy"):
-            if key in overlap:
-                return f"{note.format(**overlap)}; on the others, {name} is {overlap[key]:.1%}."
-        return f"{note.format(**overlap)}, so these scores say nothing about new texts."
+        return overlap_note(self._overlap())
+
+    def least_likely(self) -> list[RowPrediction]:
+        """List the rows whose labels are most in doubt first. It needs `predictions=True`.
+
+        Returns:
+            Each row's `row`, `predicted`, `confidence` and `label_probability`.
+        """
+        if self.probabilities is None or self.label_probabilities is None or not self.predicted:
+            raise InputError("The rows' answers were not kept; pass predictions=True.")
+        numbers = np.column_stack([self.probabilities.max(axis=1), self.label_probabilities])
+        shown = np.where(np.isnan(numbers), None, numbers.round(6)).tolist()  # type: ignore[call-overload]
+        order = np.argsort(self.label_probabilities, kind="stable").tolist()
+        return [RowPrediction(row, self.predicted[row], *shown[row]) for row in order]
 
     def to_dict(self) -> dict[str, Any]:
         """Give the scores as JSON holds them.
@@ -94,23 +113,9 @@ class CrossValidation:
         return summary
 
     def _overlap(self) -> dict[str, Any]:
-        tests = [fold.test for fold in self.folds]
-        if not any(test.seen_rows for test in tests):
-            return {}
-        seeds = len({fold.seed for fold in self.folds})
-        found: dict[str, Any] = {
-            name: sum(getattr(test, name) for test in tests) // seeds
-            for name in ("rows", "seen_rows")
-        }
-        for name in "accuracy", "micro_f1":
-            pairs = [
-                (score, test.rows - test.seen_rows)
-                for test in tests
-                if (score := getattr(test, "unseen_" * bool(test.seen_rows) + name)) is not None
-            ]
-            if pairs:
-                found[f"unseen_{name}"] = statistics.fmean(*zip(*pairs, strict=True))
-        return found
+        tests = [fold.test.to_dict() for fold in self.folds]
+        folds = len(tests) // len({fold.seed for fold in self.folds})
+        return overlap_of([tests[number::folds] for number in range(folds)])
 
 
 def cross_validate(
@@ -155,9 +160,10 @@ def cross_validate(
     classifier.check_settings()
     workers, texts = Workers(jobs, scheduler), as_texts(texts)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
-    partition = Partition.deal(texts, labels, folds, seed_list[0], copies_together=predictions)
-    unlabelled = partition.texts_to_teach(classifier, unlabelled)
-    parts = with_unlabelled(partition.folds(), unlabelled)
+    rows = Rows.read(texts, labels, classifier.out_of_scope)
+    partition = rows.deal(folds, seed_list[0], copies_together=predictions)
+    to_teach = None if classifier.teacher is None else rows.without_label, unlabelled
+    parts = with_unlabelled(partition.folds(), *to_teach)
     warn_of_crossing_copies(parts)
 
     def run(named: dict[str, Fold], seeds: range) -> list[list[FoldResult]]:
@@ -169,11 +175,12 @@ def cross_validate(
         return CrossValidation(scores)
     tested = dict(enumerate(by_seed[0]))
     if NEVER_TESTED in partition.assigned:  # one more fit, without them, predicts those rows
-        (rest,) = with_unlabelled([partition.fold(NEVER_TESTED)], unlabelled)
+        (rest,) = with_unlabelled([partition.fold(NEVER_TESTED)], *to_teach)
         try:
             [[tested[NEVER_TESTED]]] = run({"rows of the rarest labels": rest}, seed_list[:1])
         except InputError as error:
-            message = f"{len(rest.test[0]):,} row(s) get no prediction; without them: {error}"
+            left = counted(len(rest.test[0]), "row")
+            message = f"There is no prediction for {left}, without which a fit fails: {error}"
             warnings.warn(message, DataWarning, stacklevel=2)
     return CrossValidation(scores, *_out_of_fold(partition, tested, len(texts)))
 
@@ -181,18 +188,16 @@ def cross_validate(
 def _out_of_fold(
     partition: Partition, results: dict[int, FoldResult], rows: int
 ) -> tuple[np.ndarray, np.ndarray, list[Any], np.ndarray]:
-    named = dict(zip(map(str, partition.classes), partition.classes.tolist(), strict=True))
-    # Every fold trains on every label that has a row, unless it is the out-of-scope one.
-    is_class = np.isin(list(named), results[0].classes) | (partition.truth.sum(axis=0) == 0)
-    classes, truth = partition.classes[is_class], partition.truth[:, is_class]
-    column = {str(label): position for position, label in enumerate(classes)}
-    has_lists = isinstance(partition.labels[0], list)
+    classes, truth = partition.rows.task.classes, partition.rows.truth
+    named = dict(zip(map(str, classes), classes.tolist(), strict=True))
+    column = {name: position for position, name in enumerate(named)}
+    has_lists = isinstance(partition.rows.labels[0], list)
 
     probabilities, own = np.full((rows, len(classes)), np.nan), np.full(rows, np.nan)
     predicted: list[Any] = [None] * rows
     for number, result in results.items():
         tested = np.flatnonzero(partition.assigned == number)
-        at, found = partition.positions[tested], np.zeros((len(tested), len(classes)))
+        at, found = partition.rows.positions[tested], np.zeros((len(tested), len(classes)))
         found[:, [column[name] for name in result.classes]] = result.probabilities
         probabilities[at] = found
         # With one label, the least of these is the probability of that label.

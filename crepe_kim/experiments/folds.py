@@ -1,11 +1,11 @@
 """A fold is some rows to train on and others to test on. One fit on it gives a `FoldResult`."""
 
 import gc
-import logging
 import time
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,15 +17,15 @@ from sklearn.base import clone
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.files import count_overlap
+from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning
 from crepe_kim.experiments.answers import Answers, as_list, given_labels
+from crepe_kim.training.splitting import NEVER_TESTED, assign_folds
 from crepe_kim.quiet import RETRACING, not_logging
 from crepe_kim.reports.evaluation import SCORERS, Evaluation, Labels
+from crepe_kim.runtime.tasks import Label
 from crepe_kim.runtime.texts import Texts, are_among, as_texts, fingerprints
-from crepe_kim.training.splitting import NEVER_TESTED, assign_folds
-from crepe_kim.training.tasks import read_labels
-
-log = logging.getLogger(__name__)
+from crepe_kim.training.tasks import TrainableTask, labelled_rows, read_labels
 
 Labelled = tuple[Sequence[str], Sequence[Any]]  # texts, and a label or a list of them for each
 
@@ -36,6 +36,11 @@ class Fold:
     test: Labelled
     validation: Labelled | None = None
     unlabelled: Sequence[str] | None = None
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        """Arguments of `fit` and `prepare` that a subclass need not know unless they are used."""
+        return {"unlabelled": self.unlabelled} if self.unlabelled else {}
 
 
 @dataclass(frozen=True)
@@ -64,53 +69,55 @@ class FoldResult:
 
 
 @dataclass(frozen=True, eq=False)
-class Partition:
-    """A user's rows, each with the fold that tests it."""
+class Rows:
+    """A user's rows that have a label, with the labels in a form that any subset of them keeps."""
 
+    task: TrainableTask
     texts: list[str]
     labels: list[Any]
-    classes: np.ndarray
-    truth: sparse.csr_array  # [rows, classes]
-    positions: np.ndarray  # among the rows that were given, of which some may have had no label
-    assigned: np.ndarray
+    truth: sparse.csr_array  # [rows, classes]; a row that is out of scope has no class
+    positions: np.ndarray  # among the rows that were given
     without_label: list[str]
 
     @classmethod
-    def deal(
-        cls, texts: Texts, labels: Labels, folds: int, seed: int, *, copies_together: bool = False
-    ) -> Self:
+    def read(cls, texts: Texts, labels: Labels, out_of_scope: Label | None = None) -> Self:
         given = as_texts(texts)
-        task, examples, positions = read_labels(given, labels)
-        texts, targets = examples.texts, examples.targets
-        if sparse.issparse(targets):
-            truth = sparse.csr_array(targets)
-        else:
-            truth = sparse.csr_array((np.ones(len(texts)), (np.arange(len(texts)), targets)))
-        assigned = assign_folds(
-            truth, folds, seed, fingerprints(texts) if copies_together else None
-        )
+        task, examples, positions = read_labels(given, labels, out_of_scope)
+        truth = sparse.csr_array(task.members(examples.targets))
+        others = [given[row] for row in np.setdiff1d(np.arange(len(given)), positions)]
+        plain = list(task.labels_of(examples.targets))
+        return cls(task, examples.texts, plain, truth, positions, others)
+
+    def against(self, test: tuple[Texts, Labels], validation: tuple[Texts, Labels] | None) -> Fold:
+        """The one fold of rows that come with their own test rows."""
+
+        def plain(pair: tuple[Texts, Labels]) -> Labelled:
+            texts, labels = labelled_rows(self.task, *pair)
+            return texts, labels.tolist()
+
+        return Fold((self.texts, self.labels), plain(test), validation and plain(validation))
+
+    def deal(self, folds: int, seed: int, *, copies_together: bool = False) -> "Partition":
+        groups = fingerprints(self.texts) if copies_together else None
+        assigned = assign_folds(self.truth, folds, seed, groups)
         if untested := int((assigned == NEVER_TESTED).sum()):
             warnings.warn(
-                f"{untested:,} row(s) stay in every fold's training rows and are not scored, "
-                "because no other fold has their label; add rows of the rarest labels.",
+                f"Every fold trains on {counted(untested, 'row')} of the rarest labels, which no "
+                "fold can then score; add more rows of those labels.",
                 DataWarning,
                 stacklevel=3,
             )
-        labels = list(task.labels_of(targets))
-        others = [given[row] for row in np.setdiff1d(np.arange(len(given)), positions)]
-        return cls(texts, labels, task.classes, truth, positions, assigned, others)
+        return Partition(self, assigned)
 
-    def texts_to_teach(
-        self, classifier: TextClassifier, unlabelled: Texts | None
-    ) -> list[str] | None:
-        """As in `fit`, a teacher also labels the rows that have no label."""
-        own = [] if classifier.teacher is None else self.without_label
-        return own + ([] if unlabelled is None else as_texts(unlabelled)) or None
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    rows: Rows
+    assigned: np.ndarray  # the fold that tests each row
 
     def fold(self, number: int) -> Fold:
         def labelled(chosen: np.ndarray) -> Labelled:
-            rows = np.flatnonzero(chosen)
-            return [self.texts[row] for row in rows], [self.labels[row] for row in rows]
+            return list(compress(self.rows.texts, chosen)), list(compress(self.rows.labels, chosen))
 
         return Fold(labelled(self.assigned != number), labelled(self.assigned == number))
 
@@ -119,7 +126,7 @@ class Partition:
 
 
 def stratified_folds(texts: Texts, labels: Labels, folds: int, seed: int) -> list[Fold]:
-    return Partition.deal(texts, labels, folds, seed).folds()
+    return Rows.read(texts, labels).deal(folds, seed).folds()
 
 
 def warn_of_crossing_copies(folds: list[Fold]) -> None:
@@ -131,21 +138,6 @@ def warn_of_crossing_copies(folds: list[Fold]) -> None:
             DataWarning,
             stacklevel=3,
         )
-
-
-def with_unlabelled(folds: list[Fold], unlabelled: Texts | None) -> list[Fold]:
-    """Each fold gets the unlabelled texts that are not among its test texts."""
-    if unlabelled is None:
-        return folds
-    texts, given = as_texts(unlabelled), []
-    prints = fingerprints(texts)
-    for fold in folds:
-        others = np.flatnonzero(~np.isin(prints, fingerprints(fold.test[0])))
-        given.append(replace(fold, unlabelled=[texts[row] for row in others]))
-    if any(removed := [len(texts) - len(fold.unlabelled or ()) for fold in given]):
-        each = f", fold by fold: {', '.join(map(str, removed))}" if len(folds) > 1 else ""
-        log.info(f"Removed {sum(removed):,} test text(s) from the unlabelled ones{each}.")
-    return given
 
 
 def logging_apart(classifier: TextClassifier, name: str) -> TextClassifier:
@@ -165,11 +157,7 @@ def run_fold(
     start, (texts, labels) = time.perf_counter(), fold.test
     with not_logging(tf.get_logger(), RETRACING):
         fitted = clone(classifier).fit(
-            *fold.train,
-            fold.validation,
-            run_dir=run_dir,
-            resume=run_dir is not None,
-            unlabelled=fold.unlabelled,
+            *fold.train, fold.validation, run_dir=run_dir, resume=bool(run_dir), **fold.extras
         )
         predictions, seen = fitted.score_texts(texts), fitted.trained_.seen
     scorer = SCORERS[predictions.task.name](predictions.task)

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import statistics
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ import numpy as np
 
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.answers import Answers, paired_p_value
+from crepe_kim.experiments.overlap import overlap_note, overlap_of
 from crepe_kim.experiments.published import PUBLISHED
 from crepe_kim.experiments.tables import Table
 from crepe_kim.reports.evaluation import Evaluation, evaluate_labels
@@ -84,6 +84,11 @@ class CellResult:
         """How many times each of those has been run."""
         return min(map(len, self._by_fold()))
 
+    @property
+    def overlap_note(self) -> str | None:
+        """A sentence on the test rows that were also trained on, if the record counts any."""
+        return overlap_note(overlap_of(self._runs_by_fold()))
+
     def evaluation(self) -> Evaluation:
         """Score the test rows of all runs together.
 
@@ -107,10 +112,7 @@ class CellResult:
             raise InputError(f"{self.name} is unfinished; run its other folds.")
         if any("answers" not in run for run in self.folds):
             raise InputError(f"{self.name} keeps no predictions; run it again in another folder.")
-        folds = [
-            [Answers.unpack(run["answers"]) for run in self.folds if run["fold"] == number]
-            for number in range(1, self.total_folds + 1)
-        ]
+        folds = [[Answers.unpack(run["answers"]) for run in runs] for runs in self._runs_by_fold()]
         return list(map(list, zip(*folds, strict=False)))
 
     def p_value(self, other: "CellResult") -> float:
@@ -128,10 +130,11 @@ class CellResult:
         return paired_p_value(self.answers()[:seeds], other.answers()[:seeds])
 
     def _by_fold(self) -> list[list[float]]:
-        percents = defaultdict(list)
-        for run in self.folds:
-            percents[run["fold"]].append(100 * run["accuracy"])
-        return list(percents.values())
+        return [[100 * run["accuracy"] for run in runs] for runs in self._runs_by_fold()]
+
+    def _runs_by_fold(self) -> list[list[dict[str, Any]]]:
+        numbers = sorted({run["fold"] for run in self.folds})
+        return [[run for run in self.folds if run["fold"] == number] for number in numbers]
 
     def write(self, folder: Path) -> None:
         """Write the record into `folder`, with one line for each key and each run."""

@@ -10,7 +10,7 @@ import logging
 import zipfile
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from itertools import product
 from numbers import Integral
@@ -26,6 +26,7 @@ from crepe_kim.errors import InputError
 from crepe_kim.experiments.answers import Answers
 from crepe_kim.experiments.folds import Fold, FoldResult, logging_apart, run_fold
 from crepe_kim.experiments.parallel import Workers
+from crepe_kim.experiments.teaching import sharing_embeddings
 from crepe_kim.reports.evaluation import evaluation_from_dict
 from crepe_kim.runtime.texts import fingerprints
 from crepe_kim.storage import StrPath, atomic_file, locked
@@ -58,6 +59,7 @@ def run_all(
 ) -> dict[str, list[list[FoldResult]]]:
     """Each classifier's results [seeds, folds]. The names go into the log and TensorBoard."""
     runs = list(product(seeds, folds, classifiers))
+    has_teacher = any(classifier.teacher is not None for classifier in classifiers.values())
     paths: dict[tuple[int, str, str], Path] = {}
     if out is not None:
         rows = {name: _rows_of(fold) for name, fold in folds.items()}
@@ -73,12 +75,20 @@ def run_all(
     def task(seed: int, fold: str, name: str) -> partial[FoldResult]:
         folder = "-".join(title(seed, fold, name).replace(",", " ").replace("/", " ").split())
         classifier = logging_apart(classifiers[name], folder).set_params(random_state=seed)
-        return partial(run_fold, classifier, folds[fold], probabilities=probabilities)
+        rows = folds[fold]
+        if has_teacher and classifier.teacher is None:  # a sweep of teachers may try none
+            rows = replace(rows, unlabelled=None)
+        return partial(run_fold, classifier, rows, probabilities=probabilities)
 
     with nullcontext() if out is None else locked(Path(out).expanduser()):
         if results := {run: _read(path) for run, path in paths.items() if path.exists()}:
             log.info(f"Keeping the {len(results)} finished run(s) in {out}.")
         pending = [run for run in runs if run not in results]
+        if pending and workers.jobs != 1:
+            classifiers = {
+                name: sharing_embeddings(classifier, folds.values())
+                for name, classifier in classifiers.items()
+            }
         tasks = (task(*run) for run in pending)
         for position, result in workers.as_finished(tasks) if pending else ():
             results[run := pending[position]] = result

@@ -16,17 +16,12 @@ from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.files import inert
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.answers import paired_p_value
-from crepe_kim.experiments.folds import (
-    Fold,
-    FoldResult,
-    Labelled,
-    Partition,
-    warn_of_crossing_copies,
-    with_unlabelled,
-)
+from crepe_kim.experiments.folds import FoldResult, Rows, warn_of_crossing_copies
+from crepe_kim.experiments.overlap import overlap_note, overlap_of
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import numbered, run_all, seed_range
 from crepe_kim.experiments.tables import Table
+from crepe_kim.experiments.teaching import with_unlabelled
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file
@@ -44,6 +39,7 @@ class SweptValue:
         runs: How many there were: the folds times the seeds.
         p_value: Of the paired test against the first value, for which it is None.
         scores: Each run's, seed after seed.
+        overlap_note: A sentence on the test rows that were also trained on, if any were.
     """
 
     value: Any
@@ -52,6 +48,7 @@ class SweptValue:
     runs: int
     p_value: float | None
     scores: list[float]
+    overlap_note: str | None
 
 
 @dataclass(frozen=True)
@@ -86,6 +83,14 @@ class Sweep:
         header = [self.setting, f"Test {self.score}", "Difference", "p", "Runs"]
         return Table(header, list(map(row, self.results)))
 
+    def remarks(self) -> list[str]:
+        """Return the sentences that belong under the table."""
+        noted = (found for found in self.results if found.overlap_note)
+        return [
+            f"p is against the first value ({self.test}).",
+            *(f"With {self.setting}={_shown(f.value)}: {f.overlap_note}" for f in noted),
+        ]
+
     def plot(self) -> Figure:
         """Return a figure of each run's score, with each value's mean and standard deviation."""
         figure = Figure(figsize=(7, 1.2 + 0.45 * len(self.results)), layout="constrained")
@@ -113,8 +118,8 @@ def sweep(
     *,
     seeds: int = 3,
     folds: int | None = None,
-    test_data: Labelled | None = None,
-    validation_data: Labelled | None = None,
+    test_data: tuple[Texts, Labels] | None = None,
+    validation_data: tuple[Texts, Labels] | None = None,
     unlabelled: Texts | None = None,
     out: StrPath | None = None,
     jobs: int = 1,
@@ -129,7 +134,7 @@ def sweep(
         vary: The setting and its values, such as `{"network": [None, my_builder]}`.
         seeds: How many times to fit each fold, each time with the next seed for the weights.
         folds: How many folds to make; ten, unless there is `test_data`.
-        test_data: Texts and a label, or a list of them, for each, to score on in place of folds.
+        test_data: Texts and their labels, to score on in place of folds.
         validation_data: With `test_data`, the texts and labels that choose the epoch.
         unlabelled: More texts for the classifier's teacher. A fold's test texts are removed.
         out: A folder for the table, the plot and each finished fit, which is never made twice.
@@ -138,25 +143,31 @@ def sweep(
 
     Returns:
         Each value's mean, spread and p-value.
+
+    >>> from crepe_kim import KimClassifier, read_labelled
+    >>> data = read_labelled("data/example.csv")
+    >>> quick, vary = KimClassifier(epochs=1, ngrams=False), {"learning_rate": [1e-6, 0.02]}
+    >>> slow, fast = sweep(quick, data.texts, data.labels, vary, folds=2, seeds=1).results
+    >>> fast.mean > slow.mean, fast.runs
+    (True, 2)
     """
     workers, texts = Workers(jobs, scheduler), as_texts(texts)
     name, candidates = _candidates(classifier, vary)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
+    rows = Rows.read(texts, labels, classifier.out_of_scope)
     if test_data is None and validation_data is None:
-        partition = Partition.deal(texts, labels, 10 if folds is None else folds, seed_list[0])
-        parts, unlabelled = partition.folds(), partition.texts_to_teach(classifier, unlabelled)
+        parts = rows.deal(10 if folds is None else folds, seed_list[0]).folds()
     elif test_data is not None and folds is None:
-        parts = [
-            Fold(
-                (texts, list(labels)), (as_texts(test_data[0]), list(test_data[1])), validation_data
-            )
-        ]
+        parts = [rows.against(test_data, validation_data)]
     else:
-        raise InputError("A sweep scores on folds or on test rows, which validation rows need too.")
+        raise InputError(
+            "A sweep scores on folds or on test_data, and validation_data goes with test_data; "
+            "keep one of the two ways."
+        )
     warn_of_crossing_copies(parts)
-    runs = run_all(
-        candidates, numbered(with_unlabelled(parts, unlabelled)), seed_list, workers, out
-    )
+    has_teacher = any(candidate.teacher is not None for candidate in candidates.values())
+    parts = with_unlabelled(parts, rows.without_label if has_teacher else None, unlabelled)
+    runs = run_all(candidates, numbered(parts), seed_list, workers, out)
 
     first = next(iter(runs.values()))
     found = Sweep(
@@ -200,7 +211,9 @@ def _summary(value: Any, own: list[list[FoldResult]], first: list[list[FoldResul
     scores = [answers.score for folds in after for answers in folds]
     spread = statistics.stdev(scores) if len(scores) > 1 else None
     p_value = None if own is first else paired_p_value(before, after)
-    return SweptValue(value, statistics.fmean(scores), spread, len(scores), p_value, scores)
+    overlap = overlap_of([[run.test.to_dict() for run in fold] for fold in zip(*own, strict=True)])
+    mean = statistics.fmean(scores)
+    return SweptValue(value, mean, spread, len(scores), p_value, scores, overlap_note(overlap))
 
 
 def _shown(value: Any) -> str:

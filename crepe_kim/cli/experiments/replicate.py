@@ -111,6 +111,8 @@ def _remarks(cell: "CellResult") -> Iterator[str]:
         yield f"Departs from the paper: {listed}"
     if scores := [run["micro_f1"] for run in cell.folds if "micro_f1" in run]:
         yield f"Accuracy counts the rows exactly right; micro-F1 is {statistics.fmean(scores):.1%}"
+    if cell.overlap_note:
+        yield cell.overlap_note.removesuffix(".")
     if cell.finished_folds < cell.total_folds:
         yield f"Unfinished: {cell.finished_folds} of {cell.total_folds} folds"
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import crepe_kim
-from crepe_kim.cli.experiments.options import RunFolder, Seeds, TableOptions, WorkerOptions
+from crepe_kim.cli.data import read_training_files
+from crepe_kim.cli.experiments.options import texts_to_teach, Unlabelled, RunFolder, Seeds, TableOptions, WorkerOptions
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import ModelOptions
 from crepe_kim.cli.settings import read_settings, split_assignment
@@ -16,8 +17,8 @@ from crepe_kim.errors import InputError
 
 
 def sweep(
-    file: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="Texts with their labels.")
+    files: Annotated[
+        list[Path] | None, Argument(metavar="[FILE]...", help="Texts with their labels.")
     ] = None,
     *,
     vary: Annotated[
@@ -31,13 +32,14 @@ def sweep(
     ] = None,
     seeds: Seeds = 3,
     out: RunFolder = None,
+    unlabelled: Unlabelled = None,
     workers: WorkerOptions,
     model_options: ModelOptions,
     file_options: FileOptions,
     output: TableOptions,
 ) -> None:
     """Vary one setting over seeds, and test each value against the first."""
-    if (file is None) == (dataset is None):
+    if bool(files) == bool(dataset):
         raise InputError("Give either a FILE or --dataset NAME.")
     names, typed = zip(*map(split_assignment, vary), strict=True)
     if len(set(names)) > 1 or len(typed) < 2:
@@ -45,9 +47,14 @@ def sweep(
             "Give --vary once for each value of one setting, as in --vary dropout=0.5 "
             "--vary dropout=0.1."
         )
-    rows = _benchmark_rows(dataset, folds) if dataset else _file_rows(file, file_options)
+    options = file_options.for_reader()
+    data = read_training_files(files, options) if files else None
+    rows = _benchmark_rows(dataset, folds) if dataset else {}
     classifier = model_options.classifier(verbose=workers.verbose)
     values = [read_settings(type(classifier), {names[0]: text})[names[0]] for text in typed]
+    has_teacher = classifier.teacher is not None or names[0] == "teacher"
+    if data is not None:
+        rows = {"texts": data.texts, "labels": data.labels}
     with workers.running(out):
         found = crepe_kim.sweep(
             classifier,
@@ -55,6 +62,7 @@ def sweep(
             vary={names[0]: values},
             seeds=seeds,
             folds=folds,
+            unlabelled=texts_to_teach(unlabelled, options, data, has_teacher),
             out=out,
             **asdict(workers),
         )
@@ -64,7 +72,7 @@ def sweep(
         say_json(found.to_dict())
     else:
         heading = "The mean and standard deviation of the runs, in percent:"
-        output.show(heading, found.table(), [f"p is against the first value ({found.test})."])
+        output.show(heading, found.table(), found.remarks())
 
 
 def _benchmark_rows(name: str, folds: int | None) -> dict[str, Any]:

@@ -1,14 +1,15 @@
 """crepe-kim tune"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
 import crepe_kim
 from crepe_kim.cli import data
+from crepe_kim.cli.experiments.options import Unlabelled, texts_to_teach
 from crepe_kim.cli.file_options import FileOptions
-from crepe_kim.cli.options import AsJson, HeldOutOptions, LabelledFile, ModelOptions
+from crepe_kim.cli.options import AsJson, HeldOutOptions, LabelledFiles, ModelOptions
 from crepe_kim.cli.scores import say_held_out, write_report
 from crepe_kim.cli.settings import as_typed
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def tune(
-    file: LabelledFile,
+    files: LabelledFiles,
     *,
     out: Annotated[Path, Option(metavar="DIR", help="Where the trials and the best model go.")],
     tuner: Annotated[
@@ -31,8 +32,9 @@ def tune(
         Path | None, Option("--space", metavar="FILE", help="The values to try, in TOML.")
     ] = None,
     objective: Annotated[
-        str, Option(metavar="NAME", help="accuracy, macro_f1 or loss, on the validation rows.")
-    ] = "accuracy",
+        str | None,
+        Option(metavar="NAME", help="accuracy, macro_f1, micro_f1 or loss, on validation rows."),
+    ] = None,
     folds: Annotated[
         int | None, Option(min=2, metavar="N", help="Average each trial over so many folds.")
     ] = None,
@@ -40,6 +42,7 @@ def tune(
         int | None, Option(min=1, metavar="N", help="30, unless --minutes is given.")
     ] = None,
     minutes: Annotated[float | None, Option(metavar="M", help="Stop trying after so long.")] = None,
+    unlabelled: Unlabelled = None,
     held_out: HeldOutOptions,
     model_options: ModelOptions,
     file_options: FileOptions,
@@ -49,9 +52,11 @@ def tune(
     if space_file is not None and not space_file.expanduser().is_file():
         raise InputError(f"{space_file} is not a file; check the path after --space.")
     with on_interrupt("Run the same command to go on."):
-        parts = data.read_parts(file, held_out, file_options.for_reader())
+        options = file_options.for_reader()
+        split = data.read_split(files, held_out, options)
         classifier = model_options.classifier()
-        training, validation, test = data.settle(parts, held_out, classifier.random_state)
+        seed = cast(int | None, classifier.random_state)
+        training, validation, test = data.with_test_fraction(split, held_out.test_fraction, seed)
         result = crepe_kim.tune(
             classifier,
             training.texts,
@@ -59,12 +64,13 @@ def tune(
             out=out,
             tuner=tuner,
             space=space_file or _space_left_by(model_options, classifier),
-            objective=objective.replace("-", "_").lower(),
+            objective=objective and objective.replace("-", "_").lower(),
             folds=folds,
             max_trials=max_trials,
             minutes=minutes,
             validation_data=validation and (validation.texts, validation.labels),
             test_data=test and (test.texts, test.labels),
+            unlabelled=texts_to_teach(unlabelled, options, training, classifier.teacher is not None),
         )
         if result is None:
             note("This worker is done. The chief saves the best model.")
@@ -72,17 +78,18 @@ def tune(
         best, folder = result.best_classifier, out / BEST
         if best.columns_ is None:
             best.columns_ = training.reading.trained_on
+            best.source_ = ", ".join(reading.name for reading in training.readings)
             best.save(folder, overwrite=True)
         note(f"The best model is in {folder}, and a plot in {out / 'trials.png'}.")
         found = {"test": result.test, "validation": best.validation_}
-        assessments = {name: scores for name, scores in found.items() if scores is not None}
+        evaluations = {name: scores for name, scores in found.items() if scores is not None}
         if not (folder / REPORT).exists():
-            write_report(folder / REPORT, best, assessments, overwrite=False)
+            write_report(folder / REPORT, best.trained_, evaluations, overwrite=False)
     if as_json:
         say_json(result.to_dict())
     else:
         say_search(result)
-        say_held_out(assessments)
+        say_held_out(evaluations, best.trained_)
 
 
 def _space_left_by(options: ModelOptions, classifier: Any) -> dict[str, Any]:
@@ -113,6 +120,8 @@ def say_search(result: "SearchResult") -> None:
         ],
     )
     say()
+    if result.overlap_note:
+        say(result.overlap_note)
     for number, trial in numbered:
         if trial.error:
             say(f"Trial {number} failed: {trial.error}")

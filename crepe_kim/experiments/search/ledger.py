@@ -7,11 +7,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import clone
+
+from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.manifest import SEARCH, entries
-from crepe_kim.storage import atomic_file
+from crepe_kim.storage import StrPath, atomic_file
+from crepe_kim.training.settings import declared
 
-SEARCH_VERSION = 1
+SEARCH_VERSION = 2
+# The defaults of the release that wrote version 1, where today's are others.
+FIRST_RELEASE = {"tokenizer": "unicode"}
 
 
 @dataclass(frozen=True)
@@ -38,9 +44,10 @@ class Trial:
 class Ledger:
     """Workers share it, so each trial has a file of its own."""
 
-    def __init__(self, folder: Path, identity: dict[str, Any]) -> None:
+    def __init__(self, folder: Path, identity: dict[str, Any], unrecorded: dict[str, Any]) -> None:
+        """`unrecorded` is what a search ran with if its record lacks a setting."""
         self.folder = folder
-        self.identity = json.loads(json.dumps(identity))
+        self.identity, self.unrecorded = json.loads(json.dumps([identity, unrecorded]))
         self.start_clock()
 
     def create(self) -> None:
@@ -56,8 +63,7 @@ class Ledger:
         record = _read_json(self.folder / SEARCH)
         if record["version"] > SEARCH_VERSION:
             raise InputError(f"{self.folder} is from a newer crepe_kim; upgrade crepe_kim.")
-        # A setting that the record does not know was added since, and was off.
-        recorded = dict.fromkeys(self.identity) | record["identity"]
+        recorded = {name: self.unrecorded.get(name) for name in self.identity} | record["identity"]
         changed = [name for name, was in recorded.items() if self.identity.get(name) != was]
         if changed:
             raise InputError(
@@ -96,6 +102,27 @@ class Ledger:
 
     def _path(self, params: dict[str, Any], epochs: int) -> Path:
         return self.folder / "trials" / f"{trial_name(params)}-{epochs}.json"
+
+
+def first_release(classifier: TextClassifier) -> dict[str, Any]:
+    """The defaults as they were. A setting that was added since changes nothing by default."""
+    return {
+        name: FIRST_RELEASE.get(name, setting.portable(setting.default))
+        for name, setting in declared(classifier).items()
+    }
+
+
+def as_started(classifier: TextClassifier, out: StrPath | None) -> TextClassifier:
+    """A clone. If the first release began the search in `out`, it has that release's defaults."""
+    started = clone(classifier)
+    if out is None or not (path := Path(out) / SEARCH).is_file():
+        return started
+    record = _read_json(path)
+    for name, was in FIRST_RELEASE.items() if record["version"] == 1 else ():
+        is_default = getattr(started, name) == declared(started)[name].default
+        if is_default and record["identity"].get(name, was) == was:
+            started.set_params(**{name: was})
+    return started
 
 
 def write_json(path: Path, record: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +15,29 @@ from sklearn.base import clone
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import load
+from crepe_kim.datasets.files import count_overlap
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.experiments.folds import (
-    warn_of_crossing_copies,
-)
-from crepe_kim.experiments.search.ledger import Ledger, write_json
+from crepe_kim.experiments.folds import Fold, Rows
+from crepe_kim.experiments.parallel import share_gpus
+from crepe_kim.experiments.search.ledger import Ledger, as_started, first_release, write_json
 from crepe_kim.experiments.search.result import SearchResult
 from crepe_kim.experiments.search.spaces import Space
 from crepe_kim.experiments.search.trials import TrialRunner, best_trial
 from crepe_kim.experiments.search.tuners import ORACLES, role, run_trials
+from crepe_kim.experiments.teaching import with_unlabelled
 from crepe_kim.formats import folders
 from crepe_kim.quiet import RETRACING, not_logging
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.manifest import BEST
-from crepe_kim.runtime.texts import Texts
+from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
+from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file, locked
+from crepe_kim.training.data import TrainingData
 
 log = logging.getLogger(__name__)
 
 OBJECTIVES = ("accuracy", "macro_f1", "micro_f1", "loss")
+DEFAULT_OBJECTIVES = {OneLabel.name: "accuracy", SeveralLabels.name: "micro_f1"}
 DEFAULT_TRIALS = 30
 
 
@@ -87,25 +92,27 @@ def tune(
     _check_bounds(max_trials, minutes)
     if out is None and role() != "alone":
         raise InputError("A chief and its workers share a folder; name it with out=.")
-    if classifier.random_state is None:
+    if not isinstance(classifier.random_state, Integral):
         raise InputError("Trials are compared under one seed; give random_state a number.")
     if folds is not None and validation_data is not None:
         raise InputError("Folds and validation rows both say what to score on; keep one.")
+    if role() != "alone":
+        share_gpus()
 
-    base = clone(classifier).set_params(checkpoint_monitor=f"val_{objective}")
-    data = base.prepare(texts, labels, validation_data)
-    base.set_params(epochs=base.epochs_for(data))
+    base, texts = as_started(classifier, out), as_texts(texts)
+    test_texts = [] if test_data is None else as_texts(test_data[0])
+    [whole] = with_unlabelled([Fold((texts, labels), (test_texts, []))], unlabelled)
+    data = base.prepare(texts, labels, validation_data, **whole.extras)
+    objective = objective or DEFAULT_OBJECTIVES[data.task.name]
+    base.set_params(checkpoint_monitor=f"val_{objective}", epochs=base.epochs_for(data))
     checked = Space(base, space)
     if tuner == "hyperband" and "epochs" in checked.given:
         raise InputError("Hyperband shares out the epochs; give their most with --epochs instead.")
-    splits = [data]
-    if folds is not None:
-        parts = stratified_folds(texts, labels, folds, data.seed)
-        warn_of_crossing_copies(parts)
-        splits = [base.prepare(*fold.train, fold.test) for fold in parts]
-    elif data.validation is None:
+    splits = [data] if folds is None else _folds(base, whole, folds, data.seed)
+    if splits[0].validation is None:
         raise InputError("Trials need rows to score on; set validation_fraction, or use folds.")
     search = {"tuner": tuner, "objective": objective, "space": checked.given, "folds": folds}
+    search["files in the space"] = checked.checksums or None
     limit = max_trials or (math.inf if minutes else DEFAULT_TRIALS)
     if tuner == "grid" and checked.size >= limit < math.inf:
         log.info(f"The search ends after {limit} trials, before the grid does.")
@@ -114,7 +121,7 @@ def tune(
         folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory()) + "/search")
         if role() != "worker":
             stack.enter_context(locked(folder))
-        ledger = Ledger(folder, base.identity(data) | search)
+        ledger = Ledger(folder, base.identity(data) | search, first_release(base))
         if role() != "worker":
             ledger.create()
             if recorded := len(ledger.trials()):
@@ -138,16 +145,35 @@ def tune(
             best = load(folder / BEST).set_params(**best.get_params())
         else:
             log.info("Finishing the best trial's model.")
-            best.fit(texts, labels, validation_data, run_dir=run_dir, resume=True)
-            best.save(folder / BEST, overwrite=True)
+            best.fit(texts, labels, validation_data, run_dir=run_dir, resume=True, **whole.extras)
+            if out is not None:
+                best.save(folder / BEST, overwrite=True)
         shutil.rmtree(ledger.checkpoints, ignore_errors=True)
 
         test = None if test_data is None else best.assess([test_data])
-        result = SearchResult(objective, trials, winner, best, test)
+        result = SearchResult(objective, trials, winner, best, test, _overlap_note(splits))
         write_json(folder / "result.json", result.to_dict())
         with atomic_file(folder / "trials.png") as draft:
             result.plot().savefig(draft, dpi=150)
         return result
+
+
+def _folds(base: TextClassifier, whole: Fold, folds: int, seed: int) -> list[TrainingData]:
+    """A fold's test rows are its trials' validation rows."""
+    rows = Rows.read(*whole.train, base.out_of_scope)
+    own = None if base.teacher is None else rows.without_label
+    parts = with_unlabelled(rows.deal(folds, seed).folds(), own, whole.unlabelled)
+    return [base.prepare(*fold.train, fold.test, **fold.extras) for fold in parts]
+
+
+def _overlap_note(splits: list[TrainingData]) -> str | None:
+    pairs = [(split.train.texts, split.validation.texts) for split in splits if split.validation]
+    if not (copies := sum(count_overlap(*pair) for pair in pairs)):
+        return None
+    return (
+        f"{copies:,} of the {sum(len(held) for _, held in pairs):,} rows had a copy that was "
+        "trained on, which flatters every trial's score."
+    )
 
 
 def _check_bounds(max_trials: int | None, minutes: float | None) -> None:
