@@ -14,7 +14,6 @@ from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments import significance
 from crepe_kim.experiments.answers import Answers, as_list, given_labels
-from crepe_kim.formats.saving import read_model
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.runtime.tasks import Label
@@ -120,7 +119,13 @@ def compare(
     (True, True)
     """
     models, texts = [_as_predictor(old), _as_predictor(new)], as_texts(texts)
-    true = _labelled(models, len(texts), labels)
+    return compare_rows(models, texts, _labelled(models, len(texts), labels))
+
+
+def compare_rows(
+    models: list[Predictor], texts: list[str], true: dict[int, list[Label]]
+) -> Comparison:
+    """`true` has the labels by each row's position. This needs no TensorFlow."""
     kept = list(compress(true, _are_unseen(models, [texts[row] for row in true])))
     unseen = [texts[row] for row in kept], [true[row] for row in kept]
     before, after = (_answers(model, *unseen) for model in models)
@@ -156,6 +161,8 @@ def compare(
 
 def _as_predictor(model: "TextClassifier | Predictor | StrPath") -> Predictor:
     if isinstance(model, str | os.PathLike):
+        from crepe_kim.formats.saving import read_model
+
         return read_model(Path(model).expanduser())
     trained = getattr(model, "trained_", model)
     if not isinstance(trained, Predictor):
@@ -168,7 +175,9 @@ def _labelled(models: list[Predictor], rows: int, labels: Labels) -> dict[int, l
     from crepe_kim.training.tasks import TASKS, labelled_rows
 
     task = max((model.task for model in models), key=lambda task: task.answer_key == "labels")
-    trainable = TASKS[task.name](**{found.name: getattr(task, found.name) for found in fields(task)})
+    trainable = TASKS[task.name](
+        **{found.name: getattr(task, found.name) for found in fields(task)}
+    )
     positions, plain = labelled_rows(trainable, list(map(str, range(rows))), labels)
     return {int(row): as_list(own) for row, own in zip(positions, plain.tolist(), strict=True)}
 
@@ -182,7 +191,7 @@ def _are_unseen(models: list[Predictor], texts: list[str]) -> np.ndarray:
             f"{seen.sum():,} of the {len(texts):,} rows were used to train or validate one of the "
             "models, and are left out.",
             DataWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     return ~seen
 

@@ -160,9 +160,12 @@ def cross_validate(
     classifier.check_settings()
     workers, texts = Workers(jobs, scheduler), as_texts(texts)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
-    rows = Rows.read(texts, labels, classifier.out_of_scope)
+    rows = Rows.read(texts, labels, getattr(classifier, "out_of_scope", None))
     partition = rows.deal(folds, seed_list[0], copies_together=predictions)
-    to_teach = None if classifier.teacher is None else rows.without_label, unlabelled
+    to_teach = (
+        None if getattr(classifier, "teacher", None) is None else rows.without_label,
+        unlabelled,
+    )
     parts = with_unlabelled(partition.folds(), *to_teach)
     warn_of_crossing_copies(parts)
 

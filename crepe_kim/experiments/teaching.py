@@ -37,9 +37,9 @@ def with_unlabelled(folds: list[Fold], *sources: Texts | None) -> list[Fold]:
 
 def sharing_embeddings(classifier: TextClassifier, folds: Iterable[Fold]) -> TextClassifier:
     """A clone whose teacher has cached the folds' texts, which each job would else embed anew."""
-    if classifier.teacher is None:
+    if getattr(classifier, "teacher", None) is None:
         return classifier
-    teacher = open_teacher(classifier.teacher)
+    teacher = open_teacher(getattr(classifier, "teacher", None))
     texts = list(dict.fromkeys(chain.from_iterable(map(_learned_from, folds))))
     with Progress(1) as progress:
         progress.begin("Embedding the texts", len(texts))

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.model_selection import StratifiedKFold
 
+from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError
 
 NEVER_TESTED = -1
@@ -43,9 +44,9 @@ def assign_folds(
     counts = members @ sparse.hstack([truth, extra])  # [groups, labels + 2]
     assigned = _deal_rarest_first(counts, folds, seed)[group_of]
     if len(set(assigned) - {NEVER_TESTED}) < folds:
+        tested = counted(len(set(group_of[assigned != NEVER_TESTED])), "row")
         raise InputError(
-            f"Only {len(set(group_of[assigned != NEVER_TESTED])):,} row(s) can be tested, too few "
-            f"for {folds} folds; use fewer folds, or add rows."
+            f"Only {tested} can be tested, too few for {folds} folds; use fewer folds, or add rows."
         )
     return assigned
 

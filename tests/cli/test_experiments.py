@@ -1,13 +1,16 @@
+import csv
 import json
 import re
 import statistics
 
+import mean_network
 import pytest
 import tiny
 
 
-def test_cv_in_parallel_is_quiet_and_equals_cv_in_turn(cli, rows_file):
-    command = "cv", rows_file, "--folds", 2, "--epochs", 1, *cli.CNN_ONLY
+def test_cv_of_an_own_network_in_parallel_is_quiet_and_equals_cv_in_turn(cli, rows_file):
+    network = f"{mean_network.__file__}:mean_of_words"
+    command = "cv", rows_file, "--folds", 2, "--epochs", 1, "--network", network, *cli.CNN_ONLY
     process = cli.start(*command, "--jobs", 2, "--json")
     output, errors = process.communicate()
     ours = (str(rows_file), "48 rows", "Warning: ", "Model kim", "Fold ")
@@ -20,6 +23,73 @@ def test_cv_in_parallel_is_quiet_and_equals_cv_in_turn(cli, rows_file):
     assert found["accuracy_std"] == pytest.approx(statistics.stdev(accuracies))
     in_turn = cli.ok(*command).stdout
     assert f"Accuracy  {found['accuracy_mean']:.1%} ± {found['accuracy_std']:.1%}" in in_turn
+
+
+def test_cv_writes_the_rows_of_several_files_with_the_least_likely_label_first(
+    cli, write_csv, tmp_path
+):
+    rows = list(zip(*tiny.rows(90), strict=True))
+    last_week = write_csv([("no label yet", ""), *rows])
+    this_week = write_csv([("fruit", "=my \x1b[2J cat", "T7")], ("label", "text", "ticket"))
+    out = tmp_path / "doubts.jsonl"
+    command = "cv", last_week, this_week, "--folds", 2, "--epochs", 4, *cli.TINY
+    shown = cli.ok(*command, "--predictions", out).stdout
+    first, *others = map(json.loads, out.read_text().splitlines())
+    assert list(first) == [
+        *("text", "label", "ticket", "row", "predicted", "confidence", "label_probability")
+    ]
+    assert (first["ticket"], first["row"], first["predicted"]) == ("T7", 92, "animal")
+    assert sorted(row["row"] for row in others) == list(range(2, 92))
+    probabilities = [row["label_probability"] for row in (first, *others)]
+    assert probabilities == sorted(probabilities)
+    assert re.search(r"\n92 +=my .* cat +fruit +animal", shown)
+    assert "\x1b" not in shown
+    assert "--overwrite" in cli.refusal(*command, "--predictions", out)
+
+
+def test_compare_writes_the_changed_rows_and_needs_no_tensorflow(
+    cli, fitted_kim, write_csv, tmp_path
+):
+    tiny.untrained(tiny.kim()).save(tmp_path / "old")
+    fitted_kim.save(tmp_path / "new")
+    texts, labels = tiny.rows(60, seed=3)
+    file = write_csv(zip([f"{text} was" for text in texts], labels, strict=True))
+    command = "compare", tmp_path / "old", tmp_path / "new", file
+    process = cli.start(*command, "--json", python=("-X", "importtime"))
+    output, imports = process.communicate()
+    assert "scipy" in imports and " tensorflow\n" not in imports
+    found = json.loads(output)
+    assert found["difference"] == pytest.approx(found["accuracies"][1] - found["accuracies"][0])
+
+    shown = cli.ok(*command, "--out", tmp_path / "changes.csv").stdout
+    assert "The new model is better" in shown
+    assert f"fixed {found['fixed']} rows and broke {found['broken']}" in shown
+    changes = list(csv.DictReader((tmp_path / "changes.csv").read_text("utf-8-sig").splitlines()))
+    fixed = [row for row in changes if row["change"] == "fixed"]
+    assert (len(fixed), len(changes)) == (found["fixed"], found["fixed"] + found["broken"])
+    assert all(labels[int(row["row"]) - 1] == row["new"] != row["old"] for row in fixed)
+
+
+def test_sweep_prints_json_or_only_a_table(cli, rows_file, tmp_path):
+    options = "--folds", 2, "--seeds", 1, "--epochs", 1, "--out", tmp_path, *cli.CNN_ONLY
+    command = "sweep", rows_file, "--vary", "max_norm=none", "--vary", "max_norm=0.01", *options
+    first, second = json.loads(cli.ok(*command, "--json").stdout)["results"]
+    assert (first["value"], first["p_value"], second["value"]) == (None, None, 0.01)
+    table = cli.ok(*command, "--table", "latex").stdout
+    assert table == (tmp_path / "sweep-max_norm.tex").read_text("utf-8")
+    assert f"0.01 & {100 * second['mean']:.1f} $" in table
+    assert "once for each value" in cli.refusal("sweep", rows_file, "--vary", "l2=0,1")
+    assert "either a FILE or" in cli.refusal("sweep", *command[2:])
+
+
+def test_replicate_takes_files_of_ones_own_and_counts_the_rows_trained_on(
+    cli, rows_file, write_csv
+):
+    test = write_csv([*list(zip(*tiny.rows(), strict=True))[:3], ("a new cat", "animal")])
+    options = "--variant", "rand", "--epochs", 1, "--set", "filters=2", "--table", "markdown"
+    result = cli.ok("replicate", "kim", "--dataset", rows_file, "--test", test, *options)
+    assert re.fullmatch(r"\| rows.csv \| rand \| [\d.]+ \| - .* 1/1 .*", result.stdout.splitlines()[2])
+    assert "3 of the 4 rows had a copy that was trained on; on the others" in result.stderr
 
 
 def test_replicate_names_all_that_differs_from_the_paper(cli, tmp_path):

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 import tiny
@@ -55,6 +56,16 @@ def test_a_scheduler_without_workers_or_an_address_without_one(client, monkeypat
         cross_validate(tiny.kim(), *tiny.rows(), 2, scheduler=address)
 
 
+def test_a_fold_that_kills_every_worker_ends_in_an_error(client, workers, monkeypatch):
+    monkeypatch.setattr(parallel, "SECONDS_FOR_A_RESTART", 1)
+    cluster = parallel.Workers(scheduler=client.scheduler.address)
+    growth = partial(os.getenv, "TF_FORCE_GPU_ALLOW_GROWTH")
+    assert list(cluster.as_finished([growth])) == [(0, os.getenv(*growth.args, "true"))]
+    with pytest.raises(InputError, match="died during a fold"):
+        list(cluster.as_finished([partial(os._exit, 1)]))
+    assert [worker.wait(10) for worker in workers.values()] == [1, 1]
+
+
 def test_results_equal_the_serial_ones_though_a_worker_is_killed(
     client, workers, tmp_path, monkeypatch
 ):
@@ -66,8 +77,11 @@ def test_results_equal_the_serial_ones_though_a_worker_is_killed(
     tiny.write_vectors(tmp_path / "here/vectors.txt", tiny.FILLERS)
     address, pids, killed = client.scheduler.address, client.run(os.getpid), []
 
-    def tasks_then_a_kill(tasks, jobs, scheduler):
-        finished = parallel.as_finished(tasks, jobs, scheduler)
+    as_finished = parallel.Workers.as_finished
+
+    def tasks_then_a_kill(where, tasks):
+        monkeypatch.setattr(parallel.Workers, "as_finished", as_finished)
+        finished = as_finished(where, tasks)
         yield next(finished)
         while not (busy := [name for name, held in client.processing().items() if held]):
             time.sleep(0.01)
@@ -80,7 +94,7 @@ def test_results_equal_the_serial_ones_though_a_worker_is_killed(
         return [(fold["fold"], fold["confusion"], fold["history"]) for fold in cell.folds]
 
     serial = folds()
-    monkeypatch.setattr("crepe_kim.experiments.replication.as_finished", tasks_then_a_kill)
+    monkeypatch.setattr(parallel.Workers, "as_finished", tasks_then_a_kill)
     assert folds(scheduler=address, out=tmp_path / "results") == serial
     assert (len(serial), len(killed), len(client.nthreads())) == (4, 1, 1)
 

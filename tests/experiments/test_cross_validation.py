@@ -3,10 +3,13 @@ import warnings
 import numpy as np
 import pytest
 import tiny
+from mean_network import mean_of_words
+from sklearn.base import clone
 
 import crepe_kim
-from crepe_kim import InputError, KimClassifier, cross_validate
+from crepe_kim import DataWarning, InputError, KimClassifier, cross_validate
 from crepe_kim.experiments.folds import stratified_folds
+from crepe_kim.experiments.overlap import overlap_note, overlap_of
 
 
 def test_folds_are_stratified_and_test_each_row_once():
@@ -22,7 +25,7 @@ def test_folds_are_stratified_and_test_each_row_once():
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"folds": 1}, "two or more"), ({"folds": 17}, "has 16 row"), ({"jobs": 0}, "jobs cannot")],
+    [({"folds": 1}, "two or more"), ({"folds": 49}, "Only 48 rows"), ({"jobs": 0}, "jobs cannot"), ({"seeds": 0}, "seeds cannot")],
 )
 def test_mistakes(options, cause):
     with pytest.raises(InputError, match=cause):
@@ -56,5 +59,69 @@ def test_with_shuffled_labels_every_fold_stays_at_chance(monkeypatch):
 def test_duplicates_that_cross_folds_draw_a_warning_before_training():
     with warnings.catch_warnings():
         warnings.simplefilter("error", crepe_kim.DataWarning)
-        with pytest.raises(crepe_kim.DataWarning, match="8 rows have a copy"):
+        with pytest.raises(crepe_kim.DataWarning, match="8 of the 8 rows have a copy"):
             crepe_kim.cross_validate(tiny.kim(), ["cat", "red"] * 4, [0, 1] * 4, folds=2)
+
+
+def test_the_score_on_the_other_rows_weighs_each_fold_by_its_other_rows():
+    clean = {"rows": 10, "seen_rows": 0, "accuracy": 0.9}
+    leaky = {"rows": 10, "seen_rows": 5, "accuracy": 0.8, "unseen_accuracy": 0.6}
+    assert overlap_note(overlap_of([[clean, clean], [leaky, leaky]])) == (
+        "5 of the 20 rows had a copy that was trained on; on the others, accuracy is 80.0%."
+    )
+    assert overlap_note(overlap_of([[clean]])) is None
+    spoiled = {"rows": 4, "seen_rows": 4, "accuracy": 1.0}
+    assert "say nothing about new texts" in overlap_note(overlap_of([[spoiled]]))
+
+
+def test_predictions_find_a_wrong_label_that_its_copy_would_vouch_for():
+    texts, names = tiny.rows(90)
+    labels = [tiny.NUMBERS[name] for name in names]
+    texts += ["zebra my old cat", "zebra my old cat ", "the only one of its class", "no label"]
+    labels += [2, 2, 7, None]
+    with pytest.warns(DataWarning) as caught:
+        result = cross_validate(tiny.kim(epochs=8), texts, labels, 2, predictions=True)
+    assert any("Every fold trains on 1 row" in str(found.message) for found in caught)
+
+    assert result.overlap_note is None
+    assert sum(fold.test.rows for fold in result.folds) == 92
+    assert result.classes.tolist() == [-1, 2, 7, 10]
+    np.testing.assert_allclose(result.probabilities[:93].sum(axis=1), 1)
+    own = result.probabilities[np.arange(93), np.searchsorted(result.classes, labels[:93])]
+    np.testing.assert_allclose(result.label_probabilities[:93], own)
+    *doubts, unlabelled = result.least_likely()
+    assert (doubts[0].row, doubts[0].label_probability) == (92, 0)
+    assert {(doubt.row, doubt.predicted) for doubt in doubts[1:3]} == {(90, 10), (91, 10)}
+    assert unlabelled == (93, None, None, None)
+
+
+def test_seeds_share_the_folds_and_a_kept_run_is_never_made_twice(tmp_path, monkeypatch):
+    fits, fit = [], KimClassifier.fit
+
+    def watched(classifier, texts, *others, **options):
+        fits.append((classifier.random_state, classifier.tensorboard_dir, tuple(texts)))
+        return fit(classifier.set_params(tensorboard_dir=None), texts, *others, **options)
+
+    monkeypatch.setattr(KimClassifier, "fit", watched)
+    classifier = tiny.kim(epochs=1, random_state=5, tensorboard_dir=tmp_path / "boards")
+    first = cross_validate(classifier, *tiny.rows(), 2, out=tmp_path)
+    more = cross_validate(classifier.set_params(verbose=1), *tiny.rows(), 2, seeds=2, out=tmp_path)
+    seeds, boards, rows = zip(*fits, strict=True)
+    assert (seeds, rows[2:]) == ((5, 5, 6, 6), rows[:2])
+    assert [board.parent for board in set(boards)] == [tmp_path / "boards"] * 4
+    assert more.to_dict()["folds"][:2] == first.to_dict()["folds"]
+    assert more.folds[0].answers == first.folds[0].answers
+    assert more.folds[2].history != first.folds[0].history
+
+    def stopped(*arguments, **options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(KimClassifier, "fit", stopped)
+    for other, rows in [({"l2": 0.1}, 48), ({"network": mean_of_words}, 48), ({}, 47)]:
+        with pytest.raises(KeyboardInterrupt):
+            changed = clone(classifier).set_params(**other)
+            cross_validate(changed, *tiny.rows(rows), 2, out=tmp_path)
+    for path in tmp_path.glob("runs/*.npz"):
+        path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(InputError, match="is damaged; delete it"):
+        cross_validate(classifier, *tiny.rows(), 2, out=tmp_path)

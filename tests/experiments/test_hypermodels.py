@@ -54,3 +54,18 @@ def test_epochs_beyond_the_schedule_are_refused(tmp_path):
 def test_the_other_models_classifier_is_refused():
     with pytest.raises(InputError, match="takes a KimClassifier"):
         KimHyperModel(*tiny.rows(), classifier=tiny.crepe())
+
+
+@pytest.mark.parametrize(
+    ("for_tuner", "for_search", "cause"),
+    [
+        ({}, {"batch_size": 4}, "cannot take batch_size here"),
+        ({"metrics": ["auc"]}, {}, "cannot take metrics="),
+    ],
+)
+def test_what_belongs_on_the_classifier_is_refused_at_once(tmp_path, for_tuner, for_search, cause):
+    hypermodel = KimHyperModel(*tiny.rows(), classifier=tiny.kim(epochs=1), space=RATES)
+    tuner = keras_tuner.RandomSearch(hypermodel, "val_loss", 3, directory=tmp_path, **for_tuner)
+    with pytest.raises(keras_tuner.errors.FatalError, match=cause):
+        tuner.search(verbose=0, **for_search)
+    assert len(tuner.oracle.trials) == 1

@@ -1,17 +1,21 @@
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tiny
-from crepe_kim.reports.metrics import score
+from mean_network import mean_of_words
 
-from crepe_kim import InputError, KimClassifier, read_results, replicate
+from crepe_kim import InputError, KimClassifier, read_results, replicate, results_table
 from crepe_kim.classifiers.loading import CLASSIFIERS
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.datasets.benchmarks import Benchmark, Split
 from crepe_kim.experiments import cells, replication
+from crepe_kim.experiments.answers import Answers
 from crepe_kim.experiments.folds import FoldResult
+from crepe_kim.experiments.protocols import cell_settings
 from crepe_kim.experiments.results import CellResult
+from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.text.thesaurus import Thesaurus
 
 TRAIN = Split(*tiny.rows())
@@ -32,7 +36,7 @@ def checksums(monkeypatch):
 
 @pytest.fixture
 def fits(monkeypatch):
-    """Notes each fold's classifier, and answers "animal" without training it."""
+    """Notes each fold's classifier, and trains none. An own network is right, and others say "animal"."""
     fits = []
 
     def run_fold(classifier, fold, run_dir):
@@ -40,8 +44,10 @@ def fits(monkeypatch):
         if run_dir is not None:
             run_dir.mkdir()
         labels = fold.test[1]
-        test = score(labels, ["animal"] * len(labels), list(tiny.CUES))
-        return FoldResult(test, 1, {"loss": [1.0]}, 0.0)
+        given = labels if classifier.network else ["animal"] * len(labels)
+        test = evaluate_labels(labels, given, list(tiny.CUES))
+        answers = Answers(*([[label] for label in found] for found in (labels, given)))
+        return FoldResult(test, 1, {"loss": [1.0]}, 0.0, answers, 0, test.labels)
 
     monkeypatch.setattr(cells, "run_fold", run_fold)
     return fits
@@ -97,6 +103,60 @@ def test_other_settings_data_or_vectors_are_never_mixed_in(tmp_path, fits, check
     run()
     run(epochs=25, filter_widths=[3, 4, 5])  # the paper's own values
     assert len(fits) == len(read_results(tmp_path)) == 5
+
+
+def test_another_network_never_gets_the_stock_ones_record(tmp_path, fits):
+    class Subclass(KimClassifier):
+        @classmethod
+        def build_network(cls, architecture, **start):
+            return mean_of_words(architecture["vocabulary_size"], architecture["num_classes"])
+
+    def run(model="kim", **settings):
+        return replicate(model, "mr", "rand", out=tmp_path, **settings)[0]
+
+    stock, own, _ = run(), run(network=mean_of_words), run(Subclass, max_folds=1)
+    assert run(network=mean_of_words) == own
+    assert (len(fits), len(read_results(tmp_path))) == (21, 3)
+    assert (own.accuracy, own.settings["network"]) == (100, "mean_of_words")
+    assert stock.p_value(own) < 0.001
+    assert stock.p_value(stock) == 1
+
+
+def test_more_seeds_add_runs_on_the_same_folds(tmp_path, fits):
+    replicate("kim", "mr", "rand", out=tmp_path)
+    (cell,) = replicate("kim", "mr", "rand", out=tmp_path, seeds=2)
+    assert [fit.random_state for fit in fits] == list(range(20))
+    first, second = cell.answers()
+    assert (cell.seeds, first) == (2, second)
+    assert results_table([cell]).rows[0][-2:] == ["10/10", 2]
+
+
+def test_a_benchmark_of_ones_own_comes_from_files(tmp_path, fits):
+    for name, rows in ("trec", TRAIN), ("test", TEST):
+        lines = map(",".join, [("text", "label"), *zip(*rows, strict=True)])
+        (tmp_path / f"{name}.csv").write_text("\n".join(lines))
+    file = tmp_path / "trec.csv"
+    benchmarks = [file, Benchmark.from_files(file, tmp_path / "test.csv")]
+    folded, split = replicate("kim", benchmarks, "rand", out=tmp_path / "out", max_folds=1)
+    assert (folded.total_folds, split.total_folds, split.folds[0]["rows"]) == (10, 1, 3)
+    assert (folded.dataset, folded.published) == ("trec.csv", None)
+    assert len(read_results(tmp_path / "out")) == 2
+    assert Benchmark.from_rows("trec", TRAIN).name == "trec-own"
+
+
+def test_the_same_command_still_finds_each_recorded_cell(monkeypatch):
+    folder = Path(__file__).parents[2] / "data" / "results"
+    for cell in read_results(folder):
+        known = cell.conditions
+        benchmark = Benchmark(cell.dataset, TRAIN, None, TEST, known["data"], cell.substitute)
+        given = {"vectors": cell.vectors} if cell.vectors else {}
+        settings = cell_settings(cell.model, cell.dataset, cell.variant, given | known["departures"])
+        classifier = CLASSIFIERS[cell.model].from_preset("paper", **settings)
+        sums = classifier.from_preset("paper").checksums() | {"vectors": known["vectors"]}
+        monkeypatch.setattr(classifier, "checksums", sums.copy)
+        now = cells.Cell(classifier, benchmark, cell.variant, folder)
+        assert (folder / f"{now.result.name}.json").exists()
+        now._require_same_settings(folder, cell.settings)
 
 
 def test_a_setting_added_later_at_its_neutral_value_invalidates_nothing(

@@ -1,17 +1,20 @@
 import json
+import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tiny
-from crepe_kim.training.ngram_part import LinearPart
+from mean_network import mean_of_words
 from sklearn.base import clone
 
 import crepe_kim
 from crepe_kim import InputError, KimClassifier, tune
-from crepe_kim.classifiers import base
 from crepe_kim.experiments.search import ledger
 from crepe_kim.experiments.search.trials import TrialRunner
+from crepe_kim.training import steps
+from crepe_kim.training.parts.ngrams import NgramPart
 
 ROWS = tiny.rows()
 SPACE = {"filters": [2, 3, 4, 5], "dropout": [0.0, 0.2, 0.4]}
@@ -43,7 +46,7 @@ def made_up(monkeypatch):
 
 def test_a_promoted_trial_continues_and_ends_as_an_unbroken_fit_would(tmp_path, monkeypatch):
     epochs_run, linear_fits = [], []
-    fit_network, fit_linear = base.fit_network, LinearPart.fit
+    fit_network, fit_linear = steps.fit_network, NgramPart.fit
 
     def counted(*arguments, checkpoint, last_epoch, epochs, **options):
         assert epochs == 3  # the schedule's span
@@ -53,9 +56,9 @@ def test_a_promoted_trial_continues_and_ends_as_an_unbroken_fit_would(tmp_path, 
 
     classifier = tiny.kim(epochs=3, schedule="linear", learning_rate=1e-6, ngrams=True)
     with monkeypatch.context() as patch:
-        patch.setattr(base, "fit_network", counted)
+        patch.setattr(steps, "fit_network", counted)
         patch.setattr(
-            LinearPart, "fit", lambda *a, **k: linear_fits.append(1) or fit_linear(*a, **k)
+            NgramPart, "fit", lambda *a, **k: linear_fits.append(1) or fit_linear(*a, **k)
         )
         result = tune(
             classifier,
@@ -173,6 +176,28 @@ def test_another_search_in_the_same_folder_is_refused(made_up, tmp_path):
         tune(**same, out=tmp_path / "best")
 
 
+def test_networks_can_be_searched_and_each_trial_has_its_own_board(tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text(Path(mean_of_words.__code__.co_filename).read_text())
+    classifier = tiny.kim(epochs=1, tensorboard_dir=tmp_path / "boards")
+    options = {"out": tmp_path / "out", "space": {"network": [f"{file}:mean_of_words"]}}
+    stock, own = tune(classifier, *ROWS, tuner="grid", objective="loss", **options).trials
+    assert None is not own.score != stock.score
+    assert len(list(tmp_path.glob("boards/*/validation"))) == 2
+    file.write_text(file.read_text().replace("Average", "Max"))
+    with pytest.raises(InputError, match="differs in its files in the space"):
+        tune(classifier, *ROWS, tuner="grid", objective="loss", **options)
+
+
+def test_a_search_of_the_first_release_goes_on_with_that_releases_defaults(made_up, tmp_path):
+    """The release wrote the folder, from the same call with max_trials=2."""
+    out = shutil.copytree(Path(__file__).parent / "released_search", tmp_path / "search")
+    classifier = KimClassifier(epochs=1, embedding_dim=8, ngrams=False)
+    result = tune(classifier, *ROWS, out=out, tuner="grid", space={"filters": [2, 3]})
+    assert (len(result.trials), made_up.calls) == (3, [({"filters": 3}, 1, 0)])
+    assert result.best_classifier.tokenizer == "unicode"
+
+
 def test_a_full_disk_stops_the_search_and_blames_no_trial(monkeypatch, tmp_path):
     def full(*arguments):
         raise OSError(28, "No space left on device")
@@ -187,6 +212,7 @@ def test_a_full_disk_stops_the_search_and_blames_no_trial(monkeypatch, tmp_path)
     ("settings", "options", "cause"),
     [
         ({}, {"tuner": "best"}, "tuner cannot be"),
+        ({"random_state": np.random.RandomState(0)}, {}, "one seed"),
         ({}, {"minutes": 0}, "above zero"),
         ({}, {"max_trials": 0}, "one or more"),
         ({}, {"folds": 2, "validation_data": ROWS}, "keep one"),

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-import crepe_kim
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.models import NetworkFile, open_model
 from crepe_kim.cli.options import AsJson, LabelledFile, Overwrite
@@ -42,19 +41,23 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Test whether a new model beats an old one on a labelled file."""
+    from crepe_kim.experiments.answers import as_list
+    from crepe_kim.experiments.comparison import compare_rows  # SciPy is slow to import
+
     if out is not None:
         check_output(out, overwrite=overwrite)
     models = [open_model(folder, network) for folder in (old, new)]
     # A model of several labels, if there is one, knows best how to read the file.
     reader = max(reversed(models), key=lambda model: model.task.answer_key == "labels")
-    options, columns = file_options.for_reader(), reader.record.columns
+    columns = (reader.record.columns or {}) | {"multi_label": reader.task.answer_key == "labels"}
+    options = file_options.for_reader()
     data = read_labelled(file, options, trained_on=columns, keep_rows=out is not None)
     note(data.reading.describe())
     warn(*data.reading.warnings)
     for folder, model in zip((old, new), models, strict=True):
         warn(*(f"{folder}: {doubt}" for doubt in _unknown_labels(model, data)))
 
-    found = crepe_kim.compare(*models, data.texts, data.labels)
+    found = compare_rows(models, data.texts, dict(enumerate(map(as_list, data.labels))))
     if as_json:
         say_json(found.to_dict())
     else:

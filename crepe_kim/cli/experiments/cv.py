@@ -59,7 +59,9 @@ def cv(
             folds,
             seeds=seeds,
             predictions=predictions is not None,
-            unlabelled=texts_to_teach(unlabelled, options, data, classifier.teacher is not None),
+            unlabelled=texts_to_teach(
+                unlabelled, options, data, getattr(classifier, "teacher", None) is not None
+            ),
             out=out,
             **asdict(workers),
         )

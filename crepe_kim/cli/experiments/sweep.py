@@ -8,7 +8,14 @@ from typer import Argument, Option
 
 import crepe_kim
 from crepe_kim.cli.data import read_training_files
-from crepe_kim.cli.experiments.options import texts_to_teach, Unlabelled, RunFolder, Seeds, TableOptions, WorkerOptions
+from crepe_kim.cli.experiments.options import (
+    RunFolder,
+    Seeds,
+    TableOptions,
+    Unlabelled,
+    WorkerOptions,
+    texts_to_teach,
+)
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import ModelOptions
 from crepe_kim.cli.settings import read_settings, split_assignment
@@ -52,7 +59,7 @@ def sweep(
     rows = _benchmark_rows(dataset, folds) if dataset else {}
     classifier = model_options.classifier(verbose=workers.verbose)
     values = [read_settings(type(classifier), {names[0]: text})[names[0]] for text in typed]
-    has_teacher = classifier.teacher is not None or names[0] == "teacher"
+    has_teacher = getattr(classifier, "teacher", None) is not None or names[0] == "teacher"
     if data is not None:
         rows = {"texts": data.texts, "labels": data.labels}
     with workers.running(out):

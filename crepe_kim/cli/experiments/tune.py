@@ -70,7 +70,9 @@ def tune(
             minutes=minutes,
             validation_data=validation and (validation.texts, validation.labels),
             test_data=test and (test.texts, test.labels),
-            unlabelled=texts_to_teach(unlabelled, options, training, classifier.teacher is not None),
+            unlabelled=texts_to_teach(
+                unlabelled, options, training, getattr(classifier, "teacher", None) is not None
+            ),
         )
         if result is None:
             note("This worker is done. The chief saves the best model.")

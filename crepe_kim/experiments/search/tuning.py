@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
-from sklearn.base import clone
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import load
@@ -160,8 +159,8 @@ def tune(
 
 def _folds(base: TextClassifier, whole: Fold, folds: int, seed: int) -> list[TrainingData]:
     """A fold's test rows are its trials' validation rows."""
-    rows = Rows.read(*whole.train, base.out_of_scope)
-    own = None if base.teacher is None else rows.without_label
+    rows = Rows.read(*whole.train, getattr(base, "out_of_scope", None))
+    own = None if getattr(base, "teacher", None) is None else rows.without_label
     parts = with_unlabelled(rows.deal(folds, seed).folds(), own, whole.unlabelled)
     return [base.prepare(*fold.train, fold.test, **fold.extras) for fold in parts]
 

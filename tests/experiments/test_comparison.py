@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import tiny
+from scipy import stats
+
+from crepe_kim import DataWarning, InputError, compare
+
+TEXTS, LABELS = tiny.rows(60, seed=3)
+TEXTS = [f"is {text} was was" for text in TEXTS]  # longer than any training text's ending
+
+
+@pytest.fixture(scope="module")
+def without_fruit():
+    """It was trained on rows of its own, and calls fruit by another name."""
+    texts, labels = tiny.rows(seed=7)
+    return tiny.kim().fit(texts, [label.replace("fruit", "food") for label in labels])
+
+
+def test_classes_may_differ_and_rows_that_either_trained_on_are_left_out(
+    without_fruit, fitted_kim, tmp_path
+):
+    fitted_kim.save(tmp_path / "new")
+    texts = ["no label", tiny.rows()[0][0], tiny.rows(seed=7)[0][0] + " ", *TEXTS]
+    with pytest.warns(DataWarning, match="2 of the 62 rows"):
+        found = compare(without_fruit, tmp_path / "new", texts, [None, "animal", "animal", *LABELS])
+
+    was, now = (model.predict(TEXTS) == LABELS for model in (without_fruit, fitted_kim))
+    fixed, broken = (now & ~was).sum(), (was & ~now).sum()
+    assert (found.rows, found.seen_rows, found.fixed, found.broken) == (60, 2, fixed, broken)
+    assert found.accuracies == (was.mean(), now.mean())
+    assert found.p_value == pytest.approx(stats.binomtest(fixed, fixed + broken).pvalue)
+    assert 0 < found.difference_interval[0] < found.difference < found.difference_interval[1]
+    assert (found.classes[0].label, found.classes[0].rows, found.classes[0].broken) == ("fruit", 20, 0)
+    assert [change.row - 3 for change in found.changes] == np.flatnonzero(was != now).tolist()
+
+
+def test_labels_that_are_numbers_match_by_value_or_spelling(fitted_crepe):
+    numbers = [tiny.NUMBERS[label] for label in LABELS]
+    expected = np.mean(fitted_crepe.predict(TEXTS) == numbers)
+    assert expected > 0
+    for labels in numbers, np.array(numbers, float), list(map(str, numbers)):
+        found = compare(fitted_crepe, fitted_crepe, TEXTS, labels)
+        assert (found.accuracies, found.p_value) == ((expected, expected), 1)
+
+
+def test_mistakes(fitted_kim):
+    for arguments, cause in [
+        ((tiny.kim(), TEXTS, LABELS), "is not trained"),
+        ((fitted_kim, TEXTS, LABELS[1:]), "60 texts"),
+        ((fitted_kim, *tiny.rows()), "No row is new"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            compare(fitted_kim, *arguments)
