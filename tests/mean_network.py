@@ -3,8 +3,8 @@
 import keras
 
 
-def mean_of_words(vocabulary_size, num_classes, **settings):
+def mean_of_words(num_classes, embedding_matrix, **settings):
     ids = keras.Input((None,), dtype="int32")
-    vectors = keras.layers.Embedding(vocabulary_size, 8, mask_zero=True)(ids)
+    vectors = keras.layers.Embedding(*embedding_matrix.shape, mask_zero=True)(ids)
     mean = keras.layers.GlobalAveragePooling1D()(vectors)
     return keras.Model(ids, keras.layers.Dense(num_classes, "softmax")(mean))

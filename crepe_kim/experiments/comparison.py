@@ -179,7 +179,7 @@ def _labelled(models: list[Predictor], rows: int, labels: Labels) -> dict[int, l
         **{found.name: getattr(task, found.name) for found in fields(task)}
     )
     positions, plain = labelled_rows(trainable, list(map(str, range(rows))), labels)
-    return {int(row): as_list(own) for row, own in zip(positions, plain.tolist(), strict=True)}
+    return {int(row): as_list(own) for row, own in zip(positions, plain, strict=True)}
 
 
 def _are_unseen(models: list[Predictor], texts: list[str]) -> np.ndarray:

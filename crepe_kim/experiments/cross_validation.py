@@ -14,11 +14,11 @@ from crepe_kim.experiments.folds import Fold, FoldResult, Partition, Rows, warn_
 from crepe_kim.experiments.overlap import overlap_note, overlap_of
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import numbered, run_all, seed_range
-from crepe_kim.training.splitting import NEVER_TESTED
 from crepe_kim.experiments.teaching import with_unlabelled
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath
+from crepe_kim.training.splitting import NEVER_TESTED
 
 SCORES = {
     "micro_f1": "Micro-F1",
@@ -160,13 +160,9 @@ def cross_validate(
     classifier.check_settings()
     workers, texts = Workers(jobs, scheduler), as_texts(texts)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
-    rows = Rows.read(texts, labels, getattr(classifier, "out_of_scope", None))
+    rows = Rows.read(texts, labels, classifier)
     partition = rows.deal(folds, seed_list[0], copies_together=predictions)
-    to_teach = (
-        None if getattr(classifier, "teacher", None) is None else rows.without_label,
-        unlabelled,
-    )
-    parts = with_unlabelled(partition.folds(), *to_teach)
+    parts = with_unlabelled(partition.folds(), rows.without_label, unlabelled)
     warn_of_crossing_copies(parts)
 
     def run(named: dict[str, Fold], seeds: range) -> list[list[FoldResult]]:
@@ -178,7 +174,7 @@ def cross_validate(
         return CrossValidation(scores)
     tested = dict(enumerate(by_seed[0]))
     if NEVER_TESTED in partition.assigned:  # one more fit, without them, predicts those rows
-        (rest,) = with_unlabelled([partition.fold(NEVER_TESTED)], *to_teach)
+        (rest,) = with_unlabelled([partition.fold(NEVER_TESTED)], rows.without_label, unlabelled)
         try:
             [[tested[NEVER_TESTED]]] = run({"rows of the rarest labels": rest}, seed_list[:1])
         except InputError as error:

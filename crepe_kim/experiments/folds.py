@@ -20,11 +20,10 @@ from crepe_kim.datasets.files import count_overlap
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning
 from crepe_kim.experiments.answers import Answers, as_list, given_labels
-from crepe_kim.training.splitting import NEVER_TESTED, assign_folds
 from crepe_kim.quiet import RETRACING, not_logging
 from crepe_kim.reports.evaluation import SCORERS, Evaluation, Labels
-from crepe_kim.runtime.tasks import Label
 from crepe_kim.runtime.texts import Texts, are_among, as_texts, fingerprints
+from crepe_kim.training.splitting import NEVER_TESTED, assign_folds
 from crepe_kim.training.tasks import TrainableTask, labelled_rows, read_labels
 
 Labelled = tuple[Sequence[str], Sequence[Any]]  # texts, and a label or a list of them for each
@@ -77,14 +76,20 @@ class Rows:
     labels: list[Any]
     truth: sparse.csr_array  # [rows, classes]; a row that is out of scope has no class
     positions: np.ndarray  # among the rows that were given
-    without_label: list[str]
+    without_label: list[str]  # the texts of the others, if a teacher is to label them
 
     @classmethod
-    def read(cls, texts: Texts, labels: Labels, out_of_scope: Label | None = None) -> Self:
-        given = as_texts(texts)
-        task, examples, positions = read_labels(given, labels, out_of_scope)
+    def read(cls, texts: Texts, labels: Labels, *classifiers: TextClassifier) -> Self:
+        """As the `classifiers` would read them."""
+        given, out_of_scope = as_texts(texts), classifiers[0].out_of_scope if classifiers else None
+        has_teacher = any(classifier.teacher is not None for classifier in classifiers)
+        task, examples, positions = read_labels(
+            given, labels, out_of_scope, keeps_unlabelled=has_teacher
+        )
         truth = sparse.csr_array(task.members(examples.targets))
-        others = [given[row] for row in np.setdiff1d(np.arange(len(given)), positions)]
+        others = [
+            given[row] for row in np.setdiff1d(np.arange(len(given) * has_teacher), positions)
+        ]
         plain = list(task.labels_of(examples.targets))
         return cls(task, examples.texts, plain, truth, positions, others)
 
@@ -93,7 +98,7 @@ class Rows:
 
         def plain(pair: tuple[Texts, Labels]) -> Labelled:
             texts, labels = labelled_rows(self.task, *pair)
-            return texts, labels.tolist()
+            return texts, list(labels)
 
         return Fold((self.texts, self.labels), plain(test), validation and plain(validation))
 

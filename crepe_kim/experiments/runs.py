@@ -59,9 +59,7 @@ def run_all(
 ) -> dict[str, list[list[FoldResult]]]:
     """Each classifier's results [seeds, folds]. The names go into the log and TensorBoard."""
     runs = list(product(seeds, folds, classifiers))
-    has_teacher = any(
-        getattr(classifier, "teacher", None) is not None for classifier in classifiers.values()
-    )
+    has_teacher = any(classifier.teacher is not None for classifier in classifiers.values())
     paths: dict[tuple[int, str, str], Path] = {}
     if out is not None:
         rows = {name: _rows_of(fold) for name, fold in folds.items()}
@@ -78,9 +76,7 @@ def run_all(
         folder = "-".join(title(seed, fold, name).replace(",", " ").replace("/", " ").split())
         classifier = logging_apart(classifiers[name], folder).set_params(random_state=seed)
         rows = folds[fold]
-        if (
-            has_teacher and getattr(classifier, "teacher", None) is None
-        ):  # a sweep of teachers may try none
+        if has_teacher and classifier.teacher is None:  # a sweep of teachers may try none
             rows = replace(rows, unlabelled=None)
         return partial(run_fold, classifier, rows, probabilities=probabilities)
 

@@ -154,7 +154,7 @@ def sweep(
     workers, texts = Workers(jobs, scheduler), as_texts(texts)
     name, candidates = _candidates(classifier, vary)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
-    rows = Rows.read(texts, labels, getattr(classifier, "out_of_scope", None))
+    rows = Rows.read(texts, labels, *candidates.values())
     if test_data is None and validation_data is None:
         parts = rows.deal(10 if folds is None else folds, seed_list[0]).folds()
     elif test_data is not None and folds is None:
@@ -165,10 +165,7 @@ def sweep(
             "keep one of the two ways."
         )
     warn_of_crossing_copies(parts)
-    has_teacher = any(
-        getattr(candidate, "teacher", None) is not None for candidate in candidates.values()
-    )
-    parts = with_unlabelled(parts, rows.without_label if has_teacher else None, unlabelled)
+    parts = with_unlabelled(parts, rows.without_label, unlabelled)
     runs = run_all(candidates, numbered(parts), seed_list, workers, out)
 
     first = next(iter(runs.values()))

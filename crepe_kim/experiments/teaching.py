@@ -13,7 +13,6 @@ from crepe_kim.datasets.files.cells import counted
 from crepe_kim.experiments.folds import Fold
 from crepe_kim.runtime.texts import Texts, as_texts, fingerprints
 from crepe_kim.training.progress import Progress
-from crepe_kim.training.teachers import open_teacher
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +36,8 @@ def with_unlabelled(folds: list[Fold], *sources: Texts | None) -> list[Fold]:
 
 def sharing_embeddings(classifier: TextClassifier, folds: Iterable[Fold]) -> TextClassifier:
     """A clone whose teacher has cached the folds' texts, which each job would else embed anew."""
-    if getattr(classifier, "teacher", None) is None:
+    if (teacher := classifier.open_teacher()) is None:
         return classifier
-    teacher = open_teacher(getattr(classifier, "teacher", None))
     texts = list(dict.fromkeys(chain.from_iterable(map(_learned_from, folds))))
     with Progress(1) as progress:
         progress.begin("Embedding the texts", len(texts))

@@ -88,7 +88,9 @@ def test_replicate_takes_files_of_ones_own_and_counts_the_rows_trained_on(
     test = write_csv([*list(zip(*tiny.rows(), strict=True))[:3], ("a new cat", "animal")])
     options = "--variant", "rand", "--epochs", 1, "--set", "filters=2", "--table", "markdown"
     result = cli.ok("replicate", "kim", "--dataset", rows_file, "--test", test, *options)
-    assert re.fullmatch(r"\| rows.csv \| rand \| [\d.]+ \| - .* 1/1 .*", result.stdout.splitlines()[2])
+    assert re.fullmatch(
+        r"\| rows.csv \| rand \| [\d.]+ \| - .* 1/1 .*", result.stdout.splitlines()[2]
+    )
     assert "3 of the 4 rows had a copy that was trained on; on the others" in result.stderr
 
 

@@ -30,7 +30,11 @@ def test_classes_may_differ_and_rows_that_either_trained_on_are_left_out(
     assert found.accuracies == (was.mean(), now.mean())
     assert found.p_value == pytest.approx(stats.binomtest(fixed, fixed + broken).pvalue)
     assert 0 < found.difference_interval[0] < found.difference < found.difference_interval[1]
-    assert (found.classes[0].label, found.classes[0].rows, found.classes[0].broken) == ("fruit", 20, 0)
+    assert (found.classes[0].label, found.classes[0].rows, found.classes[0].broken) == (
+        "fruit",
+        20,
+        0,
+    )
     assert [change.row - 3 for change in found.changes] == np.flatnonzero(was != now).tolist()
 
 

@@ -25,7 +25,12 @@ def test_folds_are_stratified_and_test_each_row_once():
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"folds": 1}, "two or more"), ({"folds": 49}, "Only 48 rows"), ({"jobs": 0}, "jobs cannot"), ({"seeds": 0}, "seeds cannot")],
+    [
+        ({"folds": 1}, "two or more"),
+        ({"folds": 49}, "Only 48 rows"),
+        ({"jobs": 0}, "jobs cannot"),
+        ({"seeds": 0}, "seeds cannot"),
+    ],
 )
 def test_mistakes(options, cause):
     with pytest.raises(InputError, match=cause):

@@ -36,7 +36,7 @@ def checksums(monkeypatch):
 
 @pytest.fixture
 def fits(monkeypatch):
-    """Notes each fold's classifier, and trains none. An own network is right, and others say "animal"."""
+    """Trains no classifier, but notes each. Only an own network knows more than "animal"."""
     fits = []
 
     def run_fold(classifier, fold, run_dir):
@@ -109,7 +109,9 @@ def test_another_network_never_gets_the_stock_ones_record(tmp_path, fits):
     class Subclass(KimClassifier):
         @classmethod
         def build_network(cls, architecture, **start):
-            return mean_of_words(architecture["vocabulary_size"], architecture["num_classes"])
+            return mean_of_words(
+                architecture["num_classes"], np.zeros(architecture["embedding_shape"])
+            )
 
     def run(model="kim", **settings):
         return replicate(model, "mr", "rand", out=tmp_path, **settings)[0]
@@ -150,7 +152,9 @@ def test_the_same_command_still_finds_each_recorded_cell(monkeypatch):
         known = cell.conditions
         benchmark = Benchmark(cell.dataset, TRAIN, None, TEST, known["data"], cell.substitute)
         given = {"vectors": cell.vectors} if cell.vectors else {}
-        settings = cell_settings(cell.model, cell.dataset, cell.variant, given | known["departures"])
+        settings = cell_settings(
+            cell.model, cell.dataset, cell.variant, given | known["departures"]
+        )
         classifier = CLASSIFIERS[cell.model].from_preset("paper", **settings)
         sums = classifier.from_preset("paper").checksums() | {"vectors": known["vectors"]}
         monkeypatch.setattr(classifier, "checksums", sums.copy)

@@ -33,7 +33,9 @@ def test_values_share_folds_and_a_further_value_costs_only_its_own_fits(tmp_path
     assert (trained.runs, trained.std) == (2, statistics.stdev(trained.scores))
     assert " of the 90 rows had a copy" in found.remarks()[1]
     assert json.loads((tmp_path / "sweep-learning_rate.json").read_bytes()) == found.to_dict()
-    assert f"| 0.05 | {100 * trained.mean:.1f} ± " in (tmp_path / "sweep-learning_rate.md").read_text()
+    assert (
+        f"| 0.05 | {100 * trained.mean:.1f} ± " in (tmp_path / "sweep-learning_rate.md").read_text()
+    )
     written = {path.suffix for path in tmp_path.glob("sweep-*")}
     assert written == {".json", ".md", ".tex", ".png"}
 

@@ -7,16 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import crepe_kim
-from crepe_kim.cli.data import read_training_files
-from crepe_kim.cli.experiments.options import (
-    RunFolder,
-    Seeds,
-    Unlabelled,
-    WorkerOptions,
-    texts_to_teach,
-)
+from crepe_kim.cli.data import read_training_files, read_unlabelled
+from crepe_kim.cli.experiments.options import RunFolder, Seeds, WorkerOptions
 from crepe_kim.cli.file_options import FileOptions
-from crepe_kim.cli.options import AsJson, LabelledFiles, ModelOptions, Overwrite
+from crepe_kim.cli.options import AsJson, LabelledFiles, ModelOptions, Overwrite, Unlabelled
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table
 from crepe_kim.datasets.files import Labelled, check_output, inert, write_predictions
 from crepe_kim.datasets.files.cells import counted
@@ -39,7 +33,7 @@ def cv(
     ] = None,
     overwrite: Overwrite = False,
     out: RunFolder = None,
-    unlabelled: Unlabelled = None,
+    unlabelled_files: Unlabelled = None,
     workers: WorkerOptions,
     model_options: ModelOptions,
     file_options: FileOptions,
@@ -50,6 +44,8 @@ def cv(
         check_output(predictions, overwrite=overwrite)
     options = file_options.for_reader()
     data = read_training_files(files, options, keep_rows=predictions is not None)
+    has_teacher = model_options.given("teacher") is not None
+    unlabelled = read_unlabelled(unlabelled_files, options, data, has_teacher=has_teacher)
     classifier = model_options.classifier(verbose=workers.verbose)
     with workers.running(out):
         result = crepe_kim.cross_validate(
@@ -59,9 +55,7 @@ def cv(
             folds,
             seeds=seeds,
             predictions=predictions is not None,
-            unlabelled=texts_to_teach(
-                unlabelled, options, data, getattr(classifier, "teacher", None) is not None
-            ),
+            unlabelled=unlabelled,
             out=out,
             **asdict(workers),
         )

@@ -9,30 +9,17 @@ from typing import Annotated
 
 from typer import Option
 
-from crepe_kim.cli.data import read_unlabelled
 from crepe_kim.cli.logs import start_plain_logs
 from crepe_kim.cli.options import AsJson
 from crepe_kim.cli.terminal import note, say, say_table
 from crepe_kim.cli.verbs import on_interrupt
-from crepe_kim.datasets.files import Labelled, ReadOptions, read_texts
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.experiments.tables import TABLE_FORMATS, Table
 
-Unlabelled = Annotated[
-    list[Path] | None, Option(metavar="FILE", help="Texts for the teacher to label. Repeatable.")
-]
 Seeds = Annotated[int, Option(min=1, metavar="N", help="Fit each fold with so many seeds.")]
 RunFolder = Annotated[
     Path | None, Option(metavar="DIR", help="Keep each fit's result here, and never make it twice.")
 ]
-
-
-def texts_to_teach(
-    paths: list[Path] | None, options: ReadOptions, data: Labelled | None, has_teacher: bool
-) -> list[str] | None:
-    if data is None:
-        return [text for path in paths or [] for text in read_texts(path, options)] or None
-    return data.unlabelled * has_teacher + read_unlabelled(paths or [], options, data) or None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,19 +7,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import crepe_kim
-from crepe_kim.cli.data import read_training_files
-from crepe_kim.cli.experiments.options import (
-    RunFolder,
-    Seeds,
-    TableOptions,
-    Unlabelled,
-    WorkerOptions,
-    texts_to_teach,
-)
+from crepe_kim.cli.data import read_training_files, read_unlabelled
+from crepe_kim.cli.experiments.options import RunFolder, Seeds, TableOptions, WorkerOptions
 from crepe_kim.cli.file_options import FileOptions
-from crepe_kim.cli.options import ModelOptions
+from crepe_kim.cli.options import ModelOptions, Unlabelled
 from crepe_kim.cli.settings import read_settings, split_assignment
 from crepe_kim.cli.terminal import note, say_json
+from crepe_kim.datasets.files import read_texts
 from crepe_kim.errors import InputError
 
 
@@ -39,7 +33,7 @@ def sweep(
     ] = None,
     seeds: Seeds = 3,
     out: RunFolder = None,
-    unlabelled: Unlabelled = None,
+    unlabelled_files: Unlabelled = None,
     workers: WorkerOptions,
     model_options: ModelOptions,
     file_options: FileOptions,
@@ -55,13 +49,16 @@ def sweep(
             "--vary dropout=0.1."
         )
     options = file_options.for_reader()
-    data = read_training_files(files, options) if files else None
-    rows = _benchmark_rows(dataset, folds) if dataset else {}
+    if dataset:
+        unlabelled = [text for path in unlabelled_files or [] for text in read_texts(path, options)]
+        rows = _benchmark_rows(dataset, folds) | {"unlabelled": unlabelled}
+    else:
+        data = read_training_files(files or [], options)
+        has_teacher = model_options.given("teacher") is not None or names[0] == "teacher"
+        to_teach = read_unlabelled(unlabelled_files, options, data, has_teacher=has_teacher)
+        rows = {"texts": data.texts, "labels": data.labels, "unlabelled": to_teach}
     classifier = model_options.classifier(verbose=workers.verbose)
     values = [read_settings(type(classifier), {names[0]: text})[names[0]] for text in typed]
-    has_teacher = getattr(classifier, "teacher", None) is not None or names[0] == "teacher"
-    if data is not None:
-        rows = {"texts": data.texts, "labels": data.labels}
     with workers.running(out):
         found = crepe_kim.sweep(
             classifier,
@@ -69,7 +66,6 @@ def sweep(
             vary={names[0]: values},
             seeds=seeds,
             folds=folds,
-            unlabelled=texts_to_teach(unlabelled, options, data, has_teacher),
             out=out,
             **asdict(workers),
         )

@@ -7,9 +7,8 @@ from typer import Option
 
 import crepe_kim
 from crepe_kim.cli import data
-from crepe_kim.cli.experiments.options import Unlabelled, texts_to_teach
 from crepe_kim.cli.file_options import FileOptions
-from crepe_kim.cli.options import AsJson, HeldOutOptions, LabelledFiles, ModelOptions
+from crepe_kim.cli.options import AsJson, HeldOutOptions, LabelledFiles, ModelOptions, Unlabelled
 from crepe_kim.cli.scores import say_held_out, write_report
 from crepe_kim.cli.settings import as_typed
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table
@@ -42,7 +41,7 @@ def tune(
         int | None, Option(min=1, metavar="N", help="30, unless --minutes is given.")
     ] = None,
     minutes: Annotated[float | None, Option(metavar="M", help="Stop trying after so long.")] = None,
-    unlabelled: Unlabelled = None,
+    unlabelled_files: Unlabelled = None,
     held_out: HeldOutOptions,
     model_options: ModelOptions,
     file_options: FileOptions,
@@ -53,7 +52,11 @@ def tune(
         raise InputError(f"{space_file} is not a file; check the path after --space.")
     with on_interrupt("Run the same command to go on."):
         options = file_options.for_reader()
-        split = data.read_split(files, held_out, options)
+        split = data.read_split(files, held_out, options, model_options.given("out_of_scope"))
+        has_teacher = model_options.given("teacher") is not None
+        unlabelled = data.read_unlabelled(
+            unlabelled_files, options, split.training, has_teacher=has_teacher
+        )
         classifier = model_options.classifier()
         seed = cast(int | None, classifier.random_state)
         training, validation, test = data.with_test_fraction(split, held_out.test_fraction, seed)
@@ -70,9 +73,7 @@ def tune(
             minutes=minutes,
             validation_data=validation and (validation.texts, validation.labels),
             test_data=test and (test.texts, test.labels),
-            unlabelled=texts_to_teach(
-                unlabelled, options, training, getattr(classifier, "teacher", None) is not None
-            ),
+            unlabelled=unlabelled,
         )
         if result is None:
             note("This worker is done. The chief saves the best model.")

@@ -57,7 +57,7 @@ def default_space(classifier: TextClassifier) -> dict[str, Any]:
     >>> default_space(KimClassifier())["dropout"]
     [0.1, 0.3, 0.5, 0.6]
     """
-    rate = rate_recipe(classifier).rate
+    rate = rate_recipe(classifier).learning_rate
     rates = {"min": rate / 4, "max": rate * 4, "log": True}
     return builtin(DEFAULT_SPACES[classifier.kind]) | {"learning_rate": rates}
 

@@ -5,7 +5,7 @@ import math
 import statistics
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import keras
 from sklearn.base import clone
@@ -16,6 +16,7 @@ from crepe_kim.experiments.folds import free_memory, logging_apart
 from crepe_kim.experiments.search.ledger import Ledger, Trial
 from crepe_kim.experiments.search.spaces import Settings
 from crepe_kim.runtime.manifest import CHECKPOINT
+from crepe_kim.training import steps
 from crepe_kim.training.callbacks import mode_of
 from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.data import TrainingData
@@ -50,6 +51,7 @@ class TrialRunner:
     objective: str
     ledger: Ledger
     minutes: float | None
+    lessons: dict[int, TrainingData] = field(default_factory=dict)  # by the split
 
     def candidate(self, params: Settings) -> TextClassifier:
         return clone(self.base).set_params(**params)
@@ -96,7 +98,7 @@ class TrialRunner:
             if params and self.is_late():
                 raise OutOfTime
 
-        data, run_dir = self.splits[split], self.ledger.run_dir(params, split)
+        data, run_dir = self._lessons(split), self.ledger.run_dir(params, split)
         cnn = logging_apart(self.candidate(params), run_dir.name)
         checkpoint = Checkpoint(run_dir, cnn.identity(data), resume=True)
         cnn.set_params(ngrams=False, verbose=0)
@@ -104,9 +106,19 @@ class TrialRunner:
             if params:  # about the data, the defaults have warned; a poor trial needs no warning
                 warnings.simplefilter("ignore", DataWarning)
             cnn.build(data)
+            cnn.set_params(teacher=None)  # it has given its vectors and its labels
             watch = keras.callbacks.LambdaCallback(on_epoch_begin=stop_if_late)
             cnn.train(data, last_epoch=epochs, callbacks=[watch], checkpoint=checkpoint)
         return _best(cnn.history_[f"val_{self.objective}"][:epochs], self.objective)
+
+    def _lessons(self, split: int) -> TrainingData:
+        """The defaults and their teacher label any unlabelled texts, once for all trials."""
+        data = self.splits[split]
+        if data.unlabelled and split not in self.lessons:
+            defaults = self.candidate({})
+            defaults.build(data)
+            self.lessons[split] = steps.taught_data(defaults.trained_, defaults, data)
+        return self.lessons.get(split, data)
 
     def _drop_losers(self) -> None:
         """Frees the disk of the checkpoints that can be neither promoted nor chosen."""

@@ -10,6 +10,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 from crepe_kim.classifiers.base import TextClassifier
@@ -98,10 +100,9 @@ def tune(
     if role() != "alone":
         share_gpus()
 
-    base, texts = as_started(classifier, out), as_texts(texts)
-    test_texts = [] if test_data is None else as_texts(test_data[0])
-    [whole] = with_unlabelled([Fold((texts, labels), (test_texts, []))], unlabelled)
-    data = base.prepare(texts, labels, validation_data, **whole.extras)
+    base = as_started(classifier, out)
+    whole = _without_test_texts(base, as_texts(texts), labels, test_data, unlabelled)
+    data = base.prepare(*whole.train, validation_data, **whole.extras)
     objective = objective or DEFAULT_OBJECTIVES[data.task.name]
     base.set_params(checkpoint_monitor=f"val_{objective}", epochs=base.epochs_for(data))
     checked = Space(base, space)
@@ -137,14 +138,14 @@ def tune(
         trials = ledger.trials()
         if (winner := best_trial(trials, objective)) is None:
             raise InputError(f"Every trial failed. The defaults' error: {defaults.error}")
-        # On one split, the winner goes on from its checkpoint. After folds, it starts on all rows.
-        run_dir = ledger.run_dir(winner.params, folds or 0)
+        # The winner goes on from its checkpoint, unless the trials learned from other rows.
+        run_dir = ledger.run_dir(winner.params, folds or int(bool(data.unlabelled)))
         best = runner.candidate(winner.params)
         if folders.holds_run(folder / BEST, best.identity(data)):
             best = load(folder / BEST).set_params(**best.get_params())
         else:
             log.info("Finishing the best trial's model.")
-            best.fit(texts, labels, validation_data, run_dir=run_dir, resume=True, **whole.extras)
+            best.fit(*whole.train, validation_data, run_dir=run_dir, resume=True, **whole.extras)
             if out is not None:
                 best.save(folder / BEST, overwrite=True)
         shutil.rmtree(ledger.checkpoints, ignore_errors=True)
@@ -157,11 +158,28 @@ def tune(
         return result
 
 
+def _without_test_texts(
+    base: TextClassifier,
+    texts: list[str],
+    labels: Labels,
+    test_data: tuple[Texts, Labels] | None,
+    unlabelled: Texts | None,
+) -> Fold:
+    """The rows with no label join the unlabelled texts. The labels keep their form."""
+    own: list[str] = []
+    if base.teacher is not None and (rows := Rows.read(texts, labels, base)).without_label:
+        texts, own = rows.texts, rows.without_label
+        is_table = isinstance(labels, pd.DataFrame | np.ndarray)
+        labels = labels.take(rows.positions, axis=0) if is_table else rows.labels  # type: ignore[attr-defined]
+    test_texts = [] if test_data is None else as_texts(test_data[0])
+    return with_unlabelled([Fold((texts, labels), (test_texts, []))], own, unlabelled)[0]  # type: ignore[arg-type]
+
+
 def _folds(base: TextClassifier, whole: Fold, folds: int, seed: int) -> list[TrainingData]:
     """A fold's test rows are its trials' validation rows."""
-    rows = Rows.read(*whole.train, getattr(base, "out_of_scope", None))
-    own = None if getattr(base, "teacher", None) is None else rows.without_label
-    parts = with_unlabelled(rows.deal(folds, seed).folds(), own, whole.unlabelled)
+    parts = with_unlabelled(
+        Rows.read(*whole.train, base).deal(folds, seed).folds(), whole.unlabelled
+    )
     return [base.prepare(*fold.train, fold.test, **fold.extras) for fold in parts]
 
 
