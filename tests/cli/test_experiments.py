@@ -28,21 +28,21 @@ def test_cv_of_an_own_network_in_parallel_is_quiet_and_equals_cv_in_turn(cli, ro
 def test_cv_writes_the_rows_of_several_files_with_the_least_likely_label_first(
     cli, write_csv, tmp_path
 ):
-    rows = list(zip(*tiny.rows(90), strict=True))
+    rows = list(zip(*tiny.rows(180), strict=True))
     last_week = write_csv([("no label yet", ""), *rows])
     this_week = write_csv([("fruit", "=my \x1b[2J cat", "T7")], ("label", "text", "ticket"))
     out = tmp_path / "doubts.jsonl"
-    command = "cv", last_week, this_week, "--folds", 2, "--epochs", 4, *cli.TINY
+    command = "cv", last_week, this_week, "--folds", 2, "--epochs", 12, *cli.CNN_ONLY
     shown = cli.ok(*command, "--predictions", out).stdout
     first, *others = map(json.loads, out.read_text().splitlines())
     assert list(first) == [
         *("text", "label", "ticket", "row", "predicted", "confidence", "label_probability")
     ]
-    assert (first["ticket"], first["row"], first["predicted"]) == ("T7", 92, "animal")
-    assert sorted(row["row"] for row in others) == list(range(2, 92))
+    assert (first["ticket"], first["row"], first["predicted"]) == ("T7", 182, "animal")
+    assert sorted(row["row"] for row in others) == list(range(2, 182))
     probabilities = [row["label_probability"] for row in (first, *others)]
     assert probabilities == sorted(probabilities)
-    assert re.search(r"\n92 +=my .* cat +fruit +animal", shown)
+    assert re.search(r"\n182 +=my .* cat +fruit +animal", shown)
     assert "\x1b" not in shown
     assert "--overwrite" in cli.refusal(*command, "--predictions", out)
 

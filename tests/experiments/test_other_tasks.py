@@ -35,10 +35,10 @@ def teacher():
 
 
 def test_cv_of_several_labels_keeps_their_order_and_finds_an_omission():
-    texts, frame = tagged()
+    texts, frame = tagged(200)
     texts[0], frame.loc[0] = "my old cat was red", [0, 1, 0]
-    frame["rare"] = np.arange(90) == 5
-    result = cross_validate(tiny.kim(epochs=12), texts, frame, 2, predictions=True)
+    frame["rare"] = np.arange(200) == 5
+    result = cross_validate(tiny.kim(epochs=8), texts, frame, 2, predictions=True)
     assert result.classes.tolist() == frame.columns.tolist()
     assert [sorted(fold.classes) for fold in result.folds] == [sorted(frame)] * 2
     assert result.to_dict()["micro_f1_mean"] > 0.8

@@ -54,6 +54,7 @@ def test_a_promoted_trial_continues_and_ends_as_an_unbroken_fit_would(tmp_path, 
         options |= {"checkpoint": checkpoint, "last_epoch": last_epoch, "epochs": epochs}
         return fit_network(*arguments, **options)
 
+    monkeypatch.setattr("crepe_kim.training.data.SMALL_FILE", 0)  # or else the winner rehearses
     classifier = tiny.kim(epochs=3, schedule="linear", learning_rate=1e-6, ngrams=True)
     with monkeypatch.context() as patch:
         patch.setattr(steps, "fit_network", counted)
