@@ -12,6 +12,7 @@ from crepe_kim.text.thesaurus import Thesaurus
 from crepe_kim.training.callbacks import BestModel, History, SeedDropout, StopOnNaN
 from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.data import TrainingData
+from crepe_kim.training.near_best import LatestNearBest
 from crepe_kim.training.parts.cnn import CnnPart
 from crepe_kim.training.pipeline import evaluation_dataset, training_dataset
 from crepe_kim.training.progress import Progress, ShowEpochs
@@ -40,6 +41,7 @@ def fit_network(
     checkpoint: Checkpoint | None = None,
     progress: Progress,
     title: str | None = None,
+    prefers_later: bool = False,
 ) -> Outcome:
     """The rate's schedule spans all `epochs`, whichever of them are run now.
 
@@ -77,6 +79,12 @@ def fit_network(
     standard = make_callbacks(
         settings, majority_share=data.majority_share, validated=data.validation is not None
     )
+    if prefers_later and data.validation is not None:
+        rows = len(data.validation.texts)
+        standard = [
+            LatestNearBest(own.monitor, rows) if isinstance(own, BestModel) else own
+            for own in standard
+        ]
     chosen = [SeedDropout(seed), StopOnNaN(), *standard, history, *callbacks]
     last_epoch = last_epoch or epochs
     if checkpoint is not None:

@@ -47,6 +47,7 @@ def train_model(
     # A small file's validation rows are too few to weigh the parts, and too many to spare.
     is_whole_fit = data.held_out_of_training and (last_epoch or epochs) >= epochs
     is_small = is_whole_fit and data.is_small and bool(settings.ngrams)
+    trains_on = is_small or (is_whole_fit and teacher is not None)
 
     with Progress(settings.verbose) as progress:
         labeller, out_of_fold = _labeller(cnn.architecture, settings, data, progress), []
@@ -67,6 +68,7 @@ def train_model(
             callbacks=callbacks,
             checkpoint=checkpoint,
             progress=progress,
+            prefers_later=trains_on,
         )
         cnn.architecture.review(cnn.model, cnn.encoder, data.train.texts)
         model = replace(model, parts=Parts({"cnn": _on_one_device(cnn, model, settings)}))
@@ -77,7 +79,7 @@ def train_model(
         if data.held_out_of_training:
             lessons = data.on_all_rows()
             lessons = labeller.with_taught_rows(lessons, progress) if labeller else lessons
-            if is_small or (is_whole_fit and teacher):
+            if trains_on:
                 _train_on(model.parts.cnn, settings, lessons, epochs, progress)
             progress.begin("Learning from all rows")
             model = with_ngrams(model, settings, lessons)

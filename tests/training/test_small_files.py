@@ -1,7 +1,9 @@
+import keras
 import numpy as np
 import tiny
 
 from crepe_kim.runtime.texts import fingerprints
+from crepe_kim.training.near_best import LatestNearBest
 from crepe_kim.training.rehearsals import folds_of
 from crepe_kim.training.tasks.one_label import OneLabelTask
 
@@ -39,3 +41,15 @@ def test_copies_of_a_text_share_a_fold_and_a_lone_row_is_always_trained_on():
     for train, held in folds:
         assert "alone" in train.texts
         assert not np.isin(fingerprints(held.texts), fingerprints(train.texts)).any()
+
+
+def test_a_lucky_early_epoch_is_not_kept_but_a_clearly_better_one_is():
+    def kept(scores):
+        callback = LatestNearBest("val_accuracy", rows=100)
+        callback.set_model(keras.Sequential())
+        for epoch, score in enumerate(scores):
+            callback.on_epoch_end(epoch, {"val_accuracy": score})
+        return callback.best_epoch
+
+    assert kept([0.9, 0.86, 0.85]) == 2
+    assert kept([0.9, 0.86, 0.82]) == 1  # small steps down do not add up
