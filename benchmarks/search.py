@@ -42,14 +42,14 @@ def main():
     )
     print(f"\n{len(result.trials)} trials. Best: {result.best_params}")
     contenders = {
-        "defaults": (result.trials[0], defaults.fit(*trec.train).assess([trec.test])),
+        "defaults": (result.trials[0], defaults.fit(*trec.train).evaluate(*trec.test)),
         "search": (result.winner, result.test),
     }
     for name, (trial, test) in contenders.items():
-        low, high = test.evaluation.accuracy_interval
+        low, high = test.accuracy_interval
         print(
             f"{name}: the CNN's validation {trial.score:.1%} and test {test.parts['cnn']:.1%}; "
-            f"the whole model's test {test.evaluation.accuracy:.1%} ({low:.1%} to {high:.1%})"
+            f"the whole model's test {test.accuracy:.1%} ({low:.1%} to {high:.1%})"
         )
     tens = [memory.megabytes[start : start + 10] for start in range(0, len(memory.megabytes), 10)]
     medians = [statistics.median(ten) for ten in tens]

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections import Counter
 from dataclasses import asdict, dataclass, field, fields
-from itertools import chain, compress
+from itertools import chain, compress, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -216,7 +216,9 @@ def _class_changes(before: Answers, after: Answers) -> list[ClassChange]:
     )
     changes = []
     for label in sorted({label for label, old, new in cases if old != new}):
-        neither, fixed, broken, both = (cases[label, old, new] for old in (0, 1) for new in (0, 1))
+        neither, fixed, broken, both = (
+            cases[label, old, new] for old, new in product([False, True], repeat=2)
+        )
         rows, found = neither + fixed + broken + both, (both + broken, both + fixed)
         changes.append(ClassChange(str(label), rows, found, fixed, broken))
     return sorted(changes, key=lambda change: -abs(change.fixed - change.broken))

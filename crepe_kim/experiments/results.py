@@ -60,14 +60,14 @@ class CellResult:
     @property
     def accuracy(self) -> float:
         """The mean over seeds and then over folds, in percent like the papers' tables."""
-        return statistics.fmean(map(statistics.fmean, self._by_fold()))
+        return 100 * statistics.fmean(map(statistics.fmean, self._by_fold()))
 
     @property
     def spread(self) -> float | None:
         """The standard deviation between folds, or between the seeds of a single fold."""
         folds = self._by_fold()
         scores = folds[0] if len(folds) == 1 else list(map(statistics.fmean, folds))
-        return statistics.stdev(scores) if len(scores) > 1 else None
+        return 100 * statistics.stdev(scores) if len(scores) > 1 else None
 
     @property
     def published(self) -> float | None:
@@ -130,7 +130,7 @@ class CellResult:
         return paired_p_value(self.answers()[:seeds], other.answers()[:seeds])
 
     def _by_fold(self) -> list[list[float]]:
-        return [[100 * run["accuracy"] for run in runs] for runs in self._runs_by_fold()]
+        return [[run["accuracy"] for run in runs] for runs in self._runs_by_fold()]
 
     def _runs_by_fold(self) -> list[list[dict[str, Any]]]:
         numbers = sorted({run["fold"] for run in self.folds})

@@ -32,7 +32,8 @@ def test_cv_writes_the_rows_of_several_files_with_the_least_likely_label_first(
     last_week = write_csv([("no label yet", ""), *rows])
     this_week = write_csv([("fruit", "=my \x1b[2J cat", "T7")], ("label", "text", "ticket"))
     out = tmp_path / "doubts.jsonl"
-    command = "cv", last_week, this_week, "--folds", 2, "--epochs", 12, *cli.CNN_ONLY
+    wider = [option.replace("filters=4", "filters=32") for option in cli.CNN_ONLY]
+    command = "cv", last_week, this_week, "--folds", 2, "--epochs", 4, *wider
     shown = cli.ok(*command, "--predictions", out).stdout
     first, *others = map(json.loads, out.read_text().splitlines())
     assert list(first) == [

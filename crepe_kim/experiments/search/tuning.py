@@ -169,8 +169,10 @@ def _without_test_texts(
     own: list[str] = []
     if base.teacher is not None and (rows := Rows.read(texts, labels, base)).without_label:
         texts, own = rows.texts, rows.without_label
-        is_table = isinstance(labels, pd.DataFrame | np.ndarray)
-        labels = labels.take(rows.positions, axis=0) if is_table else rows.labels  # type: ignore[attr-defined]
+        if isinstance(labels, pd.DataFrame | np.ndarray):
+            labels = labels.take(rows.positions, axis=0)
+        else:
+            labels = rows.labels
     test_texts = [] if test_data is None else as_texts(test_data[0])
     return with_unlabelled([Fold((texts, labels), (test_texts, []))], own, unlabelled)[0]  # type: ignore[arg-type]
 
