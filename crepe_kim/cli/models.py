@@ -7,7 +7,9 @@ from typing import Annotated
 from typer import Option
 
 from crepe_kim import runtime
+from crepe_kim.cli.large_jobs import for_job, in_tensorflow
 from crepe_kim.runtime.predictor import Predictor
+from crepe_kim.storage import StrPath
 
 NetworkFile = Annotated[
     str | None,
@@ -25,16 +27,17 @@ MinConfidence = Annotated[
 ]
 
 
-def open_model(folder: Path, network: str | None = None) -> Predictor:
-    """The runtime's model, or TensorFlow's where the runtime cannot run it."""
+def open_model(folder: Path, network: str | None = None, file: StrPath | None = None) -> Predictor:
+    """The runtime's model, or TensorFlow's where the runtime cannot run it.
+
+    A model that is to read a `file` leaves a large one to TensorFlow, where that is quicker.
+    """
     register_layers(network)
     try:
-        return runtime.load(folder)
+        model = runtime.load(folder)
     except runtime.NeedsTensorFlow:
-        pass
-    from crepe_kim.formats.saving import read_model
-
-    return read_model(folder)
+        return in_tensorflow(folder)
+    return model if file is None else for_job(model, folder, Path(file))
 
 
 def register_layers(network: str | None) -> None:

@@ -123,7 +123,7 @@ def predict(
             reader = stack.enter_context(open_texts(file, options, trained_on=trained_on))
             chunks, columns = reader.chunks(), reader.reading.columns
             note(reader.reading.describe())
-        model = with_min_confidence(open_model(folder, network), min_confidence)
+        model = with_min_confidence(open_model(folder, network, file), min_confidence)
         answers = Answers(model.task, min(top_k, len(model.classes_)))
 
         write: Callable[..., None] | None = None

@@ -44,5 +44,7 @@ def check_export(format: str, *, has_ngrams: bool, cnn_only: bool) -> None:
 
 def holds_run(folder: Path, identity: dict[str, Any]) -> bool:
     """Whether the folder's model is the finished run of these data and settings."""
-    is_saved = MANIFEST in entries(folder)
-    return is_saved and read_manifest(folder)["run"] == json.loads(json.dumps(identity))
+    recorded = read_manifest(folder)["run"] if MANIFEST in entries(folder) else {}
+    asked = json.loads(json.dumps(identity))
+    # A setting that the saved run does not know was added since, and changes nothing.
+    return bool(recorded) and all(asked.get(name) == was for name, was in recorded.items())

@@ -1,7 +1,8 @@
 """Kim's network in NumPy. Each distinct word is multiplied by the filters once."""
 
 import math
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, repeat
 from typing import Any
 
@@ -14,6 +15,7 @@ from .tasks import sigmoid
 from .tokens import Batch
 
 WINDOWS_AT_ONCE = 512  # so that their scores stay in the processor's cache
+PRODUCTS_KEPT = 2_000_000  # 8 MB, for the commonest words, with which the vocabulary begins
 
 _erf = np.vectorize(math.erf, otypes=[np.float32])
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -58,8 +60,10 @@ class KimNetwork:
         rows = np.concatenate(kernels).reshape(
             self.starts[-1], -1, len(self.channels), self.filters
         )
-        self.pad_products = rows[:, dimension:].sum(axis=(1, 2))
         self.kernels = np.concatenate(list(np.moveaxis(rows[:, :dimension], 2, 0)), axis=1)
+        common = min(PRODUCTS_KEPT // (len(rows) * self.filters) + 1, num_ids)
+        self.common_products = self._multiply(range(common))
+        self.common_products[:, 0] = rows[:, dimension:].sum(axis=(1, 2))  # the pad's
 
         self.activation = ACTIVATIONS[description["activation"]]
         self.is_dipping = description["activation"] in DIPPING
@@ -77,7 +81,8 @@ class KimNetwork:
             highest[rows] = self._extremes(products, padded, np.maximum)
             if lowest is not None:
                 lowest[rows] = self._extremes(products, padded, np.minimum)
-        features = self.activation(highest + self.biases)
+        highest += self.biases
+        features = self.activation(highest)
         if lowest is not None:
             features = np.maximum(features, self.activation(lowest + self.biases))
         scores = features.astype(np.float32, copy=False) @ self.logits_kernel + self.logits_bias
@@ -89,11 +94,16 @@ class KimNetwork:
 
     def _products(self, ids: list[list[int]]) -> tuple[np.ndarray, dict[int, int]]:
         """[kernel rows, distinct ids, filters], and each id's place there. The pad's is 0."""
-        distinct = [0, *set().union(*ids)]
-        vectors = [channel.take(distinct, axis=0) for channel in self.channels]
-        products = np.concatenate(vectors, axis=1) @ self.kernels
-        products[:, 0] = self.pad_products
+        distinct = sorted({0}.union(*ids))
+        common = bisect_left(distinct, self.common_products.shape[1])
+        products = self.common_products.take(distinct[:common], axis=1)
+        if rare := distinct[common:]:
+            products = np.concatenate([products, self._multiply(rare)], axis=1)
         return products, dict(zip(distinct, range(len(distinct)), strict=True))
+
+    def _multiply(self, ids: Sequence[int]) -> np.ndarray:
+        vectors = [channel.take(ids, axis=0) for channel in self.channels]
+        return np.concatenate(vectors, axis=1) @ self.kernels
 
     def _blocks(
         self, ids: list[list[int]], places: dict[int, int]

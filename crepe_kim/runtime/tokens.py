@@ -11,6 +11,7 @@ from .rules import COMPOSE, LOWERCASE, Step, WordRules, replace
 
 # As on the way into TensorFlow, which can take neither.
 UNSAFE = [replace("[\ud800-\udfff]", "\ufffd"), replace("\0", "\x01")]
+STOPS = ".,?!"  # what most often follows a word. No tokeniser keeps one as part of it
 
 
 def compile_steps(steps: list[Step]) -> Callable[[str], str]:
@@ -36,22 +37,33 @@ def _function(step: Step) -> Callable[[str], str]:
 
 
 @cache
-def _compiled(rules: WordRules) -> Callable[[str], str]:
-    return compile_steps(rules.steps())
+def _splitter(rules: WordRules) -> Callable[[str], str]:
+    """From a piece of text to its words, each followed by a space."""
+    run_steps = compile_steps(rules.steps())
+
+    def by_the_rules(piece: str) -> str:
+        return " ".join([*run_steps(piece).split(), ""])
+
+    endings = {stop: by_the_rules(stop) for stop in ("", *STOPS)}
+
+    def split(piece: str) -> str:
+        word = piece.rstrip(STOPS)
+        ending = endings.get(piece[len(word) :])
+        if ending is None or not (word.isascii() and word.isalnum()):  # which no tokeniser splits
+            return by_the_rules(piece)
+        return f"{word.lower() if rules.lowercase else word} {ending}"
+
+    return split
 
 
 class _Pieces(dict[str, str]):
     """What stands between a text's spaces -> its words, each followed by a space."""
 
     def __init__(self, rules: WordRules) -> None:
-        self.lowercase, self.run_steps = rules.lowercase, _compiled(rules)
+        self.split = _splitter(rules)
 
     def __missing__(self, piece: str) -> str:
-        if piece.isascii() and piece.isalnum():  # which no tokeniser splits
-            words = (piece.lower() if self.lowercase else piece) + " "
-        else:
-            words = " ".join([*self.run_steps(piece).split(), ""])
-        self[piece] = words
+        self[piece] = words = self.split(piece)
         return words
 
 

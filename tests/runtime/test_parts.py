@@ -48,6 +48,7 @@ def check(tmp_path):
 )
 def test_kims_network(check, network, words, monkeypatch):
     monkeypatch.setattr(kim, "WINDOWS_AT_ONCE", 40)
+    monkeypatch.setattr(kim, "PRODUCTS_KEPT", 60)  # some words are common, and some rare
     encoder = WordEncoder([*tiny.FILLERS, "cat", "café"], Tokenizer("normalized"), **words)
     model = build_kim_cnn(3, np.zeros((encoder.num_ids, 5)), filters=4, **network)
     network, scores = check("kim", model, encoder)

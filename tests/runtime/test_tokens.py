@@ -20,7 +20,7 @@ TOKENIZERS = [
 ]
 TRICKY = [
     *" '’`_-.,!?\n\t\x00\x85\xa0\xad\u200b\u200d\u0301\u0323\u0345\ud800ſKİıΣσénNtTsSd1猫ーน",
-    *("n't", "'ll", "'VE", "www.", "HTTPS://", "word"),
+    *("n't", "'ll", "'VE", "www", "www.", "HTTPS://", "word"),
 ]
 ASSIGNED = st.characters(exclude_categories=["Cn"])
 TEXTS = st.lists(st.lists(st.sampled_from(TRICKY) | ASSIGNED).map("".join), max_size=8)
