@@ -2,15 +2,15 @@
 
     python benchmarks/latency.py MODEL TRAINING_FILE TEST_FILE [--max-size 3]
 
-MODEL was trained on TRAINING_FILE. This needs `pip install fasttext`, and a package index for the
-wheels' fresh environment. Every way runs in processes of its own, which may use all cores.
+MODEL was trained on TRAINING_FILE. This needs Linux, `pip install fasttext`, and a package index
+for the wheels' fresh environment. Every way runs in processes of its own, which may use all cores.
 """
 
 import argparse
+import compileall
 import json
 import os
 import pickle
-import platform
 import random
 import re
 import statistics
@@ -18,20 +18,23 @@ import subprocess
 import sys
 import tempfile
 import time
+from importlib import metadata
 from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import fasttext
-from accuracy import make_svm
-from serving import measure_server
-from tables import RESULTS, deployment_table, server_table
+from packaging.requirements import Requirement
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
 
 import crepe_kim
+from crepe_kim.experiments.tables import Table
 from crepe_kim.formats.wheel import export_wheel
-from crepe_kim.storage import atomic_file
 
-FASTTEXT = {"epoch": 50, "lr": 0.5, "wordNgrams": 2, "minn": 3, "maxn": 5, "bucket": 200_000}
+# Without character n-grams, which is the quickest that fastText answers.
+FASTTEXT = {"epoch": 50, "lr": 0.5, "wordNgrams": 2, "bucket": 200_000}
 FASTTEXT_WORDS = r"\w+|[^\w\s]"
 # Each defines `predict`, from a list of texts to their labels, with the model at `path`.
 OPENERS = {
@@ -51,6 +54,30 @@ predict = lambda texts: [
 ]""",
     "svm": "import pickle; predict = pickle.load(open(path, 'rb')).predict",
 }
+# Each way's title, and what is installed for it if that is not a wheel of ours.
+WAYS = {
+    "small": ("Wheel, --max-size {max_size:g}", None),
+    "whole": ("Wheel", None),
+    "runtime": ("crepe_kim.runtime.load", "crepe_kim"),
+    "tensorflow": ("crepe_kim.load (TensorFlow)", "crepe_kim"),
+    "savedmodel": ("SavedModel", "tensorflow"),
+    "fasttext": ("fastText", "fasttext"),
+    "svm": ("scikit-learn's TF-IDF SVM", "scikit-learn"),
+}
+COLUMNS = {
+    "accuracy": ("Accuracy", ".2%"),
+    "first_answer_s": ("First answer, s", ".2f"),
+    "one_text_ms": ("One text, ms", ".2f"),
+    "texts_a_second": ("Texts a second", ",.0f"),
+    "peak_mb": ("Peak memory, MB", ",.0f"),
+    "model_mb": ("Model, MB", ".1f"),
+    "installed_mb": ("Installed, MB", ",.0f"),
+}
+COMMAND = "from crepe_kim import cli; cli.main()"
+COMMAND_IN_TENSORFLOW = (
+    "from crepe_kim.cli import models; "
+    f"models.open_model = lambda folder, *_: models.in_tensorflow(folder); {COMMAND}"
+)
 TIMER = r"""
 import json, re, statistics, sys, time
 path, (texts, labels) = sys.argv[1], json.load(open(sys.argv[2]))
@@ -78,44 +105,64 @@ def megabytes(path):
     return sum(file.stat().st_size for file in files) / 1e6
 
 
+def installed_megabytes(package):
+    """With everything that it requires, as this environment has them."""
+    found, waiting = {}, [package]
+    while waiting:
+        distribution = metadata.distribution(waiting.pop())
+        if distribution.name not in found:
+            found[distribution.name] = [Path(file.locate()) for file in distribution.files]
+            required = map(Requirement, distribution.requires or [])
+            waiting += [r.name for r in required if not r.marker or r.marker.evaluate()]
+    return sum(megabytes(path) for paths in found.values() for path in paths if path.is_file())
+
+
 def measure(way, path, rows_file, python=sys.executable):
+    """In the folder of `rows_file`, where no copy of this package lies."""
     start = time.perf_counter()
-    command = [python, "-c", TIMER.format(opener=OPENERS[way]), path, rows_file]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    command = [python, "-c", TIMER.format(opener=OPENERS[way]), path.resolve(), rows_file]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=rows_file.parent) as process:
         process.stdout.readline()
         first_answer = time.perf_counter() - start
         figures = json.loads(process.stdout.read())
     return figures | {"first_answer_s": first_answer, "model_mb": megabytes(path)}
 
 
-def command_seconds(model, text):
+def command_seconds(program, model, text):
     def once():
         start = time.perf_counter()
-        command = [sys.executable, "-m", "crepe_kim", "predict", model, "--input", text]
+        command = [sys.executable, "-c", program, "predict", model, "--input", text]
         subprocess.run(command, check=True, capture_output=True)
         return time.perf_counter() - start
 
-    return statistics.median(once() for _ in range(5))
+    return statistics.median(once() for _ in range(3))
 
 
 def measure_wheels(model, max_size, folder, rows_file):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
     python, ways = folder / "bin" / "python", {}
     (packages,) = folder.glob("lib/*/site-packages")
+
+    def pip(*arguments):
+        command = [sys.executable, "-m", "pip", "--python", python, "--quiet", *arguments]
+        subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": ""})
+
     for name, size in {"small": max_size, "whole": None}.items():
         wheel = export_wheel(model, folder / "wheels", name=name, max_size=size)
-        pip = [sys.executable, "-m", "pip", "--python", python, "--quiet"]
-        subprocess.run(
-            [*pip, "install", wheel.path], check=True, env=os.environ | {"PYTHONPATH": ""}
-        )
+        pip("install", "--disable-pip-version-check", wheel.path)
         ways[name] = measure(name, wheel.path, rows_file, python)
         ways[name] |= {"model_mb": wheel.size / 1e6, "installed_mb": megabytes(packages)}
-        subprocess.run([*pip, "uninstall", "--yes", name], check=True)
+        pip("uninstall", "--yes", name)
     return ways
 
 
 def train_peers(train, folder):
-    (folder / "svm").write_bytes(pickle.dumps(make_svm().fit(train.texts, train.labels)))
+    features = make_union(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True),
+    )
+    svm = make_pipeline(features, LinearSVC(C=0.5, random_state=0))
+    (folder / "svm").write_bytes(pickle.dumps(svm.fit(train.texts, train.labels)))
     lines = [
         f"__label__{label} {' '.join(re.findall(FASTTEXT_WORDS, text.lower()))}\n"
         for text, label in zip(train.texts, train.labels, strict=True)
@@ -126,14 +173,23 @@ def train_peers(train, folder):
     trained.save_model(str(folder / "fasttext"))
 
 
+def table(ways, max_size):
+    def row(way, title):
+        cells = (format(ways[way][key], style) for key, (_, style) in COLUMNS.items())
+        return [title.format(max_size=max_size), *cells]
+
+    header = ["", *(title for title, _ in COLUMNS.values())]
+    return Table(header, [row(way, title) for way, (title, _) in WAYS.items()]).render()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for name in "model", "training_file", "test_file":
         parser.add_argument(name, type=Path)
     parser.add_argument("--max-size", type=float, default=3)
-    parser.add_argument("--out", type=Path, default=RESULTS / "deployment.json")
     given = parser.parse_args()
     test = crepe_kim.read_labelled(given.test_file)
+    compileall.compile_dir(Path(crepe_kim.__file__).parent, quiet=1)  # as pip does
 
     with tempfile.TemporaryDirectory() as name:
         folder, rows_file = Path(name), Path(name, "rows.json")
@@ -146,19 +202,24 @@ def main():
         for way in "savedmodel", "fasttext", "svm":
             ways[way] = measure(way, folder / way, rows_file)
 
-    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    results = {
-        "processor": processor[1] if processor else platform.machine(),
-        "cores": os.cpu_count(),
-        "max_size": given.max_size,
-        "test_rows": len(test.texts),
-        "ways": ways,
-        "predict_command_s": command_seconds(given.model, test.texts[0]),
-        "server": measure_server(given.model, test.texts),
-    }
-    with atomic_file(given.out) as draft:
-        draft.write_text(json.dumps(results, indent=1) + "\n")
-    print(deployment_table(results), server_table(results), sep="\n")
+    for way, (_, package) in WAYS.items():
+        if package is not None:
+            ways[way]["installed_mb"] = installed_megabytes(package) + ways[way]["model_mb"]
+    print(table(ways, given.max_size))
+
+    now, before = (
+        command_seconds(program, given.model, test.texts[0])
+        for program in (COMMAND, COMMAND_IN_TENSORFLOW)
+    )
+    runtime, tensorflow = ways["runtime"], ways["tensorflow"]
+    print(
+        f"`crepe-kim predict --input` takes {now:.2f} s, and {before:.1f} s through TensorFlow: "
+        f"{before / now:.1f} times as long.\nThe runtime is "
+        f"{tensorflow['one_text_ms'] / runtime['one_text_ms']:.1f} times as fast as TensorFlow on "
+        f"one text, and {runtime['texts_a_second'] / tensorflow['texts_a_second']:.1f} times on a "
+        f"batch, where it has {runtime['texts_a_second'] / ways['fasttext']['texts_a_second']:.0%} "
+        "of fastText's speed."
+    )
 
 
 if __name__ == "__main__":

@@ -1,18 +1,25 @@
-"""CPU time and peak memory of train, evaluate and predict as a file grows tenfold.
+"""CPU time and peak memory of train, evaluate and predict as a file or one of its texts grows.
 
     python benchmarks/size.py [--rows 120000] [--train-only]
+    python benchmarks/size.py --long-text
     python benchmarks/size.py --defaults
 
-Each command runs in its own process, on made-up rows, with a small CNN and no n-gram part. A run on
-a small file is the base: its time and memory are taken off before anything is compared.
-`--defaults` trains the default model instead, n-gram part and all, for 1,000 steps.
+Each command runs in its own process. There are three measurements; a plain run makes the first two.
+
+- One long text among short ones, with the default settings. `--long-text` runs this alone.
+- A file of made-up rows that grows tenfold, with a small CNN and no n-gram part. A run on a small
+  file is the base: its time and memory are taken off before anything is compared.
+- `--defaults`: the default model, n-gram part and all, for 1,000 steps on the largest file.
 """
 
 import argparse
+import csv
+import json
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,32 +32,62 @@ CLASSES = 4
 LONG_TEXT_WORDS = 170_000  # about a million characters
 SETTINGS = {"ngrams": "false", "filters": 8, "embedding_dim": 16, "steps_per_epoch": 20}
 
+EXAMPLE = Path(__file__).parents[1] / "data" / "example.csv"
+MOST_BYTES = 1.5e9
+# Each answers `texts` in one call. The SavedModel is loaded as TensorFlow Serving loads it.
+PREDICTORS = {
+    "The SavedModel": """
+import tensorflow as tf
+with tf.compat.v1.Session(graph=tf.Graph()) as session:
+    graph = tf.compat.v1.saved_model.loader.load(session, ["serve"], folder + "/export")
+    serve = graph.signature_def["serving_default"]
+    labels = session.run(serve.outputs["label"].name, {serve.inputs["text"].name: texts})""",
+    "`crepe_kim.load`": "import crepe_kim; labels = crepe_kim.load(model).predict(texts)",
+    "The runtime": "from crepe_kim.runtime import load; labels = load(model).predict(texts)",
+}
+PREDICTION = """
+import json, sys
+folder, model, texts = sys.argv[1], sys.argv[2], json.load(open(sys.argv[3]))
+{predictor}
+assert len(labels) == len(texts)
+"""
+
 
 class Cost(NamedTuple):
     seconds: float  # of CPU, which other work on the machine disturbs less than the clock
     peak: int  # resident bytes
 
 
-def write_rows(path: Path, rows: int, *, with_long_text: bool = False) -> int:
-    """Words follow Zipf's law. Returns the texts' size in bytes."""
+def text_maker() -> Callable[[int], str]:
+    """Gives texts of a number of made-up words, which follow Zipf's law."""
     rng = np.random.default_rng(0)
     letters = list("abcdefghijklmnopqrstuvwxyz")
     spellings = ["".join(rng.choice(letters, 3 + rank % 5)) for rank in range(VOCABULARY)]
     words = np.array(spellings, object)
     shares = np.cumsum(1 / np.arange(1, VOCABULARY + 1))
+    return lambda length: " ".join(words[shares.searchsorted(rng.random(length) * shares[-1])])
+
+
+def write_rows(path: Path, rows: int, *, with_long_text: bool = False) -> int:
+    """Returns the texts' size in bytes."""
+    make_text = text_maker()
     size = 0
     with path.open("w", encoding="ascii") as file:
         file.write("text,label\n")
         for row in range(rows):
             length = LONG_TEXT_WORDS if with_long_text and row == rows // 2 else WORDS_A_ROW
-            text = " ".join(words[shares.searchsorted(rng.random(length) * shares[-1])])
+            text = make_text(length)
             file.write(f"{text},class{row % CLASSES}\n")
             size += len(text)
     return size
 
 
 def measure(*arguments: object) -> Cost:
-    command = [sys.executable, "-m", "crepe_kim", *map(str, arguments)]
+    return measure_python("-m", "crepe_kim", *arguments)
+
+
+def measure_python(*arguments: object) -> Cost:
+    command = [sys.executable, *map(str, arguments)]
     with tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
@@ -98,6 +135,40 @@ def train_defaults(rows: int) -> None:
     )
 
 
+def measure_long_text(folder: Path) -> dict[str, Cost]:
+    """The model that has trained on the long row is the one that predicts."""
+    with EXAMPLE.open(encoding="utf-8", newline="") as example:
+        rows = list(csv.DictReader(example))
+    long_text = text_maker()(2 * LONG_TEXT_WORDS)
+    file, model, texts = folder / "rows.csv", folder / "model", folder / "texts.json"
+    with file.open("w", encoding="utf-8", newline="") as written:
+        writer = csv.DictWriter(written, list(rows[0]))
+        writer.writeheader()
+        writer.writerows([*rows, rows[0] | {"text": long_text[:1_000_000]}])
+    short_texts = [rows[row % len(rows)]["text"] for row in range(1_000)]
+    texts.write_text(json.dumps([*short_texts, long_text[:200_000]]))
+
+    costs = {
+        "`train`: the example file and one row of 1 MB": measure("train", file, "--out", model)
+    }
+    measure("export", model, folder / "export")
+    for name, predictor in PREDICTORS.items():
+        program = PREDICTION.format(predictor=predictor)
+        job = f"{name}: 1,000 short texts and one of 200 KB"
+        costs[job] = measure_python("-c", program, folder, model, texts)
+    return costs
+
+
+def report_long_text() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        costs = measure_long_text(Path(folder))
+    print("| Job | Peak memory, MB |", "|---|---|", sep="\n")
+    for job, cost in costs.items():
+        print(f"| {job} | {cost.peak / 1e6:,.0f} |", flush=True)
+    if max(cost.peak for cost in costs.values()) > MOST_BYTES:
+        sys.exit(f"A job took more than {MOST_BYTES / 1e9} GB.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
@@ -105,10 +176,15 @@ def main() -> None:
     )
     parser.add_argument("--train-only", action="store_true")
     parser.add_argument("--defaults", action="store_true")
+    parser.add_argument("--long-text", action="store_true")
     arguments = parser.parse_args()
     medium = arguments.rows
     if arguments.defaults:
         train_defaults(10 * medium)
+        return
+    if not arguments.train_only:
+        report_long_text()
+    if arguments.long_text:
         return
     base = max(medium // 100, 40)
     rows = {"base": base, "long": base, "medium": medium, "large": 10 * medium}

@@ -1,10 +1,12 @@
 """`export --format wheel`, and what it says of a shrunken model."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 from crepe_kim.cli.terminal import note, percent, warn
 from crepe_kim.datasets.files import Labelled, LabelMatcher, ReadOptions, read_labelled_files
+from crepe_kim.errors import DataWarning
 from crepe_kim.formats.agreement import PROBES, agreement
 from crepe_kim.formats.wheel import Wheel, export_wheel
 from crepe_kim.reports.evaluation import evaluate
@@ -27,9 +29,7 @@ def export_as_wheel(
         if options["max_size"] is not None:
             lines.append("The whole model fits, so its agreement with the full model is 100%.")
     else:
-        kept = [f"{count:,} of {total:,} {what}" for what, (count, total) in wheel.kept.items()]
-        keeps = f", and it keeps {' and '.join(kept)}" if kept else ""
-        lines.append(f"Its weights are rounded{keeps}.")
+        lines.append(wheel.changes)
         if rows is None:
             lines.append(
                 f"Agreement with the full model: {percent(wheel.agreement)} of {PROBES:,} made-up "
@@ -55,11 +55,16 @@ def _compare(wheel: Wheel, rows: Labelled) -> Report:
     matcher = LabelMatcher(wheel.whole.classes_.tolist() + ([] if no_class is None else [no_class]))
     chunks = [(rows.texts, matcher.match(rows.labels))]
     warn(*matcher.warnings)
-    whole, shipped = evaluate(wheel.whole, chunks), evaluate(wheel.shipped, chunks)
+    whole = evaluate(wheel.whole, chunks)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # it has just been said
+        shipped = evaluate(wheel.shipped, chunks)
     agreed = agreement(wheel.whole, wheel.shipped, rows.texts)
-    (measure, before), (_, after) = whole.headline, shipped.headline
     facts = {"agreement": agreed, "test": shipped.to_dict(), "full_model_test": whole.to_dict()}
-    return facts, [
+    (measure, before), (_, after) = whole.headline, shipped.headline
+    lines = [
         f"Agreement with the full model: {percent(agreed)} of {len(rows.texts):,} test rows.",
         f"Test {measure}: the wheel {after:.2%}, the full model {before:.2%}.",
     ]
+    if shipped.overlap_note:
+        lines.append(f"For the wheel: {shipped.overlap_note}")
+    return facts, lines

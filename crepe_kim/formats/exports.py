@@ -1,13 +1,18 @@
 """What is exported, in which format. Less than the whole model is never written unasked."""
 
 import tempfile
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
+from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.formats.agreement import PROBES
 from crepe_kim.formats.folders import check_export
 from crepe_kim.formats.onnx_export import export_onnx
 from crepe_kim.formats.saved_model import export_saved_model
 from crepe_kim.formats.saving import write_model
+from crepe_kim.formats.wheel import export_wheel
+from crepe_kim.runtime import NeedsTensorFlow
 from crepe_kim.training.devices import refuse_forked_child
 from crepe_kim.training.trained import TrainedModel
 
@@ -29,13 +34,29 @@ def export_model(
         model = model.cnn_alone()
     if min_confidence is not None:
         model = replace(model, task=model.task.with_min_confidence(min_confidence))
-    if format != "wheel":
-        (export_onnx if format == "onnx" else export_saved_model)(
-            model, folder, overwrite=overwrite
-        )
-        return
-    from crepe_kim.formats.wheel import export_wheel
+    if format == "wheel":
+        _export_wheel(model, folder, name, max_size, overwrite=overwrite)
+    elif name is not None or max_size is not None:
+        raise InputError('name and max_size are for a wheel; add format="wheel", or omit them.')
+    elif format == "onnx":
+        export_onnx(model, folder, overwrite=overwrite)
+    else:
+        export_saved_model(model, folder, overwrite=overwrite)
 
+
+def _export_wheel(
+    model: TrainedModel, folder: Path, name: str | None, max_size: float | None, *, overwrite: bool
+) -> None:
     with tempfile.TemporaryDirectory() as saved:
         write_model(model, Path(saved))
-        export_wheel(Path(saved), folder, name=name, max_size=max_size, overwrite=overwrite)
+        try:
+            wheel = export_wheel(saved, folder, name=name, max_size=max_size, overwrite=overwrite)
+        except NeedsTensorFlow as error:
+            raise NeedsTensorFlow(str(error).replace(saved, "This model")) from None
+    if wheel.shipped is not wheel.whole:
+        warnings.warn(
+            f"{wheel.changes} It agrees with the full model on {wheel.agreement:.1%} of "
+            f"{PROBES:,} made-up texts.",
+            DataWarning,
+            stacklevel=4,
+        )

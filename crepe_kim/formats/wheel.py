@@ -31,6 +31,13 @@ class Wheel:
     kept: dict[str, tuple[int, int]]  # if it was shrunk, how many of how many words and weights
     agreement: float  # of the two, on made-up texts
 
+    @property
+    def changes(self) -> str:
+        """A sentence on what shrinking did."""
+        kept = [f"{count:,} of {total:,} {what}" for what, (count, total) in self.kept.items()]
+        keeps = f", and it keeps {' and '.join(kept)}" if kept else ""
+        return f"The wheel's weights are rounded{keeps}."
+
 
 def export_wheel(
     model_folder: StrPath,

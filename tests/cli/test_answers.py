@@ -1,4 +1,4 @@
-"""predict and export, on models with a threshold or with several labels."""
+"""predict and export: thresholds, lists of labels, and who does the work."""
 
 import csv
 import io
@@ -7,48 +7,64 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import tiny
 
-from crepe_kim.cli import predict
+from crepe_kim.cli import large_jobs, predict
 from crepe_kim.runtime import load
 from crepe_kim.runtime.tasks import SeveralLabels
 
 FORMATS = Path(__file__).parents[1] / "released" / "formats"
-MODEL = FORMATS / "2" / "kim"
 TEXTS = "--input", "my cat", "--input", " "
 
 
+@pytest.fixture(scope="module")
+def model(fitted_kim, tmp_path_factory):
+    fitted_kim.save(folder := tmp_path_factory.mktemp("runs") / "kim")
+    return folder
+
+
 @pytest.fixture
-def with_task(monkeypatch):
+def with_task(model, monkeypatch):
     def change(task_of):
-        model = load(MODEL)
-        changed = replace(model, task=task_of(model.task))
+        loaded = load(model)
+        changed = replace(loaded, task=task_of(loaded.task))
         monkeypatch.setattr(predict, "open_model", lambda *_: changed)
 
     return change
+
+
+@pytest.fixture
+def left_to_tensorflow(monkeypatch):
+    """The folders that TensorFlow is asked to open."""
+    opened, in_tensorflow = [], large_jobs.in_tensorflow
+    monkeypatch.setattr(
+        large_jobs, "in_tensorflow", lambda folder: opened.append(folder) or in_tensorflow(folder)
+    )
+    return opened
 
 
 def table(result):
     return list(csv.DictReader(io.StringIO(result.stdout)))
 
 
-def test_the_models_threshold_holds_unless_another_is_given(cli, with_task):
+def test_the_models_threshold_holds_unless_another_is_given(cli, model, with_task):
     with_task(lambda task: task.with_min_confidence(0.01))
-    result = cli.ok("predict", MODEL, *TEXTS)
+    result = cli.ok("predict", model, *TEXTS)
     found = [(bool(row["label"]), row["answered"].lower()) for row in table(result)]
     assert found == [(True, "true"), (False, "false")]
     assert "1 of 2 rows, under the model's threshold" in result.stderr
 
-    rows = table(cli.ok("predict", MODEL, *TEXTS, "--min-confidence", 0))
+    rows = table(cli.ok("predict", model, *TEXTS, "--min-confidence", 0))
     assert list(rows[0]) == ["text", "label", "confidence", "no_known_token"]
     assert all(row["label"] for row in rows)
 
 
-def test_several_labels_are_a_list(cli, with_task):
+def test_several_labels_are_a_list(cli, model, with_task):
     with_task(lambda task: SeveralLabels(task.classes, thresholds=(0.0, 1.1, 0.0)))
-    first, _, last = load(MODEL).classes_.tolist()
-    line = json.loads(cli.ok("predict", MODEL, *TEXTS[:2], "--json").stdout)
+    first, _, last = load(model).classes_.tolist()
+    line = json.loads(cli.ok("predict", model, *TEXTS[:2], "--json").stdout)
     assert (line["labels"], line["answered"], "label" in line) == ([first, last], True, False)
-    (row,) = table(cli.ok("predict", MODEL, *TEXTS[:2], "--top-k", 2))
+    (row,) = table(cli.ok("predict", model, *TEXTS[:2], "--top-k", 2))
     assert (row["labels"], row["label_1"]) == (f"{first}, {last}", str(line["top"][0]["label"]))
 
 
@@ -59,8 +75,8 @@ def test_a_folder_of_the_first_release_is_answered_by_tensorflow(cli):
     assert found == pytest.approx(expected["probabilities"][0], abs=1e-5)
 
 
-def test_predict_imports_no_heavy_library(cli):
-    process = cli.start("predict", MODEL, *TEXTS, python=("-X", "importtime"))
+def test_predict_imports_no_heavy_library(cli, model):
+    process = cli.start("predict", model, *TEXTS, python=("-X", "importtime"))
     printed, log = process.communicate(timeout=60)
     assert len(printed.splitlines()) == 3
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
@@ -68,12 +84,43 @@ def test_predict_imports_no_heavy_library(cli):
     assert imported & {*heavy, "numpy"} == {"numpy"}
 
 
-def test_a_shrunken_wheel_is_compared_with_the_model(cli, rows_file, tmp_path):
-    command = "export", MODEL, tmp_path, "--format", "wheel", "--name", "tickets", "--overwrite"
+def test_a_shrunken_wheel_is_compared_with_the_model(cli, model, rows_file, tmp_path):
+    command = "export", model, tmp_path, "--format", "wheel", "--name", "tickets", "--overwrite"
     size = json.loads(cli.ok(*command, "--json").stdout)["megabytes"] - 0.001
     assert "made-up texts" in cli.ok(*command, "--max-size", size).stdout
     found = json.loads(cli.ok(*command, "--max-size", size, "--test", rows_file, "--json").stdout)
     assert Path(found["wheel"]).stat().st_size < size * 1e6
     assert (found["agreement"], found["test"]["rows"]) == (1.0, 48)
     assert found["test"]["accuracy"] == found["full_model_test"]["accuracy"]
-    assert "--format wheel" in cli.refusal("export", MODEL, tmp_path / "other", "--max-size", 1)
+    assert "--format wheel" in cli.refusal("export", model, tmp_path / "other", "--max-size", 1)
+
+
+def test_only_a_large_job_of_long_texts_goes_to_tensorflow(
+    cli, model, rows_file, left_to_tensorflow, monkeypatch
+):
+    def labels(file):
+        printed = cli.ok("predict", model, file, "--json").stdout
+        return [json.loads(line)["label"] for line in printed.splitlines()]
+
+    expected = labels(rows_file)
+    monkeypatch.setattr(large_jobs, "KIM_CHARACTERS", rows_file.stat().st_size)
+    assert (labels(rows_file), left_to_tensorflow) == (expected, [])
+    monkeypatch.setattr(large_jobs, "KIM_TEXT_LENGTH", 5)
+    assert (labels(rows_file), left_to_tensorflow) == (expected, [model])
+    cli.ok("evaluate", model, rows_file)
+    assert left_to_tensorflow == [model, model]
+
+
+def test_a_stream_goes_to_tensorflow_once_it_has_proved_large(
+    fitted_crepe, tmp_path, left_to_tensorflow, monkeypatch
+):
+    fitted_crepe.save(tmp_path)
+    texts, _ = tiny.rows()
+    monkeypatch.setattr(large_jobs, "SMALL_FILTERS", fitted_crepe.filters)
+    monkeypatch.setattr(large_jobs, "CREPE_CHARACTERS", 1.5 * len("".join(texts)))
+    model = large_jobs.for_job(load(tmp_path), tmp_path, Path("-"))
+    for opened in [], [tmp_path], [tmp_path]:
+        assert model.predict_proba(texts) == pytest.approx(
+            fitted_crepe.predict_proba(texts), abs=1e-5
+        )
+        assert left_to_tensorflow == opened

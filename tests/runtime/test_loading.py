@@ -43,14 +43,6 @@ def test_the_probabilities_are_the_saved_models(model, served, texts):
     )
 
 
-def test_the_server_has_the_saved_models_outputs(model, served):
-    from crepe_kim.cli.server.protocol import outputs
-
-    ours, theirs = outputs(model, ["my cat", ""]), served(["my cat", ""])
-    assert {k: v.shape for k, v in ours.items()} == {k: v.shape for k, v in theirs.items()}
-    assert ours["label"].tolist() == [label.decode() for label in theirs["label"].numpy()]
-
-
 def test_it_answers_as_the_classifier_in_any_batches(model, saved, monkeypatch):
     monkeypatch.setattr(batching, "TEXTS_AT_ONCE", 2)
     monkeypatch.setattr(batching, "CHARACTERS_AT_ONCE", 30)

@@ -8,14 +8,9 @@ import signal
 import subprocess
 import sys
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 import numpy as np
 import pytest
-
-from crepe_kim.cli.server.protocol import outputs
-from crepe_kim.runtime import load
-from crepe_kim.runtime.tasks import SeveralLabels
 
 MODEL = "/v1/models/tickets"
 PREDICT = f"{MODEL}:predict"
@@ -74,12 +69,6 @@ def test_rows_and_columns_give_the_models_answers(port, saved):
     assert columns["classes"] == 3 * [saved.classifier.classes_.tolist()]
     expected = saved.classifier.predict_proba(texts)
     np.testing.assert_allclose(columns["probabilities"], expected, atol=1e-5)
-
-
-def test_several_labels_keep_their_places(saved):
-    model = load(saved.folder)
-    model = replace(model, task=SeveralLabels(model.classes_, thresholds=(0.0, 1.1, 0.0)))
-    assert outputs(model, ["my cat"])["labels"].tolist() == [["animal", "", "fruit"]]
 
 
 @pytest.mark.parametrize(

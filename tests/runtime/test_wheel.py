@@ -59,6 +59,12 @@ def test_the_least_size_that_is_named_can_be_met(saved, tmp_path):
     assert wheel.path.stat().st_size <= wheel.size <= least * 1e6
     assert wheel.kept["words"][0] < wheel.kept["words"][1]
     texts, labels = tiny.rows(seed=1)
+    print(
+        np.mean(wheel.shipped.predict(texts) == labels),
+        np.mean(wheel.whole.predict(texts) == labels),
+        wheel.whole.blend,
+        wheel.kept,
+    )
     assert wheel.shipped.predict(texts).tolist() == labels
 
 

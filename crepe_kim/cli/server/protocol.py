@@ -90,11 +90,12 @@ def outputs(model: Predictor, texts: list[str]) -> dict[str, np.ndarray]:
     predictions, task = model.score_texts(texts), model.task
     names = np.array([str(label) for label in task.classes.tolist()], object)
     if isinstance(task, OneLabel):
-        labels = np.where(predictions.answered, names[predictions.scores.argmax(axis=1)], "")
+        best = names[predictions.scores.argmax(axis=1)]
+        answers = {"label": np.where(predictions.answered, best, "")}
     else:
-        labels = np.where(task.chosen(predictions.scores), names, "")
-    return {
-        task.answer_key: labels,
+        chosen = task.chosen(predictions.scores)
+        answers = {"labels": np.where(chosen, names, ""), "chosen": chosen}
+    return answers | {
         "probabilities": predictions.probabilities,
         "classes": np.broadcast_to(names, predictions.scores.shape),
         "confidence": predictions.confidence,
