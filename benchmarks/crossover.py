@@ -66,7 +66,7 @@ def main():
         "Characters a text",
         "NumPy, s a MB",
         "TensorFlow, s a MB",
-        "Repaid from, MB",
+        "Repaid at, MB",
     ]
     print(Table(header, rows).render(), end="")
 

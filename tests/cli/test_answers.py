@@ -84,17 +84,6 @@ def test_predict_imports_no_heavy_library(cli, model):
     assert imported & {*heavy, "numpy"} == {"numpy"}
 
 
-def test_a_shrunken_wheel_is_compared_with_the_model(cli, model, rows_file, tmp_path):
-    command = "export", model, tmp_path, "--format", "wheel", "--name", "tickets", "--overwrite"
-    size = json.loads(cli.ok(*command, "--json").stdout)["megabytes"] - 0.001
-    assert "made-up texts" in cli.ok(*command, "--max-size", size).stdout
-    found = json.loads(cli.ok(*command, "--max-size", size, "--test", rows_file, "--json").stdout)
-    assert Path(found["wheel"]).stat().st_size < size * 1e6
-    assert (found["agreement"], found["test"]["rows"]) == (1.0, 48)
-    assert found["test"]["accuracy"] == found["full_model_test"]["accuracy"]
-    assert "--format wheel" in cli.refusal("export", model, tmp_path / "other", "--max-size", 1)
-
-
 def test_only_a_large_job_of_long_texts_goes_to_tensorflow(
     cli, model, rows_file, left_to_tensorflow, monkeypatch
 ):

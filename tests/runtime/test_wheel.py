@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny
+from typer.testing import CliRunner
 
-from crepe_kim import InputError
+from crepe_kim import DataWarning, InputError
+from crepe_kim.cli import app
 from crepe_kim.formats.shrinking import Plan, shrink
 from crepe_kim.formats.wheel import export_wheel
 from crepe_kim.runtime.loading import read_contents
@@ -58,14 +60,33 @@ def test_the_least_size_that_is_named_can_be_met(saved, tmp_path):
     wheel = export_wheel(saved.folder, tmp_path, name="tickets", max_size=least)
     assert wheel.path.stat().st_size <= wheel.size <= least * 1e6
     assert wheel.kept["words"][0] < wheel.kept["words"][1]
+    texts, _ = tiny.rows(seed=1)
+    assert wheel.shipped.predict(texts).tolist() == wheel.whole.predict(texts).tolist()
+
+
+def test_the_command_says_how_much_shrinking_changed(saved, tmp_path):
+    def export(*options):
+        given = [saved.folder, tmp_path, "--name=tickets", "--max-size=0.2", "--overwrite", *options]
+        return CliRunner().invoke(app, ["export", *map(str, given)], catch_exceptions=False)
+
+    assert "--format wheel" in export().stderr
+    assert "made-up texts" in export("--format=wheel").stdout
     texts, labels = tiny.rows(seed=1)
-    print(
-        np.mean(wheel.shipped.predict(texts) == labels),
-        np.mean(wheel.whole.predict(texts) == labels),
-        wheel.whole.blend,
-        wheel.kept,
+    (rows := tmp_path / "rows.csv").write_text(
+        "\n".join(map(",".join, [("text", "label"), *zip(texts, labels, strict=True)]))
     )
-    assert wheel.shipped.predict(texts).tolist() == labels
+    found = json.loads(export("--format=wheel", "--test", rows, "--json").stdout)
+    assert Path(found["wheel"]).stat().st_size < 0.2e6
+    assert (found["agreement"], found["test"]["rows"]) == (1.0, 48)
+    assert found["test"]["accuracy"] == pytest.approx(np.mean(saved.classifier.predict(texts) == labels))
+
+
+def test_python_says_so_too(saved, tmp_path):
+    with pytest.warns(DataWarning, match=r"keeps [\d,]+ of 6,021 words .* agrees") as said:
+        saved.classifier.export(tmp_path, format="wheel", name="tickets", max_size=0.15)
+    assert said[0].filename == __file__
+    with pytest.raises(InputError, match="for a wheel"):
+        saved.classifier.export(tmp_path / "other", max_size=0.15)
 
 
 def test_rounding_moves_no_weight_by_more_than_half_a_step(saved):
