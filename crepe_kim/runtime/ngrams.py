@@ -60,7 +60,7 @@ class NgramPart:
         spaced = batch.spaced(self.rules)
         scores = np.empty((len(spaced), len(self.bias)), np.float32)
         for start, end in spans(spaced, CHARACTERS_AT_ONCE):
-            runs = _ngrams(spaced[start:end])
+            runs = ngram_keys(spaced[start:end])
             # Together is quicker, but a long text needs less memory order by order.
             is_long = len(spaced[end - 1]) > CHARACTERS_AT_ONCE
             found = _joined(map(self._known, runs)) if is_long else self._known(_joined(runs))
@@ -99,13 +99,13 @@ class NgramPart:
         """An n-gram's term is shared among its occurrences, and goes to the words they touch."""
         yield Term((), self.bias @ contrast, "ngrams")
         (spaced,) = batch.spaced(self.rules)
-        keys, rows = _joined(_ngrams([spaced]))
+        keys, rows = _joined(ngram_keys([spaced]))
         known, found = self.index.find(keys)
         features, values, _ = self._weigh(found, rows.take(known), 1)
         _, places, counts = np.unique(found, return_inverse=True, return_counts=True)
         shares = (values * (self.kernel[features] @ contrast) / counts)[places]
 
-        # In the order of `_ngrams`. A space belongs to the word before it.
+        # In the order of `ngram_keys`. A space belongs to the word before it.
         words = np.arange(spaced.count(" ") - 1)
         owners = np.cumsum(code_points(" " + spaced[:-1]) == ord(" ")) - 2
         touched = [(words, words[order - 1 :]) for order in WORD_ORDERS]
@@ -131,7 +131,7 @@ def _joined(runs: Iterable[Run]) -> Run:
     return np.concatenate(values), np.concatenate(rows)
 
 
-def _ngrams(spaced: list[str]) -> Iterator[Run]:
+def ngram_keys(spaced: list[str]) -> Iterator[Run]:
     """For each order, every occurrence's key and row. One across two texts has the key -1."""
     codes = code_points("".join(spaced)).astype(np.int64)
     rows = np.arange(len(spaced), dtype=np.int32).repeat([len(text) for text in spaced])

@@ -12,7 +12,8 @@ import scipy.sparse
 import tensorflow as tf
 
 from crepe_kim.errors import require_choice
-from crepe_kim.runtime.rules import MODULUS
+from crepe_kim.runtime.ngrams import ngram_keys
+from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.ngrams import WORD_HASHES, Ngrams, find_ngrams, ngrams_by_order
 from crepe_kim.text.strings import in_chunks, lookup_table, to_utf8, trace
 from crepe_kim.text.tokenizers import Tokenizer
@@ -127,21 +128,18 @@ class TfidfEncoder:
 
 
 def _count(texts: Sequence[str], tokenizer: Tokenizer) -> Iterator[Counts]:
-    @trace
-    def count(chunk: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """In NumPy, whose sort takes a fraction of the memory of TensorFlow's hash tables."""
+    for chunk in in_chunks(texts, CHARACTERS_AT_ONCE):
+        orders = ngram_keys(Batch(list(chunk)).spaced(tokenizer))
         tallies = [
-            tf.unique_with_counts(found.rows * (2 * MODULUS) + found.keys)
-            for found in ngrams_by_order(tokenizer(chunk), "letters")
+            np.unique((keys * len(chunk) + rows)[keys >= 0], return_counts=True)
+            for keys, rows in orders
         ]
-        cells = tf.concat([tally.y for tally in tallies], 0)
-        counts = tf.concat([tally.count for tally in tallies], 0)
-        keys, columns, texts_with = tf.unique_with_counts(cells % (2 * MODULUS))
-        return keys, texts_with, counts, tf.cast(cells // (2 * MODULUS), tf.int32), columns
-
-    for chunk in _tensors(texts):
-        keys, texts_with, counts, rows, columns = (field.numpy() for field in count(chunk))
-        shape = len(chunk), len(keys)
-        yield Counts(keys, texts_with, scipy.sparse.csr_matrix((counts, (rows, columns)), shape))
+        cells, counts = (np.concatenate(field) for field in zip(*tallies, strict=True))
+        keys, rows = np.divmod(cells, len(chunk))
+        keys, columns, texts_with = np.unique(keys, return_inverse=True, return_counts=True)
+        entries, shape = (counts.astype(np.int32), (rows, columns)), (len(chunk), len(keys))
+        yield Counts(keys, texts_with.astype(np.int32), scipy.sparse.csr_matrix(entries, shape))
 
 
 def _commonest(chunks: Iterable[Counts], texts: int, most: int) -> tuple[np.ndarray, np.ndarray]:

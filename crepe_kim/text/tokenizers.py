@@ -34,3 +34,13 @@ class Tokenizer(WordRules):
             Their words as UTF-8, [batch, (words)].
         """
         return tf.strings.split(run_steps(texts, self.steps()))
+
+    @property
+    def replacements(self) -> list[tuple[str, str]]:
+        """The patterns among the `steps`, each with what replaces it."""
+        return [(step["pattern"], step["with"]) for step in self.steps() if "pattern" in step]
+
+    @property
+    def lowers_first(self) -> bool:
+        """Whether the case is lowered before the text is split."""
+        return self.lowercase and self.name not in ("kim", "sst")

@@ -12,13 +12,16 @@ from crepe_kim.text.tokenizers import Tokenizer
 CHARACTERS_AT_ONCE = 200_000
 
 
-def count_words(texts: Sequence[str], tokenizer: Tokenizer) -> tuple[Counter[str], np.ndarray]:
-    """How often each word occurs, and how many words each text has."""
+def count_words(
+    texts: Sequence[str], tokenizer: Tokenizer, first: int | None = None
+) -> tuple[Counter[str], np.ndarray]:
+    """How often each word occurs among the texts' `first` words, and each text's whole length."""
     counts: Counter[bytes] = Counter()
     lengths = [np.zeros(0, np.int32)]
     for chunk in in_chunks(texts, CHARACTERS_AT_ONCE):
         words = tokenizer(chunk)
-        distinct, _, repeats = tf.unique_with_counts(words.values)
+        counted = words if first is None else words[:, :first]
+        distinct, _, repeats = tf.unique_with_counts(counted.values)
         counts.update(dict(zip(distinct.numpy(), repeats.numpy().tolist(), strict=True)))
         lengths.append(words.row_lengths().numpy().astype(np.int32))
     return Counter({word.decode(): n for word, n in counts.items()}), np.concatenate(lengths)
