@@ -17,7 +17,7 @@ def saved(tmp_path_factory):
         ngrams=True, tokenizer="normalized", vocabulary=vocabulary, embedding_dim=32
     )
     folder = tmp_path_factory.mktemp("runs") / "tickets"
-    classifier.fit(texts, labels).save(folder)
+    classifier.fit(texts, labels, validation_data=tiny.rows(12, seed=2)).save(folder)
     return SimpleNamespace(folder=folder, classifier=classifier)
 
 

@@ -66,7 +66,14 @@ def test_the_least_size_that_is_named_can_be_met(saved, tmp_path):
 
 def test_the_command_says_how_much_shrinking_changed(saved, tmp_path):
     def export(*options):
-        given = [saved.folder, tmp_path, "--name=tickets", "--max-size=0.2", "--overwrite", *options]
+        given = [
+            saved.folder,
+            tmp_path,
+            "--name=tickets",
+            "--max-size=0.2",
+            "--overwrite",
+            *options,
+        ]
         return CliRunner().invoke(app, ["export", *map(str, given)], catch_exceptions=False)
 
     assert "--format wheel" in export().stderr
@@ -78,7 +85,9 @@ def test_the_command_says_how_much_shrinking_changed(saved, tmp_path):
     found = json.loads(export("--format=wheel", "--test", rows, "--json").stdout)
     assert Path(found["wheel"]).stat().st_size < 0.2e6
     assert (found["agreement"], found["test"]["rows"]) == (1.0, 48)
-    assert found["test"]["accuracy"] == pytest.approx(np.mean(saved.classifier.predict(texts) == labels))
+    assert found["test"]["accuracy"] == pytest.approx(
+        np.mean(saved.classifier.predict(texts) == labels)
+    )
 
 
 def test_python_says_so_too(saved, tmp_path):
