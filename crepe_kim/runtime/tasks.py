@@ -1,7 +1,7 @@
 """From scores to answers, for one label a text and for several."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,6 +21,8 @@ class Task(ABC):
 
     classes: np.ndarray
     min_confidence: float | None = None
+    # How the labels were given: or as "sets", or a 0/1 "array", "sparse" matrix or "frame".
+    form: str = field(default="lists", kw_only=True)
 
     name: ClassVar[str]
     activation: ClassVar[str]  # Keras's name for `probabilities`
@@ -53,7 +55,7 @@ class Task(ABC):
         return replace(self, min_confidence=float(least) or None)
 
     def to_dict(self) -> dict[str, Any]:
-        saved = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        saved = {own.name: getattr(self, own.name) for own in fields(self)[1:]}
         return {"name": self.name, **saved}
 
 
@@ -65,6 +67,7 @@ class OneLabel(Task):
     # A slope and an intercept that turn the top score into the confidence, where that tells
     # texts of no class apart better than the top probability does.
     score_curve: tuple[float, float] | None = None
+    columns: tuple[Label, ...] = ()  # of a one-hot matrix, if the labels were given as one
 
     name = "one label"
     activation = "softmax"
@@ -102,7 +105,6 @@ class SeveralLabels(Task):
     """A text has each label whose probability reaches its threshold, and `min_confidence`."""
 
     thresholds: tuple[float, ...] | float = 0.5
-    form: str = "lists"  # as the labels were given: or "sets", "array", "sparse", "frame"
 
     name = "several labels"
     activation = "sigmoid"

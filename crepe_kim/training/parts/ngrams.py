@@ -49,8 +49,7 @@ class NgramPart:
         characters = max(sum(map(len, examples.texts)), 1)
         at_once = min(ROWS_AT_ONCE, max(rows * CHARACTERS_AT_ONCE // characters, 1))
         sample = examples if at_once >= rows else examples.take(rng.permutation(rows)[:at_once])
-        max_features = min(max_features, MAX_WEIGHTS // len(task.classes))
-        encoder, features = TfidfEncoder.fit_transform(sample.texts, tokenizer, max_features)
+        encoder, features = _fit_features(sample, task, tokenizer, max_features)
         scale = informativeness(features, task.members(sample.targets))
 
         def batches() -> Iterator[tuple[csr_matrix, Examples]]:
@@ -107,6 +106,19 @@ class NgramPart:
     def for_export(self) -> tuple[Self, list[Any]]:
         encoder = self.encoder.for_export()
         return replace(self, encoder=encoder), [self.kernel, *encoder.tables]
+
+
+def _fit_features(
+    sample: Examples, task: TrainableTask, tokenizer: Tokenizer, most: int
+) -> tuple[TfidfEncoder, csr_matrix]:
+    """Many classes leave room for few n-grams: the commonest, unless the task ranks them."""
+    room, rank = min(most, MAX_WEIGHTS // len(task.classes)), getattr(task, "rank_ngrams", None)
+    encoder, features = TfidfEncoder.fit_transform(sample.texts, tokenizer, most if rank else room)
+    if rank is None or features.shape[1] <= room:
+        return encoder, features
+    kept = np.sort(rank(features, sample.targets)[:room])
+    encoder = TfidfEncoder(tokenizer, encoder.keys[kept], encoder.idf[kept])
+    return encoder, encoder.matrix(sample.texts)
 
 
 def informativeness(features: csr_matrix, members: csr_matrix) -> np.ndarray:

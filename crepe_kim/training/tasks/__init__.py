@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,19 +38,18 @@ def read_labels(
     """
     texts = as_texts(texts)
     labels = _one_for_each(labels, len(texts))
-    kind: type[TrainableTask] = OneLabelTask
-    if holds_lists(labels):
-        labels = label_lists(labels)
-        if labels.has_one_each:
-            _note_one_hot(labels)
-            labels = labels.rows
-        else:
-            kind = SeveralLabelsTask
+    lists = label_lists(labels) if holds_lists(labels) else None
+    has_several = lists is not None and not lists.has_one_each
+    kind: type[TrainableTask] = SeveralLabelsTask if has_several else OneLabelTask
+    if lists is not None:
+        labels = lists if has_several else lists.rows
     plain, kept = _usable(kind, labels, warn=not keeps_unlabelled)
     if weights is not None:
         weights = _checked_weights(weights, len(texts))
         kept = kept[weights[kept] > 0]
     task = kind.from_labels(plain[kept], out_of_scope)
+    if isinstance(task, OneLabelTask) and lists is not None:
+        task = _as_one_hot(task, lists)
     examples = Examples([texts[row] for row in kept], task.targets_of(plain[kept]))
     if weights is not None:
         examples = Examples(examples.texts, examples.targets, weights[kept])
@@ -61,8 +61,9 @@ def labelled_rows(task: TrainableTask, texts: Texts, labels: Labels) -> tuple[li
     texts = as_texts(texts)
     labels = _one_for_each(labels, len(texts))
     if holds_lists(labels):
-        labels = label_lists(labels, task.classes, getattr(task, "form", "lists")).rows
-        labels = LabelLists(labels) if isinstance(task, SeveralLabelsTask) else labels
+        columns = np.array(getattr(task, "columns", ()) or task.classes, object)
+        lists = label_lists(labels, columns, task.form)
+        labels = lists if isinstance(task, SeveralLabelsTask) else lists.rows
     plain, kept = _usable(type(task), labels)
     return [texts[row] for row in kept], plain[kept]
 
@@ -87,14 +88,19 @@ def _usable(kind: type[TrainableTask], labels: Labels, warn: bool = True) -> tup
     return plain, np.flatnonzero(has_label)
 
 
-def _note_one_hot(labels: LabelLists) -> None:
-    if labels.columns is not None:
-        warnings.warn(
-            "Every row of the labels' matrix holds exactly one 1, so it is read as one-hot: "
-            "each text has one label, and its probabilities add up to 1.",
-            DataWarning,
-            stacklevel=2,
-        )
+def _as_one_hot(task: OneLabelTask, given: LabelLists) -> OneLabelTask:
+    if given.columns is None:
+        return task
+    warnings.warn(
+        "Every row of the labels' matrix holds exactly one 1, so it is read as one-hot: "
+        "each text has one label, and its probabilities add up to 1.",
+        DataWarning,
+        stacklevel=2,
+    )
+    # The probabilities follow the columns, less any that no row uses.
+    order = pd.Index(given.columns, dtype=object).get_indexer(task.classes).argsort()
+    columns = tuple(given.columns.tolist())
+    return replace(task, classes=task.classes[order], form=given.form, columns=columns)
 
 
 def _checked_weights(weights: Any, rows: int) -> np.ndarray:

@@ -22,6 +22,7 @@ from crepe_kim.runtime.predictor import Blend, Predictions
 from crepe_kim.runtime.tasks import OneLabel
 from crepe_kim.training.examples import Examples
 from crepe_kim.training.tasks.base import Labels, Linear, TrainableTask, sorted_classes
+from crepe_kim.training.tasks.forms import in_form
 from crepe_kim.training.thresholds import choose_threshold
 
 # How far a part's weight is expected to lie from its default, as a share of the default.
@@ -151,8 +152,11 @@ class OneLabelTask(OneLabel, TrainableTask):
             out_of_scope_weight=float(outside.mean()) if len(outside) else 1.0,
         )
 
-    def as_given(self, predictions: Predictions) -> np.ndarray:
-        return self.classes[predictions.scores.argmax(axis=1)]
+    def as_given(self, predictions: Predictions) -> Labels:
+        best = self.classes[predictions.scores.argmax(axis=1)]
+        if not self.columns:
+            return best
+        return in_form(best[:, None] == np.array(self.columns), np.array(self.columns), self.form)
 
     def decision(self, scores: np.ndarray) -> np.ndarray:
         return scores[:, 1] - scores[:, 0] if len(self.classes) == 2 else scores

@@ -22,7 +22,8 @@ from crepe_kim.training.examples import Examples
 from crepe_kim.training.tasks import one_against_rest
 from crepe_kim.training.tasks.base import Labels, Linear, TrainableTask, sorted_classes
 from crepe_kim.training.tasks.forms import LabelLists, in_form, label_lists
-from crepe_kim.training.tasks.label_calibration import calibrated_blend, f1_thresholds
+from crepe_kim.training.tasks.label_blend import calibrated_blend
+from crepe_kim.training.tasks.label_thresholds import f1_thresholds
 
 LEAST_TAUGHT = 0.01  # a smaller probability is taught as zero, which keeps the targets sparse
 
@@ -42,7 +43,7 @@ def overlap(truth: Any, probabilities: Any) -> Any:
 class SeveralLabelsTask(SeveralLabels, TrainableTask):
     """The targets are a sparse matrix [rows, classes] of ones, or of a teacher's probabilities."""
 
-    loss = staticmethod(summed_crossentropy)  # type: ignore[assignment]
+    loss = staticmethod(summed_crossentropy)
 
     @classmethod
     def rows_of(cls, labels: Labels) -> tuple[LabelLists, np.ndarray]:
@@ -133,6 +134,11 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
             odds = logit((self.counts(targets) + 0.5) / (targets.shape[0] + 1))
             bias.assign(ops.cast(odds, bias.dtype))
 
+    def rank_ngrams(self, features: csr_matrix, targets: csr_matrix) -> np.ndarray:
+        """Best first. The commonest n-grams would leave out the words that tell a rare label."""
+        together = (self.members(targets).T @ features.sign()).max(axis=0).toarray()[0]
+        return np.argsort(-(together**2) / (features.getnnz(axis=0) + 1), kind="stable")
+
     def fit_linear(self, features: csr_matrix, examples: Examples, seed: int) -> Linear:
         members = self.members(examples.targets)
         return one_against_rest.fit_svms(features, members, examples.weights_or_ones, seed)
@@ -159,14 +165,17 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
         truth = self.members(examples.targets).toarray()
         return calibrated_blend(parts, truth, examples.weights_or_ones, counts)
 
-    def fit_thresholds(
-        self, predictions: Predictions, examples: Examples, target_accuracy: float | None
-    ) -> tuple[Self, dict[str, Any] | None]:
+    def check_target_accuracy(self, target_accuracy: float | None) -> None:
         if target_accuracy is not None:
             raise InputError(
                 "target_accuracy (--target-accuracy) needs one label for each text, and these "
                 "have several; use min_confidence (--min-confidence) for fewer, surer labels."
             )
+
+    def fit_thresholds(
+        self, predictions: Predictions, examples: Examples, target_accuracy: float | None
+    ) -> tuple[Self, dict[str, Any] | None]:
+        self.check_target_accuracy(target_accuracy)
         truth = self.members(examples.targets).toarray()
         thresholds = f1_thresholds(predictions.probabilities, truth, examples.weights_or_ones)
         return replace(self, thresholds=tuple(thresholds.tolist())), None
@@ -182,7 +191,8 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
     def serve(self, scores: tf.Tensor, blank: tf.Tensor, names: tf.Tensor) -> dict[str, tf.Tensor]:
         """Outputs cannot be ragged, so `labels` holds an empty string for each that is absent."""
         chosen = scores >= tf.constant(logit(self.limits), tf.float32)
-        return self.tensors(scores) | {"chosen": chosen, "labels": tf.where(chosen, names, "")}
+        labels, answered = tf.where(chosen, names, ""), tf.ones_like(blank)
+        return self.tensors(scores) | {"chosen": chosen, "labels": labels, "answered": answered}
 
     def limits_for_clients(self) -> dict[str, Any]:
         return {"thresholds": self.limits.tolist()}
