@@ -45,6 +45,11 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
 
     loss = staticmethod(summed_crossentropy)
 
+    @property
+    def steps_to_learn(self) -> int:
+        """Sigmoids learn more slowly than a softmax, and about as fast however many they are."""
+        return 5_000
+
     @classmethod
     def rows_of(cls, labels: Labels) -> tuple[LabelLists, np.ndarray]:
         lists = labels if isinstance(labels, LabelLists) else label_lists(labels)
@@ -136,8 +141,11 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
 
     def rank_ngrams(self, features: csr_matrix, targets: csr_matrix) -> np.ndarray:
         """Best first. The commonest n-grams would leave out the words that tell a rare label."""
-        together = (self.members(targets).T @ features.sign()).max(axis=0).toarray()[0]
-        return np.argsort(-(together**2) / (features.getnnz(axis=0) + 1), kind="stable")
+        together = self.members(targets).T @ features.sign()  # [classes, features], in rows
+        # The root keeps a common label's many n-grams from crowding out the rest.
+        by_label = together.power(2).multiply(np.maximum(self.counts(targets), 1)[:, None] ** -0.5)
+        worth = by_label.max(axis=0).toarray()[0] / (features.getnnz(axis=0) + 1)
+        return np.argsort(-worth, kind="stable")
 
     def fit_linear(self, features: csr_matrix, examples: Examples, seed: int) -> Linear:
         members = self.members(examples.targets)

@@ -1,0 +1,128 @@
+"""A classifier of several labels, from its fit to every way of running it."""
+
+import json
+from dataclasses import replace
+
+import keras
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import tensorflow as tf
+import tiny
+from scipy.special import expit
+
+from crepe_kim import InputError, load, runtime
+
+NAMES = ["fruit", "animal", "colour"]
+NEW = ["my red cat", "the very old", "a fig", "one dog was blue melon", ""]
+EXPECTED = [[0, 1, 1], [0, 0, 0], [1, 0, 0], [1, 1, 1], [0, 0, 0]]
+
+
+def rows(count=160):
+    rng = np.random.default_rng(0)
+    flags = rng.random((count, 3)) < [0.5, 0.35, 0.2]
+    cues = ([rng.choice(tiny.CUES[name]) for name in np.compress(row, NAMES)] for row in flags)
+    texts = [" ".join([*rng.choice(tiny.FILLERS, rng.integers(1, 4)), *own]) for own in cues]
+    return texts, pd.DataFrame(flags, columns=NAMES).astype(int)
+
+
+TEXTS, FLAGS = rows()
+TRAIN, HELD = (TEXTS[:120], FLAGS[:120]), (TEXTS[120:], FLAGS[120:])
+
+
+@pytest.fixture(scope="module")
+def tagger():
+    return tiny.kim(ngrams=True).fit(*TRAIN, HELD)
+
+
+@pytest.fixture(scope="module")
+def uneven(tagger):
+    """With thresholds that a half would not give, whatever the fit chose."""
+    copy = type(tagger)()
+    copy._hold(replace(tagger.trained_, task=replace(tagger.trained_.task, thresholds=(0, 1, 0.3))))
+    assert copy.predict(NEW).to_numpy().T.tolist() == [[1] * 5, [0] * 5, [1, 0, 0, 1, 0]]
+    return copy
+
+
+def test_it_learns_independent_labels(tagger):
+    assert tagger.trained_.engine.name == "fast"
+    assert tagger.predict(NEW).to_dict("list") == pd.DataFrame(EXPECTED, columns=NAMES).to_dict(
+        "list"
+    )
+    assert tagger.predict_proba(NEW).sum(axis=1).round().tolist() == [2, 0, 1, 3, 0]
+    assert tagger.score(*HELD) == tagger.validation_.accuracy == 1
+
+
+def test_an_explanation_adds_up_to_the_labels_log_odds(tagger):
+    found = tagger.explain("my red cat", "colour")
+    assert max(found.words, key=lambda pair: pair[1])[0] == "red"
+    assert found.bias + sum(weight for _, weight in found.words) == pytest.approx(found.score, 1e-4)
+    assert expit(found.score) == pytest.approx(tagger.predict_proba(["my red cat"])[0, 2])
+
+
+def test_a_folder_keeps_the_thresholds_and_the_form(uneven, tmp_path):
+    uneven.save(tmp_path / "model")
+    pd.testing.assert_frame_equal(load(tmp_path / "model").predict(NEW), uneven.predict(NEW))
+    light = runtime.load(tmp_path / "model")
+    assert light.predict(NEW[:2]) == [["fruit", "colour"], ["fruit"]]
+    np.testing.assert_allclose(light.predict_proba(NEW), uneven.predict_proba(NEW), atol=1e-5)
+
+
+def test_a_saved_model_applies_the_thresholds(uneven, tmp_path):
+    uneven.export(tmp_path)
+    loaded = tf.saved_model.load(tmp_path)
+    found = loaded.serve(tf.constant(NEW))
+    np.testing.assert_allclose(found["probabilities"], uneven.predict_proba(NEW), atol=1e-5)
+    assert np.array_equal(found["chosen"], uneven.predict(NEW))
+    assert found["labels"][0].numpy().tolist() == [b"fruit", b"", b"colour"]
+
+
+def test_onnx_comes_with_the_thresholds(uneven, tmp_path):
+    uneven.export(tmp_path, format="onnx", cnn_only=True, min_confidence=0.2)
+    assert json.loads((tmp_path / "thresholds.json").read_bytes()) == {"thresholds": [0.2, 1, 0.3]}
+    ids = uneven.encoder_(NEW).numpy()
+    [found] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"ids": ids})
+    np.testing.assert_allclose(found, expit(uneven.score_texts(NEW).parts["cnn"]), atol=1e-5)
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(tagger, tmp_path):
+    def stop(epoch, logs):
+        if epoch == 3:
+            raise KeyboardInterrupt
+
+    stopper = keras.callbacks.LambdaCallback(on_epoch_begin=stop)
+    with pytest.raises(KeyboardInterrupt):
+        tiny.kim(ngrams=True).fit(*TRAIN, HELD, [stopper], tmp_path)
+    with pytest.raises(InputError, match="training rows"):
+        tiny.kim(ngrams=True).fit(TRAIN[0], 1 - TRAIN[1], HELD, run_dir=tmp_path, resume=True)
+    resumed = tiny.kim(ngrams=True).fit(*TRAIN, HELD, run_dir=tmp_path, resume=True)
+    assert np.array_equal(resumed.predict_proba(NEW), tagger.predict_proba(NEW))
+    assert resumed.trained_.task.thresholds == tagger.trained_.task.thresholds
+
+
+@pytest.mark.parametrize("make", [tiny.kim, tiny.crepe])
+def test_the_fast_engine_trains_as_the_plain_one_from_the_log_odds(make):
+    found = {}
+    for engine in "fast", "plain":
+        classifier = make(engine=engine, epochs=1, dropout=0.0, optimizer="sgd", learning_rate=0.01)
+        data = classifier.prepare(*HELD, HELD)
+        bias = classifier.build(data).get_layer("logits").bias.numpy()
+        np.testing.assert_allclose(expit(bias), HELD[1].mean(), atol=0.02)
+        classifier.train(data)
+        found[engine] = classifier.history_["val_loss"], classifier.predict_proba(NEW)
+    for fast, plain in zip(*found.values(), strict=True):
+        np.testing.assert_allclose(fast, plain, atol=1e-4)
+
+
+def test_a_network_that_ends_in_a_softmax_gives_it_up():
+    def bag(num_classes, embedding_matrix):
+        layers = keras.layers
+        words = layers.Embedding(*embedding_matrix.shape, mask_zero=True)
+        end = layers.Dense(num_classes, activation="softmax")
+        ids = keras.Input((None,), dtype="int32")
+        return keras.Model(ids, end(layers.GlobalAveragePooling1D()(words(ids))))
+
+    labels = [set(np.compress(row, NAMES).tolist()) for row in FLAGS.to_numpy()]
+    classifier = tiny.kim(network=bag, checkpoint_monitor="val_macro_f1").fit(TEXTS, labels)
+    assert classifier.predict(["red cat fig", "the old"]) == [set(NAMES), set()]
