@@ -49,7 +49,7 @@ def evaluate(
         check_file(report, overwrite=overwrite)
     with open_labelled(file, file_options.for_reader(), trained_on=columns) as reader:
         note(reader.reading.describe())
-        model = open_model(folder, network)
+        model = open_model(folder, network, file)
         if min_confidence is not None:
             model = _with_min_confidence(model, min_confidence)
         if out_of_scope is not None:
