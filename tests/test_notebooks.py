@@ -10,7 +10,7 @@ import tiny
 from nbclient import NotebookClient
 
 ROOT = Path(__file__).parents[1]
-TINY_KIM = "classifier = ck.KimClassifier(epochs=2, filters=4, embedding_dim=8)"
+TINY_KIM = "classifier = ck.KimClassifier(epochs=2, filters=4, embedding_dim=8, filter_widths=(1,))"
 SMALL = {
     "kim": 'options = {"train_file": "mr", "epochs": 2, "filters": 4}',
     "crepe": 'texts, labels, epochs, filters = ["cat", "red"] * 20, ["a", "b"] * 20, 1, 4',

@@ -34,13 +34,13 @@ def imitate_tensorflow(folder, then=""):
 def test_the_real_notice_is_hidden_in_a_worker(tmp_path):
     code = """
 from joblib import Parallel, delayed
-from crepe_kim.cli.experiments.workers import WorkerOptions
+from crepe_kim.cli.experiments.options import WorkerOptions
 from crepe_kim.cli.logs import plain_logs
 def fold():
     import os, tensorflow as tf
     tf.matmul([[1.0]], [[1.0]])
     os.write(2, f"oneDNN={os.environ['TF_ENABLE_ONEDNN_OPTS']}".encode())
-with plain_logs(), WorkerOptions(jobs=2).quiet():
+with plain_logs(), WorkerOptions(jobs=2).running(None):
     Parallel(2)([delayed(fold)()])
 """
     assert errors_of(code, tmp_path, TF_ENABLE_ONEDNN_OPTS="1") == "oneDNN=1"

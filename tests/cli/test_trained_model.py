@@ -17,6 +17,11 @@ HEADER = ("note", "kind")  # names that nothing would guess
 CLASSES = list(tiny.CUES)
 
 
+def rounded(number):
+    """train computes in TensorFlow and the other verbs in NumPy, which rounds in another order."""
+    return pytest.approx(float(number), abs=1e-6)
+
+
 @pytest.fixture(scope="module")
 def trained(cli, write_csv, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "model"
@@ -44,7 +49,7 @@ def test_train_reports_validation_and_test(trained):
     [
         "preset default, variant rand",
         "text from 'note', label from 'kind'",
-        "also holds the text of 1 test row",
+        "1 of the 3 rows was used to train or validate the model; on the others, accuracy is 50.0%",
         "never saw ('mineral')",
         "Epoch 4/4",
     ],
@@ -61,7 +66,8 @@ def test_a_model_is_kept_without_overwrite(cli, trained, rows_file):
 def test_evaluate_agrees_with_train(cli, trained, tmp_path):
     command = "evaluate", trained.out, trained.test, "--report", tmp_path / "page.html"
     result = cli.ok(*command, "--json")
-    assert json.loads(result.stdout) == json.loads(trained.result.stdout)["test"]
+    expected = json.loads(trained.result.stdout, parse_float=rounded)["test"]
+    assert json.loads(result.stdout) == expected
     assert "never saw ('mineral')" in result.stderr
     assert "mineral" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "--overwrite" in cli.refusal(*command)
@@ -91,7 +97,8 @@ def test_predict_gives_one_row_for_every_row(cli, trained, write_csv, tmp_path):
     expected = trained.classifier.predict_proba(texts)
 
     assert [list(line["probabilities"]) for line in lines] == [CLASSES] * 5
-    np.testing.assert_allclose([list(line["probabilities"].values()) for line in lines], expected)
+    probabilities = [list(line["probabilities"].values()) for line in lines]
+    np.testing.assert_allclose(probabilities, expected, atol=1e-6)
     assert [line["label"] for line in lines][::2] == CLASSES
     assert [line["confidence"] for line in lines] == pytest.approx(expected.max(axis=1))
     assert [line["no_known_token"] for line in lines] == [False, True, False, True, False]
