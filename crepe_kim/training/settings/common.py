@@ -28,7 +28,9 @@ class Settings:
     network: str | Callable[..., Any] | None = setting(
         None, "Your own builder: a function, or `FILE.py:FUNCTION`.", external=True
     )
-    dropout: Share = setting(0.5, "The share of the CNN's last features dropped.", Role.NETWORK)
+    dropout: Share = setting(
+        0.5, "Before Kim's output, or after each of Crepe's hidden dense layers.", Role.NETWORK
+    )
     lowercase: bool = setting(True, "Whether texts are put in lower case.")
     ngrams: bool = setting(False, "Whether a linear model stands beside the CNN.", Role.PROTOCOL)
     max_ngrams: PositiveInt = setting(
@@ -93,7 +95,9 @@ class Settings:
         "float32", "Mixed precision runs on the plain engine."
     )
     random_state: NonNegativeInt | np.random.RandomState | None = setting(
-        0, "One seed gives one result on a CPU, with as many threads.", Role.PROTOCOL
+        0,
+        "On a CPU, a seed and a number of threads give one result. `None` draws a seed.",
+        Role.PROTOCOL,
     )
     engine: Literal["auto", "fast", "plain"] = setting(
         "auto", "Whether the CNN runs through its fast form or its Keras layers.", Role.DISPLAY
