@@ -1,5 +1,6 @@
 """From an untrained model to a trained one, step by step."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -18,7 +19,6 @@ from crepe_kim.training.data import TrainingData
 from crepe_kim.training.fit import fit_network
 from crepe_kim.training.parts.cnn import CnnPart
 from crepe_kim.training.progress import Progress
-from crepe_kim.training.recipe import rate_recipe
 from crepe_kim.training.rehearsals import HeldOutScores, folds_of, pooled, rehearse, unwatched
 from crepe_kim.training.settings import Settings
 from crepe_kim.training.stages import epochs_for, untrained_model, with_ngrams
@@ -27,8 +27,7 @@ from crepe_kim.training.trained import Parts, TrainedModel
 
 __all__ = ["epochs_for", "taught_data", "train_model", "untrained_model"]
 
-# The CNN's last epochs, on all rows, as shares of its epochs and of its first learning rate.
-LAST_EPOCHS, LAST_RATE = 0.25, 0.5
+LAST_EPOCHS = 0.5  # the CNN's epochs on all rows, as a share of those before
 
 
 def train_model(
@@ -56,6 +55,8 @@ def train_model(
         if is_small and not labeller:
             rehearsals = rehearse(cnn.architecture, settings, data, folds_of(data), progress)
             out_of_fold = [rehearsal.scores for rehearsal in rehearsals]
+            del rehearsals
+            gc.collect()  # their graphs refer to one another, and hold a hundred megabytes
 
         lessons = labeller.with_taught_rows(data, progress) if labeller else data
         outcome = fit_network(
@@ -157,9 +158,8 @@ def _validated(
 def _train_on(
     cnn: CnnPart, settings: Settings, data: TrainingData, epochs: int, progress: Progress
 ) -> None:
-    """A few more epochs, at a rate that falls to nothing."""
-    rate = LAST_RATE * rate_recipe(settings).learning_rate
-    gentle = unwatched(settings, learning_rate=rate, schedule="linear", warmup_fraction=0.0)
+    """More epochs, at a rate that falls to nothing."""
+    falling = unwatched(settings, schedule="linear", warmup_fraction=0.0)
     epochs, title = max(round(LAST_EPOCHS * epochs), 1), "Learning from all rows"
     with unspoken():
-        fit_network(cnn, data, gentle, epochs=epochs, progress=progress, title=title)
+        fit_network(cnn, data, falling, epochs=epochs, progress=progress, title=title)

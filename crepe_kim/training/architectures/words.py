@@ -59,7 +59,10 @@ class Words:
 
 
 def choose_words(settings: KimSettings, data: TrainingData, tokenizer: Tokenizer) -> Words:
-    counts, lengths = count_words(data.texts_to_learn, tokenizer)
+    # A word that the CNN never reads in training would keep its random vector.
+    most = settings.max_length if settings.variant_in_use == "rand" else None
+    first = most if isinstance(most, int) else None
+    counts, lengths = count_words(data.texts_to_learn, tokenizer, first)
     if settings.vocabulary is not None:
         words = list(settings.vocabulary)
     else:
