@@ -7,13 +7,19 @@ import numpy as np
 import pytest
 
 import crepe_kim
+from crepe_kim import runtime
 from crepe_kim.runtime.manifest import FORMAT_VERSION
+from crepe_kim.runtime.texts import are_among
 
 FORMATS = Path(__file__).parent / "formats"
+MODELS = [(1, model) for model in ("kim", "kim-cnn", "crepe")] + [
+    (version, model)
+    for version in range(2, FORMAT_VERSION + 1)
+    for model in ("kim", "kim-cnn", "kim-several", "crepe")
+]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("model", ["kim", "kim-cnn", "crepe"])
+@pytest.mark.parametrize(("version", "model"), MODELS)
 def test_a_saved_folder_opens_and_answers_as_it_did(model, version, tmp_path):
     expected = json.loads((FORMATS / f"{version}/{model}.json").read_bytes())
     opened = crepe_kim.load(FORMATS / f"{version}/{model}")
@@ -28,4 +34,12 @@ def test_a_saved_folder_opens_and_answers_as_it_did(model, version, tmp_path):
     now = opened.explain(was["text"])
     assert now.exact == was["exact"]
     assert (now.score, now.bias) == pytest.approx((was["score"], was["bias"]), abs=1e-3)
-    assert opened.evaluate([expected["trained_on"]], expected["classes"][:1]).used_for_selection
+    assert are_among([expected["trained_on"]], opened.seen_).all()
+
+
+@pytest.mark.parametrize(("version", "model"), MODELS[3:])
+def test_from_format_2_the_runtime_answers_alike(model, version):
+    expected = json.loads((FORMATS / f"{version}/{model}.json").read_bytes())
+    found = runtime.load(FORMATS / f"{version}/{model}").score_texts(expected["texts"])
+    np.testing.assert_allclose(found.probabilities, expected["probabilities"], atol=1e-5)
+    assert list(found.labels) == expected["labels"]
