@@ -61,7 +61,7 @@ def kim_distances():
     def row(title, cells):
         worst = min(cells, key=gap)
         gaps = np.array([gap(cell) for cell in cells])
-        below = int((gaps.round(1) < 0).sum())
+        below = int((gaps.round(6) < 0).sum())
         where = f"{gap(worst):+.1f} ({worst.dataset} {worst.variant})"
         return [title, len(cells), f"{abs(gaps).mean():.2f}", f"{gaps.mean():+.2f}", below, where]
 

@@ -111,9 +111,9 @@ def compare(
 
     >>> from crepe_kim import KimClassifier, read_labelled
     >>> data = read_labelled("data/example.csv")
-    >>> old, new = (
-    ...     KimClassifier(epochs=2).fit(data.texts[:rows], data.labels[:rows]) for rows in (40, 400)
-    ... )
+    >>> old, new = (KimClassifier(epochs=1, validation_fraction=0.0) for _ in range(2))
+    >>> old = old.fit(data.texts[:40], data.labels[:40])
+    >>> new = new.fit(data.texts[:400], data.labels[:400])
     >>> found = compare(old, new, data.texts[400:], data.labels[400:])
     >>> found.fixed > found.broken, found.p_value < 0.05
     (True, True)

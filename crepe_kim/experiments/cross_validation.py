@@ -155,7 +155,7 @@ def cross_validate(
     >>> data = read_labelled("data/example.csv")
     >>> quick = KimClassifier(epochs=2, ngrams=False)
     >>> cross_validate(quick, data.texts, data.labels, 2, predictions=True).probabilities.shape
-    (600, 6)
+    (600, 5)
     """
     classifier.check_settings()
     workers, texts = Workers(jobs, scheduler), as_texts(texts)

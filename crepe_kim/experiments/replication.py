@@ -78,7 +78,7 @@ def replicate(
         for dataset in chosen
     ]
 
-    folder = None if out is None else Path(out)
+    folder = None if out is None else Path(out).expanduser()
     results = []
     with ExitStack() as locks:
         # One of the paper's data sets at a time is in memory. Its cells' folds run side by side.

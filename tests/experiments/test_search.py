@@ -141,6 +141,20 @@ def test_settings_that_fail_once_promoted_do_not_win_on_their_first_epochs(made_
     assert [trial.epochs for trial in result.trials].count(6) == 3
 
 
+@pytest.mark.parametrize("folds", [None, 2])
+def test_a_class_with_a_single_row_is_trained_on_with_a_warning(made_up, folds):
+    rows = [*ROWS[0], "the only one"], [*ROWS[1], "rare"]
+    with pytest.warns(crepe_kim.DataWarning, match="single row"):
+        result = tune(tiny.kim(), *rows, max_trials=1, folds=folds)
+    assert "rare" in result.best_classifier.classes_
+
+
+def test_rows_that_score_the_trials_and_were_trained_on_are_counted(made_up):
+    held = [f"{ROWS[0][0]} ", "a new cat"], ["animal", "animal"]
+    result = tune(tiny.kim(), *ROWS, max_trials=1, validation_data=held)
+    assert result.overlap_note.startswith("1 of the 2 rows had a copy")
+
+
 def test_the_defaults_win_a_tie(made_up):
     result = tune(tiny.kim(), *ROWS, tuner="random", space={"dropout": [0.2, 0.3]})
     assert (len(result.trials), result.beat_defaults) == (3, False)

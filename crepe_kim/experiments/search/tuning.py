@@ -100,6 +100,7 @@ def tune(
     if role() != "alone":
         share_gpus()
 
+    out = out and Path(out).expanduser()
     base = as_started(classifier, out)
     whole = _without_test_texts(base, as_texts(texts), labels, test_data, unlabelled)
     data = base.prepare(*whole.train, validation_data, **whole.extras)
