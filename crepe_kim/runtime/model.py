@@ -15,7 +15,7 @@ from .tokens import Batch
 
 NETWORKS = {"kim": KimNetwork, "crepe": CrepeNetwork}
 CHARACTERS_AT_ONCE = 200_000
-TEXTS_AT_ONCE = 4_000
+TEXTS_AT_ONCE = 1_000
 
 
 class Contents(NamedTuple):

@@ -12,7 +12,7 @@ from .rules import BASE, CHARACTER_ORDERS, LETTER_FACTORS, MODULUS, WORD_ORDERS,
 from .tokens import Batch, code_points
 
 FACTORS = np.array([0, *LETTER_FACTORS], np.int64)  # by the distance from the last space
-CHARACTERS_AT_ONCE = 8_000  # so that the arrays stay in the processor's cache
+CHARACTERS_AT_ONCE = 16_000  # so that the arrays stay in the processor's cache
 SLOTS_PER_KEY = 12
 CROWDED = -1
 
