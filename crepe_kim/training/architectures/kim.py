@@ -62,11 +62,11 @@ class Kim(Architecture):
         return Tokenizer(settings.tokenizer, *map(bool, switches))
 
     def default_epochs(self, settings: KimSettings, data: TrainingData) -> int:
-        """As many passes as make enough steps, of which more classes need more."""
+        """As many passes as make enough steps."""
         steps = settings.steps_per_epoch or math.ceil(
             len(data.texts_to_learn) / settings.batch_size
         )
-        return min(max(round((1500 + 25 * len(data.classes)) / steps), 3), 25)
+        return min(max(round(data.task.steps_to_learn / steps), 3), 25)
 
     def encoder_from(self, config: dict[str, Any]) -> WordEncoder:
         return (PaddedWordEncoder if "min_length" in config else WordEncoder).from_config(config)

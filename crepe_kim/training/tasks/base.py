@@ -115,6 +115,11 @@ class TrainableTask(Task):
         """The thresholds that a client must apply to those itself."""
 
     @property
+    def steps_to_learn(self) -> int:
+        """Of Kim's network, at its default batch size. More classes need more."""
+        return 1500 + 25 * len(self.classes)
+
+    @property
     def needs_calibration(self) -> bool:
         """Whether an answer depends on the size of a probability, even for a lone CNN."""
         return True
