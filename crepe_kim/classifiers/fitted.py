@@ -18,7 +18,7 @@ from crepe_kim.runtime.explanation import Explanation
 from crepe_kim.runtime.manifest import MANIFEST, entries
 from crepe_kim.runtime.predictor import PerClass, Predictions
 from crepe_kim.runtime.tasks import Label
-from crepe_kim.runtime.texts import Texts
+from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath
 from crepe_kim.training.engines import Encoder
 from crepe_kim.training.parts.base import Part
@@ -61,7 +61,6 @@ class Fitted:
     _pickled: dict[str, Any]
 
     classes_ = _View[np.ndarray]("task.classes", "The labels, in the order of the probabilities.")
-    model_ = _View[keras.Model]("parts.cnn.model", "The plain Keras CNN.")
     encoder_ = _View[Encoder]("parts.cnn.encoder", "What turns texts into the CNN's input.")
     part_weights_ = _View[dict[str, PerClass]]("blend.weights", "What each part counts for.")
     validation_ = _View[Evaluation | None]("validation", "The scores on the validation rows.")
@@ -84,6 +83,15 @@ class Fitted:
         if "_trained" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
         return self._trained
+
+    @property
+    def model_(self) -> keras.Model:
+        """The plain Keras CNN. Another that is put in its place counts as your own network."""
+        return self.trained_.parts.cnn.model
+
+    @model_.setter
+    def model_(self, network: keras.Model) -> None:
+        self._trained = self.trained_.with_network(network)
 
     @property
     def linear_(self) -> Part | None:
@@ -124,6 +132,17 @@ class Fitted:
     def decision_function(self, texts: Texts) -> np.ndarray:
         """Return the scores of the `texts`, [texts, classes]; for two classes, the log odds."""
         return self.trained_.task.decision(self.score_texts(texts).scores)
+
+    def embed(self, texts: Texts) -> np.ndarray:
+        """Turn texts into the CNN's features, for clustering or for finding similar texts.
+
+        Args:
+            texts: A list, array or Series of strings.
+
+        Returns:
+            What the CNN's output layer reads, [texts, features].
+        """
+        return self.trained_.parts.cnn.embed(as_texts(texts))
 
     def evaluate(self, texts: Texts, labels: Labels) -> Evaluation:
         """Score the model on labelled rows.

@@ -31,6 +31,14 @@ def scores_of(model: keras.Model) -> keras.Model:
     return keras.Model(model.inputs[0], _scores(model))
 
 
+def features_of(model: keras.Model) -> keras.Model:
+    """Return `model`, on the same layers, up to what its output layer reads."""
+    output = output_layer(model)
+    if not isinstance(output, layers.Dense) or len(output.input.shape) != 2:
+        raise InputError("Only a network that ends in a Dense layer on one vector can embed texts.")
+    return keras.Model(model.inputs[0], output.input)
+
+
 def output_layer(model: keras.Model) -> keras.Layer:
     """Return the last layer of `model` that has weights."""
     return next(layer for layer in reversed(model.layers) if layer.weights)

@@ -24,7 +24,7 @@ POSITIONS_IN_GROUP = 16_384  # rows times their padded length, which bounds the 
 
 
 class Engine(ABC, Generic[EncoderT]):
-    """Runs the plain Keras `model` on the texts that `encoder` encodes."""
+    """Runs the Keras `model` on the texts that `encoder` encodes."""
 
     name: ClassVar[str] = "plain"
     steps_at_once: ClassVar[int] = 1
@@ -58,13 +58,26 @@ class Engine(ABC, Generic[EncoderT]):
         """Return the row numbers of each batch in which `score` should get the `texts`."""
         return batches_by_length(texts, *self.prediction_batch)
 
+
+class PlainEngine(Engine[EncoderT]):
+    """Runs a network through its Keras layers."""
+
+    @abstractmethod
+    def run(
+        self, network: keras.Model, texts: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor | tf.RaggedTensor]:
+        """Return what `network`, which has the model's input, makes of `texts`, and their ids."""
+
+    def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | tf.RaggedTensor]:
+        return self.run(self.to_scores, texts)
+
     @cached_property
     def to_scores(self) -> keras.Model:
         """The model without its last activation."""
         return scores_of(self.model)
 
 
-class WordEngine(Engine[WordEncoder]):
+class WordEngine(PlainEngine[WordEncoder]):
     """The plain engine for a network of words that padding does not affect."""
 
     @property
@@ -72,7 +85,7 @@ class WordEngine(Engine[WordEncoder]):
         """The fewest ids that the network is given."""
         return getattr(self.encoder, "min_length", 1)
 
-    def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.RaggedTensor]:
+    def run(self, network: keras.Model, texts: tf.Tensor) -> tuple[tf.Tensor, tf.RaggedTensor]:
         ids = self.encoder.ragged_ids(texts)
         lengths = tf.maximum(tf.cast(ids.row_lengths(), tf.int32), self.min_length)
 
@@ -82,7 +95,7 @@ class WordEngine(Engine[WordEncoder]):
                 tf.gather(ids, rows).to_tensor(shape=tf.stack(shape)), [None, None]
             )
 
-        return in_groups(self.to_scores, padded, self.group_widths(lengths)), ids
+        return in_groups(network, padded, self.group_widths(lengths)), ids
 
     def group_widths(self, lengths: tf.Tensor) -> tf.Tensor:
         """Return the next power of two for each of the `lengths`: equal ones are run together."""
@@ -98,15 +111,13 @@ class OwnWordEngine(WordEngine):
         return lengths
 
 
-class CharacterEngine(Engine[CharacterEncoder]):
+class CharacterEngine(PlainEngine[CharacterEncoder]):
     """The plain engine for a network of character frames."""
 
-    def score(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def run(self, network: keras.Model, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         ids = self.encoder.ids(texts)
         widths = tf.fill(tf.shape(ids)[:1], self.encoder.frame_length)
-        scores = in_groups(
-            self.to_scores, lambda rows: self.encoder.frames(tf.gather(ids, rows)), widths
-        )
+        scores = in_groups(network, lambda rows: self.encoder.frames(tf.gather(ids, rows)), widths)
         return scores, ids
 
 

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, cast
 
+import keras
 import numpy as np
 import tensorflow as tf
 
+from crepe_kim.models.heads import with_head
 from crepe_kim.reports.evaluation import Evaluation
 from crepe_kim.runtime.explanation import Term
 from crepe_kim.runtime.predictor import Blend, Predictor
 from crepe_kim.text.strings import to_utf8, trace
+from crepe_kim.training.architectures import ARCHITECTURES, OwnNetwork
 from crepe_kim.training.devices import refuse_forked_child
 from crepe_kim.training.engines import Engine
 from crepe_kim.training.parts.base import Part
@@ -92,6 +95,15 @@ class TrainedModel(Predictor):
     def with_parts(self, **parts: Part) -> Self:
         """Return the model with these `parts` added, or in place of those of the same names."""
         return replace(self, parts=Parts(self.parts.by_name | parts))
+
+    def with_network(self, network: keras.Model) -> Self:
+        """Return the model with another `network`, which is not assumed to be a stock one."""
+        cnn = self.parts.cnn
+        if network is cnn.model:
+            return self
+        own = OwnNetwork(ARCHITECTURES[self.record.model], self.record.network or network.name)
+        cnn = replace(cnn, architecture=own, model=with_head(network, self.task.activation))
+        return self.with_parts(cnn=cnn).with_record(network=own.own_name)
 
     def with_record(self, **changes: Any) -> Self:
         """Return the model with these `changes` to the fields of its record."""

@@ -150,6 +150,15 @@ def test_what_the_fast_engine_cannot_serve_falls_to_the_plain_one(obstacle):
         classifier.set_params(engine="fast").predict(TEXTS)
 
 
+def test_an_embedding_is_what_the_output_layer_reads(fitted):
+    texts = tiny.AWKWARD_TEXTS + TEXTS[:5]
+    kernel, bias = fitted.model_.get_layer("logits").get_weights()
+    found = fitted.score_texts(texts)
+    expected = found.parts.get("cnn", found.scores)
+    assert_allclose(fitted.embed(texts) @ kernel + bias, expected, atol=1e-4)
+    assert fitted.embed([]).shape == (0, len(kernel))
+
+
 def test_a_failed_fit_leaves_the_earlier_model(fitted_kim):
     model = fitted_kim.model_
     with pytest.raises(InputError, match="two classes"):
@@ -254,6 +263,7 @@ def errors_in_child(classifier, folder, found):
     uses = [
         lambda: classifier.predict(TEXTS),
         lambda: classifier.explain("cat"),
+        lambda: classifier.embed(TEXTS),
         lambda: classifier.save(folder / "again"),
         lambda: classifier.export(folder / "serving"),
         lambda: crepe_kim.load(folder / "model"),
@@ -275,7 +285,7 @@ def test_a_forked_child_is_told_to_spawn_and_does_not_hang(fitted_default, tmp_p
     child.start()
     child.join(60)
     child.kill()
-    assert refusals.value == 6
+    assert refusals.value == 7
 
 
 def test_vectors_that_lack_most_words_draw_a_warning(tmp_path):

@@ -82,6 +82,26 @@ def test_the_loaded_model_agrees_and_needs_no_builder(fitted_own, name, tmp_path
     )
 
 
+def test_a_folder_that_a_subclass_saved_with_the_first_release_opens_whole(fitted_own, tmp_path):
+    """Its manifest does not say that the network is not the stock one."""
+    fitted_own("deeper").save(tmp_path / "model")
+    with tiny.edited(tmp_path / "model") as manifest:
+        manifest["format_version"] = 1
+        del manifest["network"], manifest["settings"]["network"]
+    expected = fitted_own("deeper").predict_proba(TEXTS)
+    assert_array_equal(load(tmp_path / "model").predict_proba(TEXTS), expected)
+
+
+def test_a_network_that_is_put_in_place_of_the_stock_one_answers_and_is_saved(tmp_path):
+    classifier = tiny.untrained(tiny.kim())
+    classifier.model_ = own_networks.with_hidden_layer(classifier.model_, "dropout")
+    classifier.save(tmp_path / "model")
+    expected = classifier.model_(classifier.encoder_(TEXTS))
+    for found in (classifier, load(tmp_path / "model")):
+        assert_allclose(found.predict_proba(TEXTS), expected, atol=1e-6)
+    assert classifier.embed(TEXTS).shape == (len(TEXTS), 16)
+
+
 def test_a_subclass_survives_pickling(fitted_own):
     again = pickle.loads(pickle.dumps(fitted_own("DeeperKim")))
     assert type(again) is own_networks.DeeperKim

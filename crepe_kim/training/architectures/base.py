@@ -13,7 +13,7 @@ from crepe_kim.errors import InputError
 from crepe_kim.runtime.explanation import Term
 from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.training.data import TrainingData
-from crepe_kim.training.engines import Encoder, EncoderT, Engine
+from crepe_kim.training.engines import Encoder, EncoderT, Engine, PlainEngine
 from crepe_kim.training.settings import Role, Settings, builtin, declared
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -23,7 +23,7 @@ Perturbation = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # a batch's inputs, 
 
 @dataclass(frozen=True)
 class Design:
-    """All that is settled before a network is built."""
+    """An encoder, and the arguments with which to build its network."""
 
     encoder: Encoder
     arguments: Arguments  # the builder's, as JSON holds them
@@ -47,8 +47,8 @@ class Architecture(ABC, Generic[SettingsT, EncoderT]):
     kind: str
     builder: Callable[..., keras.Model]
     leading_arguments: tuple[str, ...]  # the builder's that have no default
-    plain_engine: type[Engine]
-    own_engine: type[Engine]  # for a user's network with the same input
+    plain_engine: type[PlainEngine]
+    own_engine: type[PlainEngine]  # for a user's network with the same input
     fast_engine: type[Engine]
     own_name: str | None = None
 
@@ -152,7 +152,7 @@ class Architecture(ABC, Generic[SettingsT, EncoderT]):
             )
         on_cpu = not tf.config.get_visible_devices("GPU")
         is_fast = name == "fast" or (name == "auto" and on_cpu and not obstacle)
-        return (self.fast_engine if is_fast else self.plain_engine)(model, encoder)
+        return self.fast_engine(model, encoder) if is_fast else self.plain_engine(model, encoder)
 
     def why_not_fast(self, model: keras.Model) -> str | None:
         """Return what keeps the fast engine from serving `model`, or None."""
