@@ -1,7 +1,9 @@
 """From scores to answers, for one label a text and for several."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,9 +12,16 @@ from ..errors import InputError
 
 Label = str | int | float | bool
 
+BENDS = -1e6, -5.0, -3.0, -1.0, 1.0, 1e6  # saved models rest on these
+
 
 def sigmoid(scores: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -np.asarray(scores, np.float64)))
+
+
+def curve_pieces(scores: Any, clip: Callable[..., Any] = np.clip) -> Iterator[Any]:
+    """How much of the way from 0 to each score lies between each two `BENDS`."""
+    return (clip(scores, low, high) - min(max(0, low), high) for low, high in pairwise(BENDS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +114,8 @@ class SeveralLabels(Task):
     """A text has each label whose probability reaches its threshold, and `min_confidence`."""
 
     thresholds: tuple[float, ...] | float = 0.5
+    # From a score to its log odds: those of a score of 0, then the slope between each two BENDS.
+    score_curve: tuple[float, ...] | None = None
 
     name = "several labels"
     activation = "sigmoid"
@@ -115,8 +126,16 @@ class SeveralLabels(Task):
         """[classes], the probability that each label needs."""
         return np.maximum(self.thresholds, np.full(len(self.classes), self.min_confidence or 0))
 
+    def log_odds(self, scores: Any, clip: Callable[..., Any] = np.clip) -> Any:
+        """Takes arrays, or tensors with their own `clip`."""
+        if self.score_curve is None:
+            return scores
+        at_zero, *slopes = self.score_curve
+        pieces = curve_pieces(scores, clip)
+        return at_zero + sum(slope * piece for slope, piece in zip(slopes, pieces, strict=True))
+
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return sigmoid(scores)
+        return sigmoid(self.log_odds(scores))
 
     def chosen(self, scores: np.ndarray) -> np.ndarray:
         return self.probabilities(scores) >= self.limits

@@ -40,7 +40,16 @@ def tagger():
 def uneven(tagger):
     """With thresholds that a half would not give, whatever the fit chose."""
     copy = type(tagger)()
-    copy._hold(replace(tagger.trained_, task=replace(tagger.trained_.task, thresholds=(0, 1, 0.3))))
+    copy._hold(
+        replace(
+            tagger.trained_,
+            task=replace(
+                tagger.trained_.task,
+                thresholds=(0, 1, 0.3),
+                score_curve=(-0.5, 1, 2, 1.5, 0.8, 0.5),
+            ),
+        )
+    )
     assert copy.predict(NEW).to_numpy().T.tolist() == [[1] * 5, [0] * 5, [1, 0, 0, 1, 0]]
     return copy
 
@@ -54,11 +63,11 @@ def test_it_learns_independent_labels(tagger):
     assert tagger.score(*HELD) == tagger.validation_.accuracy == 1
 
 
-def test_an_explanation_adds_up_to_the_labels_log_odds(tagger):
+def test_an_explanation_adds_up_to_the_labels_score(tagger):
     found = tagger.explain("my red cat", "colour")
     assert max(found.words, key=lambda pair: pair[1])[0] == "red"
     assert found.bias + sum(weight for _, weight in found.words) == pytest.approx(found.score, 1e-4)
-    assert expit(found.score) == pytest.approx(tagger.predict_proba(["my red cat"])[0, 2])
+    assert found.score == pytest.approx(tagger.decision_function(["my red cat"])[0, 2])
 
 
 def test_a_folder_keeps_the_thresholds_and_the_form(uneven, tmp_path):
@@ -83,7 +92,8 @@ def test_onnx_comes_with_the_thresholds(uneven, tmp_path):
     assert json.loads((tmp_path / "thresholds.json").read_bytes()) == {"thresholds": [0.2, 1, 0.3]}
     ids = uneven.encoder_(NEW).numpy()
     [found] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"ids": ids})
-    np.testing.assert_allclose(found, expit(uneven.score_texts(NEW).parts["cnn"]), atol=1e-5)
+    expected = uneven.trained_.cnn_alone().predict_proba(NEW)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(tagger, tmp_path):

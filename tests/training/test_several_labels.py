@@ -1,5 +1,7 @@
 """Several labels for each text, from the labels' forms to the fitted blend."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +17,7 @@ from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.training.examples import Examples
 from crepe_kim.training.parts import ngrams
 from crepe_kim.training.tasks import labelled_rows, one_against_rest, read_labels
-from crepe_kim.training.tasks.label_blend import calibrated_blend
+from crepe_kim.training.tasks.label_blend import calibrated_blend, calibrated_curve
 from crepe_kim.training.tasks.label_thresholds import f1_thresholds
 from crepe_kim.training.tasks.several_labels import overlap
 
@@ -190,6 +192,15 @@ def test_the_blend_recovers_the_probabilities_and_ignores_a_useless_part():
     blend = calibrated_blend(parts, truth, np.ones(len(truth)), truth.sum(axis=0))
     assert np.abs(expit(blend.join(parts)) - expit(odds)).mean() < 0.01
     assert max(blend.weights["cnn"]) < 0.05
+
+
+def test_the_curve_levels_off_where_labels_are_forgotten():
+    odds, truth = calibrated(5_000, np.array([0.5, 0.3, 0.1]))
+    truth *= np.random.default_rng(1).random(truth.shape) < 0.7
+    task = replace(read(FLAGS)[0], score_curve=calibrated_curve(odds, truth, np.ones(5_000)))
+    probabilities = task.probabilities(odds)
+    assert np.abs(probabilities - 0.7 * expit(odds)).mean() < 0.015
+    assert np.array_equal(probabilities.argmax(axis=1), odds.argmax(axis=1))
 
 
 def test_with_no_rows_the_blend_and_thresholds_are_the_usual_ones():

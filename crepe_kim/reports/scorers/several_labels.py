@@ -20,6 +20,7 @@ LEAST_CALIBRATED = 0.1
 class SeveralLabelsScorer(Scorer):
     def __init__(self, task: SeveralLabels) -> None:
         super().__init__(task)
+        self._log_odds = task.log_odds
         self._counts = np.zeros((3, len(self.classes)), np.int64)  # rightly given, given, true
         self._unseen_counts = np.zeros(3, np.int64)  # their sums, on rows not trained on
         self._other_labels: Counter[str] = Counter()
@@ -45,7 +46,8 @@ class SeveralLabelsScorer(Scorer):
         self._right_at_1 += int(likeliest_is_true(scores, truth).sum())
         self.count_rows((given == truth).all(axis=1) & (truth.sum(axis=1) == sizes), seen)
         self.count_parts(predictions, truth)
-        self.count_losses(np.logaddexp(0, np.where(truth, -scores, scores), dtype=float))
+        odds = self._log_odds(scores)
+        self.count_losses(np.logaddexp(0, np.where(truth, -odds, odds), dtype=float))
         likely = probabilities >= np.minimum(predictions.confidence, LEAST_CALIBRATED)[:, None]
         self.calibration.add(probabilities[likely], truth[likely])
 

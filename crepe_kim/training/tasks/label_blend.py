@@ -1,10 +1,11 @@
-"""Weights and offsets that make the parts' scores each label's log odds."""
+"""From the parts' scores to each of several labels' log odds: a blend, and then a curve."""
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from crepe_kim.runtime.predictor import Blend
+from crepe_kim.runtime.tasks import BENDS, curve_pieces
 
 # The usual weight and offset of a part that stands alone. An SVM's margins stay near ±1.
 USUAL = {"cnn": (1.0, 0.0), "teacher": (1.0, 0.0), "ngrams": (5.0, 0.7)}
@@ -14,6 +15,7 @@ TREND_SPREAD = 0.1, 0.1  # for each step in the logarithm of a label's rows
 OWN_SPREAD = 0.1, 0.3  # for one label
 # Of the pairs of a row and a label that is absent and unlikely, a sample stands for all.
 UNLIKELY = 0.02
+CURVE_SPREAD = 0.2  # of a slope's logarithm, and of the log odds of a score of 0
 
 
 def calibrated_blend(
@@ -55,3 +57,23 @@ def calibrated_blend(
     best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds)
     *by_part, by_label = coefficients(best.x).T.tolist()
     return Blend(dict(zip(parts, by_part, strict=True)), by_label)
+
+
+def calibrated_curve(
+    scores: np.ndarray, truth: np.ndarray, weights: np.ndarray
+) -> tuple[float, ...]:
+    """A rising `score_curve`, which no straight line could replace where people forget labels.
+
+    There a label's probability levels off well below 1, however high its score.
+    """
+    steps = np.rint(np.clip(scores, -30, 30) * 20).astype(int).ravel() + 600
+    pairs = np.bincount(steps, np.repeat(weights, truth.shape[1]), 1201)
+    true = np.bincount(steps, (weights[:, None] * truth).ravel(), 1201)
+    pieces = np.column_stack(list(curve_pieces(np.linspace(-30, 30, 1201))))
+
+    def cost(moves: np.ndarray) -> float:
+        odds = moves[0] + pieces @ np.exp(moves[1:])
+        return pairs @ np.logaddexp(0, odds) - true @ odds + moves @ moves / CURVE_SPREAD**2 / 2
+
+    best = minimize(cost, np.zeros(len(BENDS)), method="L-BFGS-B", bounds=[(-4, 4)] * len(BENDS)).x
+    return float(best[0]), *np.exp(best[1:]).tolist()

@@ -22,7 +22,7 @@ from crepe_kim.training.examples import Examples
 from crepe_kim.training.tasks import one_against_rest
 from crepe_kim.training.tasks.base import Labels, Linear, TrainableTask, sorted_classes
 from crepe_kim.training.tasks.forms import LabelLists, in_form, label_lists
-from crepe_kim.training.tasks.label_blend import calibrated_blend
+from crepe_kim.training.tasks.label_blend import calibrated_blend, calibrated_curve
 from crepe_kim.training.tasks.label_thresholds import f1_thresholds
 
 LEAST_TAUGHT = 0.01  # a smaller probability is taught as zero, which keeps the targets sparse
@@ -185,20 +185,24 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
     ) -> tuple[Self, dict[str, Any] | None]:
         self.check_target_accuracy(target_accuracy)
         truth = self.members(examples.targets).toarray()
-        thresholds = f1_thresholds(predictions.probabilities, truth, examples.weights_or_ones)
-        return replace(self, thresholds=tuple(thresholds.tolist())), None
+        scores, weights = predictions.scores, examples.weights_or_ones
+        task = replace(self, score_curve=calibrated_curve(scores, truth, weights))
+        thresholds = f1_thresholds(task.probabilities(scores), truth, weights)
+        return replace(task, thresholds=tuple(thresholds.tolist())), None
 
     def as_given(self, predictions: Predictions) -> Labels:
         chosen = replace(self, min_confidence=None).chosen(predictions.scores)
         return in_form(chosen, self.classes, self.form)
 
     def tensors(self, scores: tf.Tensor) -> dict[str, tf.Tensor]:
-        probabilities = tf.sigmoid(scores)
+        probabilities = tf.sigmoid(self.log_odds(scores, tf.clip_by_value))
         return {"probabilities": probabilities, "confidence": tf.reduce_max(probabilities, axis=1)}
 
     def serve(self, scores: tf.Tensor, blank: tf.Tensor, names: tf.Tensor) -> dict[str, tf.Tensor]:
         """Outputs cannot be ragged, so `labels` holds an empty string for each that is absent."""
-        chosen = scores >= tf.constant(logit(self.limits), tf.float32)
+        chosen = self.log_odds(scores, tf.clip_by_value) >= tf.constant(
+            logit(self.limits), tf.float32
+        )
         labels, answered = tf.where(chosen, names, ""), tf.ones_like(blank)
         return self.tensors(scores) | {"chosen": chosen, "labels": labels, "answered": answered}
 
