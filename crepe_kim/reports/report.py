@@ -17,6 +17,7 @@ from crepe_kim.reports.matrix import lay_out_matrix, shorten
 from crepe_kim.reports.opening import opening, title
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.predictor import Predictor, Record
+from crepe_kim.runtime.tasks import SeveralLabels, Task
 
 # Control characters other than spacing, lone surrogates, and marks that reverse what follows.
 _UNPRINTABLE = re.compile(r"[\0-\x08\v\f\x0e-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
@@ -60,6 +61,7 @@ def render_report(model: Predictor, evaluations: Mapping[str, Evaluation]) -> st
         evaluations=evaluations,
         record=model.record,
         settings=_settings_as_used(model.record),
+        limits=_label_thresholds(model.task),
         explain=model.explain,
         summary=summary,
         plots=plots,
@@ -67,6 +69,12 @@ def render_report(model: Predictor, evaluations: Mapping[str, Evaluation]) -> st
         highlight=highlight,
         lay_out_matrix=lay_out_matrix,
     )
+
+
+def _label_thresholds(task: Task) -> dict[str, float]:
+    if not isinstance(task, SeveralLabels):
+        return {}
+    return dict(zip(map(str, task.classes), task.limits.tolist(), strict=True))
 
 
 def _settings_as_used(record: Record) -> dict[str, Any]:

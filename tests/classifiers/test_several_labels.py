@@ -125,13 +125,14 @@ def test_the_fast_engine_trains_as_the_plain_one_from_the_log_odds(make):
         np.testing.assert_allclose(fast, plain, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:The answers of")
 def test_a_network_that_ends_in_a_softmax_gives_it_up():
     def bag(num_classes, embedding_matrix):
         layers = keras.layers
-        words = layers.Embedding(*embedding_matrix.shape, mask_zero=True)
+        words = layers.Embedding(*embedding_matrix.shape)
         end = layers.Dense(num_classes, activation="softmax")
         ids = keras.Input((None,), dtype="int32")
-        return keras.Model(ids, end(layers.GlobalAveragePooling1D()(words(ids))))
+        return keras.Model(ids, end(layers.GlobalMaxPooling1D()(words(ids))))
 
     labels = [set(np.compress(row, NAMES).tolist()) for row in FLAGS.to_numpy()]
     classifier = tiny.kim(network=bag, checkpoint_monitor="val_macro_f1").fit(TEXTS, labels)

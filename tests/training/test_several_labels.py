@@ -235,6 +235,12 @@ def test_the_probe_is_scikit_learns_regression():
     np.testing.assert_allclose(found, peer.predict_proba(features)[:, 1], atol=0.01)
 
 
+def test_a_label_on_every_row_or_on_none_needs_no_svm():
+    features, members = sparse.eye(2, format="csr"), sparse.csr_matrix([[1, 0], [1, 0]])
+    kernel, bias = one_against_rest.fit_svms(features, members, np.ones(2), seed=0)
+    assert (features @ kernel + bias).tolist() == [[1, -1], [1, -1]]
+
+
 def test_taught_rows_join_the_true_ones():
     task, examples, _ = read([["a", "b"], []])
     taught = Examples(["new"], task.taught(logit(np.array([[0.3, 0.8]]))))
@@ -243,7 +249,7 @@ def test_taught_rows_join_the_true_ones():
     assert task.labels_of(targets) == [["a", "b"], [], ["b"]]
 
 
-@pytest.mark.parametrize("limit", [{"MAX_WEIGHTS": 4 * 100}, {"ROWS_AT_ONCE": 200}])
+@pytest.mark.parametrize("limit", [{"MAX_WEIGHTS": 3 * 100}, {"ROWS_AT_ONCE": 200}])
 def test_the_linear_part_learns_a_rare_label_with_little_room_or_in_batches(limit, monkeypatch):
     for name, value in limit.items():
         monkeypatch.setattr(ngrams, name, value)
@@ -251,7 +257,7 @@ def test_the_linear_part_learns_a_rare_label_with_little_room_or_in_batches(limi
     rng, fillers = np.random.default_rng(0), ["alpha", "bravo", "charlie", "delta", "echo"]
     cues = ["kiwi"] * 15 + ["mug"] * 135 + [""] * 150
     texts = [" ".join([*rng.choice(fillers, 4), cue]) for cue in cues]
-    flags = np.array([[cue == "kiwi", cue == "mug", False, True] for cue in cues])
+    flags = np.array([[cue == "kiwi", cue == "mug", False] for cue in cues])
     with pytest.warns(DataWarning, match="No row has the label"):
         task, examples, _ = read_labels(texts, flags)
     part = ngrams.NgramPart.fit(examples, task, Tokenizer(), max_features=1_000, seed=0)
