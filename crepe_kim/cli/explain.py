@@ -6,7 +6,7 @@ from typer import Option
 
 from crepe_kim.cli.models import NetworkFile, open_model
 from crepe_kim.cli.options import AsJson, ModelFolder
-from crepe_kim.cli.terminal import percent, say, say_json, say_table, warn
+from crepe_kim.cli.terminal import note, percent, say, say_json, say_table, warn
 from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.datasets.files.cells import inert, listing, valid_unicode
 from crepe_kim.errors import InputError
@@ -35,6 +35,8 @@ def explain(
         explanation = model.explain(text, chosen)
         if not explanation.known:
             warn(f"The CNN knows no token in '{inert(text, 60)}'.")
+        if not model.score_texts([text]).answered[0]:
+            note(f"Under the model's threshold, predict gives '{inert(text, 60)}' no label.")
         if as_json:
             say_json(explanation.to_dict())
             continue

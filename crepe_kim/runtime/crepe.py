@@ -94,8 +94,8 @@ class CrepeNetwork:
             padded[:, : x.shape[1]] = x[:, : padded.shape[1]]
             if layer is self.convolutions[0]:  # a one-hot column only selects a row of the kernel
                 scores = self.letters[0].take(padded[:, :count], axis=0)
-                for row in range(1, width):
-                    scores += self.letters[row].take(padded[:, row : row + count], axis=0)
+                for place in range(1, width):
+                    scores += self.letters[place].take(padded[:, place : place + count], axis=0)
             else:
                 windows = np.concatenate([padded[:, n : n + count] for n in range(width)], axis=2)
                 scores = windows.reshape(len(ids) * count, -1) @ layer.kernel.reshape(-1, filters)

@@ -37,7 +37,7 @@ def load(folder: StrPath) -> NumpyModel:
 
     >>> from crepe_kim import KimClassifier
     >>> texts, labels = 8 * ["a fine film", "a dull film"], 8 * ["good", "bad"]
-    >>> _ = KimClassifier(epochs=1).fit(texts, labels).save("reviews")
+    >>> _ = KimClassifier(epochs=1, validation_fraction=0).fit(texts, labels).save("reviews")
     >>> load("reviews").predict(["so dull"]).tolist()
     ['bad']
     """

@@ -9,8 +9,9 @@ from .arrays import Arrays
 from .crepe import CrepeNetwork
 from .explanation import Term
 from .kim import KimNetwork
-from .ngrams import NgramPart, spans
+from .ngrams import NgramPart
 from .predictor import Predictor
+from .texts import spans
 from .tokens import Batch
 
 NETWORKS = {"kim": KimNetwork, "crepe": CrepeNetwork}

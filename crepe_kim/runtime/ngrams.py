@@ -9,6 +9,7 @@ import numpy as np
 from .arrays import Arrays, shaped
 from .explanation import Term
 from .rules import BASE, CHARACTER_ORDERS, LETTER_FACTORS, MODULUS, WORD_ORDERS, WordRules
+from .texts import spans
 from .tokens import Batch, code_points
 
 FACTORS = np.array([0, *LETTER_FACTORS], np.int64)  # by the distance from the last space
@@ -80,7 +81,7 @@ class NgramPart:
     ) -> tuple[np.ndarray, np.ndarray, list[int]]:
         """Each text's distinct features and their TF-IDF values, and where each text's begin."""
         bits = len(self.idf).bit_length()
-        dtype = np.int32 if texts << bits < 2**31 else np.int64  # the narrower sorts faster
+        dtype = "int32" if texts << bits < 2**31 else "int64"  # the narrower sorts faster
         cells = (rows.astype(dtype, copy=False) << bits) | features
         cells.sort()
         is_new = np.ones(len(cells) + 1, bool)
@@ -114,16 +115,6 @@ class NgramPart:
         lasts = np.concatenate([last for _, last in touched])[known]
         for first, last, share in zip(firsts, lasts, shares, strict=True):
             yield Term(tuple(range(first, last + 1)), share, "ngrams")
-
-
-def spans(texts: list[str], characters: int) -> Iterator[tuple[int, int]]:
-    """The start and end of runs of texts that have about this many characters."""
-    start = size = 0
-    for end, text in enumerate(texts, 1):
-        size += len(text) + 1
-        if size >= characters or end == len(texts):
-            yield start, end
-            start, size = end, 0
 
 
 def _joined(runs: Iterable[Run]) -> Run:

@@ -102,7 +102,9 @@ class OneLabel(Task):
 
     def labels(self, scores: np.ndarray, answered: np.ndarray) -> np.ndarray:
         best = self.classes[scores.argmax(axis=1)]
-        return np.where(answered, best.astype(object), None) if self.min_confidence else best  # type: ignore[call-overload]
+        if not self.min_confidence:
+            return best
+        return np.where(answered, best.astype(object), np.array(None))
 
     def contrast(self, position: int) -> np.ndarray:
         # Taking away the mean leaves the probabilities alone, and gives "against" its meaning.

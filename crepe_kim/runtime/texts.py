@@ -1,7 +1,7 @@
 """What counts as a list of texts, and when two texts are the same."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
 import numpy as np
@@ -26,6 +26,16 @@ def as_texts(texts: Texts) -> list[str]:
         if not isinstance(text, str):
             raise InputError(f"Text {row} is {text!r:.40}, not a string; drop or convert it.")
     return checked
+
+
+def spans(texts: Sequence[str], characters: int) -> Iterator[tuple[int, int]]:
+    """The start and end of runs of texts that have about this many characters."""
+    start = size = 0
+    for end, text in enumerate(texts, 1):
+        size += len(text) + 1
+        if size >= characters or end == len(texts):
+            yield start, end
+            start, size = end, 0
 
 
 def fingerprints(texts: Texts) -> np.ndarray:

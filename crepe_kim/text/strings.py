@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from crepe_kim.runtime.rules import COMPOSE, LOWERCASE, Step
-from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.runtime.texts import Texts, as_texts, spans
 from crepe_kim.text.composition import PYTHON_AT_HAND, compose
 
 STRINGS = tf.TensorSpec([None], tf.string, name="text")
@@ -22,12 +22,7 @@ def to_utf8(texts: Iterable[str]) -> np.ndarray:
 
 
 def in_chunks(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
-    start = size = 0
-    for end, text in enumerate(texts, 1):
-        size += len(text) + 1
-        if size >= characters or end == len(texts):
-            yield texts[start:end]
-            start, size = end, 0
+    return (texts[start:end] for start, end in spans(texts, characters))
 
 
 def trace(function: Callable[[tf.Tensor], Any]) -> Callable[[tf.Tensor], Any]:

@@ -66,6 +66,6 @@ def reachable_words(words: Sequence[str], tokenizer: Tokenizer) -> list[str]:
     for chunk in in_chunks([tokenizer.spelling(word) for word in words], CHARACTERS_AT_ONCE):
         tokens = tokenizer(chunk)
         values, starts = tokens.values.numpy(), tokens.row_starts().numpy()
-        alone = np.flatnonzero(tokens.row_lengths().numpy() == 1)
+        alone = np.flatnonzero(tokens.row_lengths().numpy() == 1).tolist()
         reachable += [chunk[row] for row in alone if values[starts[row]].decode() == chunk[row]]
     return reachable

@@ -21,7 +21,7 @@ TEXTS = ["my old cat", "a red fig", "the very", "qqq", "", " \t"]
 def run(*arguments):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.stderr
-    return result.stdout
+    return result
 
 
 def with_a_threshold():
@@ -52,15 +52,17 @@ def model(request, tmp_path_factory):
 
 def test_the_command_line(model):
     printed = run("predict", model.folder, *(f"--input={text}" for text in TEXTS), "--json")
-    rows = list(map(json.loads, printed.splitlines()))
+    rows = list(map(json.loads, printed.stdout.splitlines()))
     assert [row[model.key] for row in rows] == model.labels
     assert [row["answered"] for row in rows] == model.found.answered.tolist()
     assert [row["confidence"] for row in rows] == pytest.approx(model.found.confidence, abs=1e-5)
+    explained = run("explain", model.folder, "--input", TEXTS[0], "--input", TEXTS[3])
+    assert explained.stderr.count("threshold") == (model.labels[3] is None)
 
 
 def test_the_wheel(model, tmp_path):
     options = "--format", "wheel", "--name", "tickets", "--json"
-    wheel = json.loads(run("export", model.folder, tmp_path, *options))["wheel"]
+    wheel = json.loads(run("export", model.folder, tmp_path, *options).stdout)["wheel"]
     subprocess.run([sys.executable, "-m", "zipfile", "-e", wheel, tmp_path], check=True)
     program = f"import json, tickets; print(json.dumps(list(tickets.load().predict({TEXTS}))))"
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)

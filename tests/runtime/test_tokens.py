@@ -12,6 +12,7 @@ from crepe_kim import Tokenizer
 from crepe_kim.runtime.rules import SPLITTING
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import STRINGS, to_utf8
+from crepe_kim.text.vocabulary import count_words
 
 TOKENIZERS = [
     Tokenizer(name, *switches)
@@ -58,3 +59,8 @@ def test_every_assigned_character_is_read_alike(tokenizer):
     assigned = [x for x in letters if unicodedata.category(x) not in ("Cn", "Co")]
     texts = ["a".join(assigned[start : start + 8]) for start in range(0, len(assigned), 8)]
     check(tokenizer, tokenizer, texts)
+
+
+def test_words_are_counted_up_to_a_limit_and_lengths_in_full():
+    counts, lengths = count_words(["a b a c", "c", ""], Tokenizer(), first=3)
+    assert (counts, lengths.tolist()) == ({"a": 2, "b": 1, "c": 1}, [4, 1, 0])
