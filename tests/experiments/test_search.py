@@ -86,6 +86,20 @@ def test_a_promoted_trial_continues_and_ends_as_an_unbroken_fit_would(tmp_path, 
     assert json.loads((tmp_path / "result.json").read_bytes()) == result.to_dict()
 
 
+def test_on_a_small_file_the_winner_starts_again_as_a_whole_fit(made_up, monkeypatch, tmp_path):
+    folders, fit = [], KimClassifier.fit
+
+    def watched(*arguments, run_dir, **options):
+        folders.append(run_dir.name)
+        return fit(*arguments, run_dir=run_dir, **options)
+
+    monkeypatch.setattr(KimClassifier, "fit", watched)
+    for ngrams in False, True:
+        tune(tiny.kim(ngrams=ngrams), *ROWS, max_trials=1)
+    of_the_trial = ledger.Ledger(tmp_path, {}, {}).run_dir({}, 0).name
+    assert folders[0] == of_the_trial != folders[1]
+
+
 def test_a_real_failure_is_shown_and_macro_f1_is_averaged_over_folds():
     space = {"filter_widths": [[2, 2]]}
     options = {"tuner": "grid", "space": space, "objective": "macro_f1", "folds": 2}

@@ -139,8 +139,9 @@ def tune(
         trials = ledger.trials()
         if (winner := best_trial(trials, objective)) is None:
             raise InputError(f"Every trial failed. The defaults' error: {defaults.error}")
-        # The winner goes on from its checkpoint, unless the trials learned from other rows.
-        run_dir = ledger.run_dir(winner.params, folds or int(bool(data.unlabelled)))
+        # The winner goes on from its checkpoint, unless a whole fit trains its CNN in another way.
+        starts_again = base.teacher is not None or (data.is_small and bool(base.ngrams))
+        run_dir = ledger.run_dir(winner.params, folds or int(starts_again))
         best = runner.candidate(winner.params)
         if folders.holds_run(folder / BEST, best.identity(data)):
             best = load(folder / BEST).set_params(**best.get_params())
