@@ -5,6 +5,7 @@ import os
 import shutil
 import tarfile
 import time
+import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,13 +13,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-import pooch
 import requests
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from crepe_kim.errors import InputError
 from crepe_kim.storage import atomic_file
+
+with warnings.catch_warnings():  # in a notebook, about a progress bar that we do not use
+    warnings.filterwarnings("ignore", "IProgress not found")
+    import pooch
 
 logger = logging.getLogger(__name__)
 
