@@ -11,6 +11,8 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import settings_tables
+import teacher_tables
 
 from crepe_kim import read_results
 from crepe_kim.experiments.published import DATASETS, PUBLISHED
@@ -162,19 +164,6 @@ def defaults_table(names, suffix):
     return markdown([*header, *(["Kim's best"] if suffix else []), "ECE"], map(row, names))
 
 
-def headline_table():
-    tasks = {
-        "MR, 10 folds": "mr+vectors",
-        "banking77": "banking77+vectors",
-        "AG News, 62,413 training rows": "ag_news+vectors",
-    }
-    rows = (
-        [title, *(percent(splits_of(task), key) for key in ("both", "cnn", "ngrams", "svm"))]
-        for title, task in tasks.items()
-    )
-    return markdown(["Test accuracy, %", "Default", "Its CNN", "Its n-grams", "TF-IDF SVM"], rows)
-
-
 TABLES = {
     "kim": kim_table,
     "kim-distances": kim_distances,
@@ -183,7 +172,8 @@ TABLES = {
     "zhang": zhang_table,
     "with-vectors": lambda: defaults_table(("banking77", "ag_news", *DATASETS["kim"]), "+vectors"),
     "without-vectors": lambda: defaults_table(USER_FILES, ""),
-    "headline": headline_table,
+    **teacher_tables.TABLES,
+    **settings_tables.TABLES,
 }
 
 

@@ -1,24 +1,23 @@
 import re
-import runpy
 from pathlib import Path
 
 import pytest
+import tables
 
 import crepe_kim
 
 ROOT = Path(__file__).parents[1]
-tables = runpy.run_path(str(ROOT / "benchmarks" / "tables.py"))
-each_page = pytest.mark.parametrize("page", tables["PAGES"], ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", tables.PAGES, ids=lambda page: page.name)
 
 
 @each_page
 def test_the_tables_are_those_of_the_results(page):
-    assert page.read_text("utf-8") == tables["refreshed"](page), "run benchmarks/tables.py"
+    assert page.read_text("utf-8") == tables.refreshed(page), "run benchmarks/tables.py"
 
 
 def test_every_table_is_on_a_page():
-    text = "".join(page.read_text("utf-8") for page in tables["PAGES"])
-    assert {block[2] for block in tables["BLOCK"].finditer(text)} == set(tables["TABLES"])
+    text = "".join(page.read_text("utf-8") for page in tables.PAGES)
+    assert {block[2] for block in tables.BLOCK.finditer(text)} == set(tables.TABLES)
 
 
 @each_page

@@ -1,4 +1,4 @@
-"""A teacher knows which words belong together. The labelled rows use only one word of each class."""
+"""A teacher knows which words belong together. The labelled rows use one word of each class."""
 
 import logging
 import shutil
