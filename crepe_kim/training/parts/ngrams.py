@@ -101,7 +101,8 @@ class NgramPart:
 
     def write(self, folder: Path) -> None:
         arrays: dict[str, Any] = {"kernel": self.kernel.numpy(), "bias": self.bias}
-        np.savez(folder / NGRAMS, **arrays | self.encoder.to_arrays())
+        arrays |= self.encoder.to_arrays()
+        np.savez(folder / NGRAMS, **arrays)
 
     def for_export(self) -> tuple[Self, list[Any]]:
         encoder = self.encoder.for_export()
