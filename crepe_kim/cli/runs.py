@@ -52,7 +52,7 @@ def fit_and_save(
         *rows, held_out, run_dir=out, resume=resume, overwrite=overwrite, unlabelled=unlabelled
     )
     classifier.columns_ = training.reading.trained_on
-    classifier.source_ = ", ".join(reading.name for reading in training.readings)
+    classifier.source_ = ", ".join(Path(reading.name).name for reading in training.readings)
     # An earlier model is only still there if this run, or the one it resumes, had --overwrite.
     classifier.save(out, overwrite=True)
     note(f"Kept epoch {classifier.best_epoch_}, and saved the model in {out}.")

@@ -113,7 +113,7 @@ def _fit_features(
     sample: Examples, task: TrainableTask, tokenizer: Tokenizer, most: int
 ) -> tuple[TfidfEncoder, csr_matrix]:
     """Many classes leave room for few n-grams: the commonest, unless the task ranks them."""
-    room, rank = min(most, MAX_WEIGHTS // len(task.classes)), getattr(task, "rank_ngrams", None)
+    room, rank = min(most, MAX_WEIGHTS // len(task.classes)), task.rank_ngrams
     encoder, features = TfidfEncoder.fit_transform(sample.texts, tokenizer, most if rank else room)
     if rank is None or features.shape[1] <= room:
         return encoder, features

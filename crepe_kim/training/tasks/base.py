@@ -1,7 +1,7 @@
 """What a task must say for a model to learn it. The runtime's tasks say how to answer."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 import keras
@@ -24,6 +24,8 @@ Linear = tuple[np.ndarray, np.ndarray]  # a kernel [features, classes] and a bia
 
 class TrainableTask(Task):
     loss: ClassVar[Any]
+    # From features and targets to the n-grams' order of merit, if that is not the commonest first.
+    rank_ngrams: ClassVar[Callable[..., np.ndarray] | None] = None
 
     @classmethod
     @abstractmethod
