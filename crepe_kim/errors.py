@@ -1,7 +1,10 @@
 """The errors and warnings that are meant for users."""
 
+import difflib
 from collections.abc import Collection
 from importlib.util import find_spec
+
+MOST_LISTED = 20
 
 
 class InputError(ValueError):
@@ -15,6 +18,9 @@ class DataWarning(UserWarning):
 def require_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in list(choices):
         allowed = ", ".join(map(repr, choices))
+        if len(choices) > MOST_LISTED:
+            close = difflib.get_close_matches(str(value), list(map(str, choices)), 5, cutoff=0)
+            allowed = f"the {len(choices):,} that there are, such as {', '.join(map(repr, close))}"
         raise InputError(f"{name} cannot be {value!r}; choose from {allowed}.")
 
 

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from inspect import getattr_static
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import keras
 import numpy as np
@@ -20,13 +20,12 @@ from crepe_kim.errors import InputError, require_choice
 from crepe_kim.formats.folders import check_run_folder
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, locked
-from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.training import identity, steps
 from crepe_kim.training.architectures import ARCHITECTURES, Architecture, OwnNetwork
 from crepe_kim.training.checkpoint import Checkpoint, recorded_seed
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.settings import Settings, builtin, declared
-from crepe_kim.training.tasks import Labels
+from crepe_kim.training.tasks.base import GivenLabels
 from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
 
 Callbacks = Sequence[keras.callbacks.Callback]
@@ -61,8 +60,8 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
     def fit(
         self,
         texts: Texts | None = None,
-        labels: Labels = None,
-        validation_data: tuple[Texts, Labels] | None = None,
+        labels: GivenLabels | None = None,
+        validation_data: tuple[Texts, GivenLabels] | None = None,
         callbacks: Callbacks = (),
         run_dir: StrPath | None = None,
         resume: bool = False,
@@ -71,7 +70,7 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         unlabelled: Texts | None = None,
         sample_weight: Sequence[float] | np.ndarray | None = None,
         X: Texts | None = None,
-        y: Labels = None,
+        y: GivenLabels | None = None,
     ) -> Self:
         """Train from fresh weights. A fit that fails leaves the classifier as it was.
 
@@ -118,8 +117,8 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
     def prepare(
         self,
         texts: Texts,
-        labels: Labels,
-        validation_data: tuple[Texts, Labels] | None = None,
+        labels: GivenLabels,
+        validation_data: tuple[Texts, GivenLabels] | None = None,
         *,
         unlabelled: Texts | None = None,
         sample_weight: Sequence[float] | np.ndarray | None = None,
@@ -197,21 +196,26 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         """
         return ARCHITECTURES[cls.kind].build(architecture, **start)
 
-    def score(self, X: Texts, y: Labels, sample_weight: Any = None) -> float:
-        """Return the share of the texts `X` whose predicted labels are exactly those in `y`."""
+    def score(
+        self, X: Texts, y: GivenLabels, sample_weight: Sequence[float] | np.ndarray | None = None
+    ) -> float:
+        """Measure accuracy, as scikit-learn's searches do.
+
+        Args:
+            X: The texts.
+            y: Their true labels, in the form that `fit` was given.
+            sample_weight: What each row counts for.
+
+        Returns:
+            The share of rows whose predicted labels are exactly the true ones.
+        """
         predicted = self.predict(X)
         if isinstance(predicted, list):  # of lists or sets, which scikit-learn does not take
-            right = [set(own) == set(true) for own, true in zip(predicted, y, strict=True)]
+            right = [
+                set(own) == set(true) for own, true in zip(predicted, cast(list, y), strict=True)
+            ]
             return float(np.average(right, weights=sample_weight))
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
-
-    def epochs_for(self, data: TrainingData) -> int:
-        """Return how many epochs a fit on the prepared `data` takes."""
-        return steps.epochs_for(ARCHITECTURES[self.kind], self, data)
-
-    def make_tokenizer(self) -> Tokenizer:
-        """Return the tokeniser that the settings describe."""
-        return ARCHITECTURES[self.kind].tokenizer(self)
 
     def checksums(self) -> dict[str, str | None]:
         """Return a checksum for each file, builder or model that the settings name."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.text.characters import CharacterEncoder
 from crepe_kim.training.settings import CrepeSettings, with_settings_in_docstring
 
 
@@ -17,3 +18,4 @@ class CrepeClassifier(CrepeSettings, TextClassifier):
     """
 
     kind: ClassVar[str] = "crepe"
+    encoder_class: ClassVar[type] = CharacterEncoder

@@ -8,6 +8,8 @@ from typing import Any, Generic, Literal, TypeVar, cast
 
 import keras
 import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
 from sklearn.exceptions import NotFittedError
 
 from crepe_kim.formats import saving
@@ -23,7 +25,8 @@ from crepe_kim.storage import StrPath
 from crepe_kim.training.engines import Encoder
 from crepe_kim.training.parts.base import Part
 from crepe_kim.training.settings import declared
-from crepe_kim.training.tasks import Labels, labelled_rows
+from crepe_kim.training.tasks import labelled_rows
+from crepe_kim.training.tasks.base import GivenLabels
 from crepe_kim.training.trained import Parts, TrainedModel
 
 Value = TypeVar("Value")
@@ -64,7 +67,7 @@ class Fitted:
     encoder_ = _View[Encoder]("parts.cnn.encoder", "What turns texts into the CNN's input.")
     part_weights_ = _View[dict[str, PerClass]]("blend.weights", "What each part counts for.")
     validation_ = _View[Evaluation | None]("validation", "The scores on the validation rows.")
-    seen_ = _View[np.ndarray]("seen", "Fingerprints of the training and validation texts.")
+    seen_ = _View[np.ndarray]("fingerprints", "Fingerprints of the training and validation texts.")
     history_ = _View[dict[str, list[float]]]("record.history", "Each epoch's scores.")
     best_epoch_ = _View[int]("record.best_epoch", "The epoch that was kept, counted from 1.")
     settings_ = _View[Json]("record.settings", "The settings that it was fitted with.")
@@ -77,7 +80,7 @@ class Fitted:
 
     @property
     def trained_(self) -> TrainedModel:
-        """The trained model, which never changes."""
+        """The trained model. Setting an attribute such as `classes_` puts another in its place."""
         if "_pickled" in vars(self):  # opened late, so that an error reaches a pool's caller
             self._hold(saving.from_bytes(self._pickled["saved"], self._pickled.get("layers", {})))
         if "_trained" not in vars(self):
@@ -114,7 +117,9 @@ class Fitted:
         """
         return self.scorer().score_texts(texts)
 
-    def predict(self, texts: Texts) -> Labels:
+    def predict(
+        self, texts: Texts
+    ) -> np.ndarray | list[list[Label]] | list[set[Label]] | pd.DataFrame | csr_matrix:
         """Label some texts. Every text gets an answer; `score_texts` obeys `min_confidence`.
 
         Args:
@@ -144,7 +149,7 @@ class Fitted:
         """
         return self.trained_.parts.cnn.embed(as_texts(texts))
 
-    def evaluate(self, texts: Texts, labels: Labels) -> Evaluation:
+    def evaluate(self, texts: Texts, labels: GivenLabels) -> Evaluation:
         """Score the model on labelled rows.
 
         Args:
@@ -157,7 +162,7 @@ class Fitted:
         """
         return self.assess([(texts, labels)])
 
-    def assess(self, chunks: Iterable[tuple[Texts, Labels]]) -> Evaluation:
+    def assess(self, chunks: Iterable[tuple[Texts, GivenLabels]]) -> Evaluation:
         """Return what `evaluate` does, for `chunks` of (texts, labels) that come one at a time."""
         model = self.scorer()
         return evaluate(model, (labelled_rows(model.task, *chunk) for chunk in chunks))

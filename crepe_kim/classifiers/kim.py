@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.settings import KimSettings, with_settings_in_docstring
 
 
@@ -20,3 +21,4 @@ class KimClassifier(KimSettings, TextClassifier):
     """
 
     kind: ClassVar[str] = "kim"
+    encoder_class: ClassVar[type] = WordEncoder

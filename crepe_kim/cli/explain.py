@@ -8,7 +8,7 @@ from crepe_kim.cli.models import NetworkFile, open_model
 from crepe_kim.cli.options import AsJson, ModelFolder
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table, warn
 from crepe_kim.datasets.files import LabelMatcher
-from crepe_kim.datasets.files.cells import inert, listing, valid_unicode
+from crepe_kim.datasets.files.cells import listing, printable, valid_unicode
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.explanation import Explanation
 from crepe_kim.runtime.manifest import read_manifest
@@ -34,15 +34,15 @@ def explain(
     for position, text in enumerate(map(valid_unicode, inputs)):
         explanation = model.explain(text, chosen)
         if not explanation.known:
-            warn(f"The CNN knows no token in '{inert(text, 60)}'.")
+            warn(f"The CNN knows no token in '{printable(text, 60)}'.")
         if not model.score_texts([text]).answered[0]:
-            note(f"Under the model's threshold, predict gives '{inert(text, 60)}' no label.")
+            note(f"Under the model's threshold, predict gives '{printable(text, 60)}' no label.")
         if as_json:
             say_json(explanation.to_dict())
             continue
         if position:
             say()
-        say(inert(text, 200))
+        say(printable(text, 200))
         _say(explanation, top)
 
 
@@ -57,7 +57,7 @@ def _say(explanation: Explanation, top: int) -> None:
     say(f"Label '{explanation.label}', with confidence {percent(explanation.confidence)}.")
     for side, sign in (("For", 1), ("Against", -1)):
         if phrases := [phrase for phrase in explanation.phrases if sign * phrase.weight >= 0.0005]:
-            rows = [(inert(p.text, 60), p.source, f"{p.weight:+.3f}") for p in phrases[:top]]
+            rows = [(printable(p.text, 60), p.source, f"{p.weight:+.3f}") for p in phrases[:top]]
             say_table([side, "Source", "Weight"], rows, left=2)
     say()
     if not explanation.phrases:

@@ -8,7 +8,7 @@ from typer import Option
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import AsJson, LabelledFile
 from crepe_kim.cli.terminal import percent, say, say_json, say_table, warn
-from crepe_kim.datasets.files import DataCheck, check_data, inert, read_labelled
+from crepe_kim.datasets.files import DataCheck, check_data, printable, read_labelled
 from crepe_kim.datasets.files.cells import counted, listing
 from crepe_kim.datasets.files.check import SMALL_CLASS
 
@@ -38,7 +38,7 @@ def inspect(
     say(f"Columns: {listing(reading.columns + reading.nested_columns, most=50)}.")
     say(f"{counted(check.rows, 'row')}, {counted(len(check.labels), 'label')}.")
     if first:
-        shown = [(_as_cell(label), inert(text, 100)) for text, label in first]
+        shown = [(_as_cell(label), printable(text, 100)) for text, label in first]
         say_table([key.capitalize(), "Text"], shown, left=2)
     _say_labels(check)
     if reading.multi_label:
@@ -59,7 +59,7 @@ def _say_labels(check: DataCheck) -> None:
     commonest = list(check.labels.items())[:MOST_LABELS]
     say_table(
         ["Label", "Rows", "Share"],
-        [(inert(label, 60), f"{n:,}", percent(n / check.rows)) for label, n in commonest],
+        [(printable(label, 60), f"{n:,}", percent(n / check.rows)) for label, n in commonest],
     )
     if len(check.labels) > MOST_LABELS:
         say(f"and {len(check.labels) - MOST_LABELS:,} more, which --json lists.")
@@ -75,5 +75,5 @@ def _say_combinations(check: DataCheck) -> None:
     if pairs := check.common_pairs:
         say_table(
             ["Common pair", "Rows"],
-            [(inert(" + ".join(pair["labels"]), 100), f"{pair['rows']:,}") for pair in pairs],
+            [(printable(" + ".join(pair["labels"]), 100), f"{pair['rows']:,}") for pair in pairs],
         )

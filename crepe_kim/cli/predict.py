@@ -1,5 +1,6 @@
 """crepe-kim predict"""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -108,6 +109,10 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Label texts: one output row for every input row."""
+    if file is not None and " " in file and not os.path.lexists(file):
+        raise InputError(
+            f"There is no file {file!r}; to label this text itself, write --input before it."
+        )
     if (file is None) == (not inputs):
         raise InputError("Give either a FILE (- for standard input) or --input TEXT.")
     if out is not None:

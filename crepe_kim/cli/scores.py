@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from crepe_kim.cli.terminal import note, percent, say, say_table
-from crepe_kim.datasets.files.cells import counted, inert
+from crepe_kim.datasets.files.cells import counted, printable
 from crepe_kim.reports import summary
 from crepe_kim.reports.result import Evaluation, LabelMistake
 from crepe_kim.runtime.predictor import Predictor, Record
@@ -24,7 +24,7 @@ def say_summary(title: str, evaluation: Evaluation, record: Record | None = None
         if score.name == measure:
             for part, own in evaluation.parts.items():
                 _say_score(f"  {summary.PART_NAMES.get(part, part)}", percent(own))
-            always = f"always '{inert(evaluation.majority_label, 40)}'"
+            always = f"always '{printable(evaluation.majority_label, 40)}'"
             _say_score("  Majority baseline", percent(evaluation.majority_baseline), always)
     for sentence in filter(None, [summary.scope_note(evaluation), evaluation.overlap_note]):
         say(f"  {sentence}")
@@ -80,7 +80,11 @@ def _say_score(name: str, value: str, remark: str = "") -> None:
 def _say_labels(evaluation: Evaluation) -> None:
     listed = summary.listed_labels(evaluation)
     rows = [
-        (inert(label, 40), *map(percent, (own.precision, own.recall, own.f1)), f"{own.support:,}")
+        (
+            printable(label, 40),
+            *map(percent, (own.precision, own.recall, own.f1)),
+            f"{own.support:,}",
+        )
         for label, own in listed.items()
     ]
     weighted = evaluation.weighted_precision, evaluation.weighted_recall, evaluation.weighted_f1
@@ -98,16 +102,18 @@ def _say_confusion(evaluation: Evaluation) -> None:
         rows = enumerate(zip(evaluation.labels, evaluation.confusion, strict=True), 1)
         say_table(
             ["True \\ predicted", *(f"({n + 1})" for n in range(len(evaluation.labels)))],
-            [(f"({number}) {inert(label, 40)}", *counts) for number, (label, counts) in rows],
+            [(f"({number}) {printable(label, 40)}", *counts) for number, (label, counts) in rows],
         )
     elif commonest := summary.commonest_confusions(evaluation):
-        pairs = [(inert(true, 40), inert(given, 40), count) for true, given, count in commonest]
+        pairs = [
+            (printable(true, 40), printable(given, 40), count) for true, given, count in commonest
+        ]
         say_table(["Most confused: true", "Predicted", "Rows"], pairs, left=2)
 
 
 def _say_mistakes(heading: str, mistakes: list[LabelMistake]) -> None:
     if rows := [
-        (inert(mistake.label, 40), inert(mistake.text, 70), percent(mistake.probability))
+        (printable(mistake.label, 40), printable(mistake.text, 70), percent(mistake.probability))
         for mistake in mistakes[:MISTAKES_LISTED]
     ]:
         say_table([heading, "Text", "Probability"], rows, left=2)

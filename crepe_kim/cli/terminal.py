@@ -1,4 +1,4 @@
-"""All that is printed: results on standard output, the rest on standard error, and both inert."""
+"""All that is printed: results on standard output, and the rest on standard error."""
 
 import json
 import sys
@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from crepe_kim.datasets.files import inert
+from crepe_kim.datasets.files import printable
 
 PIPE_WIDTH = 1_000  # a file or a pipe has no edge to wrap at
 
 
 def say(line: str = "") -> None:
-    print(inert(line))
+    print(printable(line))
 
 
 def say_json(result: Any) -> None:
@@ -20,7 +20,7 @@ def say_json(result: Any) -> None:
 
 
 def note(line: str) -> None:
-    print(inert(line), file=sys.stderr)
+    print(printable(line), file=sys.stderr)
 
 
 def warn(*doubts: str) -> None:
@@ -40,10 +40,10 @@ def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left:
     for position, header in enumerate(headers):
         is_text = position < left
         table.add_column(
-            Text(inert(header)), justify="left" if is_text else "right", overflow="fold"
+            Text(printable(header)), justify="left" if is_text else "right", overflow="fold"
         )
     for row in rows:
-        table.add_row(*(Text(inert(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH)
     with console.capture() as drawn:
         console.print(table)

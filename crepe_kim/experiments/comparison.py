@@ -183,17 +183,17 @@ def _labelled(models: list[Predictor], rows: int, labels: Labels) -> dict[int, l
 
 
 def _are_unseen(models: list[Predictor], texts: list[str]) -> np.ndarray:
-    seen = np.any([are_among(texts, model.seen) for model in models], axis=0)
-    if seen.all():
+    was_trained_on = np.any([are_among(texts, model.fingerprints) for model in models], axis=0)
+    if was_trained_on.all():
         raise InputError("No row is new to both models; give rows that neither was trained on.")
-    if seen.any():
+    if was_trained_on.any():
         warnings.warn(
-            f"{seen.sum():,} of the {len(texts):,} rows were used to train or validate one of the "
-            "models, and are left out.",
+            f"{was_trained_on.sum():,} of the {len(texts):,} rows were used to train or "
+            "validate one of the models, and are left out.",
             DataWarning,
             stacklevel=4,
         )
-    return ~seen
+    return ~was_trained_on
 
 
 def _answers(model: Predictor, texts: list[str], true: list[list[Label]]) -> Answers:

@@ -159,6 +159,7 @@ def cross_validate(
     """
     classifier.check_settings()
     workers, texts = Workers(jobs, scheduler), as_texts(texts)
+    unlabelled = None if unlabelled is None else as_texts(unlabelled)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
     rows = Rows.read(texts, labels, classifier)
     partition = rows.deal(folds, seed_list[0], copies_together=predictions)

@@ -164,9 +164,9 @@ def run_fold(
         fitted = clone(classifier).fit(
             *fold.train, fold.validation, run_dir=run_dir, resume=bool(run_dir), **fold.extras
         )
-        predictions, seen = fitted.score_texts(texts), fitted.trained_.seen
+        predictions, known = fitted.score_texts(texts), fitted.trained_.fingerprints
     scorer = SCORERS[predictions.task.name](predictions.task)
-    scorer.add(predictions, list(texts), labels, are_among(list(texts), seen))
+    scorer.add(predictions, list(texts), labels, are_among(list(texts), known))
     true = [scorer.named(as_list(row)) for row in labels]
     result = FoldResult(
         test=scorer.result(used_for_selection=False),

@@ -13,7 +13,7 @@ from matplotlib.ticker import PercentFormatter
 from sklearn.base import clone
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.datasets.files import inert
+from crepe_kim.datasets.files import printable
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.answers import paired_p_value
 from crepe_kim.experiments.folds import FoldResult, Rows, warn_of_crossing_copies
@@ -98,7 +98,7 @@ class Sweep:
         for position, found in enumerate(self.results):
             axes.plot(found.scores, [position + 0.2] * found.runs, ".", color="grey", alpha=0.5)
             axes.errorbar(found.mean, position, xerr=found.std, fmt="o", color="C0", capsize=4)
-        names = [inert(_shown(found.value), 40) for found in self.results]
+        names = [printable(_shown(found.value), 40) for found in self.results]
         axes.set_yticks(range(len(names)), names, parse_math=False, usetex=False)
         axes.set_ylim(len(names) - 0.4, -0.5)
         axes.xaxis.set_major_formatter(PercentFormatter(1))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crepe_kim.datasets.files import inert
+from crepe_kim.datasets.files import printable
 from crepe_kim.errors import require_choice
 
 # An underscore inside a word starts no emphasis in Markdown.
@@ -51,7 +51,7 @@ class Table(NamedTuple):
 
 def _markdown(table: Table) -> list[str]:
     def line(cells: Sequence[object]) -> str:
-        escaped = (_MARKDOWN_SPECIAL.sub(r"\\\g<0>", inert(cell)) for cell in cells)
+        escaped = (_MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(cell)) for cell in cells)
         return f"| {' | '.join(escaped)} |"
 
     return [line(table.header), line(["---"] * len(table.header)), *map(line, table.rows)]
@@ -59,7 +59,7 @@ def _markdown(table: Table) -> list[str]:
 
 def _latex(table: Table) -> list[str]:
     def line(cells: Sequence[object]) -> str:
-        return " & ".join(inert(cell).translate(_LATEX_ESCAPES) for cell in cells) + r" \\"
+        return " & ".join(printable(cell).translate(_LATEX_ESCAPES) for cell in cells) + r" \\"
 
     columns = ("l" * table.left).ljust(len(table.header), "r")
     body = [line(table.header), r"\hline", *map(line, table.rows)]

@@ -40,14 +40,24 @@ def check_name(name: str | None) -> str:
     """A name that both pip and `import` accept."""
     if not name:
         raise InputError("A wheel needs --name (name= in Python), which is what you will import.")
-    if not re.fullmatch(r"[A-Za-z](\w*[A-Za-z0-9])?", name, re.ASCII) or keyword.iskeyword(name):
+    if not re.fullmatch(r"[A-Za-z](\w*[A-Za-z0-9])?", name, re.ASCII):
         raise InputError(
             f"--name cannot be {name!r}, which is not a package's name; use letters, digits and "
             "underscores, starting with a letter, as in ticket_router."
         )
-    if name.lower() in TAKEN_NAMES:
+    if keyword.iskeyword(name):
+        raise InputError(f"--name cannot be {name!r}, which is a word of Python's; choose another.")
+    if name.lower() in TAKEN_NAMES | _our_libraries():
         raise InputError(f"--name cannot be {name!r}, which another package has; choose another.")
     return name
+
+
+def _our_libraries() -> set[str]:
+    """pip would take a wheel of such a name for a newer version of the library."""
+    with suppress(metadata.PackageNotFoundError):
+        required = metadata.requires("crepe_kim") or []
+        return {re.split(r"[^\w-]", line)[0].replace("-", "_").lower() for line in required}
+    return set()
 
 
 def distribution(name: str) -> str:

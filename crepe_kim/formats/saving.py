@@ -45,7 +45,7 @@ def write_model(model: TrainedModel, folder: Path) -> None:
     refuse_forked_child()
     for part in model.parts.by_name.values():
         part.write(folder)
-    np.savez(folder / SEEN, fingerprints=model.seen)
+    np.savez(folder / SEEN, fingerprints=model.fingerprints)
     network, is_stock = model.parts.cnn.model, model.record.network is None
     contents = {
         "crepe_kim": __version__,

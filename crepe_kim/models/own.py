@@ -7,8 +7,9 @@ import logging
 import random
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +18,7 @@ from typing import Any
 import keras
 
 from crepe_kim.errors import InputError
+from crepe_kim.models.own_source import own_source
 from crepe_kim.storage import sha256
 
 log = logging.getLogger(__name__)
@@ -51,6 +53,14 @@ def _run_file(path: Path, checksum: str) -> ModuleType:
     sys.path.insert(0, str(path.parent))  # as for a script, so that it finds its neighbours
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except Exception as error:
+        lines = [
+            own.lineno
+            for own in traceback.extract_tb(error.__traceback__)
+            if own.filename == str(path)
+        ]
+        where = f", line {lines[-1]}" if lines else ""  # a SyntaxError names its own
+        raise InputError(f"{path.name}{where}: {type(error).__name__}: {error}") from error
     finally:
         sys.path.remove(str(path.parent))
     return module
@@ -113,10 +123,8 @@ def fingerprint(model: keras.Model, builder: Builder | None) -> str:
     names = dict.fromkeys(re.findall(r'"name": "([^"]+)"', described))
     numbers = {f'"{name}"': str(number) for number, name in enumerate(names)}
     described = re.sub(r'"(?:[^"\\]|\\.)*"', lambda s: numbers.get(s[0], s[0]), described)
-    own_code: list[Any] = [getattr(builder, "func", builder), *_own_classes(model)]
-    for code in own_code:
-        with suppress(OSError, TypeError):  # typed at a prompt
-            described += inspect.getsource(code)
+    activations = [getattr(layer, "activation", None) for layer in model.layers]
+    described += own_source([builder, *_own_classes(model), *activations])
     return hashlib.sha256(described.encode()).hexdigest()
 
 

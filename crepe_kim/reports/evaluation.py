@@ -48,7 +48,7 @@ def evaluate(model: Predictor, chunks: Iterable[tuple[Texts, Labels]]) -> Evalua
     scorer = SCORERS[model.task.name](model.task)
     for texts, labels in chunks:
         texts = as_texts(texts)
-        scorer.add(model.score_texts(texts), texts, labels, are_among(texts, model.seen))
+        scorer.add(model.score_texts(texts), texts, labels, are_among(texts, model.fingerprints))
     evaluation = scorer.result(used_for_selection=False)
     if evaluation.overlap_note:
         warnings.warn(evaluation.overlap_note, DataWarning, stacklevel=2)
@@ -61,7 +61,7 @@ def evaluate_predictions(
     labels: Labels,
     *,
     used_for_selection: bool = False,
-    seen: np.ndarray | None = None,
+    was_trained_on: np.ndarray | None = None,
 ) -> Evaluation:
     """Score predictions that have been made already.
 
@@ -70,13 +70,18 @@ def evaluate_predictions(
         texts: The texts, of which the result keeps the worst mistakes.
         labels: Their true labels.
         used_for_selection: Whether these rows chose an epoch, a weight or a setting.
-        seen: Whether the model was trained on each text. By default, it was on none.
+        was_trained_on: Whether the model was trained on each text. By default, it was on none.
 
     Returns:
         The scores.
     """
     scorer, texts = SCORERS[predictions.task.name](predictions.task), as_texts(texts)
-    scorer.add(predictions, texts, labels, np.zeros(len(texts), bool) if seen is None else seen)
+    scorer.add(
+        predictions,
+        texts,
+        labels,
+        np.zeros(len(texts), bool) if was_trained_on is None else was_trained_on,
+    )
     return scorer.result(used_for_selection)
 
 

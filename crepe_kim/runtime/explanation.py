@@ -16,23 +16,45 @@ SPACE_BETWEEN_UNSPACED = re.compile(f"(?<=[{UNSPACED}]) (?=[{UNSPACED}])")
 
 @dataclass(frozen=True)
 class Phrase:
+    """Some words of a text, and what they add to a label's score.
+
+    Attributes:
+        text: The words.
+        weight: Positive speaks for the label, and negative against it.
+        source: "cnn", "ngrams" or, for an estimate, "occlusion".
+    """
+
     text: str
-    weight: float  # positive speaks for the label, negative against it
-    source: str  # "cnn", "ngrams" or, for an estimate, "occlusion"
+    weight: float
+    source: str
 
 
 @dataclass(frozen=True)
 class Explanation:
-    label: Any  # one of the model's classes
+    """A label's score for one text, divided among its phrases.
+
+    Attributes:
+        label: One of the model's classes.
+        confidence: Its probability.
+        exact: Whether the phrases' weights and the bias add up to the score.
+        score: What is divided.
+        bias: The share that belongs to no word.
+        phrases: The strongest first.
+        words: The text's tokens in order, each with its share of the weights.
+        known: Whether the CNN knows any of the tokens.
+    """
+
+    label: str | int | float | bool
     confidence: float
-    exact: bool  # the phrases' weights and the bias add up to the score
+    exact: bool
     score: float
     bias: float
-    phrases: list[Phrase]  # by falling absolute weight
-    words: list[tuple[str, float]]  # the text's tokens in order, with their share of the weights
-    known: bool = True  # whether the CNN knows any of the text's tokens
+    phrases: list[Phrase]
+    words: list[tuple[str, float]]
+    known: bool = True
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the attributes as JSON holds them."""
         label = self.label.item() if hasattr(self.label, "item") else self.label  # NumPy's scalars
         return asdict(self) | {"label": label, "words": [list(word) for word in self.words]}
 

@@ -65,11 +65,14 @@ class KimNetwork:
         self.common_products = self._multiply(range(common))
         self.common_products[:, 0] = rows[:, dimension:].sum(axis=(1, 2))  # the pad's
 
-        self.activation = ACTIVATIONS[description["activation"]]
+        self.activation_name = description["activation"]  # a lambda could not be pickled
         self.is_dipping = description["activation"] in DIPPING
         kernel = shaped(arrays, "logits/kernel", len(self.biases), classes)
         self.logits_kernel = kernel * np.float32(description["keep_rate"])
         self.logits_bias = shaped(arrays, "logits/bias", classes)
+
+    def activation(self, scores: np.ndarray) -> np.ndarray:
+        return ACTIVATIONS[self.activation_name](scores)
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """[texts, classes], and whether each text has a known word."""

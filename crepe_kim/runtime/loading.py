@@ -49,9 +49,12 @@ def read_contents(folder: Path) -> Contents:
     if not manifest.get("runtime"):
         if manifest["format_version"] < 2:
             raise _from_first_release(folder)
+        cause = (
+            "its own network" if manifest.get("network") else "an unusual precision or activation"
+        )
         raise NeedsTensorFlow(
-            f"{folder} has its own network, or a precision other than float32, which only "
-            "TensorFlow runs; open it with crepe_kim.load, or export a SavedModel."
+            f"{folder} has {cause}, which only TensorFlow runs, so the runtime and a wheel "
+            "cannot; open it with crepe_kim.load, or export a SavedModel."
         )
     with refusing_nonsense(folder):
         ngrams = read_npz(files / NGRAMS) if NGRAMS in manifest["files"] else None

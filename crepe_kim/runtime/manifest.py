@@ -144,8 +144,8 @@ def predictor_fields(
     labels, dtype = manifest["labels"], np.dtype(manifest["label_dtype"])
     if dtype.kind not in "biufUO" or dtype.itemsize * len(labels) > 2**28 or np.ndim(labels) != 1:
         raise ValueError("its labels have an impossible type")
-    seen = read_npz(folder / SEEN)["fingerprints"]
-    if seen.dtype != np.uint64 or seen.ndim != 1:
+    fingerprints = read_npz(folder / SEEN)["fingerprints"]
+    if fingerprints.dtype != np.uint64 or fingerprints.ndim != 1:
         raise ValueError("its fingerprints have another type")
     blend = Blend(manifest["part_weights"], manifest.get("offsets", 0.0))
     for numbers in (*blend.weights.values(), blend.offsets, task.get("thresholds", 0.0)):
@@ -156,5 +156,5 @@ def predictor_fields(
         "task": tasks[task.pop("name")](np.array(labels, dtype), **task),
         "blend": blend,
         "record": Record(**{name: manifest[name] for name in recorded}),
-        "seen": seen,
+        "fingerprints": fingerprints,
     }

@@ -38,6 +38,7 @@ class NumpyModel(Predictor):
 
     @classmethod
     def of(cls, contents: Contents) -> Self:
+        """Return the model that the `contents` describe."""
         fields, description, encoder, arrays, ngrams = contents
         classes = len(fields["task"].classes)
         return cls(

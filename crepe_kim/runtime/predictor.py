@@ -89,7 +89,7 @@ class Predictor(ABC):
     task: Task
     blend: Blend
     record: Record
-    seen: np.ndarray  # the sorted fingerprints of the texts that it was fitted or validated on
+    fingerprints: np.ndarray  # sorted; of the texts that it was fitted or validated on
 
     @abstractmethod
     def score_parts(self, texts: list[str]) -> tuple[dict[str, np.ndarray], np.ndarray]:

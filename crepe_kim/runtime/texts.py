@@ -1,7 +1,7 @@
 """What counts as a list of texts, and when two texts are the same."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 
 import numpy as np
@@ -13,7 +13,7 @@ Texts = Iterable[str]  # a list, an array, a Series, or a table of one column
 
 def as_texts(texts: Texts) -> list[str]:
     """Check a list, array, Series or single column of strings."""
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise InputError(f"Expected a list of texts, not a {type(texts).__name__}; pass [text].")
     if getattr(texts, "ndim", 1) == 2:
         table = np.asarray(texts)

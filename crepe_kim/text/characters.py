@@ -114,5 +114,5 @@ class CharacterEncoder:
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        """The encoder that `get_config` described."""
+        """Return the encoder whose `get_config` gave `config`."""
         return cls(**config)

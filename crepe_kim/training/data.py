@@ -1,13 +1,14 @@
 """A user's rows, split for training."""
 
 import logging
+import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from crepe_kim.datasets.files.cells import counted
-from crepe_kim.errors import InputError
+from crepe_kim.datasets.files.cells import counted, listing
+from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.runtime.texts import Texts, are_among, as_texts, fingerprints
 from crepe_kim.training.examples import Examples, checksum_of
 from crepe_kim.training.tasks import Labels, TrainableTask, labelled_rows, read_labels
@@ -73,6 +74,12 @@ class TrainingData:
             kept, held = task.hold_out(train.targets, validation_fraction, seed)
             if is_drawn := len(held) > 0:
                 train, validation = train.take(kept), train.take(held)
+        if out_of_scope is not None and not outside.texts:
+            message = (
+                f"No training or validation row has the out-of-scope label {out_of_scope!r}; "
+                f"the classes are {listing(task.classes.tolist())}."
+            )
+            warnings.warn(message, DataWarning, stacklevel=2)
         if outside.texts and validation is None:
             raise InputError(
                 "Out-of-scope rows choose a threshold beside validation rows, and there are none; "
@@ -129,12 +136,30 @@ class TrainingData:
             return replace(examples, weights=weights)
         return examples
 
+    def rows_to_score(self) -> np.ndarray:
+        """Positions in `held_out`, with no more rows out of scope than their share."""
+        inside, outside = (
+            len(own.texts) if own else 0 for own in (self.validation, self.out_of_scope)
+        )
+        share = min(max(round(self.out_of_scope_ratio * inside), 1), outside)
+        # Those that came with the validation rows stand last.
+        drawn = (
+            np.linspace(0, outside - 1, share, dtype=int)
+            if self.held_out_of_training
+            else np.arange(outside - share, outside)
+        )
+        return np.concatenate([np.arange(inside), inside + drawn])
+
     def on_all_rows(self) -> Self:
         """With the validation rows among the training rows."""
         train = self.train.followed_by(self.validation) if self.validation else self.train
         return replace(self, train=train, validation=None, held_out_of_training=False)
 
     def with_taught(self, taught: Examples) -> Self:
+        if (
+            self.train.weights is not None
+        ):  # or else their scale would decide what true rows count for
+            taught = replace(taught, weights=np.full(len(taught.texts), self.train.weights.mean()))
         return replace(self, train=self.train.followed_by(taught), unlabelled=[])
 
     def identity(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from crepe_kim.training.fit import fit_network
 from crepe_kim.training.progress import Progress
 from crepe_kim.training.settings import Settings
 from crepe_kim.training.splitting import assign_folds
-from crepe_kim.training.stages import epochs_for, untrained_model, with_ngrams
+from crepe_kim.training.stages import untrained_model, with_ngrams
 from crepe_kim.training.trained import TrainedModel
 
 FOLDS = 3
@@ -74,13 +74,15 @@ def rehearse(
 ) -> list[Rehearsal]:
     """Each trains to its last epoch, so that its held-out rows have chosen nothing."""
     settings = unwatched(settings, mirrored=False, verbose=0)
+    if settings.epochs == unwatched(settings, epochs=None).epochs_for(data):
+        settings.epochs = None  # a search has fixed the rule's number, which suits all the rows
     rehearsals = []
     for number, (train, held) in enumerate(splits, 1):
         own = replace(data, train=train, validation=None, unlabelled=[])
         title = f"Weighing the parts ({number} of {len(splits)})"
         with unspoken():  # the real fit says the same of the data
             model = untrained_model(architecture, settings, own)
-            epochs = epochs_for(architecture, settings, own)
+            epochs = settings.epochs_for(own)
             fit_network(
                 model.parts.cnn, own, settings, epochs=epochs, progress=progress, title=title
             )

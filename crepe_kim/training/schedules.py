@@ -25,4 +25,5 @@ class WarmupLinearDecay(schedules.LearningRateSchedule):
         return self.rate * ops.maximum(ops.minimum(ops.minimum(rising, falling), 1.0), 0.0)
 
     def get_config(self) -> dict[str, float]:
+        """Return the arguments that made this schedule."""
         return {name: getattr(self, name) for name in ("rate", "total_steps", "warmup_steps")}

@@ -17,10 +17,6 @@ from crepe_kim.training.settings import Settings
 from crepe_kim.training.trained import Parts, TrainedModel
 
 
-def epochs_for(architecture: Architecture, settings: Settings, data: TrainingData) -> int:
-    return int(settings.epochs or architecture.default_epochs(settings, data))
-
-
 def untrained_model(
     architecture: Architecture, settings: Settings, data: TrainingData
 ) -> TrainedModel:
@@ -32,7 +28,7 @@ def untrained_model(
         data.task.start(output_layer(network), data.train.targets)
     encoder = architecture.fit_encoder(design.encoder, network, data.texts_to_learn)
 
-    by_rule = {"epochs": epochs_for(architecture, settings, data), "random_state": data.seed}
+    by_rule = {"epochs": settings.epochs_for(data), "random_state": data.seed}
     texts = data.texts_by_use()
     record = Record(
         model=architecture.kind,
@@ -49,7 +45,7 @@ def untrained_model(
         parts=Parts({"cnn": CnnPart(architecture, network, encoder, settings.engine)}),
         blend=Blend(),
         record=record,
-        seen=np.unique(fingerprints(text for found in texts.values() for text in found)),
+        fingerprints=np.unique(fingerprints(text for found in texts.values() for text in found)),
     )
 
 
@@ -60,7 +56,7 @@ def with_ngrams(model: TrainedModel, settings: Settings, data: TrainingData) -> 
     part = NgramPart.fit(
         data.weighted(data.train, settings.class_weight),
         data.task,
-        model.parts.cnn.architecture.tokenizer(settings),
+        settings.make_tokenizer(),
         max_features=settings.max_ngrams,
         seed=data.seed,
     )

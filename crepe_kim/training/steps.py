@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from crepe_kim.models.heads import with_head
-from crepe_kim.quiet import unspoken
+from crepe_kim.quiet import RETRACING, not_logging, unspoken
 from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.runtime.predictor import Blend
 from crepe_kim.runtime.texts import are_among, fingerprints
@@ -21,13 +22,14 @@ from crepe_kim.training.parts.cnn import CnnPart
 from crepe_kim.training.progress import Progress
 from crepe_kim.training.rehearsals import HeldOutScores, folds_of, pooled, rehearse, unwatched
 from crepe_kim.training.settings import Settings
-from crepe_kim.training.stages import epochs_for, untrained_model, with_ngrams
+from crepe_kim.training.stages import untrained_model, with_ngrams
 from crepe_kim.training.teaching import Labeller, embed_once, teacher_record
 from crepe_kim.training.trained import Parts, TrainedModel
 
-__all__ = ["epochs_for", "taught_data", "train_model", "untrained_model"]
+__all__ = ["taught_data", "train_model", "untrained_model"]
 
 LAST_EPOCHS = 0.5  # the CNN's epochs on all rows, as a share of those before
+ON_ALL_ROWS = "epochs_on_all_rows"  # how the record names them
 
 
 def train_model(
@@ -42,13 +44,13 @@ def train_model(
 ) -> TrainedModel:
     """The network of `model` is trained in place, and the result holds it."""
     cnn, teacher = model.on_engine(settings.engine).parts.cnn, settings.open_teacher()
-    epochs = epochs_for(cnn.architecture, settings, data)
+    epochs = settings.epochs_for(data)
     # A small file's validation rows are too few to weigh the parts, and too many to spare.
     is_whole_fit = data.held_out_of_training and (last_epoch or epochs) >= epochs
     is_small = is_whole_fit and data.is_small and bool(settings.ngrams)
     trains_on = is_small or (is_whole_fit and teacher is not None)
 
-    with Progress(settings.verbose) as progress:
+    with Progress(settings.verbose) as progress, not_logging(tf.get_logger(), RETRACING):
         labeller, out_of_fold = _labeller(cnn.architecture, settings, data, progress), []
         if teacher:
             model = model.with_record(teacher=teacher_record(teacher, data))
@@ -80,10 +82,16 @@ def train_model(
         if data.held_out_of_training:
             lessons = data.on_all_rows()
             lessons = labeller.with_taught_rows(lessons, progress) if labeller else lessons
-            if trains_on:
-                _train_on(model.parts.cnn, settings, lessons, epochs, progress)
+            # More epochs make the CNN surer, and would spoil a threshold that was chosen for it.
+            if trains_on and not settings.target_accuracy and data.out_of_scope is None:
+                model = _trained_on(
+                    model, settings, lessons, len(outcome.history["loss"]), progress
+                )
             progress.begin("Learning from all rows")
             model = with_ngrams(model, settings, lessons)
+            if settings.ngrams or ON_ALL_ROWS in model.record.resolved:
+                rows = len(data.train.texts) + len(data.validation.texts if data.validation else [])
+                model = model.with_record(rows=model.record.rows | {"training": rows})
 
     return model.with_record(
         history=outcome.history,
@@ -138,28 +146,35 @@ def _validated(
         blend = task.fit_blend(inside.parts, examples, task.counts(data.train.targets))
     model = replace(model, task=task, blend=blend)
 
-    texts = evidence.examples.texts
+    texts, shown = evidence.examples.texts, data.rows_to_score()
     predictions = model.predictions(texts, evidence.parts, np.ones(len(texts), bool))
     examples = data.in_proportion(evidence.examples)
-    task, threshold = task.fit_thresholds(predictions, examples, settings.target_accuracy)
+    task, threshold = task.fit_thresholds(predictions, examples, settings.target_accuracy, shown)
     model = replace(model, task=task, validation=None).with_record(threshold=threshold)
     if data.validation is None:
         return model
+
+    scored = HeldOutScores(held, parts).take(shown)
+    texts, is_learned = (
+        scored.examples.texts,
+        ON_ALL_ROWS in model.record.resolved,
+    )  # by an earlier call
     scores = evaluate_predictions(
-        model.predictions(held.texts, parts, known),
-        held.texts,
-        task.labels_of(held.targets),
+        model.predictions(texts, scored.parts, known[shown]),
+        texts,
+        task.labels_of(scored.examples.targets),
         used_for_selection=True,
-        seen=are_among(held.texts, np.sort(fingerprints(data.train.texts))),
+        was_trained_on=are_among(texts, np.sort(fingerprints(data.train.texts))) | is_learned,
     )
     return replace(model, validation=scores)
 
 
-def _train_on(
-    cnn: CnnPart, settings: Settings, data: TrainingData, epochs: int, progress: Progress
-) -> None:
-    """More epochs, at a rate that falls to nothing."""
+def _trained_on(
+    model: TrainedModel, settings: Settings, data: TrainingData, epochs_run: int, progress: Progress
+) -> TrainedModel:
+    """After more epochs, at a rate that falls to nothing."""
     falling = unwatched(settings, schedule="linear", warmup_fraction=0.0)
-    epochs, title = max(round(LAST_EPOCHS * epochs), 1), "Learning from all rows"
+    epochs, title = max(round(LAST_EPOCHS * epochs_run), 1), "Learning from all rows"
     with unspoken():
-        fit_network(cnn, data, falling, epochs=epochs, progress=progress, title=title)
+        fit_network(model.parts.cnn, data, falling, epochs=epochs, progress=progress, title=title)
+    return model.with_record(resolved=model.record.resolved | {ON_ALL_ROWS: epochs})

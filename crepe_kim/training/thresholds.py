@@ -55,6 +55,7 @@ def choose_threshold(
     *,
     target_accuracy: float | None,
     out_of_scope_weight: float = 1.0,
+    shown: np.ndarray | None = None,
 ) -> tuple[Task, dict[str, Any]]:
     """Decide when a model does not answer.
 
@@ -70,6 +71,8 @@ def choose_threshold(
         target_accuracy: The share of answers that must be right, if there is one.
         out_of_scope_weight: What such a row counts for, where these rows hold more than their
             share of them. From 0 to 1.
+        shown: The rows on which to measure the share answered, where only some of them are a
+            fair sample that this very model scored. By default, all.
 
     Returns:
         The task with its threshold, and a record of the choice with a `summary` sentence.
@@ -105,6 +108,8 @@ def choose_threshold(
         rule, doubt = "none", "No validation row is out of scope, so no threshold could be chosen"
 
     answered = task.answered(confidence, predictions.blank)
+    if shown is not None:
+        answered, right, weights = answered[shown], right[shown], np.ones(len(shown))
     taken, rows = weights[answered].sum(), weights.sum()
     record: dict[str, Any] = {
         "rule": rule,

@@ -19,7 +19,7 @@ from keras import layers
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from crepe_kim import DataWarning, InputError, load
+from crepe_kim import DataWarning, InputError, KimClassifier, Tokenizer, load
 
 ROOT = Path(__file__).parents[2]
 ROWS = TEXTS, LABELS = tiny.rows()
@@ -126,11 +126,56 @@ def test_explain_gives_the_estimate(fitted_own):
 
 
 def test_only_a_network_that_depends_on_padding_draws_a_warning():
-    with pytest.warns(DataWarning, match="average depend on how far a text is padded"):
-        tiny.kim(network=own_networks.average, epochs=1).fit(*ROWS)
+    with pytest.warns(DataWarning, match="k_max depend on how far a text is padded"):
+        tiny.kim(network=own_networks.k_max, epochs=1).fit(*ROWS)
     with warnings.catch_warnings():
         warnings.filterwarnings("error", ".*padded")
         tiny.kim(network=own_networks.deeper, epochs=1).fit(*ROWS)
+
+
+EDITABLE = """
+import keras
+WIDTH = 1
+def pool(maps):
+    return keras.ops.max(maps, 1) * WIDTH
+class Pool(keras.layers.Layer):
+    def call(self, maps):
+        return pool(maps)
+def unrelated():
+    return "first"
+def build(num_classes, embedding_matrix):
+    ids = keras.Input((None,), dtype="int32")
+    words = keras.layers.Embedding(*embedding_matrix.shape)(ids)
+    return keras.Model(ids, keras.layers.Dense(num_classes)(Pool()(words)))
+"""
+
+
+def test_an_edit_to_anything_that_the_network_uses_changes_its_checksum(tmp_path):
+    def checksum(old, new):
+        path = tmp_path / f"{new}.py"
+        path.write_text(EDITABLE.replace(old, new))
+        return tiny.kim(network=f"{path}:build").checksums()["network"]
+
+    same, *edited = (
+        checksum(*edit) for edit in [("first", "other"), ("max", "mean"), ("= 1", "= 2")]
+    )
+    assert checksum("first", "first") == same
+    assert len({same, *edited}) == 3
+    with pytest.raises(InputError, match="line 3: NameError"):
+        checksum("= 1", "= absent")
+
+
+def test_a_subclass_may_choose_the_tokeniser_and_the_epochs():
+    class Own(KimClassifier):
+        def make_tokenizer(self):
+            return Tokenizer("kim")
+
+        def epochs_for(self, data):
+            return 2
+
+    built = tiny.untrained(Own())
+    assert built.encoder_.tokenizer.name == "kim"
+    assert built.trained_.record.resolved["epochs"] == 2
 
 
 def test_a_mean_over_no_words_draws_a_warning():

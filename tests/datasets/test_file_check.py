@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crepe_kim.datasets.files import LabelMatcher, check_data, count_overlap, inert, is_no_label
+from crepe_kim.datasets.files import LabelMatcher, check_data, count_overlap, is_no_label, printable
 
 
 def test_counts():
@@ -75,5 +75,5 @@ def test_unseen_labels_are_named():
 
 
 def test_inert():
-    assert inert("\x1b[2Jé\n\x9b\u202e\ud800") == "\\x1b[2Jé\\n\\x9b\\u202e\ufffd"
-    assert inert("abcdef", 4) == "abc…"
+    assert printable("\x1b[2Jé\n\x9b\u202e\ud800") == "\\x1b[2Jé\\n\\x9b\\u202e\ufffd"
+    assert printable("abcdef", 4) == "abc…"

@@ -39,7 +39,7 @@ def lookup():
             record=Record(
                 **{"model": "kim", "settings": {}, "architecture": {}, "seed": 0} | record
             ),
-            seen=np.sort(fingerprints(seen)),
+            fingerprints=np.sort(fingerprints(seen)),
             texts=texts or [f"text {row}" for row in range(len(scores))],
             scores={name: np.array(own, float) for name, own in parts.items()},
         )

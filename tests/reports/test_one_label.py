@@ -87,7 +87,7 @@ def test_rows_that_were_trained_on_are_counted_and_the_others_scored(lookup):
     assert result.to_dict()["unseen_accuracy_interval"] == list(wilson_interval(1, 3))
     assert not result.used_for_selection
     predictions, seen = model.score_texts(model.texts), np.arange(4) == 0
-    assert evaluate_predictions(predictions, model.texts, LABELS, seen=seen) == result
+    assert evaluate_predictions(predictions, model.texts, LABELS, was_trained_on=seen) == result
 
     with pytest.warns(DataWarning, match="4 of the 4 rows .* nothing about new texts"):
         result = scored(lookup(TASK, SCORES, seen=model.texts))

@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 import zipfile
@@ -59,6 +60,14 @@ def test_it_explains_as_the_classifier(model, saved, text):
     assert (ours.exact, ours.bias) == (True, pytest.approx(theirs.bias, abs=1e-4))
     weights = [{(p.text, p.source): p.weight for p in one.phrases} for one in (ours, theirs)]
     assert weights[0] == pytest.approx(weights[1], abs=1e-4)
+
+
+def test_a_pool_can_pickle_it_and_a_request_is_not_taken_for_texts(model):
+    texts = tiny.AWKWARD_TEXTS
+    copy = pickle.loads(pickle.dumps(model))
+    assert np.array_equal(copy.predict_proba(texts), model.predict_proba(texts))
+    with pytest.raises(InputError, match="not a dict"):
+        model.predict({"text": "a fig"})
 
 
 def test_threads_share_a_model(model):

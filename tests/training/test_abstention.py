@@ -18,7 +18,7 @@ def test_rows_of_no_class_choose_a_threshold_that_is_saved(tmp_path):
     classifier = tiny.kim(out_of_scope="oos").fit(*with_rows_of_no_class())
     assert classifier.classes_.tolist() == list(tiny.CUES)
     assert classifier.part_weights_ != {"cnn": 1.0}  # a lone CNN is calibrated
-    assert classifier.validation_.out_of_scope_rows == len(NO_CLASS)
+    assert classifier.validation_.out_of_scope_rows == len(NO_CLASS) / 4  # as of the other rows
 
     asked = ["the old cat", "was here there", ""]
     assert None not in classifier.predict(asked)  # scikit-learn's contract
@@ -33,6 +33,20 @@ def test_rows_of_no_class_count_for_their_share_of_the_file():
     held = data.in_proportion(data.held_out)
     assert (data.train.targets >= 0).all()
     assert held.weights[held.targets < 0].sum() / held.weights.sum() == pytest.approx(24 / 120)
+
+
+def test_a_label_that_no_row_has_is_pointed_out_before_training():
+    with pytest.warns(DataWarning, match="No training or validation row has.*'other'.*oos"):
+        tiny.kim(out_of_scope="other", target_accuracy=0.8).prepare(*with_rows_of_no_class())
+
+
+def test_a_small_file_chooses_on_all_rows_and_describes_the_model_itself():
+    classifier = tiny.kim(ngrams=True, target_accuracy=0.8, epochs=2).fit(*tiny.rows())
+    record = classifier.trained_.record
+    assert record.threshold["rows"] == 48
+    assert record.threshold["answered"] == classifier.validation_.answered
+    assert np.ptp(record.threshold["answered_interval"]) > 0.2  # it rests on 12 rows
+    assert "epochs_on_all_rows" not in record.resolved
 
 
 def test_a_target_that_few_rows_cannot_promise_says_so():

@@ -31,6 +31,11 @@ def test_every_row_weighs_the_parts_and_teaches_the_cnn(monkeypatch):
     assert not np.array_equal(before[1], after[1])
     assert classifier.validation_.rows == 12
     assert len(classifier.history_["val_accuracy"]) == 6
+    assert classifier.trained_.record.resolved["epochs_on_all_rows"] == 3
+
+    # Training on, it no longer has validation rows that it has not learned from.
+    classifier.set_params(epochs=8, ngrams=False).train(classifier.prepare(texts, labels), 6, 7)
+    assert classifier.validation_.seen_rows == 12
 
 
 def test_copies_of_a_text_share_a_fold_and_a_lone_row_is_always_trained_on():

@@ -10,6 +10,7 @@ import tiny_teacher
 
 import crepe_kim
 from crepe_kim import DataWarning, InputError, runtime
+from crepe_kim.training.examples import Examples
 from crepe_kim.training.teaching import Labeller
 
 NEW_WORDS = [word for words in tiny.CUES.values() for word in words[1:]]
@@ -125,6 +126,12 @@ def test_rows_with_no_label_join_the_unlabelled_and_held_out_texts_leave(caplog)
     assert data.unlabelled == ["a dog", "a new fig"]
     for said in "label 1 row with no", "1 blank", "1 unlabelled text that the validation":
         assert said in caplog.text
+
+
+def test_a_taught_row_weighs_as_much_as_a_true_one():
+    data = student(encoder()).prepare(TEXTS, LABELS, sample_weight=np.full(len(TEXTS), 0.01))
+    lessons = data.with_taught(Examples(["a dog"], np.array([0])))
+    assert lessons.train.weights[-1] == pytest.approx(0.01)
 
 
 def test_without_a_teacher_nothing_unlabelled_is_used_silently():

@@ -13,7 +13,7 @@ from crepe_kim.datasets.files import (
     Labelled,
     LabelMatcher,
     check_output,
-    inert,
+    printable,
     read_labelled,
     write_predictions,
 )
@@ -89,7 +89,10 @@ def _say_comparison(found: "Comparison", old: Path, new: Path) -> None:
     if moved := found.classes[:CLASSES_SHOWN]:
         say_table(
             ["Moved most", "Rows", "Old found", "New found", "Fixed", "Broken"],
-            [(inert(own.label, 40), own.rows, *own.found, own.fixed, own.broken) for own in moved],
+            [
+                (printable(own.label, 40), own.rows, *own.found, own.fixed, own.broken)
+                for own in moved
+            ],
         )
 
 

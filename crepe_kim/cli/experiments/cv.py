@@ -12,7 +12,7 @@ from crepe_kim.cli.experiments.options import RunFolder, Seeds, WorkerOptions
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import AsJson, LabelledFiles, ModelOptions, Overwrite, Unlabelled
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table
-from crepe_kim.datasets.files import Labelled, check_output, inert, write_predictions
+from crepe_kim.datasets.files import Labelled, check_output, printable, write_predictions
 from crepe_kim.datasets.files.cells import counted
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def _say_scores(result: "CrossValidation", folds: int, seeds: int) -> None:
 
 def _say_doubts(result: "CrossValidation", data: Labelled) -> None:
     def shown(labels: str | list[str]) -> str:
-        return inert(labels if isinstance(labels, str) else ", ".join(labels), 40)
+        return printable(labels if isinstance(labels, str) else ", ".join(labels), 40)
 
     say()
     say("The least likely labels, which may be wrong:")
@@ -109,7 +109,7 @@ def _say_doubts(result: "CrossValidation", data: Labelled) -> None:
         [
             (
                 data.row_numbers[doubt.row],
-                inert(data.texts[doubt.row], 60),
+                printable(data.texts[doubt.row], 60),
                 *map(shown, (data.labels[doubt.row], doubt.predicted)),
                 percent(doubt.label_probability),
             )

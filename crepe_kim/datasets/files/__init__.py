@@ -1,6 +1,6 @@
 """Users' files: one reader for every verb, a check of the data, and prediction output."""
 
-from crepe_kim.datasets.files.cells import inert
+from crepe_kim.datasets.files.cells import printable
 from crepe_kim.datasets.files.check import DataCheck, check_data, count_overlap
 from crepe_kim.datasets.files.labels import is_no_label
 from crepe_kim.datasets.files.loading import (
@@ -31,8 +31,11 @@ __all__ = [
     "is_no_label",
     "open_labelled",
     "open_texts",
+    "printable",
     "read_labelled",
     "read_labelled_files",
     "read_texts",
     "write_predictions",
 ]
+
+inert = printable  # its name in version 0.1

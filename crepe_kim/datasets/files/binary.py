@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import inert, listing
+from crepe_kim.datasets.files.cells import listing, printable
 from crepe_kim.datasets.files.folders import parquet_parts
 from crepe_kim.datasets.files.grid import MOST_TITLE_ROWS, column_names, find_table
 from crepe_kim.datasets.files.options import ReadOptions
@@ -24,7 +24,7 @@ def open_parquet(name: str, path: Path) -> Table:
     import pyarrow.parquet as pq
 
     parts, notes = parquet_parts(name, path) if path.is_dir() else ([path], [])
-    names = {part: inert(part) if path.is_dir() else name for part in parts}
+    names = {part: printable(part) if path.is_dir() else name for part in parts}
     size, stated, schemas = sum(part.stat().st_size for part in parts), 0, []
     for part in parts:
         with _refusing_damage(names[part], "Parquet"), pq.ParquetFile(part) as file:
@@ -118,11 +118,11 @@ def open_xlsx(
     tables = [title for title in titles if sum(width >= needed for width in widths[title]) > 1]
     title = options.sheet or (tables or titles)[0]
     if title not in titles:
-        raise InputError(f"--sheet cannot be '{inert(title)}'; give {listing(titles, 'or')}.")
+        raise InputError(f"--sheet cannot be '{printable(title)}'; give {listing(titles, 'or')}.")
     table = find_table(name, "xlsx", lambda: records(book[title]), options.header, wanted)
     if titles[1:] and not options.sheet:
         table.notes.append(
-            f"Of the sheets {listing(titles)}, only '{inert(title)}' was read; "
+            f"Of the sheets {listing(titles)}, only '{printable(title)}' was read; "
             "choose another with --sheet."
         )
     return table
@@ -136,6 +136,6 @@ def _refusing_damage(name: str, format: str) -> Iterator[None]:
         raise
     except Exception as error:  # a damaged file raises a dozen unrelated kinds
         raise InputError(
-            f"{name} is damaged or is not {format} ({inert(error, 80)}); "
+            f"{name} is damaged or is not {format} ({printable(error, 80)}); "
             "save it again, or name its real format with --format."
         ) from error

@@ -44,7 +44,7 @@ def valid_unicode(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def inert(value: object, width: int | None = None) -> str:
+def printable(value: object, width: int | None = None) -> str:
     """One line that cannot steer a terminal: control characters are spelled out, as in `\\x1b`.
 
     Brackets are left alone, so give the result to Rich as a `Text`, or with markup off.
@@ -64,7 +64,7 @@ def inert(value: object, width: int | None = None) -> str:
 
 def listing(values: Sequence[object], last: str = "and", most: int = 8) -> str:
     """Users' values for a message: 'a', 'b' and 'c'."""
-    shown = [f"'{inert(value, 40)}'" for value in values[:most]]
+    shown = [f"'{printable(value, 40)}'" for value in values[:most]]
     if len(values) > most:
         shown.append(f"{len(values) - most:,} more")
     return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from crepe_kim.datasets.files.cells import count_words, counted, inert, listing
+from crepe_kim.datasets.files.cells import count_words, counted, listing, printable
 from crepe_kim.runtime.texts import fingerprints
 
 SMALL_CLASS = 5
@@ -186,7 +186,7 @@ def _warnings(check: DataCheck) -> list[str]:
         labels = "set of labels" if check.labels_per_row else "label"
         found.append(
             f"Found {counted(check.conflicts, 'text')} under more than one {labels}, such as "
-            f"'{inert(example['text'], 60)}' under {listing(example['labels'])}."
+            f"'{printable(example['text'], 60)}' under {listing(example['labels'])}."
         )
     if check.overlap:
         found.append(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from crepe_kim.datasets.files.cells import inert, listing
+from crepe_kim.datasets.files.cells import listing, printable
 from crepe_kim.datasets.files.guesses import Column, guess_label, guess_text, profile
 from crepe_kim.datasets.files.options import ReadOptions
 from crepe_kim.datasets.files.table import SAMPLE_ROWS, Table, is_positional, name_key
@@ -43,7 +43,7 @@ def _resolve(table: Table, column: str | int, flag: str) -> int:
     if str(column).isdecimal() and 1 <= int(column) <= len(table.columns):
         return int(column) - 1
     raise InputError(
-        f"{table.name} has no column '{inert(column)}'; give {flag} one of "
+        f"{table.name} has no column '{printable(column)}'; give {flag} one of "
         f"{listing(table.columns, 'or', 20)}, or a position from 1 to {len(table.columns)}."
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import counted, inert, listing
+from crepe_kim.datasets.files.cells import counted, listing, printable
 from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.datasets.files.table import Row, Table
 from crepe_kim.datasets.streams import read_lines
@@ -59,7 +59,8 @@ def format_of_folder(name: str, folder: Path) -> str:
         f"In {name}, {listing([entry.name for entry in inner])} hold" if inner else f"{name} holds"
     )
     raise InputError(
-        f"{holders} {what}; give one, such as {inert(example)}, or pass --format folder if each "
+        f"{holders} {what}; give one, such as {printable(example)}, "
+        "or pass --format folder if each "
         "file is one text."
     )
 
@@ -93,7 +94,9 @@ def _entries(folder: Path) -> list[Path]:
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
-        raise InputError(f"{inert(folder)} cannot be read as a folder: {error.strerror}.") from None
+        raise InputError(
+            f"{printable(folder)} cannot be read as a folder: {error.strerror}."
+        ) from None
     return [
         entry
         for entry in entries
@@ -104,13 +107,13 @@ def _entries(folder: Path) -> list[Path]:
 def _read_text(file: Path, encoding: str) -> str:
     if not file.is_file():
         raise InputError(
-            f"{inert(file)} is not a file; name the folder that holds one folder for "
+            f"{printable(file)} is not a file; name the folder that holds one folder for "
             "each class, with one file for each text."
         )
     parts, length = [], 0
-    for line in read_lines(file, encoding, inert(file)):
+    for line in read_lines(file, encoding, printable(file)):
         parts.append(line.rstrip("\r\n"))
         length += len(line)
         if length > limits.MAX_CELL_CHARACTERS:
-            raise limits.too_long(inert(file))
+            raise limits.too_long(printable(file))
     return "\n".join(parts)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from crepe_kim.datasets.files import binary, folders, plain
-from crepe_kim.datasets.files.cells import inert
+from crepe_kim.datasets.files.cells import printable
 from crepe_kim.datasets.files.delimited import open_delimited, split_names
 from crepe_kim.datasets.files.exports import recognise_export
 from crepe_kim.datasets.files.nested import add_nested_columns
@@ -64,7 +64,7 @@ def open_table(
     source: StrPath, options: ReadOptions, trained_on: TrainedOn, labelled: bool
 ) -> Iterator[Table]:
     """`source` is a file, a folder, or "-" for standard input."""
-    path, name, wanted = Path(source), inert(source), options.column_names(trained_on)
+    path, name, wanted = Path(source), printable(source), options.column_names(trained_on)
     with ExitStack() as stack:
         if str(source) == "-":
             path, name = _spool(sys.stdin.buffer, stack), "Standard input"

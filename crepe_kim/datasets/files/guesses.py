@@ -142,6 +142,11 @@ def _may_be_text(column: Column, is_alone: bool) -> bool:
 
 
 def _only(table: Table, candidates: list[Column], role: str, flag: str) -> int:
+    if not candidates and role == "text" and len(table.columns) == 1:
+        raise InputError(
+            f"{table.name} has no text column, only {listing(table.columns)}; add the texts. "
+            f"If those are the texts, name the column with {flag}."
+        )
     if not candidates:
         raise InputError(
             f"{table.name} has no {role} column among {listing(table.columns)}; "

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import cell_text, inert, listing
+from crepe_kim.datasets.files.cells import cell_text, listing, printable
 from crepe_kim.datasets.files.label_lists import find_joined, listed, unprinted
 from crepe_kim.datasets.files.labels import clean_label, name_classes, plain_form
 from crepe_kim.datasets.files.options import ReadOptions
@@ -64,7 +64,7 @@ class LabelColumn:
         if objects := [label for label in self._whole if label.startswith('{"')]:
             return [
                 f"Each whole object, such as {listing(objects[:1])}, was read as a label; "
-                f"name one of its keys with --label {inert(self._name)}.KEY."
+                f"name one of its keys with --label {printable(self._name)}.KEY."
             ]
         joined = max(find_joined(self._whole), key=lambda found: found.is_sure, default=None)
         if joined is None:
@@ -96,7 +96,7 @@ class LabelColumn:
         if label and label not in self._known:
             if len(self._known) == limits.MAX_CLASSES:
                 raise InputError(
-                    f"Column '{inert(self._name)}' of {self._table.name} has more than "
+                    f"Column '{printable(self._name)}' of {self._table.name} has more than "
                     f"{limits.MAX_CLASSES:,} different values, the limit for classes; name the "
                     "right column with --label, or split joined labels with --label-separator."
                 )

@@ -78,7 +78,7 @@ class ReadOptions:
         return _as_tuple(self.label)
 
     def after_training(self, trained_on: TrainedOn) -> Self:
-        """These options, with labels split and skipped as in the training file."""
+        """Return these options, with labels split and skipped as in the file `trained_on`."""
         trained = trained_on or {}
         return replace(
             self,
@@ -87,7 +87,7 @@ class ReadOptions:
         )
 
     def column_names(self, trained_on: TrainedOn) -> list[str]:
-        """The names that the user or the model asks for, which help to find a header."""
+        """Return the names that these options or `trained_on` ask for, to find a header by."""
         trained = trained_on or {}
         asked = [*self.text, *self.label_columns]
         asked += [

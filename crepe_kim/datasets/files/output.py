@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from crepe_kim.datasets.files import writers
-from crepe_kim.datasets.files.cells import cell_text, inert, valid_unicode
+from crepe_kim.datasets.files.cells import cell_text, printable, valid_unicode
 from crepe_kim.datasets.files.table import name_key
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath, atomic_file, check_file
@@ -25,7 +25,7 @@ def check_output(path: StrPath, *, overwrite: bool = False) -> None:
         overwrite: Whether it may exist already.
     """
     if Path(path).suffix.lower() not in SUFFIXES:
-        raise InputError(f"{inert(path)} has no known format; end it in {', '.join(SUFFIXES)}.")
+        raise InputError(f"{printable(path)} has no known format; end it in {', '.join(SUFFIXES)}.")
     check_file(path, overwrite=overwrite)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO
 
-from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, inert, valid_unicode
+from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, printable, valid_unicode
 from crepe_kim.errors import DataWarning, InputError
 
 Rows = list[list[Any]]
@@ -34,7 +34,7 @@ def csv_writer(file: TextIO, names: list[str], separator: str) -> Iterator[Write
         text = cell_text(value)
         if _FORMULA.match(text) and not NUMBER.fullmatch(text.strip(" ")):
             text, guarded = f"'{text}", guarded + 1
-        return inert(text) if on_terminal else text
+        return printable(text) if on_terminal else text
 
     # The writer quotes a lone CR only if lines end in CRLF, so the ends are changed afterwards.
     lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))

@@ -22,15 +22,6 @@ from crepe_kim.storage import StrPath
 class TextHyperModel(keras_tuner.HyperModel):
     """A classifier as keras-tuner's tuners take it.
 
-    It holds the rows, because the vocabulary is part of the model, so `search()` takes none.
-
-    Args:
-        texts: A list, array or Series of strings.
-        labels: Their labels, in any form that `fit` takes.
-        validation_data: The texts and labels that score the trials, in place of a share of those.
-        classifier: It holds the settings that the space leaves alone.
-        space: What to try, as for `tune`.
-
     Attributes:
         epochs: How many the learning rate's schedule spans, which is Hyperband's `max_epochs`.
     """
@@ -130,12 +121,32 @@ class TextHyperModel(keras_tuner.HyperModel):
 
 
 class KimHyperModel(TextHyperModel):
-    """Kim's CNN for keras-tuner, with the arguments of `TextHyperModel`."""
+    """Kim's CNN for keras-tuner.
+
+    It holds the rows, because the vocabulary is part of the model, so `search()` takes none.
+
+    Args:
+        texts: A list, array or Series of strings.
+        labels: Their labels, in any form that `fit` takes.
+        validation_data: The texts and labels that score the trials, in place of a share of those.
+        classifier: It holds the settings that the space leaves alone.
+        space: What to try, as for `tune`.
+    """
 
     classifier_class = KimClassifier
 
 
 class CrepeHyperModel(TextHyperModel):
-    """Crepe for keras-tuner, with the arguments of `TextHyperModel`."""
+    """Crepe for keras-tuner.
+
+    It holds the rows, because the vocabulary is part of the model, so `search()` takes none.
+
+    Args:
+        texts: A list, array or Series of strings.
+        labels: Their labels, in any form that `fit` takes.
+        validation_data: The texts and labels that score the trials, in place of a share of those.
+        classifier: It holds the settings that the space leaves alone.
+        space: What to try, as for `tune`.
+    """
 
     classifier_class = CrepeClassifier

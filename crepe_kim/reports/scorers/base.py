@@ -61,7 +61,11 @@ class Scorer(ABC):
 
     @abstractmethod
     def count(
-        self, predictions: Predictions, texts: list[str], labels: Sequence[Any], seen: np.ndarray
+        self,
+        predictions: Predictions,
+        texts: list[str],
+        labels: Sequence[Any],
+        was_trained_on: np.ndarray,
     ) -> None:
         """Count a chunk, and pass it on to `count_rows`, `count_parts` and `count_losses`."""
 
@@ -70,18 +74,22 @@ class Scorer(ABC):
         """The fields of an `Evaluation` that are particular to the task."""
 
     def add(
-        self, predictions: Predictions, texts: list[str], labels: Iterable[Any], seen: np.ndarray
+        self,
+        predictions: Predictions,
+        texts: list[str],
+        labels: Iterable[Any],
+        was_trained_on: np.ndarray,
     ) -> None:
-        """`seen` says of each text whether the model was trained on it."""
+        """`was_trained_on` says of each text whether the model was trained on it."""
         labels = list(labels)
         require_same_length(len(labels), len(predictions.scores))
         if labels:
             self.rows += len(labels)
-            self.seen_rows += int(seen.sum())
-            self.count(predictions, texts, labels, seen)
+            self.seen_rows += int(was_trained_on.sum())
+            self.count(predictions, texts, labels, was_trained_on)
 
-    def count_rows(self, right: np.ndarray, seen: np.ndarray) -> None:
-        self._judged += [[rows.sum(), len(rows)] for rows in (right, right[~seen])]
+    def count_rows(self, right: np.ndarray, was_trained_on: np.ndarray) -> None:
+        self._judged += [[rows.sum(), len(rows)] for rows in (right, right[~was_trained_on])]
 
     def count_parts(self, predictions: Predictions, truth: np.ndarray) -> None:
         """`truth` is [texts, classes]."""

@@ -46,7 +46,11 @@ class OneLabelScorer(Scorer):
         self._confidence_outside: list[np.ndarray] = []
 
     def count(
-        self, predictions: Predictions, texts: list[str], labels: Sequence[Any], seen: np.ndarray
+        self,
+        predictions: Predictions,
+        texts: list[str],
+        labels: Sequence[Any],
+        was_trained_on: np.ndarray,
     ) -> None:
         true = np.array(self.named(labels), object)
         predicted = np.array(self.classes, object)[predictions.scores.argmax(axis=1)]
@@ -56,7 +60,7 @@ class OneLabelScorer(Scorer):
         confidence = predictions.confidence
 
         self._pairs.update(zip(true[inside], predicted[inside], strict=True))
-        self.count_rows(right[inside], seen[inside])
+        self.count_rows(right[inside], was_trained_on[inside])
         self.count_parts(predictions, truth)
         self.count_losses(-np.log(predictions.probabilities[truth].clip(np.finfo(float).tiny)))
         self.calibration.add(predictions.probabilities.max(axis=1)[inside], right[inside])

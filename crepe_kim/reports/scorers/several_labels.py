@@ -29,7 +29,11 @@ class SeveralLabelsScorer(Scorer):
         self._false_alarms: list[LabelMistake] = []
 
     def count(
-        self, predictions: Predictions, texts: list[str], labels: Sequence[Any], seen: np.ndarray
+        self,
+        predictions: Predictions,
+        texts: list[str],
+        labels: Sequence[Any],
+        was_trained_on: np.ndarray,
     ) -> None:
         true = [sorted(set(self.named(_as_several(row)))) for row in labels]
         sizes = np.array([len(names) for names in true])  # with labels that the model never saw
@@ -42,9 +46,13 @@ class SeveralLabelsScorer(Scorer):
         right = given & truth
 
         self._counts += right.sum(axis=0), given.sum(axis=0), truth.sum(axis=0)
-        self._unseen_counts += right[~seen].sum(), given[~seen].sum(), sizes[~seen].sum()
+        self._unseen_counts += (
+            right[~was_trained_on].sum(),
+            given[~was_trained_on].sum(),
+            sizes[~was_trained_on].sum(),
+        )
         self._right_at_1 += int(likeliest_is_true(scores, truth).sum())
-        self.count_rows((given == truth).all(axis=1) & (truth.sum(axis=1) == sizes), seen)
+        self.count_rows((given == truth).all(axis=1) & (truth.sum(axis=1) == sizes), was_trained_on)
         self.count_parts(predictions, truth)
         odds = self._log_odds(scores)
         self.count_losses(np.logaddexp(0, np.where(truth, -odds, odds), dtype=float))

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.explanation import Term
-from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.engines import Encoder, EncoderT, Engine, PlainEngine
 from crepe_kim.training.settings import Role, Settings, builtin, declared
@@ -59,14 +58,6 @@ class Architecture(ABC, Generic[SettingsT, EncoderT]):
     @abstractmethod
     def arguments(self, settings: SettingsT, num_classes: int) -> Arguments:
         """Return the builder's arguments, as far as `settings` and `num_classes` tell them."""
-
-    @abstractmethod
-    def tokenizer(self, settings: SettingsT) -> Tokenizer:
-        """Return the tokeniser that the `settings` describe."""
-
-    @abstractmethod
-    def default_epochs(self, settings: SettingsT, data: TrainingData) -> int:
-        """Return how many epochs to train on `data` where the `settings` give no number."""
 
     @abstractmethod
     def encoder_from(self, config: dict[str, Any]) -> Encoder:

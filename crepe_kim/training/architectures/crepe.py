@@ -7,7 +7,6 @@ from typing import Any
 from crepe_kim.errors import DataWarning
 from crepe_kim.models.crepe import SIZES, build_crepe
 from crepe_kim.text.characters import CharacterEncoder
-from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.training.architectures.base import (
     Architecture,
     Arguments,
@@ -51,12 +50,6 @@ class Crepe(Architecture[CrepeSettings, CharacterEncoder]):
     def arguments(self, settings: CrepeSettings, num_classes: int) -> Arguments:
         alphabet = _encoder(settings).alphabet
         return network_settings(settings, num_classes) | {"alphabet_size": len(alphabet)}
-
-    def tokenizer(self, settings: CrepeSettings) -> Tokenizer:
-        return Tokenizer(settings.tokenizer, lowercase=bool(settings.lowercase))
-
-    def default_epochs(self, settings: CrepeSettings, data: TrainingData) -> int:
-        return 20
 
     def encoder_from(self, config: dict[str, Any]) -> CharacterEncoder:
         return CharacterEncoder.from_config(config)

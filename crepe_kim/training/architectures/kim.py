@@ -12,7 +12,6 @@ from crepe_kim.models.fast.kim import MONOTONE_ACTIVATIONS
 from crepe_kim.models.kim import build_kim_cnn
 from crepe_kim.models.seeds import Stream, generator
 from crepe_kim.runtime.explanation import Term
-from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.text.vocabulary import count_words
 from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.architectures.base import (
@@ -38,7 +37,7 @@ class Kim(Architecture):
     plain_engine, own_engine, fast_engine = WordEngine, OwnWordEngine, FastKimEngine
 
     def design(self, settings: KimSettings, data: TrainingData) -> Design:
-        words = choose_words(settings, data, self.tokenizer(settings))
+        words = choose_words(settings, data, settings.make_tokenizer())
         encoder = words.encoder
         shape = encoder.num_ids, words.dimension or int(settings.embedding_dim)
         matrix = generator(data.seed, Stream.WORD_VECTORS).random(shape, np.float32) / 2 - 0.25
@@ -56,17 +55,6 @@ class Kim(Architecture):
         arguments = dict(arguments)
         arguments.setdefault("embedding_matrix", np.zeros(arguments.pop("embedding_shape"), "f"))
         return arguments
-
-    def tokenizer(self, settings: KimSettings) -> Tokenizer:
-        switches = settings.lowercase, settings.replace_urls, settings.strip_punctuation
-        return Tokenizer(settings.tokenizer, *map(bool, switches))
-
-    def default_epochs(self, settings: KimSettings, data: TrainingData) -> int:
-        """As many passes as make enough steps."""
-        steps = settings.steps_per_epoch or math.ceil(
-            len(data.texts_to_learn) / settings.batch_size
-        )
-        return min(max(round(data.task.steps_to_learn / steps), 3), 25)
 
     def encoder_from(self, config: dict[str, Any]) -> WordEncoder:
         return (PaddedWordEncoder if "min_length" in config else WordEncoder).from_config(config)

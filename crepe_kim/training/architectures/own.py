@@ -2,16 +2,17 @@
 
 import logging
 import warnings
+from contextlib import suppress
 from typing import Any, Self
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.models.heads import scores_of
 from crepe_kim.models.keras_file import why_not_loadable
 from crepe_kim.models.own import Builder, call_builder, default_seeds, fingerprint, import_network
-from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.training.architectures.base import (
     Architecture,
     Arguments,
@@ -51,7 +52,10 @@ class OwnNetwork(Architecture[Settings, Encoder]):
     def from_builder(cls, base: Architecture, name: str, network: str | Builder) -> Self:
         """Return `network`, a builder or FILE.py:FUNCTION, under `name`, with `base`'s input."""
         if isinstance(network, str) and network.startswith("<"):
-            raise InputError(f"A saved model does not hold its builder; set network to {network}.")
+            raise InputError(
+                "A saved model does not hold its builder; set network to the function "
+                f"{network[1:-1]}, or fit a new classifier of the subclass that has it."
+            )
         builder = import_network(network) if isinstance(network, str) else network
         if builder is None:
             raise InputError(f"The network {network!r} names no function; write FILE.py:FUNCTION.")
@@ -95,10 +99,7 @@ class OwnNetwork(Architecture[Settings, Encoder]):
             warnings.warn(message, DataWarning, stacklevel=2)
         if model.input_shape[1] is not None:
             return
-        inputs = encoder(texts[:8]).numpy()
-        longer = np.pad(inputs, [(0, 0), (0, inputs.shape[1])] + [(0, 0)] * (inputs.ndim - 2))
-        before, after = (np.asarray(to_scores(x), np.float32) for x in (inputs, longer))
-        if not np.allclose(before, after, atol=1e-4, rtol=1e-3):
+        if any(_padding_matters(to_scores, encoder([text]).numpy()) for text in texts[:4]):
             message = (
                 f"The answers of {self.own_name} depend on how far a text is padded. Prediction "
                 "always pads a text alike, but training pads to a batch's longest; mask id 0."
@@ -124,12 +125,6 @@ class OwnNetwork(Architecture[Settings, Encoder]):
     def arguments(self, settings: Settings, num_classes: int) -> Arguments:
         return self.base.arguments(settings, num_classes)
 
-    def tokenizer(self, settings: Settings) -> Tokenizer:
-        return self.base.tokenizer(settings)
-
-    def default_epochs(self, settings: Settings, data: TrainingData) -> int:
-        return self.base.default_epochs(settings, data)
-
     def encoder_from(self, config: dict[str, Any]) -> Encoder:
         return self.base.encoder_from(config)
 
@@ -141,3 +136,15 @@ class OwnNetwork(Architecture[Settings, Encoder]):
 
     def perturbation(self, encoder: Encoder, data: TrainingData) -> Perturbation | None:
         return self.base.perturbation(encoder, data)
+
+
+def _padding_matters(to_scores: keras.Model, padded: np.ndarray) -> bool:
+    """Compares a text's ids with as few pads as the network takes, and with many."""
+    words = max(int(np.count_nonzero(padded)), 1)
+    many = np.asarray(to_scores(np.pad(padded, [(0, 0), (0, padded.shape[1])])), np.float32)
+    for length in range(words, padded.shape[1] + 1):
+        with suppress(ValueError, tf.errors.OpError):  # shorter than one of its windows
+            few = np.asarray(to_scores(padded[:, :length]), np.float32)
+            if np.isfinite(few).all():
+                return not np.allclose(few, many, atol=1e-4, rtol=1e-3)
+    return False

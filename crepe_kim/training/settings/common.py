@@ -8,6 +8,8 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from crepe_kim.errors import InputError
+from crepe_kim.text.tokenizers import Tokenizer
+from crepe_kim.training.data import TrainingData
 from crepe_kim.training.settings.declaration import (
     FilePath,
     NonNegative,
@@ -116,6 +118,17 @@ class Settings:
     @property
     def variant_in_use(self) -> str:
         """Which of its paper's networks this is."""
+        raise NotImplementedError
+
+    def epochs_for(self, data: TrainingData) -> int:
+        """Return how many epochs a fit on the prepared `data` takes."""
+        return int(self.epochs or self._usual_epochs(data))
+
+    def make_tokenizer(self) -> Tokenizer:
+        """Return the tokeniser that the settings describe."""
+        raise NotImplementedError
+
+    def _usual_epochs(self, data: TrainingData) -> int:
         raise NotImplementedError
 
     def check_settings(self) -> None:

@@ -1,5 +1,6 @@
 """The settings of Kim's network and of Crepe."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
@@ -7,6 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from crepe_kim.errors import InputError
+from crepe_kim.text.tokenizers import Tokenizer
+from crepe_kim.training.data import TrainingData
 from crepe_kim.training.settings.common import Schedule, Settings
 from crepe_kim.training.settings.declaration import NonNegative, Positive, Role, Share, setting
 
@@ -72,6 +75,15 @@ class KimSettings(Settings):
             return self.variant
         return "rand" if self.vectors is None and self.teacher is None else "static"
 
+    def make_tokenizer(self) -> Tokenizer:
+        switches = self.lowercase, self.replace_urls, self.strip_punctuation
+        return Tokenizer(self.tokenizer, *map(bool, switches))
+
+    def _usual_epochs(self, data: TrainingData) -> int:
+        """As many passes as make enough steps."""
+        steps = self.steps_per_epoch or math.ceil(len(data.texts_to_learn) / self.batch_size)
+        return min(max(round(data.task.steps_to_learn / steps), 3), 25)
+
     def check_settings(self) -> None:
         """Raise an `InputError` for the first setting that cannot be used."""
         super().check_settings()
@@ -106,3 +118,9 @@ class CrepeSettings(Settings):
     def variant_in_use(self) -> str:
         """The size."""
         return self.size
+
+    def make_tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.tokenizer, lowercase=bool(self.lowercase))
+
+    def _usual_epochs(self, data: TrainingData) -> int:
+        return 20

@@ -1,7 +1,7 @@
 """What a task must say for a model to learn it. The runtime's tasks say how to answer."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 import keras
@@ -14,10 +14,14 @@ from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.datasets.limits import MAX_CLASSES
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.predictor import Blend, Predictions
-from crepe_kim.runtime.tasks import Task
+from crepe_kim.runtime.tasks import Label, Task
 from crepe_kim.training.examples import Examples, Targets
 
-Labels = Any  # a label for each text, a list of labels for each, or a 0/1 matrix
+# A label for each text, a collection of labels for each, or a 0/1 matrix.
+GivenLabels = (
+    Iterable[Label | None] | Iterable[Collection[Label] | None] | pd.DataFrame | csr_matrix
+)
+Labels = Any  # those, or the form that a task has put them in
 ClassWeight = str | Mapping[Any, float] | None
 Linear = tuple[np.ndarray, np.ndarray]  # a kernel [features, classes] and a bias [classes]
 
@@ -93,11 +97,16 @@ class TrainableTask(Task):
 
     @abstractmethod
     def fit_thresholds(
-        self, predictions: Predictions, examples: Examples, target_accuracy: float | None
+        self,
+        predictions: Predictions,
+        examples: Examples,
+        target_accuracy: float | None,
+        shown: np.ndarray | None = None,
     ) -> tuple[Self, dict[str, Any] | None]:
         """From predictions for held-out rows, of which there may be none.
 
         Gives the task with its thresholds, and any record of the choice, which has a `summary`.
+        That describes the rows that `shown` numbers, or else all of them.
         """
 
     @abstractmethod

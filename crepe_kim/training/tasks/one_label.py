@@ -139,7 +139,11 @@ class OneLabelTask(OneLabel, TrainableTask):
         return scores.argmax(axis=1).astype(np.int32)
 
     def fit_thresholds(
-        self, predictions: Predictions, examples: Examples, target_accuracy: float | None
+        self,
+        predictions: Predictions,
+        examples: Examples,
+        target_accuracy: float | None,
+        shown: np.ndarray | None = None,
     ) -> tuple[Self, dict[str, Any] | None]:
         if not (self.needs_calibration or target_accuracy):
             return self, None
@@ -150,6 +154,7 @@ class OneLabelTask(OneLabel, TrainableTask):
             examples.targets,
             target_accuracy=target_accuracy,
             out_of_scope_weight=float(outside.mean()) if len(outside) else 1.0,
+            shown=shown,
         )
 
     def as_given(self, predictions: Predictions) -> Labels:

@@ -181,7 +181,11 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
             )
 
     def fit_thresholds(
-        self, predictions: Predictions, examples: Examples, target_accuracy: float | None
+        self,
+        predictions: Predictions,
+        examples: Examples,
+        target_accuracy: float | None,
+        shown: np.ndarray | None = None,
     ) -> tuple[Self, dict[str, Any] | None]:
         self.check_target_accuracy(target_accuracy)
         truth = self.members(examples.targets).toarray()
