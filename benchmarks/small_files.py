@@ -1,6 +1,6 @@
 """The default `KimClassifier` on small files, beside each of its two parts. It has no vectors.
 
-    python benchmarks/small_files.py [FILE]... [--seeds 0 1 2]
+    python benchmarks/small_files.py [FILE]... [--seeds 3 4 5]
 
 It reads the folder that CREPE_KIM_DATA names. Each seed draws other training rows, and up to 2,000
 of the remaining rows are the test. Results go to data/results/small_files.json.
@@ -37,7 +37,7 @@ def measure(name, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", nargs="*", default=list(FILES), help=", ".join(FILES))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[3, 4, 5])
     given = parser.parse_args()
     for seed in given.seeds:
         for name in given.files:

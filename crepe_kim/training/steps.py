@@ -177,4 +177,6 @@ def _trained_on(
     epochs, title = max(round(LAST_EPOCHS * epochs_run), 1), "Learning from all rows"
     with unspoken():
         fit_network(model.parts.cnn, data, falling, epochs=epochs, progress=progress, title=title)
+    if model.record.vectors is None and settings.teacher is None:
+        model = replace(model, blend=model.task.discounted(model.blend))
     return model.with_record(resolved=model.record.resolved | {ON_ALL_ROWS: epochs})

@@ -139,6 +139,10 @@ class TrainableTask(Task):
         """Refuses one that the task cannot choose a threshold for."""
         return
 
+    def discounted(self, blend: Blend) -> Blend:
+        """For a CNN with no pretrained knowledge, which has trained on since it was weighed."""
+        return blend
+
     def rows_in_scope(self, targets: Targets) -> np.ndarray:
         return np.arange(targets.shape[0])
 

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import keras
 import numpy as np
@@ -28,6 +28,7 @@ from crepe_kim.training.thresholds import choose_threshold
 # How far a part's weight is expected to lie from its default, as a share of the default.
 PRIOR_SPREAD = 0.4
 PROBE_COST = 20.0
+DISCOUNT = 1 / 3
 
 
 class OneLabelTask(OneLabel, TrainableTask):
@@ -128,6 +129,10 @@ class OneLabelTask(OneLabel, TrainableTask):
 
         best = minimize(cost, prior, method="L-BFGS-B", bounds=[(0, None)] * len(prior))
         return Blend(dict(zip(parts, best.x.tolist(), strict=True)))
+
+    def discounted(self, blend: Blend) -> Blend:
+        """It learns a few rows by heart, so its scores grow much faster than its accuracy."""
+        return Blend(blend.weights | {"cnn": cast(float, blend.weights["cnn"]) * DISCOUNT})
 
     def fit_probe(self, embeddings: np.ndarray, examples: Examples) -> Linear:
         probe = LogisticRegression(C=PROBE_COST, max_iter=300)
