@@ -1,5 +1,6 @@
-"""A pytest plugin that keeps tests and docstring examples out of the user's cache and checkout."""
+"""A pytest plugin that keeps tests and docstring examples quick, and out of the user's files."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -15,6 +16,17 @@ def pytest_configure(config):
     config.add_cleanup(cache.cleanup)
     os.environ["CREPE_KIM_CACHE"] = cache.name
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # The tests' models are too small to share among threads, which would only spin.
+    for name in "TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
+        os.environ.setdefault(name, "1")
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def quick_collections():
+    """Each fold ends with a collection, which need not walk through all of TensorFlow again."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_ignore_collect(collection_path):

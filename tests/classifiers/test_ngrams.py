@@ -68,7 +68,7 @@ def test_saving_and_exporting_keep_the_ngram_part(both, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Crepe needs")
 def test_crepe_takes_an_ngram_part_too(tmp_path):
-    classifier = tiny.crepe(ngrams=True, validation_fraction=0.25).fit(*tiny.rows())
+    classifier = tiny.crepe(ngrams=True).fit(*tiny.rows(), tiny.rows(12, seed=2))
     texts, labels = tiny.rows(9, seed=1)
     assert classifier.predict(texts).tolist() == labels
     classifier.save(tmp_path / "model")

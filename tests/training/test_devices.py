@@ -36,8 +36,8 @@ for classifier in kim, crepe:
     two = classifier.fit(texts, labels).predict_proba(texts)
     gaps.append(float(np.abs(one - two).max()))
 
-texts, labels = tiny.rows(45)  # the last batch has one row, so one device gets none
-whole = tiny.kim(mirrored=True, ngrams=True, epochs=2)
+texts, labels = tiny.rows(33)  # the last batch has one row, so one device gets none
+whole = tiny.kim(mirrored=True, ngrams=True, epochs=2, validation_fraction=0)
 whole.fit(texts, labels, run_dir=sys.argv[1] + "/run")
 whole.export(sys.argv[1] + "/serving")
 exported = tf.saved_model.load(sys.argv[1] + "/serving")

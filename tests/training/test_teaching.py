@@ -109,7 +109,7 @@ def test_a_teacher_that_knows_nothing_is_outvoted(monkeypatch):
 
 def test_several_labels_and_crepe_are_taught_too():
     labels = [[label, "any"] if label != "fruit" else [label] for label in LABELS]
-    crepe = tiny.crepe(teacher=encoder(), validation_fraction=0.25, epochs=2)
+    crepe = tiny.crepe(teacher=encoder(), validation_fraction=0.25, engine="plain")
     crepe.fit(TEXTS, labels, unlabelled=UNLABELLED)
     assert crepe.trained_.record.rows["unlabelled"] == len(UNLABELLED)
     assert crepe.trained_.record.teacher["score"] > 0.9
