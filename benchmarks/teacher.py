@@ -121,9 +121,11 @@ def batched_encoder(graph, tokenizer):
     from tokenizers import Tokenizer
 
     session, tokenizer = InferenceSession(graph), Tokenizer.from_file(tokenizer)
+    tokenizer.padding = None
+    encode = tokenizer.compile().encode
 
     def embed(texts):
-        ids = [np.trim_zeros(np.array(own.ids), "b") for own in tokenizer.encode_batch(texts)]
+        ids = [np.array(encode(text, add_special_tokens=True).ids, np.int64) for text in texts]
         lengths, embeddings = np.array([*map(len, ids)]), np.empty((len(texts), 384))
         for length in np.unique(lengths):
             same = np.flatnonzero(lengths == length)
