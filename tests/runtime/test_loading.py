@@ -98,7 +98,7 @@ def test_what_only_tensorflow_runs_is_named(edited):
     with pytest.raises(NeedsTensorFlow, match=r"crepe_kim\.load, or train it again"):
         load(Path(__file__).parents[1] / "released/formats/1/kim")
     with pytest.raises(NeedsTensorFlow, match="its own network"):
-        load(edited(lambda manifest, _: manifest.update(runtime=None)))
+        load(edited(lambda manifest, _: manifest.update(runtime=None, network="mine")))
 
 
 def place(**changes):
