@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from inspect import getattr_static
 from pathlib import Path
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
@@ -25,6 +25,7 @@ from crepe_kim.training.architectures import ARCHITECTURES, Architecture, OwnNet
 from crepe_kim.training.checkpoint import Checkpoint, recorded_seed
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.settings import Settings, builtin, declared
+from crepe_kim.training.tasks import labelled_rows
 from crepe_kim.training.tasks.base import GivenLabels
 from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
 
@@ -203,19 +204,25 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
 
         Args:
             X: The texts.
-            y: Their true labels, in the form that `fit` was given.
+            y: Their true labels, in any form that `fit` takes.
             sample_weight: What each row counts for.
 
         Returns:
             The share of rows whose predicted labels are exactly the true ones.
         """
-        predicted = self.predict(X)
-        if isinstance(predicted, list):  # of lists or sets, which scikit-learn does not take
-            right = [
-                set(own) == set(true) for own, true in zip(predicted, cast(list, y), strict=True)
-            ]
-            return float(np.average(right, weights=sample_weight))
-        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+        predicted = self.predict(X := as_texts(X))
+        if isinstance(predicted, np.ndarray) and predicted.ndim == 1:
+            return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+        # Lists and matrices are read as `evaluate` reads them. Numbers stand in for the texts.
+        task, numbers = self.trained_.task, [str(row) for row in range(len(X))]
+        answers = dict(zip(*labelled_rows(task, numbers, predicted), strict=True))
+        kept, labels = labelled_rows(task, numbers, y)
+        right = [
+            set(np.atleast_1d(answers[row])) == set(np.atleast_1d(true))
+            for row, true in zip(kept, labels, strict=True)
+        ]
+        weights = None if sample_weight is None else np.take(sample_weight, [*map(int, kept)])
+        return float(np.average(right, weights=weights))
 
     def checksums(self) -> dict[str, str | None]:
         """Return a checksum for each file, builder or model that the settings name."""

@@ -1,5 +1,6 @@
 """crepe-kim explain"""
 
+from difflib import get_close_matches
 from typing import Annotated
 
 from typer import Option
@@ -49,7 +50,9 @@ def explain(
 def _find(label: str, classes: list[Label]) -> Label:
     [position] = LabelMatcher(classes).indices([label])
     if position < 0:
-        raise InputError(f"--for cannot be {label!r}; choose {listing(classes, 'or', most=20)}.")
+        closest = get_close_matches(label, [*map(str, classes)], len(classes), cutoff=0)
+        names = closest if len(classes) > 20 else classes
+        raise InputError(f"--for cannot be {label!r}; choose {listing(names, 'or', most=20)}.")
     return classes[position]
 
 

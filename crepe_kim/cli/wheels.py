@@ -28,6 +28,8 @@ def export_as_wheel(
     if wheel.shipped is wheel.whole:
         if options["max_size"] is not None:
             lines.append("The whole model fits, so its agreement with the full model is 100%.")
+        elif wheel.size > 10e6:
+            lines.append("For a smaller one, add --max-size MB.")
     else:
         lines.append(wheel.changes)
         if rows is None:

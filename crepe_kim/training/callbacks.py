@@ -83,7 +83,8 @@ class SlowStart(keras.callbacks.Callback):
         if epoch == 1 and not self.over:
             warnings.warn(
                 f"After two epochs the CNN is no better than the majority class "
-                f"({self.majority_share:.1%}); it may need more rows, more epochs or another rate.",
+                f"({self.majority_share:.1%} by its {self.monitor}); it may need more rows, "
+                "more epochs or another rate.",
                 DataWarning,
                 stacklevel=2,
             )

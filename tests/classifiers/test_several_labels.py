@@ -63,6 +63,15 @@ def test_it_learns_independent_labels(tagger):
     assert tagger.score(*HELD) == tagger.validation_.accuracy == 1
 
 
+def test_score_reads_any_form_of_labels_as_evaluate_does(tagger):
+    flags = pd.DataFrame(EXPECTED, columns=NAMES)
+    assert tagger.score(NEW, flags[NAMES[::-1]]) == tagger.score(NEW, np.array(EXPECTED)) == 1
+    lists = [{"animal", "colour"}, None, ["colour"], NAMES, []]  # the third is wrong
+    with pytest.warns(UserWarning, match="Left out 1 row"):
+        assert tagger.score(NEW, lists, sample_weight=[1, 9, 5, 1, 1]) == 3 / 8
+    assert tagger.score(["a fig", "a cat"], ["fruit", "fruit"]) == 0.5
+
+
 def test_an_explanation_adds_up_to_the_labels_score(tagger):
     found = tagger.explain("my red cat", "colour")
     assert max(found.words, key=lambda pair: pair[1])[0] == "red"

@@ -65,7 +65,7 @@ def test_an_interrupted_save_leaves_the_earlier_best_model(tmp_path, monkeypatch
 
 def test_stopping_and_the_plateau_wait_out_a_slow_start_and_it_is_warned_of():
     callbacks = standard(schedule="plateau", stopping_patience=3)
-    with pytest.warns(DataWarning, match=r"no better than the majority class \(50.0%\)"):
+    with pytest.warns(DataWarning, match=r"no better than the majority class \(50.0% by its "):
         outcome = play(callbacks, val_accuracy=[0.5] * 6 + [0.8] + [0.7] * 9)
     assert outcome == {"last": 9, "kept": 6, "rate": pytest.approx(0.2)}
 
