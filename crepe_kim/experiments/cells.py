@@ -2,23 +2,19 @@
 
 import json
 import logging
-import platform
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import tensorflow as tf
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.benchmarks import Benchmark
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.folds import Fold, logging_apart, run_fold
 from crepe_kim.experiments.protocols import benchmark_folds, cell_settings, corpus_vocabulary
+from crepe_kim.experiments.provenance import provenance
 from crepe_kim.experiments.results import CellResult, read_result
 from crepe_kim.experiments.runs import compared_by_value
 from crepe_kim.storage import locked
@@ -136,7 +132,6 @@ def _run_and_record(
 ) -> dict[str, Any]:
     """The versions are those of the machine that trains."""
     outcome = run_fold(classifier, fold, run_dir)
-    libraries = {name: version(name) for name in ("crepe_kim", "keras", "numpy", "scikit-learn")}
     scores = outcome.test.to_dict()
     kept = "accuracy", "micro_f1", "macro_f1", "labels", "confusion"
     overlap = "rows", "seen_rows", "unseen_accuracy", "unseen_micro_f1"
@@ -150,11 +145,6 @@ def _run_and_record(
             if name != "learning_rate"
         },
         "seconds": round(outcome.seconds, 1),
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {
-            "python": platform.python_version(),
-            "tensorflow": tf.__version__,
-            **libraries,
-        },
+        **provenance(),
         "answers": outcome.answers.pack(),
     }

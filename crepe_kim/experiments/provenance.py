@@ -1,0 +1,51 @@
+"""Which code and which machine made a result."""
+
+import platform
+import re
+import subprocess
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+LIBRARIES = "crepe_kim", "tensorflow", "keras", "numpy", "scikit-learn"
+
+
+def provenance() -> dict[str, Any]:
+    """Return the time, the commit, the processor and the libraries' versions, for a record."""
+    versions = {"python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(PackageNotFoundError):  # TensorFlow has other names, such as tensorflow-cpu
+            versions[library] = version(library)
+    return {
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "commit": _commit(),
+        "processor": _processor(),
+        "versions": versions,
+    }
+
+
+@cache
+def _commit() -> str | None:
+    """Return the commit of the package's clone, with "+changes" if its code has been edited."""
+    package = Path(__file__).parents[1]
+    if not (package.parent / ".git").exists():
+        return None
+
+    def git(*arguments: str) -> str:
+        return subprocess.check_output(["git", *arguments], cwd=package, text=True).strip()
+
+    try:
+        edited = git("status", "--porcelain", ".")
+        return git("rev-parse", "--short", "HEAD") + "+changes" * bool(edited)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def _processor() -> str:
+    with suppress(OSError):  # on Linux, `platform` knows only the architecture
+        if name := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text("utf-8")):
+            return name[1]
+    return platform.processor() or platform.machine()
