@@ -13,21 +13,30 @@ from crepe_kim.errors import InputError
 
 def choose_columns(
     table: Table, options: ReadOptions, trained_on: Mapping[str, Any], labelled: bool
-) -> tuple[list[int], list[int]]:
-    """Return the indices of the text columns and of the label columns."""
+) -> tuple[list[int], list[int], dict[str, int]]:
+    """Return the indices of the text columns, the label columns, and any group and time."""
     texts = [_resolve(table, column, "--text") for column in options.text]
     asked = options.label_columns if labelled else ()
     labels = list(dict.fromkeys(_resolve(table, column, "--label") for column in asked))
     if set(labels) & set(texts):
         raise InputError("--text and --label name the same column; give different ones.")
+    splitting = {
+        role: _resolve(table, column, f"--{role}")
+        for role, column in {"group": options.group, "time": options.time}.items()
+        if column is not None and (labelled or _find(table, str(column)) is not None)
+    }
+    for role, index in splitting.items():
+        if index in labels:
+            raise InputError(f"--{role} and --label name the same column; give different ones.")
     columns = profile(table, islice(table.rows(), SAMPLE_ROWS))
     texts = texts or _trained_texts(table, columns, trained_on.get("text") or [], labels)
     if labelled and not labels:
         labels = _trained_labels(table, trained_on, texts)
-    texts = texts or [guess_text(table, [c for c in columns if c.index not in labels], labelled)]
+    taken = [*labels, *splitting.values()]
+    texts = texts or [guess_text(table, [c for c in columns if c.index not in taken], labelled)]
     if labelled and not labels:
-        labels = [guess_label(table, columns, texts)]
-    return texts, labels
+        labels = [guess_label(table, columns, [*texts, *taken])]
+    return texts, labels, splitting
 
 
 def _find(table: Table, name: str) -> int | None:

@@ -106,9 +106,9 @@ def guess_text(table: Table, columns: list[Column], labelled: bool) -> int:
     return _only(table, candidates, "text", advice)
 
 
-def guess_label(table: Table, columns: list[Column], texts: list[int]) -> int:
+def guess_label(table: Table, columns: list[Column], taken: list[int]) -> int:
     def others(columns: list[Column]) -> list[Column]:
-        return [c for c in _among(columns, table.label_among) if c.index not in texts]
+        return [c for c in _among(columns, table.label_among) if c.index not in taken]
 
     candidates = [c for c in others(columns) if c.key in SURE_LABEL_NAMES]
     if not candidates:

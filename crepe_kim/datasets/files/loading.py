@@ -9,11 +9,12 @@ from typing import Any
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.formats import open_table
-from crepe_kim.datasets.files.labels import shortest_spellings
+from crepe_kim.datasets.files.labels import plain_form, shortest_spellings
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
 from crepe_kim.datasets.files.reader import NotOneLabelError, Reader
 from crepe_kim.datasets.files.reading import Reading
 from crepe_kim.datasets.files.streaming import open_texts
+from crepe_kim.datasets.files.times import read_times
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
 
@@ -32,6 +33,8 @@ class Labelled:
         rows: With `keep_rows`, each row's cells, with None under a column that its file lacks.
         row_numbers: With `keep_rows`, each row's number. The count starts at 1, includes the rows
             that were left out, and runs on from file to file.
+        groups: With `ReadOptions.group`, each row's group, which is "" where the cell is empty.
+        times: With `ReadOptions.time`, a number for each row that is larger for later rows.
     """
 
     texts: list[str]
@@ -42,6 +45,8 @@ class Labelled:
     columns: list[str] = field(default_factory=list)
     rows: list[list[Any]] = field(default_factory=list)
     row_numbers: list[int] = field(default_factory=list)
+    groups: list[str] | None = None
+    times: list[float] | None = None
 
     def __post_init__(self) -> None:
         self.readings = self.readings or [self.reading]
@@ -109,7 +114,7 @@ def read_labelled_files(
             readers = [
                 Reader(t, options, trained_on, True, multi_label=multi_label) for t in tables
             ]
-            return _collect(readers, keep_rows)
+            return _collect(readers, options, keep_rows)
 
         try:
             return read(multi_label=False)
@@ -139,13 +144,15 @@ def read_texts(
         return [text for _, text, *_ in reader.examples() if text.strip()]
 
 
-def _collect(readers: list[Reader], keep_rows: bool) -> Labelled:
+def _collect(readers: list[Reader], options: ReadOptions, keep_rows: bool) -> Labelled:
     readings = [reader.reading for reader in readers]
     data, number = Labelled([], [], readings[0], readings), 0
     if keep_rows:
         data.columns = list(dict.fromkeys(name for found in readings for name in found.columns))
+    groups, times = [], []
+    places: dict[str, str] = {}  # where each time first occurs
     for reader in readers:
-        for cells, text, label, left_out in reader.examples():
+        for cells, text, label, left_out, group, time, line in reader.examples():
             number += 1
             if left_out == "no_label":
                 data.unlabelled.append(text)
@@ -153,10 +160,17 @@ def _collect(readers: list[Reader], keep_rows: bool) -> Labelled:
                 continue
             data.texts.append(text)
             data.labels.append(label)
+            if options.group is not None:
+                groups.append(plain_form(group))
+            if options.time is not None:
+                times.append(time)
+                places.setdefault(time, reader.where(line))
             if keep_rows:
                 by_name = dict(zip(reader.reading.columns, cells, strict=True))
                 data.rows.append([by_name.get(name) for name in data.columns])
                 data.row_numbers.append(number)
+    numbers = read_times(places)
+    data.groups, data.times = groups or None, [numbers[time] for time in times] or None
     _merge_spellings(data)
     return data
 

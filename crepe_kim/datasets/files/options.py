@@ -32,6 +32,8 @@ class ReadOptions:
         format: One of `FORMATS`.
         sheet: The name of a sheet in an xlsx file.
         min_words: Labelled texts with fewer words are left out.
+        group: The column that says which rows belong together, such as an author's.
+        time: The column of dates or numbers that puts the rows in order.
 
     >>> ReadOptions(text="body", separator="tab").separator
     '\\t'
@@ -48,6 +50,8 @@ class ReadOptions:
     format: str | None = None
     sheet: str | None = None
     min_words: int = 0
+    group: str | int | None = None
+    time: str | int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "text", _as_tuple(self.text))
@@ -89,7 +93,7 @@ class ReadOptions:
     def column_names(self, trained_on: TrainedOn) -> list[str]:
         """Return the names that these options or `trained_on` ask for, to find a header by."""
         trained = trained_on or {}
-        asked = [*self.text, *self.label_columns]
+        asked = [*self.text, *self.label_columns, self.group, self.time]
         asked += [
             name
             for key in ("text", "label", "label_columns")

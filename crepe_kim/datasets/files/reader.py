@@ -27,6 +27,9 @@ class Example(NamedTuple):
     text: str
     label: Any = None  # a string, or a list of them
     left_out: str | None = None  # the reason
+    group: str = ""
+    time: str = ""
+    number: int = 0  # of its line or row
 
 
 @dataclass
@@ -64,10 +67,12 @@ class Reader:
         self._table, self._options = table, options.after_training(trained_on)
         self._has_model = bool(trained_on)
         trained_on = trained_on or {}
-        self._texts, self._labels = choose_columns(table, options, trained_on, labelled)
+        self._texts, self._labels, self._splitting = choose_columns(
+            table, options, trained_on, labelled
+        )
         self._skipped = {plain_form(label): label for label in self._options.skip_labels}
         self._never_skipped = dict(self._skipped)
-        self.schema = table.schema
+        self.schema, self.where = table.schema, table.where
         self._heading = " ".join(table.columns[index] for index in self._texts)
         # Columns that are labels keep the letter case that they had in training.
         spelled = {name_key(name): name for name in trained_on.get("label_columns", ())}
@@ -101,7 +106,7 @@ class Reader:
             The rows that are kept, in order.
         """
         chunk, characters = Chunk(), 0
-        for cells, text, label, left_out in self.examples():
+        for cells, text, label, left_out, *_ in self.examples():
             if left_out:
                 continue
             chunk.texts.append(text)
@@ -129,7 +134,8 @@ class Reader:
             else:
                 self.reading.rows += 1
                 self.reading.rows_with_stray_cells += any(cells[first_stray:width])
-            yield Example(cells[:width], text, label, reason)
+            splitting = {role: clean_label(cells[at]) for role, at in self._splitting.items()}
+            yield Example(cells[:width], text, label, reason, number=number, **splitting)
         if source is not None:
             self._conclude(source)
 
@@ -148,7 +154,7 @@ class Reader:
         if not self._table.header:
             return len(columns)
         named = [index for index, name in enumerate(columns) if not is_positional(name)]
-        return max(0, *named, *self._texts, *self._labels) + 1
+        return max(0, *named, *self._texts, *self._labels, *self._splitting.values()) + 1
 
     def _text(self, number: int, cells: list[Any]) -> str:
         text = " ".join(filter(None, [cell_text(cells[index]) for index in self._texts]))
