@@ -1,13 +1,14 @@
 """Why a text got its label."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from .texts import normalize
 
 OCCLUDED_WORDS = 500
 UNSPACED = "\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef"
@@ -87,7 +88,7 @@ def gather_terms(
     words: list[str], terms: list[Term]
 ) -> tuple[float, list[Phrase], list[tuple[str, float]]]:
     """The bias, the phrases, and each word's share."""
-    words = [unicodedata.normalize("NFC", word) for word in words]
+    words = [normalize(word) for word in words]
     phrases: dict[tuple[str, str], float] = defaultdict(float)
     shares = np.zeros(len(words))
     for positions, weight, source in terms:

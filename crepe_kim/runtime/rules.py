@@ -3,15 +3,15 @@
 Saved models depend on every value in this file. A change needs a new tokeniser name.
 """
 
-import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from ..errors import require_choice
+from .texts import normalize
 
-TokenizerName = Literal["normalized", "unicode", "kim", "sst"]
+TokenizerName = Literal["masked", "normalized", "unicode", "kim", "sst"]
 Step = dict[str, str]
 
 
@@ -27,6 +27,17 @@ DROP_INVISIBLE = replace("[^\\P{Cf}\u200b]|\u034f", "")
 
 # The long s and the Kelvin sign are what case folding adds to ASCII.
 URLS = replace("\\b(?i:https?://|www\\.)[!-~\u017f\u212a]+", " _url_ ")
+# Scripts that are written without spaces are left out, or an address would swallow its sentence.
+LETTERS = "A-Za-z\u00c0-\u0dff\u1e00-\u1fff"
+EMAILS = replace(rf"[{LETTERS}0-9._%+'-]{{1,64}}@[{LETTERS}0-9.-]+\.[{LETTERS}]{{2,}}", " _email_ ")
+# Groups need nine digits, so that a date or a pair of years stays.
+NUMBERS = replace(
+    r"\+?\(?\p{Nd}(?:[\p{Zs}\p{Pd}()]{0,3}\p{Nd}){8,}"  # +1 (202) 555-0142, 4111 1111 1111 1111
+    r"|\p{Nd}(?:\.?\p{Nd}){8,}"  # 202.555.0142
+    r"|\p{Nd}{7,}|\b[0-9]{3}-[0-9]{4}\b",  # 5550142, 555-0142
+    " _number_ ",
+)
+MASKS = [EMAILS, NUMBERS]
 # Apostrophes and underscores go only where they stand alone, so that n't survives.
 PUNCTUATION = [replace(r"[^\PP'_]|`", " "), replace(r"(?:^| )(?:['_]+(?: +|$))+", " ")]
 
@@ -40,6 +51,7 @@ EVERY_SCRIPT = [
 ]
 NOT_IN_PAPER = replace(r"[^A-Za-z0-9(),!?'` ]", " ")
 SPLITTING = {
+    "masked": [*MASKS, *EVERY_SCRIPT],
     "normalized": EVERY_SCRIPT,
     "unicode": EVERY_SCRIPT,
     "kim": [
@@ -49,6 +61,7 @@ SPLITTING = {
     ],
     "sst": [NOT_IN_PAPER],
 }
+NORMALIZING = ("masked", "normalized")
 
 # An n-gram's key is twice its hash, plus one for characters. No product overflows 63 bits.
 WORD_ORDERS = (1, 2)
@@ -67,7 +80,7 @@ def spelling_steps(*, lowercase: bool, normalized: bool) -> list[Step]:
 
 @dataclass(frozen=True)
 class WordRules:
-    """A tokeniser's settings. No step looks across a space, which the runtime relies on."""
+    """A tokeniser's settings. The runtime relies on no step but `MASKS` looking across a space."""
 
     name: TokenizerName = "unicode"
     lowercase: bool = True
@@ -88,7 +101,7 @@ class WordRules:
             *SPLITTING[self.name],
             *(PUNCTUATION if self.strip_punctuation else []),
         ]
-        spelling = spelling_steps(lowercase=self.lowercase, normalized=self.name == "normalized")
+        spelling = spelling_steps(lowercase=self.lowercase, normalized=self.name in NORMALIZING)
         is_papers = self.name in ("kim", "sst")  # they lower the case last, so IT'S stays one word
         return splitting + spelling if is_papers else spelling + splitting
 
@@ -99,14 +112,14 @@ class WordRules:
             word: A word from a vocabulary or a vector file.
 
         Returns:
-            Its composed form (NFC) for `normalized`, and the word itself for the other names.
+            Its composed form (NFC) for `masked` and `normalized`, and otherwise the word itself.
         """
-        return unicodedata.normalize("NFC", word) if self.name == "normalized" else word
+        return normalize(word) if self.name in NORMALIZING else word
 
 
 def alphabet_ids(alphabet: str, *, normalized: bool) -> np.ndarray:
     """The id of each code point, from 1. The last entry stands for all later code points."""
-    spelled = [unicodedata.normalize("NFC", letter) if normalized else "" for letter in alphabet]
+    spelled = [normalize(letter) if normalized else "" for letter in alphabet]
     ids = {ord(form): number for number, form in enumerate(spelled, 1) if len(form) == 1}
     ids |= {ord(letter): number for number, letter in enumerate(alphabet, 1)}
     table = np.zeros(max(ids) + 2, np.int32)

@@ -3,12 +3,16 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
+from itertools import groupby
+from typing import Literal
 
 import numpy as np
+import regex
 
 from ..errors import InputError
 
 Texts = Iterable[str]  # a list, an array, a Series, or a table of one column
+MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{30,}")  # NFKC turns the last two into marks
 
 
 def as_texts(texts: Texts) -> list[str]:
@@ -38,12 +42,23 @@ def spans(texts: Sequence[str], characters: int) -> Iterator[tuple[int, int]]:
             start, size = end, 0
 
 
+def normalize(text: str, form: Literal["NFC", "NFD", "NFKC"] = "NFC") -> str:
+    """Return what `unicodedata.normalize` does, without its quadratic sort of a run of marks."""
+
+    def sort_marks(run: regex.Match[str]) -> str:
+        parts = (unicodedata.normalize("NFKD" if "K" in form else "NFD", mark) for mark in run[0])
+        stretches = groupby("".join(parts), lambda mark: unicodedata.combining(mark) > 0)
+        return "".join("".join(sorted(marks, key=unicodedata.combining)) for _, marks in stretches)
+
+    return text if text.isascii() else unicodedata.normalize(form, MANY_MARKS.sub(sort_marks, text))
+
+
 def fingerprints(texts: Texts) -> np.ndarray:
     """Eight bytes for each text, which are equal where two texts are the same.
 
     Texts are the same if they differ only in spacing, soft hyphens, or how accents are encoded.
     """
-    composed = (unicodedata.normalize("NFC", text.replace("\xad", "")) for text in texts)
+    composed = (normalize(text.replace("\xad", "")) for text in texts)
     return _digests(" ".join(text.split()) for text in composed)
 
 

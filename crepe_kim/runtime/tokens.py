@@ -1,6 +1,5 @@
 """The rules for text, run by Python."""
 
-import unicodedata
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -8,10 +7,13 @@ import numpy as np
 import regex
 
 from .rules import COMPOSE, LOWERCASE, Step, WordRules, replace
+from .texts import normalize
 
 # As on the way into TensorFlow, which can take neither.
 UNSAFE = [replace("[\ud800-\udfff]", "\ufffd"), replace("\0", "\x01")]
-STOPS = ".,?!"  # what most often follows a word. No tokeniser keeps one as part of it
+STOPS = ".,?!"  # what most often follows a word
+# Finds whatever `MASKS` could, even before invisible characters are dropped.
+MAY_BE_MASKED = regex.compile(r"@|\d(?:[^A-Za-z\d]*+\d){6}")
 
 
 def compile_steps(steps: list[Step]) -> Callable[[str], str]:
@@ -30,37 +32,44 @@ def _function(step: Step) -> Callable[[str], str]:
     if step == LOWERCASE:
         return str.lower
     if step == COMPOSE:
-        return partial(unicodedata.normalize, "NFC")
+        return normalize
     pattern = regex.compile(step["pattern"].replace(r"\b", r"(?a:\b)"))  # RE2's is ASCII
     before, match, after = step["with"].partition(r"\0")
     return partial(pattern.sub, (lambda found: before + found[0] + after) if match else before)
 
 
 @cache
-def _splitter(rules: WordRules) -> Callable[[str], str]:
-    """From a piece of text to its words, each followed by a space."""
+def _splitter(rules: WordRules) -> tuple[Callable[[str], str], Callable[[str], str]]:
+    """Make two functions from text to spaced words: for any text, and a quick one for a piece."""
     run_steps = compile_steps(rules.steps())
 
     def by_the_rules(piece: str) -> str:
         return " ".join([*run_steps(piece).split(), ""])
 
-    endings = {stop: by_the_rules(stop) for stop in ("", *STOPS)}
+    endings = {stop: by_the_rules(f"a{stop}")[1:] for stop in ("", *STOPS)}
 
     def split(piece: str) -> str:
         word = piece.rstrip(STOPS)
         ending = endings.get(piece[len(word) :])
         if ending is None or not (word.isascii() and word.isalnum()):  # which no tokeniser splits
             return by_the_rules(piece)
-        return f"{word.lower() if rules.lowercase else word} {ending}"
+        return (word.lower() if rules.lowercase else word) + ending
 
-    return split
+    return by_the_rules, split
 
 
 class _Pieces(dict[str, str]):
     """What stands between a text's spaces -> its words, each followed by a space."""
 
     def __init__(self, rules: WordRules) -> None:
-        self.split = _splitter(rules)
+        self.by_the_rules, self.split = _splitter(rules)
+        self.is_masked = rules.name == "masked"
+
+    def words_of(self, text: str) -> str:
+        """Split a text piece by piece, or whole if a number may reach across its spaces."""
+        if self.is_masked and MAY_BE_MASKED.search(text):
+            return self.by_the_rules(text)
+        return "".join(map(self.__getitem__, text.split(" ")))
 
     def __missing__(self, piece: str) -> str:
         self[piece] = words = self.split(piece)
@@ -77,10 +86,8 @@ class Batch:
     def spaced(self, rules: WordRules) -> list[str]:
         """Each text's words joined by spaces, with a space at each end."""
         if rules not in self._spaced:
-            words_of = _Pieces(rules).__getitem__
-            self._spaced[rules] = [
-                " " + "".join(map(words_of, text.split(" "))) for text in self.texts
-            ]
+            words_of = _Pieces(rules).words_of
+            self._spaced[rules] = [" " + words_of(text) for text in self.texts]
         return self._spaced[rules]
 
 

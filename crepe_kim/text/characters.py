@@ -7,7 +7,7 @@ from typing import Any, Self
 import tensorflow as tf
 
 from crepe_kim.errors import InputError
-from crepe_kim.runtime.rules import Step, alphabet_ids, spelling_steps
+from crepe_kim.runtime.rules import MASKS, Step, alphabet_ids, spelling_steps
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.text.strings import run_steps
 
@@ -26,6 +26,7 @@ class CharacterEncoder:
         lowercase: Whether to lower the case.
         normalized: Whether to compose accents, and drop soft hyphens and other invisible
             characters.
+        masked: Whether e-mail addresses and long numbers become `_email_` and `_number_`.
 
     >>> CharacterEncoder("abc", frame_length=5).ids(["Ab c"]).numpy().tolist()
     [[3, 0, 2, 1, 0]]
@@ -40,6 +41,7 @@ class CharacterEncoder:
         frame_length: int = 1014,
         lowercase: bool = True,
         normalized: bool = False,
+        masked: bool = False,
     ) -> None:
         if alphabet is None:
             alphabet = ALPHABET if lowercase else CASED_ALPHABET
@@ -53,6 +55,7 @@ class CharacterEncoder:
         self.frame_length = frame_length
         self.lowercase = lowercase
         self.normalized = normalized
+        self.masked = masked
         self._id_of_code_point = alphabet_ids(alphabet, normalized=normalized)
 
     def ids(self, texts: tf.Tensor | Texts) -> tf.Tensor:
@@ -92,7 +95,8 @@ class CharacterEncoder:
 
     def steps(self) -> list[Step]:
         """What is done to a text before its characters are read, as JSON holds it."""
-        return spelling_steps(lowercase=self.lowercase, normalized=self.normalized)
+        steps = spelling_steps(lowercase=self.lowercase, normalized=self.normalized)
+        return steps + MASKS if self.masked else steps
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
@@ -110,6 +114,7 @@ class CharacterEncoder:
             "frame_length": self.frame_length,
             "lowercase": self.lowercase,
             "normalized": self.normalized,
+            "masked": self.masked,
         }
 
     @classmethod

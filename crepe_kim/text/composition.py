@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from crepe_kim.runtime.texts import normalize
+
 # True while a graph that is never exported is traced. Calling Python saves it the third of a
 # second that TensorFlow takes to optimise the ops below.
 PYTHON_AT_HAND = ContextVar("python_at_hand", default=False)
@@ -80,7 +82,7 @@ def compose(texts: tf.Tensor) -> tf.Tensor:
 
 
 def _compose_in_python(texts: np.ndarray) -> np.ndarray:
-    composed = (unicodedata.normalize("NFC", text.decode(errors="replace")) for text in texts)
+    composed = (normalize(text.decode(errors="replace")) for text in texts)
     return np.array([text.encode() for text in composed], object)
 
 

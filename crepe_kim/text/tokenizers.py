@@ -14,8 +14,9 @@ class Tokenizer(WordRules):
 
     Args:
         name: `unicode` reads every script. `normalized` does too, and also composes accents and
-            drops soft hyphens and other invisible characters. `kim` and `sst` are the two
-            cleaners of Kim's paper, which keep only ASCII.
+            drops soft hyphens and other invisible characters. `masked` also turns e-mail addresses
+            and long numbers into `_email_` and `_number_`. `kim` and `sst` are the two cleaners
+            of Kim's paper, which keep only ASCII.
         lowercase: Whether to lower the case.
         replace_urls: Whether each URL becomes the word `_url_`.
         strip_punctuation: Whether punctuation is dropped.

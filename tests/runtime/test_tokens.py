@@ -1,4 +1,5 @@
 import itertools
+import string
 import sys
 import unicodedata
 from functools import cache
@@ -22,6 +23,7 @@ TOKENIZERS = [
 TRICKY = [
     *" '’`_-.,!?\n\t\x00\x85\xa0\xad\u200b\u200d\u0301\u0323\u0345\ud800ſKİıΣσénNtTsSd1猫ーน",
     *("n't", "'ll", "'VE", "www", "www.", "HTTPS://", "word"),
+    *("4111", "555-", "0142 ", "٤١١١", "(", ")", "+", "@", "jo@mail", ".org"),
 ]
 ASSIGNED = st.characters(exclude_categories=["Cn"])
 TEXTS = st.lists(st.lists(st.sampled_from(TRICKY) | ASSIGNED).map("".join), max_size=8)
@@ -44,16 +46,22 @@ def test_the_words_are_tensorflows(tokenizer, texts):
     check(tokenizer, tokenizer, texts)
 
 
+@pytest.mark.parametrize("tokenizer", TOKENIZERS, ids=str)
+def test_every_option_reads_ordinary_punctuation_alike(tokenizer):
+    words = ["", "Card", "www", "isn't", "42", "4111 1111 1111 1111", "5550142", "Jo@mail.org"]
+    marks = ["", *string.punctuation, "...", "?!", ".)", "’", "…"]
+    forms = ["{0}{1}", "{1}{0}", "my {0}{1} {0}", "{0}{1}{0}"]
+    check(tokenizer, tokenizer, [x.format(a, b) for x in forms for a in words for b in marks])
+
+
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(TEXTS)
 def test_the_words_are_an_exports(texts):
-    tokenizer = Tokenizer("normalized")
+    tokenizer = Tokenizer("masked")
     check(tokenizer, as_exported(tokenizer), texts)
 
 
-@pytest.mark.parametrize(
-    "tokenizer", [Tokenizer("normalized", strip_punctuation=True), Tokenizer()]
-)
+@pytest.mark.parametrize("tokenizer", [Tokenizer("masked", strip_punctuation=True), Tokenizer()])
 def test_every_assigned_character_is_read_alike(tokenizer):
     letters = map(chr, range(sys.maxunicode))
     assigned = [x for x in letters if unicodedata.category(x) not in ("Cn", "Co")]

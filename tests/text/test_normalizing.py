@@ -1,3 +1,4 @@
+import itertools
 import sys
 import unicodedata
 
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crepe_kim import CharacterEncoder, Tokenizer, WordEncoder
+from crepe_kim.runtime.texts import normalize
 from crepe_kim.text.composition import compose
 from crepe_kim.text.strings import STRINGS, to_utf8, trace
 from crepe_kim.text.vocabulary import reachable_words
@@ -75,3 +77,14 @@ def test_an_alphabet_may_hold_composed_letters(alphabet):
     encoder = CharacterEncoder(alphabet, frame_length=4, normalized=True)
     texts = ["Éйeά", decomposed("Éй\xadeά")]
     assert encoder.ids(texts).numpy().tolist() == 2 * [[5, 1, 4, 2]]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC"])
+def test_a_long_run_of_marks_is_sorted_before_python_normalizes_it(form, monkeypatch):
+    marks = "\u0301\u0323\u0344\u0f73\u0345\u093e" + "\uff9e" * (form == "NFKC")
+    text = "".join(f"{letter}{marks * 40}" for letter in "aệ") + marks[:2] * 200
+    expected, given, in_python = unicodedata.normalize(form, text), [], unicodedata.normalize
+    monkeypatch.setattr(unicodedata, "normalize", lambda *x: given.append(x[1]) or in_python(*x))
+    assert normalize(text, form) == expected
+    ranks = [unicodedata.combining(mark) for mark in given[-1]]
+    assert all(after >= before for before, after in itertools.pairwise(ranks) if after)

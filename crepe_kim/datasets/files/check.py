@@ -1,6 +1,5 @@
 """What is worth knowing about labelled texts before training on them."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crepe_kim.datasets.files.cells import count_words, counted, listing, printable
-from crepe_kim.runtime.texts import fingerprints
+from crepe_kim.runtime.texts import fingerprints, normalize
 
 SMALL_CLASS = 5
 EXAMPLES = 5
@@ -150,7 +149,7 @@ def _spread(lengths: np.ndarray) -> dict[str, int]:
 def _similar(labels: list[str]) -> list[list[str]]:
     groups = defaultdict(list)
     for label in labels:
-        form = unicodedata.normalize("NFKC", label).casefold()
+        form = normalize(label, "NFKC").casefold()
         groups[" ".join(form.split()).rstrip(".")].append(label)
     return [sorted(group) for group in groups.values() if len(group) > 1]
 

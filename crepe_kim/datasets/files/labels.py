@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence, Sized
 from functools import cache
 
 from crepe_kim.datasets.files.cells import cell_text
+from crepe_kim.runtime.texts import normalize
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 # A failed formula is spelled the same in a workbook and in the CSV that is saved from it.
@@ -35,7 +36,7 @@ def clean_label(cell: object) -> str:
     """Trimmed, with accents composed, so that labels that look the same are the same."""
     label = cell_text(cell).strip()
     if not label.isascii():
-        label = unicodedata.normalize("NFC", label.strip(_invisible()))
+        label = normalize(label.strip(_invisible()))
     return "" if label in _EXCEL_ERRORS else label
 
 

@@ -15,9 +15,9 @@ from crepe_kim.runtime.manifest import SEARCH, entries
 from crepe_kim.storage import StrPath, atomic_file
 from crepe_kim.training.settings import declared
 
-SEARCH_VERSION = 2
-# The defaults of the release that wrote version 1, where today's are others.
-FIRST_RELEASE = {"tokenizer": "unicode"}
+SEARCH_VERSION = 3
+# The defaults of the releases that wrote earlier versions, where today's are others.
+EARLIER_DEFAULTS = {1: {"tokenizer": "unicode"}, 2: {"tokenizer": "normalized"}}
 
 
 @dataclass(frozen=True)
@@ -107,18 +107,18 @@ class Ledger:
 def first_release(classifier: TextClassifier) -> dict[str, Any]:
     """The defaults as they were. A setting that was added since changes nothing by default."""
     return {
-        name: FIRST_RELEASE.get(name, setting.portable(setting.default))
+        name: EARLIER_DEFAULTS[1].get(name, setting.portable(setting.default))
         for name, setting in declared(classifier).items()
     }
 
 
 def as_started(classifier: TextClassifier, out: StrPath | None) -> TextClassifier:
-    """A clone. If the first release began the search in `out`, it has that release's defaults."""
+    """A clone. If an earlier release began the search in `out`, it has that release's defaults."""
     started = clone(classifier)
     if out is None or not (path := Path(out) / SEARCH).is_file():
         return started
     record = _read_json(path)
-    for name, was in FIRST_RELEASE.items() if record["version"] == 1 else ():
+    for name, was in EARLIER_DEFAULTS.get(record["version"], {}).items():
         is_default = getattr(started, name) == declared(started)[name].default
         if is_default and record["identity"].get(name, was) == was:
             started.set_params(**{name: was})

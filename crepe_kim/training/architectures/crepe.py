@@ -82,7 +82,8 @@ def _encoder(settings: CrepeSettings) -> CharacterEncoder:
         settings.alphabet,
         frame_length=int(settings.frame_length),
         lowercase=bool(settings.lowercase),
-        normalized=settings.tokenizer == "normalized",
+        normalized=settings.tokenizer != "unicode",
+        masked=settings.tokenizer == "masked",
     )
 
 

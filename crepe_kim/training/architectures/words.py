@@ -2,7 +2,6 @@
 
 import logging
 import math
-import unicodedata
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,7 @@ import tensorflow as tf
 from crepe_kim.datasets.vectors import WordVectors, load_vectors
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.models.seeds import Stream, generator
-from crepe_kim.runtime.texts import Texts
+from crepe_kim.runtime.texts import Texts, normalize
 from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.text.vocabulary import count_words, frequent_words, reachable_words
 from crepe_kim.text.words import WordEncoder
@@ -146,7 +145,7 @@ def _vectors(settings: KimSettings, words: list[str]) -> WordVectors | None:
 
 def _as_in(vectors: WordVectors, words: list[str]) -> list[str]:
     """The words as the vectors spell them: a file may decompose the accents that we compose."""
-    return [word if word in vectors else unicodedata.normalize("NFD", word) for word in words]
+    return [word if word in vectors else normalize(word, "NFD") for word in words]
 
 
 def _coverage(words: list[str], vectors: WordVectors) -> dict[str, Any]:

@@ -47,8 +47,8 @@ class KimSettings(Settings):
         "glorot", "`paper` starts the filters in ±0.01 and the output at zero.", Role.NETWORK
     )
 
-    tokenizer: Literal["normalized", "unicode", "kim", "sst"] = setting(
-        "normalized", "How a text is cut into words."
+    tokenizer: Literal["masked", "normalized", "unicode", "kim", "sst"] = setting(
+        "masked", "How a text is cut into words."
     )
     replace_urls: bool = setting(False, "Turn every web address into one word.")
     strip_punctuation: bool = setting(False, "Drop punctuation.")
@@ -106,8 +106,8 @@ class CrepeSettings(Settings):
     frame_length: PositiveInt = setting(
         1014, "The CNN reads so many of a text's last characters.", Role.NETWORK
     )
-    tokenizer: Literal["normalized", "unicode"] = setting(
-        "normalized", "`normalized` reads an accent alike however it is encoded."
+    tokenizer: Literal["masked", "normalized", "unicode"] = setting(
+        "masked", "How accents, addresses and numbers are read, as for Kim's model."
     )
     batch_size: PositiveInt = 128
     stopping_patience: PositiveInt | None = 3

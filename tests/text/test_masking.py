@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import tiny
+
+from crepe_kim import CharacterEncoder, CrepeClassifier, KimClassifier, Tokenizer, runtime
+
+NUMBERS = [
+    "4111111111111111",
+    "4111 1111 1111 1111",
+    "4111-1111-1111-1111",
+    "4111 – 1111 – 1111 – 1111",
+    "3782\xa0822463\xa010005",
+    "41\xad11\u200e 11\xad11\u200e 11\xad11",
+    "+1 (202) 555-0142",
+    "(202) 555-0142",
+    "202.555.0142",
+    "06 39 98 12 34",
+    "555-0142",
+    "5550142",
+    "٠٧٧٠٠ ٩٠٠١٢٣",
+]
+ADDRESSES = ["jo@example.org", "Jo.O'Neil+bank7@mail.example.co.uk", "ju\u0308rgen@bücher.example"]
+KEPT = ["2019-2020", "2024-01-15", "15.01.2024", "$1,299.99", "1 000 000", "19.99 29.99 39.99"]
+KEPT += ["E404", "123456", "3@4.99", "@support"]
+
+
+def words(text, name="masked", **options):
+    return b" ".join(Tokenizer(name, **options)([text]).to_list()[0]).decode()
+
+
+@pytest.mark.parametrize("private", NUMBERS + ADDRESSES)
+def test_a_number_or_an_address_becomes_one_word(private):
+    placeholder = "_number_" if private in NUMBERS else "_email_"
+    assert words(f"Use {private}.") == f"use {placeholder} ."
+    assert words(f"请用{private}吧", strip_punctuation=True) == f"请 用 {placeholder} 吧"
+    ids = CharacterEncoder(normalized=True, masked=True).ids([private, f" {placeholder} "])
+    np.testing.assert_array_equal(*ids)
+
+
+@pytest.mark.parametrize("text", KEPT)
+def test_years_prices_and_short_codes_stay(text):
+    assert words(text) == words(text, "normalized")
+
+
+def test_a_web_address_is_replaced_whole():
+    assert words("www.example.org/12345678/pay", replace_urls=True) == "_url_"
+
+
+@pytest.mark.parametrize(
+    ("make", "kind"), [(tiny.kim, KimClassifier), (tiny.crepe, CrepeClassifier)]
+)
+def test_by_default_no_part_of_a_model_sees_them(make, kind, tmp_path):
+    seen = ["pay 4111 1111 1111 1111", "ask jo@mail.org"]
+    texts = [f"{text} on day {day}" for day in range(10) for text in seen]
+    model = make(tokenizer=kind().tokenizer, ngrams=True).fit(texts, ["card", "mail"] * 10)
+    model.save(tmp_path / "model")
+    fresh = ["pay 5500-0000-0000-0004", "ask someone@example.com"]
+    for reader in (model, runtime.load(tmp_path / "model")):
+        np.testing.assert_allclose(
+            reader.predict_proba(fresh), model.predict_proba(seen), atol=1e-5
+        )
+        explanation = reader.explain(seen[0])
+        assert explanation.phrases
+        if kind is KimClassifier:
+            assert [word for word, _ in explanation.words] == ["pay", "_number_"]
