@@ -26,7 +26,7 @@ class CrepeNetwork:
     ) -> None:
         normalized = encoder.get("normalized", False)
         steps = spelling_steps(lowercase=encoder["lowercase"], normalized=normalized)
-        self.run_steps = compile_steps(steps + MASKS if encoder.get("masked") else steps)
+        self.steps = steps + MASKS if encoder.get("masked") else steps
         self.id_of_code_point = alphabet_ids(encoder["alphabet"], normalized=normalized)
         self.frame_length = length = int(encoder["frame_length"])
 
@@ -51,7 +51,8 @@ class CrepeNetwork:
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """[texts, classes], and whether each text has a known character."""
-        ids = [self._ids(text) for text in batch.texts]
+        run_steps = compile_steps(self.steps)  # not kept, since it could not be pickled
+        ids = [self._ids(run_steps(text)) for text in batch.texts]
         order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
         scores = np.empty((len(ids), len(self.dense[-1][1])), np.float32)
         for start in range(0, len(order), TEXTS_AT_ONCE):
@@ -60,7 +61,7 @@ class CrepeNetwork:
         return scores, np.array([row.any() for row in ids])
 
     def _ids(self, text: str) -> np.ndarray:
-        backwards = self.run_steps(text)[-self.frame_length :][::-1]
+        backwards = text[-self.frame_length :][::-1]
         return self.id_of_code_point.take(code_points(backwards), mode="clip")
 
     def _classify(self, ids: list[np.ndarray]) -> np.ndarray:

@@ -81,9 +81,17 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise _damaged(folder / MANIFEST)
     for name, checksum in manifest["files"].items():
         path = folder / name
-        if name not in OUR_FILES or not path.is_file() or sha256(path) != checksum:
+        if name not in OUR_FILES or not path.is_file() or not _is_unchanged(path, checksum):
             raise _damaged(path)
     return manifest
+
+
+def _is_unchanged(path: Path, checksum: str) -> bool:
+    """Compare a file with its checksum. Git and Windows may change the line ends of JSON."""
+    if path.suffix != ".json":
+        return sha256(path) == checksum
+    lines = path.read_bytes().replace(b"\r\n", b"\n").split(b"\n")
+    return any(hashlib.sha256(end.join(lines)).hexdigest() == checksum for end in (b"\n", b"\r\n"))
 
 
 def _checksum(manifest: dict[str, Any]) -> str:

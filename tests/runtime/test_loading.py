@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -149,3 +150,20 @@ def short_vocabulary(_, folder):
 def test_nonsense_with_valid_checksums_is_refused(edited, change):
     with pytest.raises(InputError, match="restore it, or train again"):
         load(edited(change))
+
+
+def test_a_crepe_model_can_be_pickled(tmp_path):
+    tiny.untrained(tiny.crepe(filters=4), *tiny.rows(6)).save(tmp_path / "model")
+    model, texts = load(tmp_path / "model"), ["My cat", ""]
+    copy = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(copy.predict_proba(texts), model.predict_proba(texts))
+
+
+def test_windows_line_ends_are_no_edit(saved, tmp_path):
+    folder = shutil.copytree(saved.folder, tmp_path / "checked out")
+    for path in folder.glob("*.json"):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert load(folder).predict(["my cat"]).tolist() == ["animal"]
+    (encoder := folder / "encoder.json").write_bytes(encoder.read_bytes().replace(b"cat", b"cot"))
+    with pytest.raises(InputError, match="edited"):
+        load(folder)
