@@ -26,11 +26,12 @@ def atomic_file(path: StrPath, *, overwrite: bool = True) -> Iterator[Path]:
     draft = _draft_beside(target)
     try:
         with _naming(path), _keeping_interrupts():
+            if target.exists():
+                draft.touch(0o600)  # private, until it takes the target's permissions
             yield draft
             _sync(draft)
         check_file(path, overwrite=overwrite)  # it may have appeared meanwhile
-        if target.exists():
-            shutil.copymode(target, draft)
+        _copy_permissions(target, draft)
         draft.replace(target)
         _sync(target.parent)
     finally:
@@ -45,12 +46,13 @@ def atomic_folder(
     check_target(path, overwrite=overwrite, is_ours=is_ours)
     target = Path(path).resolve()
     draft = _draft_beside(target)
-    draft.mkdir()
+    draft.mkdir(0o700 if target.exists() else 0o777)
     try:
         with _naming(path), _keeping_interrupts():
             yield draft
             for written in [*draft.rglob("*"), draft]:
                 _sync(written)
+                _copy_permissions(target / written.relative_to(draft), written)
         check_target(path, overwrite=overwrite, is_ours=is_ours)
         try:
             if target.exists():
@@ -173,6 +175,15 @@ def _keeping_interrupts() -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
         if interrupts:
             raise interrupts[0]
+
+
+def _copy_permissions(earlier: Path, draft: Path) -> None:
+    """Give `draft` the mode of what it replaces, if anything, and its group where we may."""
+    if earlier.exists():
+        if hasattr(os, "chown"):
+            with suppress(OSError):
+                os.chown(draft, -1, earlier.stat().st_gid)
+        shutil.copymode(earlier, draft)
 
 
 def _draft_beside(target: Path) -> Path:

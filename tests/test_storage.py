@@ -180,3 +180,16 @@ def test_a_program_that_handles_ctrl_c_itself_still_saves_and_so_do_threads(
 def test_a_failed_write_names_its_file(tmp_path):
     with pytest.raises(OSError, match=r"answers\.csv"), atomic_file(tmp_path / "answers.csv"):
         raise OSError(28, "No space left on device")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes")
+def test_a_replaced_folder_and_its_files_stay_private(tmp_path):
+    (folder := tmp_path / "model").mkdir(0o710)
+    (folder / "weights").touch(0o600)
+    with atomic_folder(folder, overwrite=True, is_ours=lambda _: True) as draft:
+        assert draft.stat().st_mode & 0o077 == 0
+        (draft / "weights").write_text("new")
+    assert [path.stat().st_mode & 0o777 for path in (folder, folder / "weights")] == [0o710, 0o600]
+    with atomic_file(folder / "weights") as draft:
+        draft.write_text("newer")
+        assert draft.stat().st_mode & 0o077 == 0

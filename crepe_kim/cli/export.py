@@ -48,8 +48,6 @@ def export(
     """Write a wheel for pip, a SavedModel that takes raw strings, or the CNN in ONNX."""
     require_choice("--format", format, [*GRAPH_FILES, "wheel"])
     manifest = read_manifest(folder)
-    if out.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"{out} is in the model's own folder; name a folder outside it.")
     task = predictor_fields(model_folder(folder), manifest)["task"]
     if min_confidence is not None:
         task = task.with_min_confidence(min_confidence)

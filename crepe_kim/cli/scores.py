@@ -1,12 +1,14 @@
 """An evaluation as lines and tables, and as a page."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from crepe_kim.cli.terminal import note, percent, say, say_table
 from crepe_kim.datasets.files.cells import counted, printable
 from crepe_kim.reports import summary
 from crepe_kim.reports.result import Evaluation, LabelMistake
+from crepe_kim.runtime.manifest import REPORT
 from crepe_kim.runtime.predictor import Predictor, Record
 from crepe_kim.storage import atomic_file
 
@@ -60,6 +62,16 @@ def say_held_out(evaluations: Mapping[str, Evaluation], model: Predictor | None 
         say(record.threshold["summary"])
     if not test:
         note("For a score on rows that chose nothing, use --test or --test-fraction.")
+
+
+def add_report(folder: Path, model: Predictor, evaluations: Mapping[str, Evaluation]) -> None:
+    """Give a model's `folder` its report, if it has none. It is handed on, so it quotes no text."""
+    scores = {
+        name: replace(evaluation, mistakes=[], misses=[], false_alarms=[])
+        for name, evaluation in evaluations.items()
+    }
+    if not (folder / REPORT).exists():  # it does if the run had already finished
+        write_report(folder / REPORT, model, scores, overwrite=False)
 
 
 def write_report(

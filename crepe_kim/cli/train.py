@@ -16,14 +16,13 @@ from crepe_kim.cli.options import (
     Overwrite,
     Unlabelled,
 )
-from crepe_kim.cli.scores import say_held_out, write_report
+from crepe_kim.cli.scores import add_report, say_held_out, write_report
 from crepe_kim.cli.terminal import say_json
 from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.datasets.files import Labelled
 from crepe_kim.datasets.files.reader import CHUNK_ROWS
 from crepe_kim.reports.result import Evaluation
-from crepe_kim.runtime.manifest import REPORT
-from crepe_kim.storage import locked
+from crepe_kim.storage import check_file, locked
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
@@ -33,6 +32,9 @@ def train(
     files: LabelledFiles,
     *,
     out: Annotated[Path, Option(metavar="DIR", help="Where the model and its report go.")],
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a report that quotes the mistakes.")
+    ] = None,
     held_out: HeldOutOptions,
     unlabelled_files: Unlabelled = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")] = False,
@@ -42,6 +44,8 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a classifier, score it and save it."""
+    if report is not None:
+        check_file(report, overwrite=overwrite)
     with on_interrupt("To go on, run the same command with --resume."), locked(out):
         runs.check_folder(out, resume=resume, overwrite=overwrite)
         classifier, split, unlabelled = data.read_for_training(
@@ -52,8 +56,9 @@ def train(
         )
         evaluations = _evaluations(classifier, split.test)
         try:
-            if not (out / REPORT).exists():  # it does if the run had already finished
-                write_report(out / REPORT, classifier.trained_, evaluations, overwrite=False)
+            add_report(out, classifier.trained_, evaluations)
+            if report is not None:
+                write_report(report, classifier.trained_, evaluations, overwrite=overwrite)
         finally:
             if as_json:
                 say_json(_as_json(classifier, model_options.preset, evaluations))

@@ -11,6 +11,7 @@ from typing import Any
 import typer
 
 from crepe_kim.cli.logs import plain_logs
+from crepe_kim.cli.outputs import check_outputs
 from crepe_kim.cli.terminal import note
 from crepe_kim.errors import InputError
 
@@ -31,6 +32,7 @@ def as_verb(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def verb(**given: Any) -> None:
         with _exit_codes(), plain_logs():
+            check_outputs(function.__name__, given)
             for name, group in groups.items():
                 fields = dataclasses.fields(group)
                 given[name] = group(**{field.name: given.pop(field.name) for field in fields})

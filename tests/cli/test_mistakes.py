@@ -60,7 +60,7 @@ def test_a_folder_that_is_not_a_model(cli, rows_file, tmp_path):
         ("evaluate", rows_file),
         ("predict", rows_file),
         ("explain", "--input", "a cat"),
-        ("export", tmp_path / "serving"),
+        ("export", tmp_path.with_name("serving")),
     ]:
         assert "name a folder that train or save wrote" in cli.refusal(verb, tmp_path, *rest)
 

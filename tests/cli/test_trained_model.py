@@ -31,6 +31,7 @@ def trained(cli, write_csv, tmp_path_factory):
     result = cli.ok(
         *("train", write_csv(rows, HEADER), "--text", "note", "--label", "kind", "--test", test),
         *("--out", out, "--epochs", 4, "--set", "verbose=2", "--json", *cli.TINY),
+        *("--report", out.with_name("mistakes.html")),
     )
     return SimpleNamespace(out=out, test=test, result=result, classifier=crepe_kim.load(out))
 
@@ -56,6 +57,17 @@ def test_train_reports_validation_and_test(trained):
 )
 def test_train_says_what_it_does(trained, words):
     assert words in trained.result.stderr
+
+
+def test_only_the_report_outside_the_folder_quotes_texts(trained):
+    def words(path):
+        return re.sub(rb"<[^>]*>", b"", path.read_bytes())
+
+    assert b"fig fig fig" in words(trained.out.with_name("mistakes.html"))
+    for path in trained.out.iterdir():
+        contents = words(path) if path.suffix == ".html" else path.read_bytes()
+        for text in "fig fig", *tiny.rows()[0]:
+            assert text.encode() not in contents, path.name
 
 
 def test_a_model_is_kept_without_overwrite(cli, trained, rows_file):
@@ -166,7 +178,7 @@ def test_export(cli, trained, tmp_path):
     assert answer["label"].numpy().tolist() == [b"animal"]
     assert "--overwrite" in cli.refusal(*command)
     assert "'savedmodel'" in cli.refusal(*command, "--format", "pickle")
-    assert "own folder" in cli.refusal("export", trained.out, trained.out / "serving")
+    assert "lies in the input" in cli.refusal("export", trained.out, trained.out / "serving")
 
 
 def test_onnx_needs_cnn_only_and_then_gives_the_cnns_own_score(cli, trained, tmp_path):

@@ -42,7 +42,7 @@ def test_a_chief_and_two_workers_share_a_grid(cli, rows_file, tmp_path, monkeypa
     assert re.search(r"1 defaults.* \d+\.\d% ", alone.stdout)
     assert alone.stdout.count("failed: filter_widths cannot be [1, 1]") == 3
     assert ("did not beat" in alone.stdout) != result["beat_defaults"]
-    assert (out / "best/report.html").exists()
+    assert "<article>" not in (out / "best/report.html").read_text(encoding="utf-8")  # no quote
     assert json.loads(cli.ok("evaluate", out, rows_file, "--json").stdout)["rows"] == 48
     assert cli.ok("predict", out, "--input", "cat").stdout.count("\n") == 2
     cli.ok("export", out, tmp_path / "serving")

@@ -9,12 +9,12 @@ import crepe_kim
 from crepe_kim.cli import data
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import AsJson, HeldOutOptions, LabelledFiles, ModelOptions, Unlabelled
-from crepe_kim.cli.scores import say_held_out, write_report
+from crepe_kim.cli.scores import add_report, say_held_out
 from crepe_kim.cli.settings import as_typed
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table
 from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.errors import InputError
-from crepe_kim.runtime.manifest import BEST, REPORT
+from crepe_kim.runtime.manifest import BEST
 
 if TYPE_CHECKING:
     from crepe_kim.experiments.search.result import SearchResult
@@ -79,8 +79,7 @@ def tune(
         note(f"The best model is in {folder}, and a plot in {out / 'trials.png'}.")
         found = {"test": result.test, "validation": best.validation_}
         evaluations = {name: scores for name, scores in found.items() if scores is not None}
-        if not (folder / REPORT).exists():
-            write_report(folder / REPORT, best.trained_, evaluations, overwrite=False)
+        add_report(folder, best.trained_, evaluations)
     if as_json:
         say_json(result.to_dict())
     else:

@@ -1,0 +1,65 @@
+"""The check, before every verb, that nothing it writes would land on something it reads."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from crepe_kim.errors import InputError
+
+OUTPUTS = ("out", "report", "predictions")  # any other parameter that is a Path is read
+# Strings that may be paths. Where most values are plain words, only a file counts.
+PATHS = ("file", "vectors", "teacher", "network")
+MAYBE_FILES = ("datasets", "assignments", "vary")
+ADDING_VERBS = ("cv", "sweep", "replicate")  # their folder keeps what it holds, as a wheel's does
+
+
+def check_outputs(verb: str, given: Mapping[str, Any]) -> None:
+    """Refuse an output that is an input, lies in one, or would replace the folder around one.
+
+    Args:
+        verb: The command's name.
+        given: Its arguments and options, by the names of their parameters.
+    """
+    outputs = {name: given[name] for name in OUTPUTS if given.get(name) is not None}
+    only_adds = verb in ADDING_VERBS or given.get("format") == "wheel"
+    for output in outputs.values():
+        for source in _inputs(given):
+            if _lies_in(output, source):
+                place = "is also" if _lies_in(source, output) else "lies in"
+                raise InputError(
+                    f"The output {output} {place} the input {source}; write it somewhere else."
+                )
+            if not only_adds and _lies_in(source, output):
+                raise InputError(
+                    f"The output {output} holds the input {source}; choose a new or empty folder."
+                )
+    if {"report", "out"} <= outputs.keys() and _lies_in(outputs["report"], outputs["out"]):
+        raise InputError(
+            f"--report quotes texts, so it cannot be in the model's folder {outputs['out']}; "
+            "name a file outside it."
+        )
+
+
+def _inputs(given: Mapping[str, Any]) -> Iterator[Path]:
+    for name, values in given.items():
+        for value in values if isinstance(values, list | tuple) else [values]:
+            if value is None or name in OUTPUTS:
+                continue
+            if isinstance(value, Path) or name in PATHS:
+                paths, exists = [str(value)], os.path.exists
+            elif name in MAYBE_FILES:
+                paths, exists = [value, value.partition("=")[2]], os.path.isfile
+            else:
+                continue
+            paths += [path.rpartition(":")[0] for path in paths if ".py:" in path]  # a builder
+            paths = ["/dev/stdin" if path == "-" else path for path in paths]
+            yield from map(Path, filter(exists, map(os.path.expanduser, paths)))
+
+
+def _lies_in(path: Path, other: Path) -> bool:
+    """Tell whether `path` is `other` or below it, through any link or spelling of either."""
+    path, other = Path(os.path.realpath(path)), Path(os.path.realpath(other))
+    if not other.exists():
+        return path.is_relative_to(other)
+    return any(place.exists() and place.samefile(other) for place in (path, *path.parents))
