@@ -14,14 +14,15 @@ TOPICS = [["good", "great", "fine"], ["bad", "awful", "poor"]]
 
 
 def token_vectors(topics=TOPICS, seed=0):
-    """The words of a topic lie close together. Other ASCII words are spelled out in letters."""
+    """The words of a topic lie close together. Other ASCII words are split into small pieces."""
     rng = np.random.default_rng(seed)
     pieces = [*SPECIAL, *ALPHABET, *(f"##{letter}" for letter in ALPHABET)]
     vectors = {piece: 0.1 * rng.normal(size=DIMENSION) for piece in pieces}
     for words in topics:
         centre = rng.normal(size=DIMENSION)
         vectors |= {word: centre + 0.3 * rng.normal(size=DIMENSION) for word in words}
-    return vectors
+    pairs = (f"##{first}{second}" for first in "aeinortw" for second in string.ascii_lowercase)
+    return vectors | {pair: 0.1 * rng.normal(size=DIMENSION) for pair in pairs}
 
 
 def build(folder, topics=TOPICS, *, seed=0, quantised=False, output="last_hidden_state", **files):

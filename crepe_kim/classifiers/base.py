@@ -142,6 +142,8 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
             out_of_scope=builtin(self.out_of_scope),
             unlabelled=None if self.teacher is None else unlabelled,
         )
+        if teacher := self.open_teacher():
+            teacher.check_coverage(data.texts_to_learn)
         data.task.check_target_accuracy(self.target_accuracy)
         if self.target_accuracy and data.validation is None:
             raise InputError(

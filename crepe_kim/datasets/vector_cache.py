@@ -33,22 +33,31 @@ class Table(NamedTuple):
     repeats: int  # rows left out because their word came earlier
 
 
+def make_private(folder: Path) -> None:
+    """Create a cache's `folder`, or close it to other users. Raise `OSError` if that fails."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    if folder.stat().st_mode & 0o077:
+        folder.chmod(0o700)
+
+
 def cached_table(path: Path) -> Table:
     try:
         checksum = sha256(path)
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check its permissions.") from None
     copy = cache_folder() / "parsed-vectors" / f"{checksum}.{VERSION}"
-    if table := _open(copy, checksum):
-        return table
-    with suppress(OSError), locked(copy, wait=True):  # of parallel folds, the first one parses
+    with suppress(OSError):
+        make_private(copy.parent)
         if table := _open(copy, checksum):
             return table
-        with atomic_file(copy) as draft, draft.open("w+b") as file:
-            _write(path, file)
-        with copy.open("rb") as file:
-            return _map(file, checksum)
-    try:  # the cache is read-only or full
+        with locked(copy, wait=True):  # of parallel folds, the first one parses
+            if table := _open(copy, checksum):
+                return table
+            with atomic_file(copy) as draft, draft.open("w+b") as file:
+                _write(path, file)
+            with copy.open("rb") as file:
+                return _map(file, checksum)
+    try:  # the cache is read-only, full or another user's
         with tempfile.TemporaryFile(dir=_scratch_folder()) as file:
             _write(path, file)
             return _map(file, checksum)

@@ -4,8 +4,10 @@ import functools
 import hashlib
 import json
 import os
+import sys
+import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -20,6 +22,8 @@ from crepe_kim.storage import StrPath
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
+
+LEAST_COVERED = 0.1  # of the running words
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,21 @@ class WordVectors:
         matrix = np.zeros((len(rows), self.dimension), np.float32)
         matrix[found] = self._matrix[rows[found]]
         return matrix, found
+
+    def check_coverage(self, counts: Mapping[str, int]) -> None:
+        """Raise an `InputError` if the table lacks nearly all of some texts.
+
+        Args:
+            counts: How often each token occurs in them. Those without letters are ignored.
+        """
+        words = [word for word in counts if any(map(str.isalpha, word))]
+        known = [w for w in words if w in self or unicodedata.normalize("NFD", w) in self]
+        covered, total = (sum(counts[word] for word in some) for some in (known, words))
+        if covered < LEAST_COVERED * total:
+            raise InputError(
+                f"{self.name} has vectors for only {covered:,} of the texts' {total:,} words; "
+                "use vectors that were made for their language, or none."
+            )
 
     def __contains__(self, word: object) -> bool:
         return word in self._rows
@@ -133,9 +152,8 @@ def _from_file(path: Path, size: int, modified: int) -> WordVectors:
 
 
 def _from_keyed_vectors(source: "KeyedVectors") -> WordVectors:
-    from gensim.models import KeyedVectors  # it takes seconds to import
-
-    if not isinstance(source, KeyedVectors):
+    gensim = sys.modules.get("gensim")  # whoever has a KeyedVectors has imported it
+    if gensim is None or not isinstance(source, gensim.models.KeyedVectors):
         raise InputError(
             f"vectors cannot be a {type(source).__name__}; give a path, a gensim-data name "
             "or a gensim KeyedVectors (a trained model's is its .wv)."

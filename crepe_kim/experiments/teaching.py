@@ -39,6 +39,7 @@ def sharing_embeddings(classifier: TextClassifier, folds: Iterable[Fold]) -> Tex
     if (teacher := classifier.open_teacher()) is None:
         return classifier
     texts = list(dict.fromkeys(chain.from_iterable(map(_learned_from, folds))))
+    teacher.check_coverage(texts)
     with Progress(1) as progress:
         progress.begin("Embedding the texts", len(texts))
         for start in range(0, len(texts), TEXTS_AT_A_TIME):

@@ -189,7 +189,9 @@ def test_a_bad_setting_gets_one_line_before_training(settings, cause):
 
 
 def test_the_start_from_vectors(tmp_path):
-    matrix = tiny.write_vectors(tmp_path / "v.txt", ["cat", "Paris", "tiger", "rare"])
+    matrix = tiny.write_vectors(
+        tmp_path / "v.txt", ["cat", "Paris", "tiger", "rare", *tiny.FILLERS]
+    )
     classifier = tiny.untrained(
         tiny.kim(vectors=tmp_path / "v.txt", extra_words=3, unknown_words="vector")
     )
@@ -200,7 +202,7 @@ def test_the_start_from_vectors(tmp_path):
     assert_array_equal(table[[cat, tiger]], matrix[[0, 2]])
     assert rare == 1
     assert 0.1 < np.abs(table[[dog, rare]]).max() <= 0.25
-    assert classifier.vectors_["covered"] == 1
+    assert classifier.vectors_["covered"] == 1 + len(tiny.FILLERS)
 
 
 def test_the_vocabulary_and_a_percentile_of_length_come_from_training_rows():
@@ -286,8 +288,11 @@ def test_a_forked_child_is_told_to_spawn_and_does_not_hang(fitted_default, tmp_p
     assert refusals.value == 7
 
 
-def test_vectors_that_lack_most_words_draw_a_warning(tmp_path):
-    tiny.write_vectors(tmp_path / "few.txt", ["cat", "dog"])
+def test_vectors_that_lack_most_words_draw_a_warning_or_are_refused(tmp_path):
+    tiny.write_vectors(tmp_path / "one.txt", ["cat"])
+    with pytest.raises(crepe_kim.InputError, match=r"only \d of the texts' \d+ words"):
+        tiny.untrained(tiny.kim(vectors=tmp_path / "one.txt"))
+    tiny.write_vectors(tmp_path / "few.txt", tiny.FILLERS[:4])
     with pytest.warns(crepe_kim.DataWarning, match="lacks most"):
         tiny.untrained(tiny.kim(vectors=tmp_path / "few.txt"))
 

@@ -21,7 +21,7 @@ from crepe_kim.runtime.manifest import read_manifest
 def pretrained(tmp_path_factory):
     """A classifier whose vector file and thesaurus are gone, and the folder that they were in."""
     home = tmp_path_factory.mktemp("home")
-    tiny.write_vectors(home / "vectors.txt", ["cat", "red", "fig", "tiger"])
+    tiny.write_vectors(home / "vectors.txt", ["cat", "red", "fig", "tiger", *tiny.FILLERS[:3]])
     (home / "words.dat").write_text("UTF-8\nold|1\n(adj)|new\n")
     classifier = tiny.kim(
         variant="multichannel", vectors=home / "vectors.txt", thesaurus=str(home / "words.dat")

@@ -195,6 +195,21 @@ def test_a_damaged_copy_is_made_again(load, tmp_path, parsed, damage):
     assert parsed == ["first.txt", "second.txt"]
 
 
+def test_the_cache_is_closed_to_other_users(load, tmp_path):
+    folder = tmp_path / "cache" / "parsed-vectors"
+    for name in ("first.txt", "second.txt"):
+        load(glove(), name)
+        assert folder.stat().st_mode & 0o777 == 0o700
+        folder.chmod(0o755)
+
+
+def test_coverage_counts_running_words_and_not_punctuation(load):
+    table = load(glove([(word, MATRIX[0]) for word in (b"the", b",", b"7")]))
+    table.check_coverage({"the": 20} | {f"rare{number}": 1 for number in range(100)})
+    with pytest.raises(InputError, match="only 1 of the texts' 21 words"):
+        table.check_coverage({",": 50, "7": 50, "the": 1, "好": 20})
+
+
 def test_without_a_cache_the_copy_is_temporary(load, tmp_path, monkeypatch):
     (tmp_path / "cache").write_text("a file, where not even root can make a folder")
     (scratch := tmp_path / "scratch").mkdir()

@@ -93,13 +93,13 @@ def test_other_settings_data_or_vectors_are_never_mixed_in(tmp_path, fits, check
     def run(**settings):
         return replicate("kim", "trec", "static", out=tmp_path, vectors=vectors, **settings)[0]
 
-    tiny.write_vectors(vectors, ["cat"])
+    tiny.write_vectors(vectors, tiny.FILLERS)
     run()
     assert run(stopping_patience=5).conditions["departures"] == {"stopping_patience": 5}
     run(random_state=1)
     checksums["train"] = "def"
     run()
-    tiny.write_vectors(vectors, ["cat", "dog"])
+    tiny.write_vectors(vectors, [*tiny.FILLERS, "cat"])
     run()
     run(epochs=25, filter_widths=[3, 4, 5])  # the paper's own values
     assert len(fits) == len(read_results(tmp_path)) == 5

@@ -89,6 +89,13 @@ def test_the_teachers_word_vectors_serve_a_model_that_never_needs_it(tmp_path):
         loaded.fit(TEXTS, LABELS)
 
 
+@pytest.mark.parametrize("make", [tiny.kim, tiny.crepe])
+def test_a_teacher_of_another_script_is_refused(make, tmp_path):
+    classifier = make(teacher=tiny_teacher.build(tmp_path))
+    with pytest.raises(InputError, match=r"covers only 0% of the texts.*multilingual"):
+        classifier.fit([f"房间很好 {row}" for row in range(len(LABELS))], LABELS)
+
+
 def test_a_teacher_that_knows_nothing_is_outvoted(monkeypatch):
     class Noise:
         def encode(self, texts):

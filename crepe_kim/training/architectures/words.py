@@ -74,6 +74,7 @@ def choose_words(settings: KimSettings, data: TrainingData, tokenizer: Tokenizer
 
     vectors, coverage = _vectors(settings, words), None
     if vectors is not None and words:
+        vectors.check_coverage(counts)
         coverage = _coverage(words, vectors)
         if settings.vocabulary is None:
             own = (
@@ -150,8 +151,6 @@ def _as_in(vectors: WordVectors, words: list[str]) -> list[str]:
 
 def _coverage(words: list[str], vectors: WordVectors) -> dict[str, Any]:
     name, covered = vectors.name, sum(word in vectors for word in _as_in(vectors, words))
-    if not covered:
-        raise InputError(f"{name} has none of the texts' words; check the file's language.")
     if covered < FEW_COVERED * len(words):
         message = f"{name} lacks most of the texts' words; other vectors, or none, may do better."
         warnings.warn(message, DataWarning, stacklevel=2)

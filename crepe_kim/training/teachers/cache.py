@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import tempfile
 import weakref
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from hashlib import blake2b
@@ -12,28 +13,36 @@ from pathlib import Path
 
 import numpy as np
 
+from crepe_kim.datasets.vector_cache import make_private
+
 _SECONDS_TO_WAIT = 60  # for another process's write
 
 
 class EmbeddingCache:
-    """What cannot be written to `path` goes to a temporary file, as does all without a `path`.
+    """Keeps embeddings at `path` or, where that is not private and writable, in a temporary file.
 
     A connection lasts for one call, so the cache may be pickled, forked and used from threads.
     """
 
     def __init__(self, path: Path | None = None) -> None:
+        try:
+            if path:
+                make_private(path.parent)
+        except OSError:
+            path = None
         self._paths = [path or self._temporary()]  # all are read; the last is written
 
     def read(self, texts: list[str]) -> dict[str, np.ndarray]:
-        """The embeddings of those of a few hundred texts that have one."""
+        """Return the embeddings of those of a few hundred `texts` that have an undamaged one."""
         by_key = {_key(text): text for text in texts}
-        query = f"SELECT key, vector FROM embeddings WHERE key IN ({','.join('?' * len(by_key))})"
-        found = {}
+        query = f"SELECT * FROM embeddings WHERE key IN ({','.join('?' * len(by_key))})"
+        embeddings = {}
         for path in self._paths:
             with suppress(sqlite3.Error), _connected(path) as database:
-                for key, vector in database.execute(query, list(by_key)):
-                    found[by_key[key]] = np.frombuffer(vector, "<f4")
-        return found
+                for key, vector, crc in database.execute(query, list(by_key)):
+                    if key in by_key and type(vector) is bytes and zlib.crc32(key + vector) == crc:
+                        embeddings[by_key[key]] = np.frombuffer(vector, "<f4")
+        return embeddings
 
     def write(self, embeddings: Mapping[str, np.ndarray]) -> None:
         rows = [(_key(text), vector.astype("<f4").tobytes()) for text, vector in embeddings.items()]
@@ -64,9 +73,10 @@ def _insert(path: Path, rows: list[tuple[bytes, bytes]]) -> None:
     with _connected(path) as database:
         database.execute("PRAGMA page_size = 16384")  # the default wastes a quarter of the file
         database.execute(
-            "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)"
+            "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB, crc INTEGER)"
         )
-        database.executemany("INSERT OR IGNORE INTO embeddings VALUES (?, ?)", rows)
+        checked = [(key, vector, zlib.crc32(key + vector)) for key, vector in rows]
+        database.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)", checked)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Which of a model's files a teacher needs, and what its settings say. All are data, none code."""
 
+import hashlib
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from crepe_kim.errors import InputError
+from crepe_kim.storage import sha256
 
 EXAMPLE = "Xenova/all-MiniLM-L6-v2"
 NEEDS_TEACHER = (
@@ -15,7 +17,9 @@ NEEDS_TEACHER = (
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
 SENTENCES = "sentence_bert_config.json"
-SETTINGS = (TOKENIZER, POOLING, SENTENCES, "tokenizer_config.json", "config.json")
+MODULES = "modules.json"
+PROMPTS = "config_sentence_transformers.json"
+SETTINGS = (TOKENIZER, POOLING, SENTENCES, "tokenizer_config.json", "config.json", MODULES, PROMPTS)
 # The quantised file first: it is a quarter of the download.
 _USUAL_GRAPHS = ("model_quantized.onnx", "model.onnx")
 _MOST_TOKENS = 512  # where the model's own limit is unknown or only a placeholder
@@ -39,13 +43,32 @@ class ModelFiles:
     def present(self) -> list[Path]:
         return [self.folder / name for name in needed(_names_in(self.folder), self.graph)]
 
-    def settings(self, name: str) -> dict[str, Any]:
-        """Empty if the model lacks that file."""
+    def digest(self) -> str:
+        """Compute a sha256 of all that decides the embeddings."""
+        checksums = [sha256(path) for path in self.present() if path.name not in (MODULES, PROMPTS)]
+        applied = f"{self.prompt()}{self.settings(PROMPTS).get('truncate_dim') or ''}"
+        return hashlib.sha256((" ".join(checksums) + applied).encode()).hexdigest()
+
+    def settings(self, name: str, kind: type = dict) -> Any:
+        """Read the JSON file `name`, which holds a `kind`. A missing file gives an empty one."""
         path = self.folder / name
         try:
-            return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+            return kind(json.loads(path.read_bytes())) if path.is_file() else kind()
         except (ValueError, TypeError):
             raise InputError(f"{path} is cut short or damaged; fetch the model again.") from None
+
+    def prompt(self) -> str:
+        """Return what the model puts before every text by default."""
+        settings = self.settings(PROMPTS)
+        default = settings.get("default_prompt_name")
+        return settings["prompts"][default] if default else ""
+
+    def further_layers(self) -> list[str]:
+        """List the modules other than the transformer, the usual pooling and a last scaling."""
+        modules = [module["path"] or module["type"] for module in self.settings(MODULES, list)[1:]]
+        if modules and modules[-1].endswith("Normalize"):  # every embedding is given length 1
+            modules.pop()
+        return [module for module in modules if module != "1_Pooling"]
 
     def max_tokens(self) -> int:
         chosen = self.settings(SENTENCES).get("max_seq_length")
@@ -57,14 +80,14 @@ class ModelFiles:
         return int(chosen or cut or min(filter(None, (*limits, _MOST_TOKENS))))
 
     def pooling(self) -> list[str]:
-        """The modes, which sentence-transformers writes by name or, before that, as flags."""
+        """List the pooling modes, which sentence-transformers writes by name or as flags."""
         settings = self.settings(POOLING)
         if named := settings.get("pooling_mode"):
             return [named] if isinstance(named, str) else list(named)
         flags = [
             key for key, is_on in settings.items() if key.startswith("pooling_mode_") and is_on
         ]
-        return [flag.removeprefix("pooling_mode_") for flag in flags] or ["mean"]
+        return [flag.removeprefix("pooling_mode_") for flag in flags]
 
 
 def choose_graph(names: Collection[str], model: str) -> str:

@@ -1,10 +1,13 @@
 """A transformer's ONNX file and its tokeniser, run with onnxruntime."""
 
+import json
+import logging
 import mmap
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import joblib
 import numpy as np
@@ -12,9 +15,19 @@ import onnxruntime
 import tokenizers
 
 from crepe_kim.errors import InputError
-from crepe_kim.training.teachers.model_files import EXAMPLE, SENTENCES, TOKENIZER, ModelFiles
+from crepe_kim.training.teachers.model_files import (
+    EXAMPLE,
+    POOLING,
+    PROMPTS,
+    SENTENCES,
+    TOKENIZER,
+    ModelFiles,
+)
+
+logger = logging.getLogger(__name__)
 
 TOKENS_AT_ONCE = 1_024
+_PROBE = "a short text"
 _OUTPUTS = ("sentence_embedding", "last_hidden_state", "token_embeddings")  # the best first
 # [texts, tokens, dimension] -> [texts, dimension]. A batch has texts of one length, so no padding.
 _POOLS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -30,8 +43,10 @@ _POOLS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 class OnnxEncoder:
     def __init__(self, files: ModelFiles, name: str) -> None:
         try:
-            self._load(files)
-            self.dimension = self._run([self._ids("a short text")]).shape[1]
+            self._load_tokenizer(files)
+            self._load_graph(files)
+            self._choose_pooling(files, name)
+            self.dimension = self._run([self._ids(_PROBE)]).shape[1]
         except InputError:
             raise
         except Exception as error:  # neither library has a class for its errors
@@ -42,7 +57,7 @@ class OnnxEncoder:
             ) from error
 
     def encode(self, texts: list[str]) -> np.ndarray:
-        ids = [self._ids(text) for text in texts]
+        ids = [self._ids(self._prompt + text) for text in texts]
         by_length = defaultdict(list)
         for row, tokens in enumerate(ids):
             by_length[len(tokens)].append(row)
@@ -65,20 +80,20 @@ class OnnxEncoder:
         ids = self._ids(word.encode(errors="replace").decode(), add_special_tokens=False)
         return bool(ids) and self._unknown not in ids
 
-    def _load(self, files: ModelFiles) -> None:
-        tokenizer = tokenizers.Tokenizer.from_file(str(files.folder / TOKENIZER))
-        tokenizer.padding = None
-        tokenizer.truncation = tokenizers.Truncation(files.max_tokens())
-        self._tokenizer = tokenizer.compile()
-        model = files.settings(TOKENIZER)["model"]
+    def _load_tokenizer(self, files: ModelFiles) -> None:
+        # Versions 0.2x and 1 of tokenizers read the same JSON, but have other setters.
+        cut = {"max_length": files.max_tokens(), "strategy": "LongestFirst", "stride": 0}
+        settings = files.settings(TOKENIZER)
+        settings |= {"padding": None, "truncation": cut | {"direction": "Right"}}
+        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(settings))
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        model = settings["model"]
         unknown = model.get("unk_token")
         self._unknown = self._tokenizer.token_to_id(unknown) if unknown else model.get("unk_id")
         self._lowercase = files.settings(SENTENCES).get("do_lower_case", False)
-        modes = [mode.removesuffix("_tokens").removesuffix("_token") for mode in files.pooling()]
-        if strange := set(modes) - _POOLS.keys():
-            raise ValueError(f"its pooling, {', '.join(strange)}, is unknown")
-        self._pools = [_POOLS[mode] for mode in modes]
+        self._prompt = files.prompt()
 
+    def _load_graph(self, files: ModelFiles) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # batches run side by side instead
         options.log_severity_level = 4  # errors are raised too
@@ -95,11 +110,38 @@ class OnnxEncoder:
             is_quantised = max(raw.find(b"DynamicQuantize"), raw.find(b"MatMulInteger")) >= 0
         self._one_at_a_time = is_quantised or self._inputs[0].shape[0] == 1
 
+    def _choose_pooling(self, files: ModelFiles, name: str) -> None:
+        self._kept = slice(files.settings(PROMPTS).get("truncate_dim"))
+        is_pooled = self._states([self._ids(_PROBE)]).ndim == 2
+        # An export by sentence-transformers holds all the model's layers.
+        lacking = [] if self._output == "sentence_embedding" else files.further_layers()
+        if self._prompt and not files.settings(POOLING).get("include_prompt", True):
+            lacking.append("a pooling that skips the prompt")
+        if lacking:
+            raise InputError(
+                f"The ONNX file of the teacher {name} lacks part of the model "
+                f"({', '.join(lacking)}); in Python, pass it as a SentenceTransformer."
+            )
+        modes = [mode.removesuffix("_tokens").removesuffix("_token") for mode in files.pooling()]
+        if strange := set(modes) - _POOLS.keys():
+            raise ValueError(f"its pooling, {', '.join(strange)}, is unknown")
+        if not (modes or is_pooled):
+            logger.warning(
+                f"The teacher {name} names no pooling in {POOLING}, so the mean is a guess. "
+                "If its model card names another, add that file to a copy of its folder."
+            )
+        self._pools = [_POOLS[mode] for mode in modes or ["mean"]]
+
     def _ids(self, text: str, add_special_tokens: bool = True) -> list[int]:
         text = (text.lower() if self._lowercase else text).strip()
         return list(self._tokenizer.encode(text, add_special_tokens=add_special_tokens).ids)
 
     def _run(self, batch: list[list[int]]) -> np.ndarray:
+        states = self._states(batch)
+        pooled = states if states.ndim == 2 else np.hstack([pool(states) for pool in self._pools])
+        return pooled[:, self._kept]
+
+    def _states(self, batch: list[list[int]]) -> np.ndarray:
         ids = np.array(batch)  # [texts, tokens]
         values = {
             "input_ids": ids,
@@ -112,8 +154,7 @@ class OnnxEncoder:
             for wanted in self._inputs
             if wanted.name in values
         }
-        states = self._session.run([self._output], feed)[0].astype(np.float32)
-        return states if states.ndim == 2 else np.hstack([pool(states) for pool in self._pools])
+        return self._session.run([self._output], feed)[0].astype(np.float32)
 
 
 def _cores() -> int:

@@ -1,10 +1,8 @@
 """From what a user names as the teacher to a `Teacher`, once a process."""
 
 import functools
-import hashlib
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +16,7 @@ from crepe_kim.training.teachers.teacher import Teacher
 
 TeacherSource = StrPath | Encodes | Teacher
 
-VERSION = 1  # raise it when the same files come to give other embeddings
+VERSION = 2  # raise it when the cache's layout changes, or the same files give other embeddings
 OBJECTS_KEPT = 4
 
 _of_object: dict[tuple[int, str], Teacher] = {}  # by the object's id and its fingerprint
@@ -117,10 +115,7 @@ def _from_files(
     from crepe_kim.training.teachers.onnx_encoder import OnnxEncoder  # it needs the extra
 
     encoder = OnnxEncoder(files, name)
-    checksums = [sha256(path) for path in files.present()]  # the graph's is the last
-    digest = hashlib.sha256(" ".join(checksums).encode()).hexdigest()
+    digest = files.digest()
     kept = cache_folder() / "teachers" / f"{digest}.{VERSION}.sqlite"
-    with suppress(OSError):
-        kept.parent.mkdir(parents=True, exist_ok=True)
-    revision = commit or checksums[-1]
+    revision = commit or sha256(files.folder / files.graph)
     return _OnnxTeacher(name, revision, {"files": digest}, encoder, EmbeddingCache(kept), source)

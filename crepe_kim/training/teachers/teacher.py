@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, Self
@@ -13,7 +13,7 @@ from crepe_kim.datasets.vectors import WordVectors
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.training.teachers.cache import EmbeddingCache
-from crepe_kim.training.teachers.vocabulary import whole_words
+from crepe_kim.training.teachers.vocabulary import known_pairs, letter_pairs, whole_words
 
 Advance = Callable[[int], object]
 
@@ -21,6 +21,8 @@ TEXTS_AT_ONCE = 256  # between two writes to the cache, and two steps of a progr
 WORD_VECTOR_LENGTH = 6.0  # about that of GloVe's vectors, for which the defaults were chosen
 WORDS_FOR_CENTRE = 1_000
 COMMON_WORDS = 30_000  # from which those are drawn
+LEAST_COVERED = 0.5  # of the texts' letter pairs
+SAMPLE = 1_000  # texts, and characters of each, on which that is measured
 
 
 class Encoder(Protocol):
@@ -62,6 +64,20 @@ class Teacher:
     def whole_words(self) -> tuple[str, ...]:
         """The words in the teacher's vocabulary, the commonest first as far as its order tells."""
         return tuple(whole_words(self._encoder.vocabulary()))
+
+    def check_coverage(self, texts: Sequence[str]) -> None:
+        """Raise an `InputError` if the teacher's vocabulary was not made for the `texts`' script.
+
+        A teacher with no vocabulary passes.
+        """
+        pairs = letter_pairs(text[:SAMPLE] for text in texts[:: len(texts) // SAMPLE + 1])
+        covered = sum(pair in self._known_pairs for pair in pairs)
+        if self._known_pairs and covered < LEAST_COVERED * len(pairs):
+            raise InputError(
+                f"The vocabulary of the teacher {self.name} covers only "
+                f"{covered / len(pairs):.0%} of the texts; use a teacher that was made for "
+                "their language, a multilingual one, or none."
+            )
 
     def embed(self, texts: Texts, advance: Advance | None = None) -> np.ndarray:
         """Embed texts, or take their embeddings from the cache.
@@ -114,6 +130,10 @@ class Teacher:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    @cached_property
+    def _known_pairs(self) -> set[str]:
+        return known_pairs(self._encoder.vocabulary())
 
     def _embed_chunk(self, texts: list[str]) -> list[np.ndarray]:
         known = self._cache.read(texts)

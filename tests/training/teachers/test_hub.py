@@ -127,6 +127,11 @@ def test_the_real_model(tmp_path, monkeypatch):
     alone = teacher._encoder.encode(texts[1:2])[0]
     np.testing.assert_allclose(alone / np.linalg.norm(alone), waiting, atol=1e-6)
 
+    teacher.check_coverage(texts)
+    for foreign in ("酒店的房间很干净，早餐也不错", "Моя карта ещё не пришла"):
+        with pytest.raises(InputError, match="covers only"):
+            teacher.check_coverage([foreign])
+
     table = teacher.word_vectors(["refund", "reimbursement", "giraffe"], 3)
     assert table.words[3:] == ("the", "of", "and")
     refund, reimbursement, giraffe = table.lookup(table.words[:3])[0] / 6

@@ -23,6 +23,11 @@ from crepe_kim.training.teachers.vocabulary import whole_words
 
 VECTORS = tiny_teacher.token_vectors()
 POOLING = "1_Pooling/config.json"
+PROMPTS = "config_sentence_transformers.json"
+
+
+def modules(*paths):
+    return {"modules.json": [{"path": path, "type": "sentence_transformers"} for path in paths]}
 
 
 def states(tokens):
@@ -78,6 +83,47 @@ def test_the_pooling_is_the_models(build, settings, weights):
     [embedding] = open_teacher(build(**{POOLING: settings})).embed(["good bad"])
     tokens = states("good bad")
     assert_points_as(embedding, tokens.max(axis=0) if weights is None else weights @ tokens)
+
+
+def test_a_guessed_pooling_is_announced(build, caplog):
+    open_teacher(build("named", **{POOLING: {"pooling_mode": "mean"}}))
+    assert not caplog.text
+    open_teacher(build())
+    assert "the mean is a guess" in caplog.text
+
+
+def test_the_default_prompt_and_dimension_are_applied(build):
+    settings = {"prompts": {"query": "fine ", "other": "poor "}, "default_prompt_name": None}
+    plain = open_teacher(build("plain", **{PROMPTS: settings}, **modules("", "1_Pooling")))
+    assert plain.identity == open_teacher(build("bare")).identity
+    assert_points_as(plain.embed(["bad"])[0], states("bad").mean(axis=0))
+    settings |= {"default_prompt_name": "query", "truncate_dim": 4}
+    prompted = open_teacher(build(**{PROMPTS: settings}))
+    assert_points_as(prompted.embed(["bad"])[0], states("fine bad").mean(axis=0)[:4])
+    with pytest.raises(InputError, match="a pooling that skips the prompt"):
+        open_teacher(build(**{POOLING: {"include_prompt": False}}))
+
+
+def test_layers_outside_the_graph_are_never_dropped(build):
+    assert open_teacher(build("scaled", **modules("", "1_Pooling", "2_Normalize"))).dimension == 16
+    with pytest.raises(InputError, match=r"lacks part of the model \(2_Dense\)"):
+        open_teacher(build(**modules("", "1_Pooling", "2_Dense", "3_Normalize")))
+
+
+@pytest.mark.parametrize(
+    ("tokens", "covered", "refused"),
+    [
+        ("the ##re м о я ##м ##о ##я", "There, 12345!", "моя моя the"),
+        ("▁моя ▁好 ▁한국 tieng", "МОЯ 好 한국 tiếng", "房间很好"),
+        ("Ġthe ĠÑģÐ¾Ð½ å ¥ ½", "сон", "好"),
+    ],
+)
+def test_a_script_that_is_unknown_or_only_spelled_out_is_refused(tokens, covered, refused):
+    source = tiny_teacher.Encoder()
+    source.tokenizer = SimpleNamespace(get_vocab=lambda: dict.fromkeys(tokens.split(), 0))
+    open_teacher(source).check_coverage([covered])
+    with pytest.raises(InputError, match="covers only"):
+        open_teacher(source).check_coverage([refused])
 
 
 @pytest.mark.parametrize(
@@ -183,6 +229,24 @@ def test_a_damaged_cache_is_started_again(build, cache, encoded):
     assert EmbeddingCache(path).read(["good"]).keys() == {"good"}
 
 
+@pytest.mark.parametrize("damage", [b"\xff" * 64, bytes(64), b"short", "text", None])
+def test_a_damaged_embedding_is_computed_again(build, cache, encoded, damage):
+    teacher = open_teacher(build())
+    expected = teacher.embed(["bad", "good"])
+    with closing(sqlite3.connect(*cache.glob("teachers/*"))) as database, database:
+        database.execute("UPDATE embeddings SET vector = ? WHERE rowid = 1", [damage])
+    for _ in range(2):
+        np.testing.assert_array_equal(teacher.embed(["bad", "good"]), expected)
+    assert encoded == ["bad", "good", "bad"]
+
+
+def test_the_cache_is_closed_to_other_users(build, cache):
+    for name in ("first", "second"):
+        open_teacher(build(name))
+        assert (cache / "teachers").stat().st_mode & 0o777 == 0o700
+        (cache / "teachers").chmod(0o755)
+
+
 def test_word_vectors_are_centred_and_independent_of_the_other_words(build):
     teacher = open_teacher(build())
     table = teacher.word_vectors(["zebra", "great", "😀", "zebra"], 3)
@@ -262,7 +326,7 @@ def test_a_wrong_source(source, cause):
         ("onnx/model.onnx", None, "has no ONNX file; name a model"),
         ("tokenizer.json", None, "has no tokenizer.json; put"),
         ("onnx/model.onnx", "version https://git-lfs", "does not run.*fetch it again"),
-        ("tokenizer.json", "{", "does not run.*fetch it again"),
+        ("tokenizer.json", "{", "tokenizer.json is cut short or damaged"),
         ("config.json", "[1]", "config.json is cut short or damaged"),
         (POOLING, '{"pooling_mode": "median"}', "pooling, median, is unknown"),
     ],
