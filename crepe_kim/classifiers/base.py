@@ -25,6 +25,7 @@ from crepe_kim.training.architectures import ARCHITECTURES, Architecture, OwnNet
 from crepe_kim.training.checkpoint import Checkpoint, recorded_identity
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.settings import Settings, builtin, declared
+from crepe_kim.training.splitting import Column
 from crepe_kim.training.tasks import labelled_rows
 from crepe_kim.training.tasks.base import GivenLabels
 from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
@@ -70,6 +71,8 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         overwrite: bool = False,
         unlabelled: Texts | None = None,
         sample_weight: Sequence[float] | np.ndarray | None = None,
+        groups: Column | None = None,
+        times: Column | None = None,
         X: Texts | None = None,
         y: GivenLabels | None = None,
     ) -> Self:
@@ -87,6 +90,9 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
             overwrite: Whether `run_dir` may hold an earlier run or model.
             unlabelled: More texts of the same kind, for the `teacher` to label.
             sample_weight: What each row counts for. A row of weight zero is left out.
+            groups: A value for each row, such as its author. Rows of one value stay on one side
+                of every split, as the copies of a text always do.
+            times: A number or date for each row. The latest rows are then the validation rows.
             X: scikit-learn's name for `texts`.
             y: scikit-learn's name for `labels`.
 
@@ -107,6 +113,7 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
                     fresh.random_state = drawn
             # A subclass's own `prepare` need not know these.
             extras: dict[str, Any] = {"sample_weight": sample_weight, "unlabelled": unlabelled}
+            extras |= {"groups": groups, "times": times}
             extras = {name: value for name, value in extras.items() if value is not None}
             data = fresh.prepare(*rows, validation_data, **extras)
             checkpoint = folder and Checkpoint(folder, fresh.identity(data), resume=resume)
@@ -124,6 +131,8 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         *,
         unlabelled: Texts | None = None,
         sample_weight: Sequence[float] | np.ndarray | None = None,
+        groups: Column | None = None,
+        times: Column | None = None,
     ) -> TrainingData:
         """Step one of `fit`, with its arguments: return the rows, numbered and split."""
         self.check_settings()
@@ -141,6 +150,9 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
             weights=sample_weight,
             out_of_scope=builtin(self.out_of_scope),
             unlabelled=None if self.teacher is None else unlabelled,
+            groups=groups,
+            times=times,
+            group_copies=self.group_copies,
         )
         if teacher := self.open_teacher():
             teacher.check_coverage(data.texts_to_learn)

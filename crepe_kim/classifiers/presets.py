@@ -20,6 +20,8 @@ _NEITHER: dict[str, Any] = {
     "thesaurus": None,
     "ngrams": False,
     "max_ngrams": 300_000,
+    "min_groups": 1,
+    "group_copies": True,  # but not in a replication, which splits as the papers did
     "engine": "auto",
     "mirrored": False,
     "precision": "float32",

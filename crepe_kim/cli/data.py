@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
 
 from crepe_kim.cli.options import HeldOutOptions, ModelOptions
 from crepe_kim.cli.terminal import note, warn
@@ -12,7 +15,6 @@ from crepe_kim.datasets.files import (
     LabelMatcher,
     ReadOptions,
     check_data,
-    count_overlap,
     read_labelled,
     read_labelled_files,
     read_texts,
@@ -89,16 +91,13 @@ def record_files(classifier: "TextClassifier", training: Labelled) -> None:
 def _read_split(
     paths: Sequence[Path], held_out: HeldOutOptions, options: ReadOptions, out_of_scope: str | None
 ) -> Split:
-    training = read_training_files(paths, options)
+    training = read_training_files(
+        paths, replace(options, group=held_out.group, time=held_out.time)
+    )
     validation, test = (
         None if file is None else _read_held_out_file(file, options, training, out_of_scope)
         for file in (held_out.validation_file, held_out.test_file)
     )
-    if validation and (shared := count_overlap(training.texts, validation.texts)):
-        warn(
-            f"{shared:,} of the {len(validation.texts):,} validation rows are also training "
-            "rows, which flatters the validation score."
-        )
     return Split(training, validation, test)
 
 
@@ -106,16 +105,18 @@ def _with_test_fraction(split: Split, fraction: float | None, seed: int | None) 
     """Draws the test rows that are to come from the training files."""
     if fraction is None:
         return split
-    from crepe_kim.training.tasks import read_labels
+    from crepe_kim.training.data import draw_test_rows
 
     data = split.training
-    task, examples, positions = read_labels(data.texts, data.labels)
-    training, test = (
-        replace(data, texts=[data.texts[i] for i in rows], labels=[data.labels[i] for i in rows])
-        for rows in map(positions.take, task.hold_out(examples.targets, fraction, seed or 0))
-    )
+    is_test = draw_test_rows(data.texts, data.labels, fraction, seed or 0, data.groups, data.times)
+
+    def side(rows: np.ndarray) -> Labelled:
+        columns = {name: getattr(data, name) for name in ("texts", "labels", "groups", "times")}
+        return replace(data, **{name: c and [*compress(c, rows)] for name, c in columns.items()})
+
+    training, test = side(~is_test), side(is_test)
     if not test.texts:
-        raise InputError("No class has a second row to hold out for the test; add more rows.")
+        raise InputError("No class has a second row or group to hold out for the test; add rows.")
     note(f"Held out {counted(len(test.texts), 'row')} for the test.")
     return split._replace(training=training, test=test)
 

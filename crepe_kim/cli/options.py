@@ -23,6 +23,10 @@ Unlabelled = Annotated[
     list[Path] | None,
     Option("--unlabelled", metavar="FILE", help="Texts for the teacher to label. Repeatable."),
 ]
+Group = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Rows with one value here stay on one side of every split."),
+]
 ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that train or tune wrote.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
@@ -133,6 +137,11 @@ class HeldOutOptions:
     ] = None
     test_fraction: Annotated[
         float | None, Option(metavar="F", help="Hold out this share of FILE as the test.")
+    ] = None
+    group: Group = None
+    time: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The latest rows test, and those before them validate."),
     ] = None
 
     def __post_init__(self) -> None:

@@ -5,7 +5,7 @@ is none, and the model's record of its run tells whether it is the one that the 
 """
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import crepe_kim
 from crepe_kim.cli.data import Split, record_files
@@ -38,8 +38,13 @@ def fit_and_save(
         unlabelled = without(unlabelled, test.texts, "test")
     rows = training.texts, training.labels
     held_out = None if validation is None else (validation.texts, validation.labels)
+    extras: dict[str, Any] = {
+        "unlabelled": unlabelled,
+        "groups": training.groups,
+        "times": training.times,
+    }
     if resume and _is_saved(out):
-        data = classifier.prepare(*rows, held_out, unlabelled=unlabelled)
+        data = classifier.prepare(*rows, held_out, **extras)
         if folders.holds_run(out, classifier.identity(data)):
             note(f"The run in {out} has already finished.")
             return crepe_kim.load(out)
@@ -48,9 +53,7 @@ def fit_and_save(
                 f"{out} holds a finished model of other data or settings; choose another "
                 "folder, or pass --overwrite to replace it."
             )
-    classifier.fit(
-        *rows, held_out, run_dir=out, resume=resume, overwrite=overwrite, unlabelled=unlabelled
-    )
+    classifier.fit(*rows, held_out, run_dir=out, resume=resume, overwrite=overwrite, **extras)
     record_files(classifier, training)
     # An earlier model is only still there if this run, or the one it resumes, had --overwrite.
     classifier.save(out, overwrite=True)

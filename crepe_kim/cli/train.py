@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from crepe_kim.cli import data, runs
-from crepe_kim.cli.evaluate import score_chunks
 from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.options import (
     AsJson,
@@ -19,8 +18,7 @@ from crepe_kim.cli.options import (
 from crepe_kim.cli.scores import add_report, say_held_out, write_report
 from crepe_kim.cli.terminal import say_json
 from crepe_kim.cli.verbs import on_interrupt
-from crepe_kim.datasets.files import Labelled
-from crepe_kim.datasets.files.reader import CHUNK_ROWS
+from crepe_kim.reports.evaluation import score_test_rows
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.storage import check_file, locked
 
@@ -54,7 +52,7 @@ def train(
         classifier = runs.fit_and_save(
             classifier, split, unlabelled, out, resume=resume, overwrite=overwrite
         )
-        evaluations = _evaluations(classifier, split.test)
+        evaluations = _evaluations(classifier, split)
         try:
             add_report(out, classifier.trained_, evaluations)
             if report is not None:
@@ -66,14 +64,12 @@ def train(
                 say_held_out(evaluations, classifier.trained_)
 
 
-def _evaluations(classifier: "TextClassifier", test: Labelled | None) -> dict[str, Evaluation]:
+def _evaluations(classifier: "TextClassifier", split: data.Split) -> dict[str, Evaluation]:
     found = {}
-    if test is not None:
-        chunks = (
-            (test.texts[start : start + CHUNK_ROWS], test.labels[start : start + CHUNK_ROWS])
-            for start in range(0, len(test.texts), CHUNK_ROWS)
+    if (test := split.test) is not None:
+        found["test"] = score_test_rows(
+            classifier.trained_, test.texts, test.labels, split.training.texts, test.groups
         )
-        found["test"] = score_chunks(classifier.trained_, chunks)
     if classifier.validation_ is not None:
         found["validation"] = classifier.validation_
     return found

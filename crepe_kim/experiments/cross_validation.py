@@ -10,7 +10,7 @@ import numpy as np
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.experiments.folds import Fold, FoldResult, Partition, Rows, warn_of_crossing_copies
+from crepe_kim.experiments.folds import Fold, FoldResult, Partition, Rows
 from crepe_kim.experiments.overlap import overlap_note, overlap_of
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import numbered, run_all, seed_range
@@ -18,7 +18,7 @@ from crepe_kim.experiments.teaching import with_unlabelled
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath
-from crepe_kim.training.splitting import NEVER_TESTED
+from crepe_kim.training.splitting import NEVER_HELD, Column
 
 SCORES = {
     "micro_f1": "Micro-F1",
@@ -124,6 +124,7 @@ def cross_validate(
     labels: Labels,
     folds: int = 10,
     *,
+    groups: Column | None = None,
     seeds: int = 1,
     predictions: bool = False,
     unlabelled: Texts | None = None,
@@ -141,8 +142,10 @@ def cross_validate(
         texts: A list, array or Series of strings.
         labels: Their labels, in any form that `fit` takes.
         folds: How many parts to make.
+        groups: A value for each row, such as its author. Rows of one value share a fold, as the
+            copies of a text always do.
         seeds: How many times to fit each fold, each time with the next seed for the weights.
-        predictions: Whether to keep each row's probabilities. Copies of a text then share a fold.
+        predictions: Whether to keep each row's probabilities.
         unlabelled: More texts for the classifier's teacher. A fold's test texts are removed.
         out: A folder that keeps each finished fit, so that the same call goes on from there.
         jobs: How many processes fit at once; -1 for every core.
@@ -161,10 +164,9 @@ def cross_validate(
     workers, texts = Workers(jobs, scheduler), as_texts(texts)
     unlabelled = None if unlabelled is None else as_texts(unlabelled)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
-    rows = Rows.read(texts, labels, classifier)
-    partition = rows.deal(folds, seed_list[0], copies_together=predictions)
+    rows = Rows.read(texts, labels, classifier, groups=groups)
+    partition = rows.deal(folds, seed_list[0], group_copies=classifier.group_copies)
     parts = with_unlabelled(partition.folds(), rows.without_label, unlabelled)
-    warn_of_crossing_copies(parts)
 
     def run(named: dict[str, Fold], seeds: range) -> list[list[FoldResult]]:
         return run_all({"": classifier}, named, seeds, workers, out, probabilities=predictions)[""]
@@ -174,10 +176,10 @@ def cross_validate(
     if not predictions:
         return CrossValidation(scores)
     tested = dict(enumerate(by_seed[0]))
-    if NEVER_TESTED in partition.assigned:  # one more fit, without them, predicts those rows
-        (rest,) = with_unlabelled([partition.fold(NEVER_TESTED)], rows.without_label, unlabelled)
+    if NEVER_HELD in partition.assigned:  # one more fit, without them, predicts those rows
+        (rest,) = with_unlabelled([partition.fold(NEVER_HELD)], rows.without_label, unlabelled)
         try:
-            [[tested[NEVER_TESTED]]] = run({"rows of the rarest labels": rest}, seed_list[:1])
+            [[tested[NEVER_HELD]]] = run({"rows of the rarest labels": rest}, seed_list[:1])
         except InputError as error:
             left = counted(len(rest.test[0]), "row")
             message = f"There is no prediction for {left}, without which a fit fails: {error}"

@@ -16,14 +16,14 @@ from scipy import sparse
 from sklearn.base import clone
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.datasets.files import count_overlap
+from crepe_kim.datasets.copies import find_copies, have_copies, join_groups
 from crepe_kim.datasets.files.cells import counted
-from crepe_kim.errors import DataWarning
+from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments.answers import Answers, as_list, given_labels
 from crepe_kim.quiet import RETRACING, not_logging
 from crepe_kim.reports.evaluation import SCORERS, Evaluation, Labels
-from crepe_kim.runtime.texts import Texts, are_among, as_texts, fingerprints
-from crepe_kim.training.splitting import NEVER_TESTED, assign_folds
+from crepe_kim.runtime.texts import Texts, are_among, as_texts
+from crepe_kim.training.splitting import NEVER_HELD, Column, one_for_each, split_rows
 from crepe_kim.training.tasks import TrainableTask, labelled_rows, read_labels
 
 Labelled = tuple[Sequence[str], Sequence[Any]]  # texts, and a label or a list of them for each
@@ -35,11 +35,14 @@ class Fold:
     test: Labelled
     validation: Labelled | None = None
     unlabelled: Sequence[str] | None = None
+    groups: Sequence[Any] | None = None  # of the training rows
+    test_groups: np.ndarray | None = None
 
     @property
     def extras(self) -> dict[str, Any]:
         """Arguments of `fit` and `prepare` that a subclass need not know unless they are used."""
-        return {"unlabelled": self.unlabelled} if self.unlabelled else {}
+        extras = {"unlabelled": self.unlabelled, "groups": self.groups}
+        return {name: value for name, value in extras.items() if value}
 
 
 @dataclass(frozen=True)
@@ -77,9 +80,16 @@ class Rows:
     truth: sparse.csr_array  # [rows, classes]; a row that is out of scope has no class
     positions: np.ndarray  # among the rows that were given
     without_label: list[str]  # the texts of the others, if a teacher is to label them
+    groups: np.ndarray | None = None  # as they were given
 
     @classmethod
-    def read(cls, texts: Texts, labels: Labels, *classifiers: TextClassifier) -> Self:
+    def read(
+        cls,
+        texts: Texts,
+        labels: Labels,
+        *classifiers: TextClassifier,
+        groups: Column | None = None,
+    ) -> Self:
         """As the `classifiers` would read them."""
         given, out_of_scope = as_texts(texts), classifiers[0].out_of_scope if classifiers else None
         has_teacher = any(classifier.teacher is not None for classifier in classifiers)
@@ -91,7 +101,9 @@ class Rows:
             given[row] for row in np.setdiff1d(np.arange(len(given) * has_teacher), positions)
         ]
         plain = list(task.labels_of(examples.targets))
-        return cls(task, examples.texts, plain, truth, positions, others)
+        groups = one_for_each("groups", groups, len(given))
+        groups = None if groups is None else groups[positions]
+        return cls(task, examples.texts, plain, truth, positions, others, groups)
 
     def against(self, test: tuple[Texts, Labels], validation: tuple[Texts, Labels] | None) -> Fold:
         """The one fold of rows that come with their own test rows."""
@@ -100,49 +112,45 @@ class Rows:
             texts, labels = labelled_rows(self.task, *pair)
             return texts, list(labels)
 
-        return Fold((self.texts, self.labels), plain(test), validation and plain(validation))
+        train, groups = (self.texts, self.labels), None if self.groups is None else [*self.groups]
+        return Fold(train, plain(test), validation and plain(validation), groups=groups)
 
-    def deal(self, folds: int, seed: int, *, copies_together: bool = False) -> "Partition":
-        groups = fingerprints(self.texts) if copies_together else None
-        assigned = assign_folds(self.truth, folds, seed, groups)
-        if untested := int((assigned == NEVER_TESTED).sum()):
+    def deal(self, folds: int, seed: int, *, group_copies: bool) -> "Partition":
+        if folds < 2:
+            raise InputError(f"folds cannot be {folds}; use two or more.")
+        copies = find_copies(self.texts) if group_copies else np.arange(len(self.texts))
+        groups = join_groups(copies, self.groups)
+        assigned = split_rows(self.truth, groups, folds, seed)
+        if untested := int((assigned == NEVER_HELD).sum()):
             warnings.warn(
                 f"Every fold trains on {counted(untested, 'row')} of the rarest labels, which no "
                 "fold can then score; add more rows of those labels.",
                 DataWarning,
                 stacklevel=3,
             )
-        return Partition(self, assigned)
+        return Partition(self, assigned, groups)
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
     rows: Rows
     assigned: np.ndarray  # the fold that tests each row
+    groups: np.ndarray
 
     def fold(self, number: int) -> Fold:
         def labelled(chosen: np.ndarray) -> Labelled:
             return list(compress(self.rows.texts, chosen)), list(compress(self.rows.labels, chosen))
 
-        return Fold(labelled(self.assigned != number), labelled(self.assigned == number))
+        is_held, given = self.assigned == number, self.rows.groups
+        groups = None if given is None else [*given[~is_held]]
+        return Fold(labelled(~is_held), labelled(is_held), None, None, groups, self.groups[is_held])
 
     def folds(self) -> list[Fold]:
         return [self.fold(number) for number in range(self.assigned.max() + 1)]
 
 
 def stratified_folds(texts: Texts, labels: Labels, folds: int, seed: int) -> list[Fold]:
-    return Rows.read(texts, labels).deal(folds, seed).folds()
-
-
-def warn_of_crossing_copies(folds: list[Fold]) -> None:
-    if repeated := sum(count_overlap(fold.train[0], fold.test[0]) for fold in folds):
-        warnings.warn(
-            f"{repeated:,} of the {sum(len(fold.test[0]) for fold in folds):,} rows have a copy "
-            "among their fold's training rows, which flatters the scores; remove duplicates, "
-            "unless new texts will repeat old ones as often.",
-            DataWarning,
-            stacklevel=3,
-        )
+    return Rows.read(texts, labels).deal(folds, seed, group_copies=False).folds()
 
 
 def logging_apart(classifier: TextClassifier, name: str) -> TextClassifier:
@@ -166,7 +174,10 @@ def run_fold(
         )
         predictions, known = fitted.score_texts(texts), fitted.trained_.fingerprints
     scorer = SCORERS[predictions.task.name](predictions.task)
-    scorer.add(predictions, list(texts), labels, are_among(list(texts), known))
+    is_seen = are_among(list(texts), known)
+    if classifier.group_copies:
+        is_seen |= have_copies(texts, fold.train[0])
+    scorer.add(predictions, list(texts), labels, is_seen, fold.test_groups)
     true = [scorer.named(as_list(row)) for row in labels]
     result = FoldResult(
         test=scorer.result(used_for_selection=False),

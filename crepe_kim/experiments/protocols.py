@@ -21,7 +21,7 @@ def cell_settings(
 
     One command runs many variants, so a file that a variant does not use is left out.
     """
-    return _CELL_SETTINGS[model](dataset, variant, given or {})
+    return {"group_copies": False} | _CELL_SETTINGS[model](dataset, variant, given or {})
 
 
 def _kim_cell(dataset: str, variant: str, given: Settings) -> Settings:

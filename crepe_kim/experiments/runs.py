@@ -121,10 +121,14 @@ def _settings_of(classifier: TextClassifier) -> list[Any]:
     return [type(classifier).__name__, settings, classifier.checksums()]
 
 
-def _rows_of(fold: Fold) -> list[str | None]:
+def _rows_of(fold: Fold) -> list[Any]:
     parts = fold.train, fold.test, fold.validation
     unlabelled = hashlib.sha256(fingerprints(fold.unlabelled or ()).tobytes()).hexdigest()
-    return [*(part and Split(*map(list, part)).checksum() for part in parts), unlabelled]
+    return [
+        *(part and Split(*map(list, part)).checksum() for part in parts),
+        unlabelled,
+        fold.groups,
+    ]
 
 
 def _write(result: FoldResult, path: Path) -> None:

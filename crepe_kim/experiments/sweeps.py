@@ -16,7 +16,7 @@ from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.files import printable
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.answers import paired_p_value
-from crepe_kim.experiments.folds import FoldResult, Rows, warn_of_crossing_copies
+from crepe_kim.experiments.folds import FoldResult, Rows
 from crepe_kim.experiments.overlap import overlap_note, overlap_of
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import numbered, run_all, seed_range
@@ -26,6 +26,7 @@ from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file
 from crepe_kim.training.settings import Role, declared
+from crepe_kim.training.splitting import Column
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,7 @@ def sweep(
     labels: Labels,
     vary: Mapping[str, Sequence[Any]],
     *,
+    groups: Column | None = None,
     seeds: int = 3,
     folds: int | None = None,
     test_data: tuple[Texts, Labels] | None = None,
@@ -132,6 +134,8 @@ def sweep(
         texts: A list, array or Series of strings.
         labels: Their labels, in any form that `fit` takes.
         vary: The setting and its values, such as `{"network": [None, my_builder]}`.
+        groups: A value for each row, such as its author. Rows of one value share a fold, as the
+            copies of a text always do.
         seeds: How many times to fit each fold, each time with the next seed for the weights.
         folds: How many folds to make; ten, unless there is `test_data`.
         test_data: Texts and their labels, to score on in place of folds.
@@ -154,9 +158,10 @@ def sweep(
     workers, texts = Workers(jobs, scheduler), as_texts(texts)
     name, candidates = _candidates(classifier, vary)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
-    rows = Rows.read(texts, labels, *candidates.values())
+    rows = Rows.read(texts, labels, *candidates.values(), groups=groups)
     if test_data is None and validation_data is None:
-        parts = rows.deal(10 if folds is None else folds, seed_list[0]).folds()
+        count = 10 if folds is None else folds
+        parts = rows.deal(count, seed_list[0], group_copies=classifier.group_copies).folds()
     elif test_data is not None and folds is None:
         parts = [rows.against(test_data, validation_data)]
     else:
@@ -164,7 +169,6 @@ def sweep(
             "A sweep scores on folds or on test_data, and validation_data goes with test_data; "
             "keep one of the two ways."
         )
-    warn_of_crossing_copies(parts)
     parts = with_unlabelled(parts, rows.without_label, unlabelled)
     runs = run_all(candidates, numbered(parts), seed_list, workers, out)
 

@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.base import clone
 
 from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.datasets.copies import have_copies
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.experiments.folds import Fold
-from crepe_kim.runtime.texts import Texts, as_texts, fingerprints
+from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.training.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -24,9 +25,9 @@ def with_unlabelled(folds: list[Fold], *sources: Texts | None) -> list[Fold]:
     texts = [text for source in sources if source is not None for text in as_texts(source)]
     if not texts:
         return folds
-    prints, given = fingerprints(texts), []
+    given = []
     for fold in folds:
-        others = np.flatnonzero(~np.isin(prints, fingerprints(fold.test[0])))
+        others = np.flatnonzero(~have_copies(texts, fold.test[0]))
         given.append(replace(fold, unlabelled=[texts[row] for row in others]))
     if any(removed := [len(texts) - len(fold.unlabelled or ()) for fold in given]):
         each = f", fold by fold: {', '.join(map(str, removed))}" if len(folds) > 1 else ""

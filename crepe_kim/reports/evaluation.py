@@ -2,13 +2,14 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from crepe_kim.errors import DataWarning
+from crepe_kim.quiet import unspoken
 from crepe_kim.reports.measures import CalibrationBin, ClassScores, wilson_interval
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.reports.scorers.base import LabelNames, Scorer, require_rows, require_same_length
@@ -27,6 +28,7 @@ __all__ = [
 ]
 
 Labels = Iterable[Label] | Iterable[Iterable[Label]]  # a label, or a list of them, for each text
+ROWS_AT_ONCE = 4_096
 
 SCORERS: dict[str, Callable[[Any], Scorer]] = {
     OneLabel.name: OneLabelScorer,
@@ -55,6 +57,39 @@ def evaluate(model: Predictor, chunks: Iterable[tuple[Texts, Labels]]) -> Evalua
     return evaluation
 
 
+def score_test_rows(
+    model: Predictor,
+    texts: list[str],
+    labels: Labels,
+    trained_on: Sequence[str],
+    groups: Sequence[Any] | None = None,
+) -> Evaluation:
+    """Score a model whose training texts are at hand, so that near-copies of them are counted.
+
+    Args:
+        model: Any trained model.
+        texts: The test texts.
+        labels: Their true labels.
+        trained_on: The texts that the model was trained or validated on.
+        groups: A value for each test row, as `fit` takes them.
+
+    Returns:
+        The scores, with that on the rows that have no such copy.
+    """
+    from crepe_kim.datasets.copies import find_copies, join_groups  # SciPy is slow to import
+
+    with unspoken():
+        copies, among = np.split(find_copies([*texts, *trained_on]), [len(texts)])
+        joined = join_groups(copies, groups)
+    is_seen = np.isin(copies, among) | are_among(texts, model.fingerprints)
+    scorer, labels = SCORERS[model.task.name](model.task), list(labels)
+    for start in range(0, len(texts), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        predictions = model.score_texts(texts[rows])
+        scorer.add(predictions, texts[rows], labels[rows], is_seen[rows], joined[rows])
+    return scorer.result(used_for_selection=False)
+
+
 def evaluate_predictions(
     predictions: Predictions,
     texts: Texts,
@@ -62,6 +97,7 @@ def evaluate_predictions(
     *,
     used_for_selection: bool = False,
     was_trained_on: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
 ) -> Evaluation:
     """Score predictions that have been made already.
 
@@ -71,6 +107,7 @@ def evaluate_predictions(
         labels: Their true labels.
         used_for_selection: Whether these rows chose an epoch, a weight or a setting.
         was_trained_on: Whether the model was trained on each text. By default, it was on none.
+        groups: A number for each row. The rows of a group count for less in the interval.
 
     Returns:
         The scores.
@@ -81,6 +118,7 @@ def evaluate_predictions(
         texts,
         labels,
         np.zeros(len(texts), bool) if was_trained_on is None else was_trained_on,
+        groups,
     )
     return scorer.result(used_for_selection)
 

@@ -36,12 +36,38 @@ def share(part: float, whole: float) -> float:
     return float(part / whole) if whole else 0.0
 
 
-def wilson_interval(correct: int, rows: int) -> Interval:
+def wilson_interval(correct: float, rows: float) -> Interval:
     """The 95% interval, which stays sensible for few rows and for an accuracy near 0 or 1."""
-    correct, rows, z = int(correct), int(rows), NormalDist().inv_cdf(0.975)
+    correct, rows, z = float(correct), float(rows), NormalDist().inv_cdf(0.975)
     centre = (correct + z**2 / 2) / (rows + z**2)
     margin = z * math.sqrt(share(correct * (rows - correct), rows) + z**2 / 4) / (rows + z**2)
     return (centre - margin if correct else 0.0, centre + margin if correct < rows else 1.0)
+
+
+def design_effect(
+    right: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    """Measure how many rows are worth one, because the rows of a group fare alike (Kish 1965).
+
+    Args:
+        right: Whether each row counts towards some share, such as the accuracy.
+        groups: A number for each row.
+        weights: What each row counts for, from 0 to 1.
+
+    Returns:
+        The variance of that share over what independent rows would give it, and at least 1.
+    """
+    weights = np.ones(len(right)) if weights is None else weights
+    groups = np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(groups, weights)
+    if sizes.max(initial=0) < 1.001:
+        return 1.0
+    mean, worst = weights @ right / weights.sum(), max(sizes @ sizes / sizes.sum(), 1.0)
+    if len(sizes) < 5 or right.all() or not right.any():  # nothing shows how alike they fare
+        return float(worst)
+    errors = np.bincount(groups, weights * (right - mean))
+    few_groups = len(sizes) / (len(sizes) - 3.5)  # about what Student's t adds to the normal
+    return float(np.clip(few_groups * errors @ errors / mean / (1 - mean) / sizes.sum(), 1, worst))
 
 
 def interval_text(interval: Interval) -> str:

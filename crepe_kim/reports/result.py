@@ -50,7 +50,8 @@ _OPTIONAL_KEYS = {
 class Evaluation:
     """A model's scores on some labelled rows.
 
-    Scores are fractions, and one that does not apply is None. Intervals are Wilson's, at 95%.
+    Scores are fractions, and one that does not apply is None. Intervals are Wilson's, at 95%,
+    and are wider where rows are copies or of one group.
     Out-of-scope rows count in `rows`, `coverage` and the threshold's scores, and in no others.
 
     Attributes:
@@ -70,7 +71,7 @@ class Evaluation:
         mistakes: The most confident ones. Several labels give `misses` and `false_alarms`.
         used_for_selection: Whether the rows chose an epoch, a weight or a setting, or most of
             them were trained on.
-        seen_rows: How many rows the model was trained or validated on.
+        seen_rows: How many rows the model was trained or validated on, or on a copy of.
         unseen_accuracy: If there are such rows, the accuracy on the others.
         micro_f1: With several labels, the F1 of all labels' decisions together.
         precision_at_1: With several labels, the share of rows whose likeliest label is true.
@@ -142,7 +143,7 @@ class Evaluation:
         if not self.seen_rows:
             return None
         overlap = (
-            f"{self.seen_rows:,} of the {counted(self.rows, 'row')} "
+            f"{self.seen_rows:,} of the {counted(self.rows, 'row')}, or a copy, "
             f"{'was' if self.seen_rows == 1 else 'were'} used to train or validate the model"
         )
         if self.unseen_accuracy_interval is None:

@@ -13,6 +13,7 @@ from ..errors import InputError
 
 Texts = Iterable[str]  # a list, an array, a Series, or a table of one column
 MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{30,}")  # NFKC turns the last two into marks
+REPLY_MARKS = regex.compile(r"^(?:(?:re|fwd?|aw|wg|sv|tr) ?: ?)+")
 
 
 def as_texts(texts: Texts) -> list[str]:
@@ -53,22 +54,27 @@ def normalize(text: str, form: Literal["NFC", "NFD", "NFKC"] = "NFC") -> str:
     return text if text.isascii() else unicodedata.normalize(form, MANY_MARKS.sub(sort_marks, text))
 
 
-def fingerprints(texts: Texts) -> np.ndarray:
-    """Eight bytes for each text, which are equal where two texts are the same.
+def plain_spelling(text: str) -> str:
+    """Return a text without what copies differ in: spacing, case, accents' encoding and "Re:"."""
+    return REPLY_MARKS.sub("", _composed(text).casefold())
 
-    Texts are the same if they differ only in spacing, soft hyphens, or how accents are encoded.
-    """
-    composed = (normalize(text.replace("\xad", "")) for text in texts)
-    return _digests(" ".join(text.split()) for text in composed)
+
+def fingerprints(texts: Texts) -> np.ndarray:
+    """Return eight bytes for each of the `texts`, which are equal where their spelling is."""
+    return _digests(map(plain_spelling, texts))
 
 
 def are_among(texts: list[str], known: np.ndarray) -> np.ndarray:
     """[texts], whether each has one of the `known` fingerprints, which are sorted."""
     if not len(known):
         return np.zeros(len(texts), bool)
-    # A folder of format 1 holds the digests of its texts as they were written.
-    asked = np.stack([fingerprints(texts), _digests(texts)])
+    # Earlier releases kept the digests of texts with their case, or just as they were written.
+    asked = np.stack([fingerprints(texts), _digests(map(_composed, texts)), _digests(texts)])
     return (known[np.minimum(np.searchsorted(known, asked), len(known) - 1)] == asked).any(axis=0)
+
+
+def _composed(text: str) -> str:
+    return " ".join(normalize(text.replace("\xad", "")).split())
 
 
 def _digests(texts: Texts) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_matrix, csr_matrix, vstack
 
+from crepe_kim.errors import InputError
 from crepe_kim.runtime.ngrams import ngram_keys
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import in_chunks
@@ -19,6 +20,15 @@ class Counts(NamedTuple):
 
     keys: np.ndarray  # sorted
     occurrences: csr_matrix  # [texts, keys]
+
+    def shared(self, groups: np.ndarray, least: int) -> "Counts":
+        """Keep the n-grams that the texts of at `least` so many of their `groups` have."""
+        rows = np.arange(len(groups))
+        members = csr_matrix((np.ones(len(rows), bool), (groups, rows)))
+        is_kept = (members @ self.occurrences.astype(bool)).getnnz(axis=0) >= least
+        if not is_kept.any():
+            raise InputError("No two unlike texts share an n-gram; add rows, or set min_groups=1.")
+        return Counts(self.keys[is_kept], self.occurrences[:, is_kept])
 
 
 class NgramCounter:

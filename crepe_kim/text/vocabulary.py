@@ -1,11 +1,13 @@
 """Choosing the words that get an id."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
 
+from crepe_kim.runtime.texts import spans
+from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import in_chunks
 from crepe_kim.text.tokenizers import Tokenizer
 
@@ -25,6 +27,20 @@ def count_words(
         counts.update(dict(zip(distinct.numpy(), repeats.numpy().tolist(), strict=True)))
         lengths.append(words.row_lengths().numpy().astype(np.int32))
     return Counter({word.decode(): n for word, n in counts.items()}), np.concatenate(lengths)
+
+
+def shared_words(
+    texts: Sequence[str], groups: np.ndarray, tokenizer: Tokenizer, least: int
+) -> set[str]:
+    """Return the words that occur in the `texts` of at `least` so many of their `groups`."""
+    holders: defaultdict[str, set[int]] = defaultdict(set)
+    for start, end in spans(texts, CHARACTERS_AT_ONCE):
+        spaced = Batch(list(texts[start:end])).spaced(tokenizer)
+        for text, group in zip(spaced, groups[start:end].tolist(), strict=True):
+            for word in text.split():
+                if len(known := holders[word]) < least:
+                    known.add(group)
+    return {word for word, known in holders.items() if len(known) >= least}
 
 
 def frequent_words(

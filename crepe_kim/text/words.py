@@ -43,7 +43,9 @@ class WordEncoder:
         if isinstance(vocabulary, str):
             raise InputError(f"vocabulary cannot be {vocabulary!r:.60}; give a list of words.")
         if not len(vocabulary):
-            raise InputError("The vocabulary is empty; check the texts, tokenizer and min_count.")
+            raise InputError(
+                "The vocabulary is empty; check the texts, tokenizer, min_count and min_groups."
+            )
         self.tokenizer = tokenizer or Tokenizer()
         self.vocabulary = list(dict.fromkeys(map(self.tokenizer.spelling, vocabulary)))
         self.unknown_words = unknown_words

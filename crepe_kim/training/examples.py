@@ -15,18 +15,35 @@ class Examples:
     texts: list[str]
     targets: Targets
     weights: np.ndarray | None = None  # [rows]
+    # [rows, 2]: a number that a text's copies share, and one that their whole group shares.
+    kinship: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Examples":
-        weights = None if self.weights is None else self.weights[rows]
-        return Examples([self.texts[row] for row in rows], self.targets[rows], weights)
+        weights, kinship = (None if a is None else a[rows] for a in (self.weights, self.kinship))
+        return Examples([self.texts[row] for row in rows], self.targets[rows], weights, kinship)
 
     def followed_by(self, other: "Examples") -> "Examples":
         pair = self.targets, other.targets
         targets = sparse.vstack(pair, "csr") if sparse.issparse(pair[0]) else np.concatenate(pair)
-        weights = None
+        weights = kinship = None
         if self.weights is not None or other.weights is not None:
             weights = np.concatenate([self.weights_or_ones, other.weights_or_ones])
-        return Examples(self.texts + other.texts, targets, weights)
+        if self.kinship is not None and other.kinship is not None:
+            kinship = np.vstack([self.kinship, other.kinship])
+        return Examples(self.texts + other.texts, targets, weights, kinship)
+
+    @property
+    def copies(self) -> np.ndarray:
+        return np.arange(len(self.texts)) if self.kinship is None else self.kinship[:, 0]
+
+    @property
+    def groups(self) -> np.ndarray:
+        return np.arange(len(self.texts)) if self.kinship is None else self.kinship[:, 1]
+
+    @property
+    def shares(self) -> np.ndarray:
+        """What each row counts for as evidence: a text's copies count once between them."""
+        return 1 / np.bincount(self.copies)[self.copies]
 
     @property
     def weights_or_ones(self) -> np.ndarray:

@@ -85,5 +85,5 @@ class NgramFits:
         return f"ngrams-{examples.checksum()}", examples
 
     def _fit(self, examples: Examples, data: TrainingData) -> NgramPart:
-        most = self.settings.max_ngrams
-        return NgramPart.fit(examples, data.task, self._counter, max_features=most, seed=data.seed)
+        limits = {"max_features": self.settings.max_ngrams, "min_groups": self.settings.min_groups}
+        return NgramPart.fit(examples, data.task, self._counter, **limits, seed=data.seed)

@@ -9,7 +9,6 @@ from scipy.sparse import csr_array
 
 from crepe_kim.errors import InputError
 from crepe_kim.quiet import unspoken
-from crepe_kim.runtime.texts import fingerprints
 from crepe_kim.training.architectures import Architecture
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.examples import Examples
@@ -17,7 +16,7 @@ from crepe_kim.training.fit import fit_network
 from crepe_kim.training.ngram_fits import NgramFits
 from crepe_kim.training.progress import Progress
 from crepe_kim.training.settings import Settings
-from crepe_kim.training.splitting import assign_folds
+from crepe_kim.training.splitting import split_rows
 from crepe_kim.training.trained import TrainedModel
 from crepe_kim.training.untrained import untrained_model
 
@@ -54,9 +53,11 @@ def pooled(scores: list[HeldOutScores]) -> HeldOutScores:
 
 def folds_of(data: TrainingData) -> list[tuple[Examples, Examples]]:
     """Pairs of (training, held-out) rows, which together hold out nearly every training row."""
+    if data.is_ordered:
+        return []
     members = csr_array(data.task.members(data.train.targets))
     try:
-        folds = assign_folds(members, FOLDS, data.seed, fingerprints(data.train.texts))
+        folds = split_rows(members, data.train.groups, FOLDS, data.seed)
     except InputError:  # too few rows
         return []
     sides = ((folds != fold, folds == fold) for fold in range(FOLDS))

@@ -148,6 +148,7 @@ def _validated(
     if len(parts) > 1 or task.needs_calibration or settings.target_accuracy:
         inside = evidence.take(task.rows_in_scope(evidence.examples.targets))
         examples = data.weighted(inside.examples, settings.class_weight)
+        examples = replace(examples, weights=examples.weights_or_ones * examples.shares)
         blend = task.fit_blend(inside.parts, examples, task.counts(data.train.targets))
     model = replace(model, task=task, blend=blend)
 
@@ -169,6 +170,7 @@ def _validated(
         task.labels_of(scored.examples.targets),
         used_for_selection=True,
         was_trained_on=are_among(texts, np.sort(fingerprints(data.train.texts))) | is_learned,
+        groups=scored.examples.groups,
     )
     return replace(model, validation=scores)
 

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import betainc
 
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.reports.measures import auroc, interval_text, share, wilson_interval
+from crepe_kim.reports.measures import auroc, design_effect, interval_text, share, wilson_interval
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
 
@@ -54,7 +54,8 @@ def choose_threshold(
     targets: np.ndarray,
     *,
     target_accuracy: float | None,
-    out_of_scope_weight: float = 1.0,
+    weights: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
     shown: np.ndarray | None = None,
 ) -> tuple[Task, dict[str, Any]]:
     """Decide when a model does not answer.
@@ -69,8 +70,8 @@ def choose_threshold(
         predictions: Its predictions for rows that it was not fitted on.
         targets: Each row's position among the classes, or -1 if it is out of scope.
         target_accuracy: The share of answers that must be right, if there is one.
-        out_of_scope_weight: What such a row counts for, where these rows hold more than their
-            share of them. From 0 to 1.
+        weights: What each row counts for as evidence, from 0 to 1.
+        groups: A number for each row. Where a group's rows fare alike, they count for less.
         shown: The rows on which to measure the share answered, where only some of them are a
             fair sample that this very model scored. By default, all.
 
@@ -83,7 +84,9 @@ def choose_threshold(
         )
     targets, scores = np.asarray(targets), predictions.scores
     outside, right = targets < 0, scores.argmax(axis=1) == targets
-    weights = np.where(outside, out_of_scope_weight, 1.0)
+    weights = np.ones(len(targets)) if weights is None else weights
+    if groups is not None:
+        weights = weights / design_effect(right, groups, weights)
 
     task = replace(task, score_curve=None)
     if outside.any() and not task.min_confidence:
@@ -110,6 +113,7 @@ def choose_threshold(
     answered = task.answered(confidence, predictions.blank)
     if shown is not None:
         answered, right, weights = answered[shown], right[shown], np.ones(len(shown))
+        weights /= 1 if groups is None else design_effect(answered, groups[shown])
     taken, rows = weights[answered].sum(), weights.sum()
     record: dict[str, Any] = {
         "rule": rule,
@@ -120,7 +124,7 @@ def choose_threshold(
         "rows": len(targets),
         "answered": share(taken, rows),
         "answered_interval": list(wilson_interval(round(taken), round(rows))),
-        "answered_accuracy": share((answered & right).sum(), taken) if taken else None,
+        "answered_accuracy": share(weights[answered & right].sum(), taken) if taken else None,
     }
     record["summary"] = _summary(record, doubt or None)
     if doubt:

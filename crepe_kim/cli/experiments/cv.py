@@ -1,6 +1,6 @@
 """crepe-kim cv"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +10,7 @@ import crepe_kim
 from crepe_kim.cli.data import read_training_files, read_unlabelled
 from crepe_kim.cli.experiments.options import RunFolder, Seeds, WorkerOptions
 from crepe_kim.cli.file_options import FileOptions
-from crepe_kim.cli.options import AsJson, LabelledFiles, ModelOptions, Overwrite, Unlabelled
+from crepe_kim.cli.options import AsJson, Group, LabelledFiles, ModelOptions, Overwrite, Unlabelled
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table
 from crepe_kim.datasets.files import Labelled, check_output, printable, write_predictions
 from crepe_kim.datasets.files.cells import counted
@@ -26,6 +26,7 @@ def cv(
     files: LabelledFiles,
     *,
     folds: Annotated[int, Option(min=2, metavar="N", help="Stratified parts of the rows.")] = 10,
+    group: Group = None,
     seeds: Seeds = 1,
     predictions: Annotated[
         Path | None,
@@ -43,7 +44,9 @@ def cv(
     if predictions is not None:
         check_output(predictions, overwrite=overwrite)
     options = file_options.for_reader()
-    data = read_training_files(files, options, keep_rows=predictions is not None)
+    data = read_training_files(
+        files, replace(options, group=group), keep_rows=predictions is not None
+    )
     has_teacher = model_options.given("teacher") is not None
     unlabelled = read_unlabelled(unlabelled_files, options, data, has_teacher=has_teacher)
     classifier = model_options.classifier(verbose=workers.verbose)
@@ -53,6 +56,7 @@ def cv(
             data.texts,
             data.labels,
             folds,
+            groups=data.groups,
             seeds=seeds,
             predictions=predictions is not None,
             unlabelled=unlabelled,

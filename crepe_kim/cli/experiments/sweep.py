@@ -1,6 +1,6 @@
 """crepe-kim sweep"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ import crepe_kim
 from crepe_kim.cli.data import read_training_files, read_unlabelled
 from crepe_kim.cli.experiments.options import RunFolder, Seeds, TableOptions, WorkerOptions
 from crepe_kim.cli.file_options import FileOptions
-from crepe_kim.cli.options import ModelOptions, Unlabelled
+from crepe_kim.cli.options import Group, ModelOptions, Unlabelled
 from crepe_kim.cli.settings import read_settings, split_assignment
 from crepe_kim.cli.terminal import note, say_json
 from crepe_kim.datasets.files import read_texts
@@ -31,6 +31,7 @@ def sweep(
     folds: Annotated[
         int | None, Option(min=2, metavar="N", help="10, unless the benchmark has a test set.")
     ] = None,
+    group: Group = None,
     seeds: Seeds = 3,
     out: RunFolder = None,
     unlabelled_files: Unlabelled = None,
@@ -40,8 +41,8 @@ def sweep(
     output: TableOptions,
 ) -> None:
     """Vary one setting over seeds, and test each value against the first."""
-    if bool(files) == bool(dataset):
-        raise InputError("Give either a FILE or --dataset NAME.")
+    if bool(files) == bool(dataset) or (dataset and group):
+        raise InputError("Give either a FILE, with any --group, or --dataset NAME.")
     names, typed = zip(*map(split_assignment, vary), strict=True)
     if len(set(names)) > 1 or len(typed) < 2:
         raise InputError(
@@ -53,10 +54,11 @@ def sweep(
         unlabelled = [text for path in unlabelled_files or [] for text in read_texts(path, options)]
         rows = _benchmark_rows(dataset, folds) | {"unlabelled": unlabelled}
     else:
-        data = read_training_files(files or [], options)
+        data = read_training_files(files or [], replace(options, group=group))
         has_teacher = model_options.given("teacher") is not None or names[0] == "teacher"
         to_teach = read_unlabelled(unlabelled_files, options, data, has_teacher=has_teacher)
         rows = {"texts": data.texts, "labels": data.labels, "unlabelled": to_teach}
+        rows["groups"] = data.groups
     classifier = model_options.classifier(verbose=workers.verbose)
     values = [read_settings(type(classifier), {names[0]: text})[names[0]] for text in typed]
     with workers.running(out):

@@ -68,6 +68,8 @@ def tune(
             validation_data=validation and (validation.texts, validation.labels),
             test_data=test and (test.texts, test.labels),
             unlabelled=unlabelled,
+            groups=training.groups,
+            times=training.times,
         )
         if result is None:
             note("This worker is done. The chief saves the best model.")
@@ -115,8 +117,6 @@ def say_search(result: "SearchResult") -> None:
         ],
     )
     say()
-    if result.overlap_note:
-        say(result.overlap_note)
     for number, trial in numbered:
         if trial.error:
             say(f"Trial {number} failed: {trial.error}")

@@ -21,7 +21,6 @@ class SearchResult:
         winner: The best of them.
         best_classifier: The winner, finished with its other parts and fitted.
         test: Its scores on the test rows, if there were any.
-        overlap_note: A sentence on the trials' rows that were also trained on, if any were.
     """
 
     objective: str
@@ -29,7 +28,6 @@ class SearchResult:
     winner: Trial
     best_classifier: TextClassifier
     test: Evaluation | None
-    overlap_note: str | None = None
 
     @property
     def best_params(self) -> dict[str, Any]:
@@ -56,7 +54,6 @@ class SearchResult:
             "best_score": self.winner.score,
             "default_score": self.trials[0].score,
             "beat_defaults": self.beat_defaults,
-            "overlap_note": self.overlap_note,
             "trials": [asdict(trial) for trial in self.trials],
             "validation": validation and validation.to_dict(),
             "test": self.test and self.test.to_dict(),

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import tensorflow as tf
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import load
-from crepe_kim.datasets.files import count_overlap
+from crepe_kim.datasets.copies import have_copies
+from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.experiments.folds import Fold, Rows
+from crepe_kim.experiments.folds import Rows
 from crepe_kim.experiments.parallel import share_gpus
 from crepe_kim.experiments.search.ledger import Ledger, as_started, first_release, write_json
 from crepe_kim.experiments.search.result import SearchResult
@@ -28,13 +28,15 @@ from crepe_kim.experiments.search.tuners import ORACLES, role, run_trials
 from crepe_kim.experiments.teaching import with_unlabelled
 from crepe_kim.formats import folders
 from crepe_kim.quiet import RETRACING, not_logging
-from crepe_kim.reports.evaluation import Labels
+from crepe_kim.reports.evaluation import Labels, score_test_rows
 from crepe_kim.runtime.manifest import BEST
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file, locked
 from crepe_kim.training.checkpoint import recorded_identity
-from crepe_kim.training.data import TrainingData
+from crepe_kim.training.data import TrainingData, without
+from crepe_kim.training.splitting import Column
+from crepe_kim.training.tasks import labelled_rows
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +60,8 @@ def tune(
     validation_data: tuple[Texts, Labels] | None = None,
     test_data: tuple[Texts, Labels] | None = None,
     unlabelled: Texts | None = None,
+    groups: Column | None = None,
+    times: Column | None = None,
 ) -> SearchResult | None:
     """Try other settings than a classifier's own, and fit the best.
 
@@ -77,6 +81,8 @@ def tune(
         validation_data: The texts and labels that score the trials.
         test_data: Texts and labels on which the best model is scored, once.
         unlabelled: More texts for the classifier's teacher. The test texts are removed.
+        groups: A value for each row. Rows of one value stay on one side of every split.
+        times: A number or date for each row. The latest rows then score the trials.
 
     Returns:
         The trials and the best classifier. In a worker of a shared search, None.
@@ -96,22 +102,37 @@ def tune(
         raise InputError("A chief and its workers share a folder; name it with out=.")
     if not isinstance(classifier.random_state, Integral):
         raise InputError("Trials are compared under one seed; give random_state a number.")
-    if folds is not None and validation_data is not None:
-        raise InputError("Folds and validation rows both say what to score on; keep one.")
+    if folds is not None and (validation_data is not None or times is not None):
+        raise InputError("Folds and validation rows or times both say what to score on; keep one.")
     if role() != "alone":
         share_gpus()
 
     out = out and Path(out).expanduser()
     base = as_started(classifier, out)
-    whole = _without_test_texts(base, as_texts(texts), labels, test_data, unlabelled)
-    data = base.prepare(*whole.train, validation_data, **whole.extras)
+    texts, test_texts = as_texts(texts), [] if test_data is None else as_texts(test_data[0])
+    unlabelled = None if unlabelled is None else without(as_texts(unlabelled), test_texts, "test")
+    extras: dict[str, Any] = {"unlabelled": unlabelled, "groups": groups, "times": times}
+    if base.teacher is not None and test_texts:  # a row with no label may be a test text too
+        has_label = np.isin(np.arange(len(texts)), Rows.read(texts, labels, base).positions)
+        if (is_tested := ~has_label & have_copies(texts, test_texts)).any():
+            log.info(
+                f"Removed {counted(int(is_tested.sum()), 'test text')} from the unlabelled ones."
+            )
+            texts = ["" if drop else text for text, drop in zip(texts, is_tested, strict=True)]
+    data = base.prepare(texts, labels, validation_data, **extras)
     objective = objective or DEFAULT_OBJECTIVES[data.task.name]
     epochs_by_rule = base.epochs is None
     base.set_params(checkpoint_monitor=f"val_{objective}", epochs=base.epochs_for(data))
     checked = Space(base, space)
     if tuner == "hyperband" and "epochs" in checked.given:
         raise InputError("Hyperband shares out the epochs; give their most with --epochs instead.")
-    splits = [data] if folds is None else _folds(base, whole, folds, data.seed)
+    splits = (
+        [data]
+        if folds is None
+        else _folds(
+            base, Rows.read(texts, labels, base, groups=groups), unlabelled, folds, data.seed
+        )
+    )
     if splits[0].validation is None:
         raise InputError("Trials need rows to score on; set validation_fraction, or use folds.")
     search = {"tuner": tuner, "objective": objective, "space": checked.given, "folds": folds}
@@ -154,54 +175,28 @@ def tune(
             best = load(folder / BEST).set_params(**best.get_params())
         else:
             log.info("Finishing the best trial's model.")
-            best.fit(*whole.train, validation_data, run_dir=run_dir, resume=True, **whole.extras)
+            best.fit(texts, labels, validation_data, run_dir=run_dir, resume=True, **extras)
             if out is not None:
                 best.save(folder / BEST, overwrite=True)
         shutil.rmtree(ledger.checkpoints, ignore_errors=True)
 
-        test = None if test_data is None else best.assess([test_data])
-        result = SearchResult(objective, trials, winner, best, test, _overlap_note(splits))
+        test = test_data and score_test_rows(
+            best.trained_, *labelled_rows(best.trained_.task, *test_data), texts
+        )
+        result = SearchResult(objective, trials, winner, best, test)
         write_json(folder / "result.json", result.to_dict())
         with atomic_file(folder / "trials.png") as draft:
             result.plot().savefig(draft, dpi=150)
         return result
 
 
-def _without_test_texts(
-    base: TextClassifier,
-    texts: list[str],
-    labels: Labels,
-    test_data: tuple[Texts, Labels] | None,
-    unlabelled: Texts | None,
-) -> Fold:
-    """The rows with no label join the unlabelled texts. The labels keep their form."""
-    own: list[str] = []
-    if base.teacher is not None and (rows := Rows.read(texts, labels, base)).without_label:
-        texts, own = rows.texts, rows.without_label
-        if isinstance(labels, pd.DataFrame | np.ndarray):
-            labels = labels.take(rows.positions, axis=0)
-        else:
-            labels = rows.labels
-    test_texts = [] if test_data is None else as_texts(test_data[0])
-    return with_unlabelled([Fold((texts, labels), (test_texts, []))], own, unlabelled)[0]  # type: ignore[arg-type]
-
-
-def _folds(base: TextClassifier, whole: Fold, folds: int, seed: int) -> list[TrainingData]:
+def _folds(
+    base: TextClassifier, rows: Rows, unlabelled: list[str] | None, folds: int, seed: int
+) -> list[TrainingData]:
     """A fold's test rows are its trials' validation rows."""
-    parts = with_unlabelled(
-        Rows.read(*whole.train, base).deal(folds, seed).folds(), whole.unlabelled
-    )
+    parts = rows.deal(folds, seed, group_copies=base.group_copies).folds()
+    parts = with_unlabelled(parts, rows.without_label, unlabelled)
     return [base.prepare(*fold.train, fold.test, **fold.extras) for fold in parts]
-
-
-def _overlap_note(splits: list[TrainingData]) -> str | None:
-    pairs = [(split.train.texts, split.validation.texts) for split in splits if split.validation]
-    if not (copies := sum(count_overlap(*pair) for pair in pairs)):
-        return None
-    return (
-        f"{copies:,} of the {sum(len(held) for _, held in pairs):,} rows had a copy that was "
-        "trained on, which flatters every trial's score."
-    )
 
 
 def _check_bounds(max_trials: int | None, minutes: float | None) -> None:

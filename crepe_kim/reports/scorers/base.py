@@ -9,10 +9,11 @@ import numpy as np
 
 from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.errors import InputError
-from crepe_kim.reports.measures import Calibration, share, wilson_interval
+from crepe_kim.reports.measures import Calibration, Interval, design_effect, share, wilson_interval
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import Task
+from crepe_kim.runtime.texts import fingerprints
 
 MISTAKES_KEPT = 20
 
@@ -61,7 +62,7 @@ class Scorer(ABC):
         self.positions = {name: position for position, name in enumerate(self.classes)}
         self.calibration = Calibration()
         self.rows = self.seen_rows = 0
-        self._judged = np.zeros((2, 2), np.int64)  # [all rows or unseen ones, right or in all]
+        self._judged: list[tuple[np.ndarray, ...]] = []  # rows' rightness, being seen, and groups
         self._right_by_part: Counter[str] = Counter()
         self._loss = np.zeros(2)  # its sum, and the number of terms
 
@@ -85,8 +86,10 @@ class Scorer(ABC):
         texts: list[str],
         labels: Iterable[Any],
         was_trained_on: np.ndarray,
+        groups: np.ndarray | None = None,
     ) -> None:
-        """`was_trained_on` says of each text whether the model was trained on it."""
+        """Count a chunk. Rows of one of the `groups`, or else copies, widen the intervals."""
+        self._groups = fingerprints(texts) if groups is None else groups
         labels = list(labels)
         require_same_length(len(labels), len(predictions.scores))
         if labels:
@@ -94,8 +97,8 @@ class Scorer(ABC):
             self.seen_rows += int(was_trained_on.sum())
             self.count(predictions, texts, labels, was_trained_on)
 
-    def count_rows(self, right: np.ndarray, was_trained_on: np.ndarray) -> None:
-        self._judged += [[rows.sum(), len(rows)] for rows in (right, right[~was_trained_on])]
+    def count_rows(self, right: np.ndarray, was_trained_on: np.ndarray, rows: Any = ...) -> None:
+        self._judged.append((right[rows], was_trained_on[rows], self._groups[rows]))
 
     def count_parts(self, predictions: Predictions, truth: np.ndarray) -> None:
         """`truth` is [texts, classes]."""
@@ -107,21 +110,27 @@ class Scorer(ABC):
 
     def result(self, used_for_selection: bool) -> Evaluation:
         require_rows(self.rows)
-        (right, rows), unseen = self._judged.tolist()
-        has_others = self.seen_rows and unseen[1]
+        right, is_seen, groups = map(np.concatenate, zip(*self._judged, strict=True))
+        rows, unseen = len(right), right[~is_seen]
+        has_others = self.seen_rows and len(unseen)
         return Evaluation(
             rows=self.rows,
-            accuracy=share(right, rows),
-            accuracy_interval=wilson_interval(right, rows),
+            accuracy=share(int(right.sum()), rows),
+            accuracy_interval=_interval(right, groups),
             used_for_selection=used_for_selection or self.seen_rows > self.rows / 2,
             parts={name: share(found, rows) for name, found in self._right_by_part.items()},
             loss=share(*self._loss) if self._loss[1] else None,
             seen_rows=self.seen_rows,
-            unseen_accuracy=share(*unseen) if has_others else None,
-            unseen_accuracy_interval=wilson_interval(*unseen) if has_others else None,
+            unseen_accuracy=float(unseen.mean()) if has_others else None,
+            unseen_accuracy_interval=_interval(unseen, groups[~is_seen]) if has_others else None,
             **self.calibration.scores(),
             **self.scores(),
         )
+
+
+def _interval(right: np.ndarray, groups: np.ndarray) -> Interval:
+    rows_worth_one = design_effect(right, groups)
+    return wilson_interval(right.sum() / rows_worth_one, len(right) / rows_worth_one)
 
 
 def likeliest_is_true(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:

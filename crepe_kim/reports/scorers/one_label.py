@@ -62,7 +62,7 @@ class OneLabelScorer(Scorer):
         confidence = predictions.confidence
 
         self._pairs.update(zip(true[inside], predicted[inside], strict=True))
-        self.count_rows(right[inside], was_trained_on[inside])
+        self.count_rows(right, was_trained_on, inside)
         self.count_parts(predictions, truth)
         self.count_losses(-np.log(predictions.probabilities[truth].clip(np.finfo(float).tiny)))
         self.calibration.add(predictions.probabilities.max(axis=1)[inside], right[inside])

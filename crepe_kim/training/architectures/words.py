@@ -3,6 +3,7 @@
 import logging
 import math
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.models.seeds import Stream, generator
 from crepe_kim.runtime.texts import Texts, normalize
 from crepe_kim.text.tokenizers import Tokenizer
-from crepe_kim.text.vocabulary import count_words, frequent_words, reachable_words
+from crepe_kim.text.vocabulary import count_words, frequent_words, reachable_words, shared_words
 from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.architectures.base import Perturbation
 from crepe_kim.training.data import TrainingData
@@ -68,7 +69,12 @@ def choose_words(settings: KimSettings, data: TrainingData, tokenizer: Tokenizer
     if settings.vocabulary is not None:
         words = list(settings.vocabulary)
     else:
-        words = frequent_words(counts, min_count=settings.min_count, max_words=settings.max_words)
+        kept = counts
+        if settings.min_groups > 1:
+            texts, groups = data.texts_to_learn, data.groups_to_learn
+            shared = shared_words(texts, groups, tokenizer, settings.min_groups)
+            kept = Counter({word: count for word, count in counts.items() if word in shared})
+        words = frequent_words(kept, min_count=settings.min_count, max_words=settings.max_words)
         if len(words) < len(counts):
             log.info(f"The vocabulary keeps {len(words):,} of {len(counts):,} distinct words.")
 

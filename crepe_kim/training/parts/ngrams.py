@@ -43,6 +43,7 @@ class NgramPart:
         counter: NgramCounter,
         *,
         max_features: int,
+        min_groups: int,
         seed: int,
     ) -> Self:
         rows, rng = len(examples.texts), generator(seed, Stream.NGRAMS)
@@ -51,7 +52,7 @@ class NgramPart:
         sample = examples if at_once >= rows else examples.take(rng.permutation(rows)[:at_once])
         if sample is not examples:  # another fit draws another sample, so none is worth keeping
             counter = NgramCounter(counter.tokenizer)
-        encoder, features = _fit_features(sample, task, counter, max_features)
+        encoder, features = _fit_features(sample, task, counter, max_features, min_groups)
         scale = informativeness(features, task.members(sample.targets))
 
         def batches() -> Iterator[tuple[csr_matrix, Examples]]:
@@ -114,11 +115,11 @@ class NgramPart:
 
 
 def _fit_features(
-    sample: Examples, task: TrainableTask, counter: NgramCounter, most: int
+    sample: Examples, task: TrainableTask, counter: NgramCounter, most: int, min_groups: int
 ) -> tuple[TfidfEncoder, csr_matrix]:
     """Many classes leave room for few n-grams: the commonest, unless the task ranks them."""
     room, rank = min(most, MAX_WEIGHTS // len(task.classes)), task.rank_ngrams
-    counts = counter.count(sample.texts)
+    counts = counter.count(sample.texts).shared(sample.groups, min_groups)
     encoder = TfidfEncoder.from_counts(counts, counter.tokenizer, most if rank else room)
     if rank is not None and len(encoder.keys) > room:
         kept = np.sort(rank(encoder.weigh_counts(counts), sample.targets)[:room])

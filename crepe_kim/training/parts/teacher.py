@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from crepe_kim.training.examples import Examples
+from crepe_kim.training.splitting import split_rows
 from crepe_kim.training.tasks import TrainableTask
 from crepe_kim.training.teachers import Teacher
 
@@ -42,7 +43,10 @@ class TeacherPart:
 
 def rows_for_teacher(examples: Examples, task: TrainableTask, seed: int) -> Examples:
     spare = 1 - MOST_ROWS / len(examples.texts)
-    return examples.take(task.hold_out(examples.targets, spare, seed)[0]) if spare > 0 else examples
+    if spare <= 0:
+        return examples
+    parts = split_rows(task.members(examples.targets), examples.groups, spare, seed)
+    return examples.take(np.flatnonzero(parts != 0))
 
 
 def features_of(teacher: Teacher, pool: np.ndarray, texts: list[str]) -> np.ndarray:

@@ -38,6 +38,9 @@ class Settings:
     max_ngrams: PositiveInt = setting(
         300_000, "The most n-grams. It also keeps at most 15 million weights.", Role.PROTOCOL
     )
+    min_groups: PositiveInt = setting(
+        2, "A word or n-gram is kept only if so many groups of rows have it.", Role.PROTOCOL
+    )
 
     epochs: PositiveInt | None = setting(None, "Passes over the rows. `None` follows a rule.")
     batch_size: PositiveInt = setting(50, "Rows in each step.")
@@ -83,6 +86,9 @@ class Settings:
 
     validation_fraction: Share = setting(
         0.1, "The share of rows held out, unless validation rows are given.", Role.PROTOCOL
+    )
+    group_copies: bool = setting(
+        True, "Keep copies and near-copies of a text on one side of every split.", Role.PROTOCOL
     )
     checkpoint_monitor: Monitor | None = setting(
         "val_accuracy", "Chooses the epoch that is kept. `None` keeps the last.", Role.PROTOCOL

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import keras
@@ -55,12 +56,6 @@ class TrainableTask(Task):
     @abstractmethod
     def strata(self, targets: Targets) -> np.ndarray:
         """[rows], numbers that a split or a balanced draw keeps in proportion."""
-
-    @abstractmethod
-    def hold_out(
-        self, targets: Targets, fraction: float, seed: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Row numbers (kept, held out). Every label keeps a row."""
 
     @abstractmethod
     def metrics(self, monitors: Iterable[str | None]) -> list[keras.Metric]:
@@ -189,7 +184,7 @@ class TrainableTask(Task):
         members = self.members(examples.targets)
         labels = members @ np.ones(len(self.classes))
         means = np.where(labels, members @ class_weights / np.maximum(labels, 1e-9), 1.0)
-        return Examples(examples.texts, examples.targets, examples.weights_or_ones * means)
+        return replace(examples, weights=examples.weights_or_ones * means)
 
     def positions_of(self, labels: np.ndarray) -> np.ndarray:
         positions = pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))

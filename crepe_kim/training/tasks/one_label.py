@@ -1,7 +1,6 @@
 """Learning one label for each text."""
 
 import math
-import warnings
 from collections.abc import Iterable
 from typing import Any, Self, cast
 
@@ -17,7 +16,7 @@ from sklearn.svm import LinearSVC
 
 from crepe_kim.datasets.files import LabelMatcher, is_no_label
 from crepe_kim.datasets.files.cells import listing
-from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.errors import InputError
 from crepe_kim.runtime.predictor import Blend, Predictions
 from crepe_kim.runtime.tasks import OneLabel
 from crepe_kim.training.examples import Examples
@@ -75,20 +74,6 @@ class OneLabelTask(OneLabel, TrainableTask):
 
     def strata(self, targets: np.ndarray) -> np.ndarray:
         return targets % (len(self.classes) + 1)
-
-    def hold_out(
-        self, targets: np.ndarray, fraction: float, seed: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        strata = self.strata(targets)
-        counts = np.bincount(strata, minlength=len(self.classes))
-        if alone := self.classes[counts[: len(self.classes)] == 1].tolist():
-            message = f"A class with a single row is trained on, but not scored: {listing(alone)}."
-            warnings.warn(message, DataWarning, stacklevel=2)
-        rng, is_held = np.random.default_rng(seed), np.zeros(len(targets), bool)
-        for rows in np.split(np.argsort(strata, kind="stable"), np.cumsum(counts)[:-1]):
-            size = min(max(round(fraction * len(rows)), 1), len(rows) - 1)
-            is_held[rng.permutation(rows)[:size]] = True
-        return np.flatnonzero(~is_held), np.flatnonzero(is_held)
 
     def metrics(self, monitors: Iterable[str | None]) -> list[keras.Metric]:
         wanted = [name for name in ("macro", "micro") if f"val_{name}_f1" in monitors]
@@ -174,13 +159,13 @@ class OneLabelTask(OneLabel, TrainableTask):
     ) -> tuple[Self, dict[str, Any] | None]:
         if not (self.needs_calibration or target_accuracy):
             return self, None
-        outside = examples.weights_or_ones[examples.targets < 0]
         return choose_threshold(
             self,
             predictions,
             examples.targets,
             target_accuracy=target_accuracy,
-            out_of_scope_weight=float(outside.mean()) if len(outside) else 1.0,
+            weights=examples.weights_or_ones,
+            groups=examples.groups,
             shown=shown,
         )
 

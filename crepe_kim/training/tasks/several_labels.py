@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 from keras import ops
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csr_matrix
 from scipy.special import logit
 
 from crepe_kim.datasets.files.cells import listing
@@ -101,23 +101,6 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
         rarity = self.members(targets).multiply(1 / np.maximum(self.counts(targets), 1)).tocsr()
         rarest = np.asarray(rarity.argmax(axis=1)).ravel()
         return np.where(rarity.getnnz(axis=1), rarest, len(self.classes))
-
-    def hold_out(
-        self, targets: csr_matrix, fraction: float, seed: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        members, rng = self.members(targets), np.random.default_rng(seed)
-        rows = members.shape[0]
-        # Rows at even steps through the strata, so that rare labels together get their share.
-        order = np.lexsort([rng.random(rows), self.strata(targets)])
-        size = max(round(fraction * rows), 1)
-        is_held = np.zeros(rows, bool)
-        is_held[order[((np.arange(size) + rng.random()) * rows / size).astype(int)]] = True
-        # The last column keeps a row that shows this to be a task of several labels.
-        by_label = hstack([members, csr_matrix(members.sum(axis=1) != 1)], "csc")
-        for holders in np.split(by_label.indices, by_label.indptr[1:-1]):
-            if is_held[holders].all():
-                is_held[holders[:1]] = False
-        return np.flatnonzero(~is_held), np.flatnonzero(is_held)
 
     def metrics(self, monitors: Iterable[str | None]) -> list[keras.Metric]:
         wanted = [name for name in ("macro", "micro") if f"val_{name}_f1" in monitors]
