@@ -79,7 +79,7 @@ def accuracy(case, seed):
     ours, probe, test = fit_both(case, seed)
     scores = ours.evaluate(*test)
     return {
-        "ours": scores.accuracy,
+        "ours": scores.accuracy_without_threshold or scores.accuracy,
         "teacher": probe.score(open_teacher(TEACHER).embed(test.texts), test.labels),
         "calibration_error": scores.calibration_error,
         "rows": ours.trained_.record.rows,

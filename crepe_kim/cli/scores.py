@@ -86,7 +86,7 @@ def write_report(
 
 
 def _say_score(name: str, value: str, remark: str = "") -> None:
-    say(f"  {name:<21}{value}" + (f"  ({remark})" if remark else ""))
+    say(f"  {name:<20} {value}" + (f"  ({remark})" if remark else ""))
 
 
 def _say_labels(evaluation: Evaluation) -> None:
@@ -103,17 +103,22 @@ def _say_labels(evaluation: Evaluation) -> None:
     support = sum(own.support for own in evaluation.per_class.values())
     rows.append(("(weighted mean)", *map(percent, weighted), f"{support:,}"))
     say_table(["Label", "Precision", "Recall", "F1", "Rows"], rows)
-    if len(listed) < (labels := len(evaluation.labels)):
+    if len(listed) < (labels := len(evaluation.per_class)):
         say(f"These are the {len(listed)} commonest of {labels:,} labels; --json gives them all.")
 
 
 def _say_confusion(evaluation: Evaluation) -> None:
     if not evaluation.confusion_cells:
         return
-    if len(evaluation.labels) <= LARGEST_MATRIX:
-        rows = enumerate(zip(evaluation.labels, evaluation.confusion, strict=True), 1)
+    if (classes := len(evaluation.per_class)) <= LARGEST_MATRIX:
+        # Refusals have a column, after the classes, but no row.
+        rows = enumerate(zip(evaluation.per_class, evaluation.confusion, strict=False), 1)
         say_table(
-            ["True \\ predicted", *(f"({n + 1})" for n in range(len(evaluation.labels)))],
+            [
+                "True \\ predicted",
+                *(f"({n + 1})" for n in range(classes)),
+                *evaluation.labels[classes:],
+            ],
             [(f"({number}) {printable(label, 40)}", *counts) for number, (label, counts) in rows],
         )
     elif commonest := summary.commonest_confusions(evaluation):

@@ -11,20 +11,18 @@ from typing import Self
 import numpy as np
 
 from crepe_kim.experiments import significance
+from crepe_kim.reports.result import NO_ANSWER
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import Label
 
 
 def given_labels(predictions: Predictions) -> list[list[Label]]:
-    """Each text's likeliest label, or its several labels.
-
-    A threshold counts only where the model has an out-of-scope label, which a refusal then means.
-    """
+    """List each text's labels. A refusal is the out-of-scope label if there is one, else wrong."""
     task = predictions.task
     given = [task.classes[row].tolist() for row in task.chosen(predictions.scores)]
-    if (refusal := getattr(task, "out_of_scope", None)) is not None:
-        for row in np.flatnonzero(~predictions.answered):
-            given[row] = [refusal]
+    refusal = getattr(task, "out_of_scope", None)
+    for row in np.flatnonzero(~predictions.answered):
+        given[row] = [NO_ANSWER if refusal is None else refusal]
     return given
 
 

@@ -28,7 +28,7 @@ def opening(model: Predictor, evaluations: Mapping[str, Evaluation]) -> list[str
     if not evaluations:
         return [_origin(model), "No rows were held out, so how good it is has not been measured."]
     name, shown = next(iter(evaluations.items()))
-    return [_origin(model), _quality(name, shown), _reach(shown)]
+    return [_origin(model), _quality(name, shown), reach(shown)]
 
 
 def _network(model: Predictor) -> str:
@@ -65,6 +65,8 @@ def _quality(name: str, shown: Evaluation) -> str:
     measure, value = shown.headline
     scope = " with a class" if shown.out_of_scope_rows else ""
     rows = counted(rows_in_scope(shown), f"{name} row")
+    if shown.accuracy_without_threshold is not None:
+        measure += ", with a refusal counted as wrong,"
     score = f"Its {measure} is {value:.1%} on {rows}{scope}"
     if shown.overlap_note:
         return f"{score}, but {shown.overlap_note}"
@@ -74,7 +76,8 @@ def _quality(name: str, shown: Evaluation) -> str:
     return f"{score} that it was not trained on{interval}."
 
 
-def _reach(shown: Evaluation) -> str:
+def reach(shown: Evaluation) -> str:
+    """Say in a sentence how much the model answers on these rows, and how well."""
     if shown.micro_f1 is not None:
         return (
             f"Of the labels that it gives, {shown.micro_precision:.1%} are right, and it finds "

@@ -8,6 +8,7 @@ from crepe_kim.datasets.files.cells import counted
 from crepe_kim.reports.measures import CalibrationBin, ClassScores, Interval, interval_text
 
 LARGEST_SAVED_MATRIX = 200  # labels
+NO_ANSWER = "(below threshold)"  # what stands for the label of a text that got none
 
 
 class Coverage(TypedDict):
@@ -41,6 +42,7 @@ _OPTIONAL_KEYS = {
     "seen_rows": ["unseen_accuracy", "unseen_accuracy_interval"],
     "unseen_micro_f1": ["unseen_micro_f1"],
     "micro_f1": ["micro_f1", "micro_precision", "micro_recall", "precision_at_1"],
+    "accuracy_without_threshold": ["accuracy_without_threshold"],
     "answered": ["min_confidence", "answered", "answered_accuracy"],
     "out_of_scope_rows": ["out_of_scope_rows", "in_scope_accuracy", "out_of_scope_recall", "auroc"],
 }
@@ -52,15 +54,17 @@ class Evaluation:
 
     Scores are fractions, and one that does not apply is None. Intervals are Wilson's, at 95%,
     and are wider where rows are copies or of one group.
+    Scores describe the answers that the model gives: a row below its threshold is wrong, and lowers
+    its label's recall but no label's precision.
     Out-of-scope rows count in `rows`, `coverage` and the threshold's scores, and in no others.
 
     Attributes:
         rows: How many rows were scored.
-        accuracy: The share whose likeliest label is right, whatever the threshold. With several
-            labels, the share whose labels are exactly right.
+        accuracy: The share that get the right label or, with several, exactly the right ones.
         macro_f1: The mean F1 of the labels that occur or are predicted.
         per_class: Each label's precision, recall, F1 and number of rows (`support`).
-        labels: The model's classes, and then the `unseen_labels`.
+        labels: The model's classes, the `unseen_labels` and, if any row got no answer,
+            "(below threshold)".
         unseen_labels: True labels that the model never saw. They count as errors.
         confusion_cells: The cells of `confusion` that hold rows, as (true, predicted, rows).
         majority_baseline: How often the commonest label, `majority_label`, is right.
@@ -75,6 +79,7 @@ class Evaluation:
         unseen_accuracy: If there are such rows, the accuracy on the others.
         micro_f1: With several labels, the F1 of all labels' decisions together.
         precision_at_1: With several labels, the share of rows whose likeliest label is true.
+        accuracy_without_threshold: With one, the share whose likeliest label is right.
         answered: The share of rows that pass the threshold `min_confidence`.
         answered_accuracy: The share of those answers that are right.
         in_scope_accuracy: The share of rows with a class that are answered, and rightly.
@@ -117,6 +122,7 @@ class Evaluation:
     false_alarms: list[LabelMistake] = field(default_factory=list, repr=False)
 
     min_confidence: float | None = None
+    accuracy_without_threshold: float | None = None
     answered: float | None = None
     answered_accuracy: float | None = None
     out_of_scope_rows: int | None = None

@@ -34,6 +34,8 @@ def rows_in_scope(evaluation: Evaluation) -> int:
 
 def likeliest_label_score(evaluation: Evaluation) -> tuple[str, float]:
     """The measure by which the parts and the majority baseline are scored."""
+    if evaluation.accuracy_without_threshold is not None:
+        return "Top-1 accuracy", evaluation.accuracy_without_threshold
     if evaluation.precision_at_1 is None:
         return "Accuracy", evaluation.accuracy
     return "Precision at 1", evaluation.precision_at_1
@@ -47,9 +49,16 @@ def main_scores(evaluation: Evaluation, record: Record | None = None) -> list[Sc
     labels_given = own.micro_f1 is not None and (
         f"precision {own.micro_precision:.1%}, recall {own.micro_recall:.1%}"
     )
+    refuses = own.accuracy_without_threshold is not None
+    caveats = "; ".join(filter(None, [interval, "a refusal counts as wrong" * refuses]))
     of_classes = [
         ("Micro-F1", own.micro_f1, labels_given or ""),
-        ("Accuracy", None if labels_given else own.accuracy, interval),
+        ("Accuracy", None if labels_given else own.accuracy, caveats),
+        (
+            "Top-1 accuracy",
+            own.accuracy_without_threshold,
+            "without the threshold",
+        ),
         ("Teacher", teacher.get("score"), f"the {own.headline[0]} of {teacher.get('name')}"),
         ("Macro-F1", own.macro_f1, ""),
         ("Precision at 1", own.precision_at_1, ""),
@@ -58,7 +67,6 @@ def main_scores(evaluation: Evaluation, record: Record | None = None) -> list[Sc
     of_threshold = [
         ("Answered", own.answered, f"from a confidence of {own.min_confidence or 0:g}"),
         ("Answers right", own.answered_accuracy, ""),
-        ("In-scope accuracy", own.in_scope_accuracy, "a refusal counts as wrong"),
         ("Refused", own.out_of_scope_recall, f"of {_out_of_scope(own)}"),
     ]
     numbers = [
@@ -77,8 +85,7 @@ def scope_note(evaluation: Evaluation) -> str | None:
     if not evaluation.out_of_scope_rows:
         return None
     return (
-        "Accuracy, F1, calibration and loss ignore the threshold, and leave out the "
-        f"{_out_of_scope(evaluation)}."
+        f"Accuracy, precision, F1, calibration and loss leave out the {_out_of_scope(evaluation)}."
     )
 
 

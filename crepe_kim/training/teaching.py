@@ -97,7 +97,7 @@ def teacher_record(teacher: Teacher, data: TrainingData) -> dict[str, Any]:
         task, _ = task.fit_thresholds(Predictions(task, scores, {}, ~none, none), held, None)
     predictions = Predictions(task, scores, {}, ~none, none)
     found = evaluate_predictions(predictions, held.texts, task.labels_of(held.targets))
-    return record | {"score": found.headline[1]}
+    return record | {"score": found.accuracy_without_threshold or found.headline[1]}
 
 
 def _fitted_part(

@@ -40,7 +40,8 @@ def test_the_options_replace_the_models_threshold(run, tmp_path):
         threshold={"summary": "An old promise."},
     )
     expected = {
-        "accuracy": 1,
+        "accuracy": 2 / 3,
+        "accuracy_without_threshold": 1,
         "unseen_labels": [],
         "answered": 0.5,
         "answered_accuracy": 1,

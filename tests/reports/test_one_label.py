@@ -1,6 +1,6 @@
 import json
 import pickle
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ import pytest
 from sklearn import metrics
 
 from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.experiments.comparison import compare_rows
 from crepe_kim.reports.evaluation import evaluate, evaluate_predictions, evaluation_from_dict
 from crepe_kim.reports.measures import CalibrationBin, wilson_interval
 from crepe_kim.reports.result import Mistake
@@ -94,12 +95,29 @@ def test_rows_that_were_trained_on_are_counted_and_the_others_scored(lookup):
     assert result.used_for_selection and result.to_dict()["unseen_accuracy"] is None
 
 
-def test_a_threshold_leaves_accuracy_alone_and_withholds_blank_texts(lookup):
+def test_a_threshold_withholds_blank_texts_too(lookup):
     result = scored(lookup(TASK.with_min_confidence(0.7), SCORES, texts=["x", " ", "y", "z"]))
-    assert (result.accuracy, result.answered, result.answered_accuracy) == (0.5, 0.5, 0.5)
+    assert (result.accuracy, result.answered, result.answered_accuracy) == (0.25, 0.5, 0.5)
     assert {"min_confidence": 0.7, "answered": 0.5, "accuracy": 0.5} in result.coverage
     silent = scored(lookup(TASK.with_min_confidence(1), SCORES)).to_dict()
     assert (silent["answered"], silent["answered_accuracy"]) == (0, None)
+
+
+def test_with_a_threshold_every_score_is_that_of_the_real_answers(lookup):
+    random = np.random.default_rng(0)
+    model = lookup(OneLabel(np.arange(3), 0.6), random.normal(size=(200, 3)))
+    labels = random.integers(3, size=200)
+    given = [3 if label is None else label for label in model.predict(model.texts)]
+    result = scored(model, labels)
+
+    expected = metrics.precision_recall_fscore_support(labels, given, labels=[0, 1, 2])
+    np.testing.assert_allclose([*map(astuple, result.per_class.values())], np.transpose(expected))
+    assert result.macro_f1 == pytest.approx(expected[2].mean())
+    assert result.accuracy == metrics.accuracy_score(labels, given)
+    assert result.labels == ["0", "1", "2", "(below threshold)"]
+    assert result.confusion == metrics.confusion_matrix(labels, given).tolist()
+    assert min(mistake.confidence for mistake in result.mistakes) >= 0.6
+    assert evaluation_from_dict(result.to_dict()) == replace(result, mistakes=[])
 
 
 @pytest.mark.parametrize("curve", [None, (1.5, -1.0)])
@@ -112,11 +130,11 @@ def test_out_of_scope_rows_are_no_class(lookup, curve):
 
     confidence, right, inside = task.confidence(scores), scores.argmax(1) == labels, labels >= 0
     answered = confidence >= 0.6
-    assert (result.labels, result.unseen_labels) == (["0", "1", "2"], [])
+    assert (list(result.per_class), result.unseen_labels) == (["0", "1", "2"], [])
     assert (result.rows, result.out_of_scope_rows) == (200, (~inside).sum())
-    assert result.accuracy == right[inside].mean()
+    assert result.accuracy_without_threshold == right[inside].mean()
     assert (result.answered, result.answered_accuracy) == (answered.mean(), right[answered].mean())
-    assert result.in_scope_accuracy == (right & answered)[inside].mean()
+    assert result.accuracy == result.in_scope_accuracy == (right & answered)[inside].mean()
     assert result.out_of_scope_recall == (~answered)[~inside].mean()
     assert result.auroc == pytest.approx(metrics.roc_auc_score(inside, confidence))
 
@@ -156,3 +174,11 @@ def test_bad_labels_are_refused(lookup, labels, cause):
 def test_no_rows_are_refused(lookup):
     with pytest.raises(InputError, match="no rows"):
         evaluate(lookup(TASK, SCORES), [])
+
+
+def test_compare_counts_a_refusal_as_wrong(lookup):
+    old = lookup(TASK, SCORES)
+    result = compare_rows(
+        [old, old.with_min_confidence(0.7)], old.texts, dict(enumerate(map(list, LABELS)))
+    )
+    assert (result.accuracies, result.broken) == ((0.5, 0.25), 1)

@@ -161,7 +161,7 @@ def test_rows_that_were_trained_on_are_not_called_held_out(lookup):
 @pytest.mark.parametrize(
     ("least", "labels", "expected"),
     [
-        (0.8, [*LABELS[:3], "x"], "100.0% on 3 test rows with a class that"),
+        (0.8, [*LABELS[:3], "x"], "counted as wrong, is 66.7% on 3 test rows with a class that"),
         (
             0.8,
             [*LABELS[:3], "x"],

@@ -37,13 +37,15 @@ def test_the_teacher_the_threshold_and_rows_that_were_trained_on(lookup, shown):
     )
     with pytest.warns(DataWarning):
         validation, test = shown(model, [0, 1, 0, "x"]).split("Test: 4 rows\n")
-    assert "Validation: 4 rows, used for selection\n Accuracy 66.7%\n" in validation
+    assert "Validation: 4 rows, used for selection\n Accuracy 33.3% (a refusal" in validation
     assert "Teacher 85.7% (the accuracy of tiny-encoder)" in validation and "Teacher" not in test
     for line in [
         "Answered 50.0% (from a confidence of 0.8)\n Answers right 50.0%",
-        "In-scope accuracy 33.3%",
+        "Top-1 accuracy 66.7% (without the threshold)",
+        "(1) (2) (below threshold)",
+        "(1) 0 1 0 1",
         "Refused 100.0% (of 1 out-of-scope row)\n AUROC 1.000",
-        "1 of the 4 rows was used to train or validate the model; on the others, accuracy is 50.0%",
+        "1 of the 4 rows was used to train or validate the model; on the others, accuracy is 0.0%",
         "The threshold was chosen so.",
     ]:
         assert line in test

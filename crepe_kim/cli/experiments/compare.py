@@ -62,6 +62,8 @@ def compare(
         say_json(found.to_dict())
     else:
         _say_comparison(found, old, new)
+        if found.micro_f1s is None and any(model.task.min_confidence for model in models):
+            say("A row with a class that gets no answer counts as wrong.")
     if out is not None:
         _write_changes(found, data, out, overwrite)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from crepe_kim.reports.measures import auroc, label_scores, share
-from crepe_kim.reports.result import Coverage, Mistake
+from crepe_kim.reports.result import NO_ANSWER, Coverage, Mistake
 from crepe_kim.reports.scorers.base import MISTAKES_KEPT, LabelNames, Scorer, highest
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
@@ -17,8 +17,10 @@ THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 def confusion_scores(pairs: Counter[tuple[str, str]], classes: list[str]) -> dict[str, Any]:
     """The fields of an `Evaluation` that follow from the count of each (true, predicted) pair."""
-    others = sorted({label for pair in pairs for label in pair}.difference(classes))
-    labels = [*dict.fromkeys(classes), *others]
+    occurring = {label for pair in pairs for label in pair}
+    others = sorted(occurring.difference(classes, [NO_ANSWER]))
+    scored = [label for label in dict.fromkeys([*classes, *others]) if label != NO_ANSWER]
+    labels = [*scored, *occurring & {NO_ANSWER}]
     position = {label: index for index, label in enumerate(labels)}
     cells = sorted(
         (position[true], position[given], int(n)) for (true, given), n in pairs.items() if n
@@ -26,7 +28,8 @@ def confusion_scores(pairs: Counter[tuple[str, str]], classes: list[str]) -> dic
     counts = np.zeros((3, len(labels)), np.int64)  # rows that are right, predicted and true
     for true, predicted, rows in cells:
         counts[[0, 1, 2], [true, predicted, true]] += rows * (true == predicted), rows, rows
-    return label_scores(labels, counts, pairs.total()) | {
+    return label_scores(scored, counts[:, : len(scored)], pairs.total()) | {
+        "labels": labels,
         "confusion_cells": cells,
         "unseen_labels": [label for label in others if counts[2, position[label]]],
     }
@@ -61,8 +64,9 @@ class OneLabelScorer(Scorer):
         truth = targets[:, None] == np.arange(len(self.classes))
         confidence = predictions.confidence
 
-        self._pairs.update(zip(true[inside], predicted[inside], strict=True))
-        self.count_rows(right, was_trained_on, inside)
+        given = np.where(predictions.answered, predicted, NO_ANSWER)
+        self._pairs.update(zip(true[inside], given[inside], strict=True))
+        self.count_rows(true == given, was_trained_on, inside)
         self.count_parts(predictions, truth)
         self.count_losses(-np.log(predictions.probabilities[truth].clip(np.finfo(float).tiny)))
         self.calibration.add(predictions.probabilities.max(axis=1)[inside], right[inside])
@@ -76,7 +80,7 @@ class OneLabelScorer(Scorer):
 
         self._mistakes += [
             Mistake(str(texts[row]), true[row], predicted[row], float(confidence[row]))
-            for (row,) in highest(confidence, ~right & (inside | predictions.answered))
+            for (row,) in highest(confidence, ~right & predictions.answered)
         ]
         self._mistakes.sort(key=lambda mistake: -mistake.confidence)
         del self._mistakes[MISTAKES_KEPT:]
@@ -91,6 +95,7 @@ class OneLabelScorer(Scorer):
             scores.update(
                 min_confidence=least, answered=own["answered"], answered_accuracy=own["accuracy"]
             )
+            scores["accuracy_without_threshold"] = share(self._answers[0][1], self._pairs.total())
         return scores | (self._scope_scores() if self._no_class else {})
 
     def _coverage(self, least: float) -> Coverage:
