@@ -13,10 +13,15 @@ from crepe_kim.cli.wheels import export_as_wheel
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.formats import folders
 from crepe_kim.reports.evaluation import evaluation_from_dict
+from crepe_kim.reports.summary import likeliest_label_score
 from crepe_kim.runtime.manifest import NGRAMS, model_folder, predictor_fields, read_manifest
 from crepe_kim.storage import check_target, locked
 
-GRAPH_FILES = {"savedmodel": "saved_model.pb", "onnx": "model.onnx"}
+# What --overwrite may replace. The ONNX export itself looks closer.
+IS_OURS = {
+    "savedmodel": folders.is_our_saved_model,
+    "onnx": lambda at: (at / "model.onnx").exists(),
+}
 DESCRIPTIONS = {
     "savedmodel": "a SavedModel to {out}: text in; {answer}, probabilities and confidence out",
     "onnx": "an ONNX model to {out}: ids in, probabilities out; tokenizer.json explains the ids",
@@ -46,7 +51,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a wheel for pip, a SavedModel that takes raw strings, or the CNN in ONNX."""
-    require_choice("--format", format, [*GRAPH_FILES, "wheel"])
+    require_choice("--format", format, [*IS_OURS, "wheel"])
     manifest = read_manifest(folder)
     task = predictor_fields(model_folder(folder), manifest)["task"]
     if min_confidence is not None:
@@ -71,10 +76,10 @@ def export(
                 raise InputError(f"{flag} is for a wheel; add --format wheel, or leave it out.")
         has_ngrams = NGRAMS in manifest["files"]
         folders.check_export(format, has_ngrams=has_ngrams, cnn_only=cnn_only)
+        if has_ngrams and cnn_only:
+            folders.task_for_cnn(task, min_confidence)  # it refuses before TensorFlow loads
         with locked(out):
-            # The export itself looks closer at what it would replace.
-            graph = GRAPH_FILES[format]
-            check_target(out, overwrite=overwrite, is_ours=lambda at: (at / graph).exists())
+            check_target(out, overwrite=overwrite, is_ours=IS_OURS[format])
             register_layers(network)
             crepe_kim.load(folder).export(
                 out,
@@ -101,11 +106,9 @@ def _cnn_alone(manifest: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         lines.append("It had no validation rows; evaluate shows the CNN's own score on a file.")
         return {"cnn_only": True}, lines
     scores = evaluation_from_dict(manifest["validation"])
-    measure, whole, alone = "accuracy", scores.accuracy, scores.parts["cnn"]
-    if scores.precision_at_1 is not None:
-        measure, whole = "precision at 1", scores.precision_at_1
+    (measure, whole), alone = likeliest_label_score(scores), scores.parts["cnn"]
     lines.append(
-        f"Validation {measure} (used for selection): the CNN alone {percent(alone)}, "
+        f"Validation {measure.lower()} (used for selection): the CNN alone {percent(alone)}, "
         f"the whole model {percent(whole)}."
     )
     return {"cnn_only": True, "cnn_validation_accuracy": alone}, lines

@@ -11,6 +11,7 @@ from crepe_kim.errors import DataWarning
 from crepe_kim.formats.agreement import PROBES, agreement
 from crepe_kim.formats.wheel import Wheel, export_wheel
 from crepe_kim.reports.evaluation import evaluate
+from crepe_kim.reports.opening import reach
 
 Report = tuple[dict[str, Any], list[str]]  # for --json, and for reading
 
@@ -37,6 +38,7 @@ def export_as_wheel(
                 f"Agreement with the full model: {percent(wheel.agreement)} of {PROBES:,} made-up "
                 "texts. Add --test FILE to measure it, and the accuracy, on real ones."
             )
+            lines += filter(None, [wheel.threshold_note])
     if rows is None:
         return facts, lines
     more_facts, more_lines = _compare(wheel, rows)
@@ -64,6 +66,8 @@ def _compare(wheel: Wheel, rows: Labelled) -> Report:
         f"Agreement with the full model: {percent(agreed)} of {len(rows.texts):,} test rows.",
         f"Test {measure}: the wheel {after:.2%}, the full model {before:.2%}.",
     ]
+    if shipped.answered is not None or shipped.micro_f1 is not None:
+        lines += [f"The wheel: {reach(shipped)}", f"The full model: {reach(whole)}"]
     if shipped.overlap_note:
         lines.append(f"For the wheel: {shipped.overlap_note}")
     return facts, lines

@@ -2,11 +2,12 @@
 
 import tempfile
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.formats.agreement import PROBES
-from crepe_kim.formats.folders import check_export
+from crepe_kim.formats.folders import check_export, task_for_cnn
 from crepe_kim.formats.onnx_export import export_onnx
 from crepe_kim.formats.saved_model import export_saved_model
 from crepe_kim.formats.saving import write_model
@@ -27,10 +28,11 @@ def export_model(
     name: str | None = None,
     max_size: float | None = None,
 ) -> None:
-    check_export(format, has_ngrams=len(model.parts.by_name) > 1, cnn_only=cnn_only)
+    has_ngrams = len(model.parts.by_name) > 1
+    check_export(format, has_ngrams=has_ngrams, cnn_only=cnn_only)
     refuse_forked_child()
-    if cnn_only:
-        model = model.cnn_alone()
+    if cnn_only and has_ngrams:
+        model = replace(model.cnn_alone(), task=task_for_cnn(model.task, min_confidence))
     model = model.with_min_confidence(min_confidence)
     if format == "wheel":
         _export_wheel(model, folder, name, max_size, overwrite=overwrite)
@@ -54,7 +56,7 @@ def _export_wheel(
     if wheel.shipped is not wheel.whole:
         warnings.warn(
             f"{wheel.changes} It agrees with the full model on {wheel.agreement:.1%} of "
-            f"{PROBES:,} made-up texts.",
+            f"{PROBES:,} made-up texts. {wheel.threshold_note or ''}".rstrip(),
             DataWarning,
             stacklevel=4,
         )

@@ -1,19 +1,40 @@
-"""When a model's folder may be written to. TensorFlow is not needed."""
+"""When a folder may be written to, and what may be exported. TensorFlow is not needed."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.runtime.manifest import CHECKPOINT, MANIFEST, OUR_FILES, entries, read_manifest
-from crepe_kim.storage import check_target
+from crepe_kim.runtime.tasks import SeveralLabels, Task
+from crepe_kim.storage import check_target, sha256
 
 EXPORT_FORMATS = ("savedmodel", "onnx", "wheel")
+GRAPH = "saved_model.pb"
+MARK = "assets.extra/crepe_kim.sha256"  # of the graph, in the folder that TensorFlow leaves to us
+SAVED_MODEL_ENTRIES = {GRAPH, "fingerprint.pb", "variables", "assets", "assets.extra"}
+
+AnyTask = TypeVar("AnyTask", bound=Task)
 
 
 def is_ours(folder: Path) -> bool:
     names = entries(folder)
     return names <= OUR_FILES and (not names or bool(names & {MANIFEST, CHECKPOINT}))
+
+
+def mark_saved_model(folder: Path) -> None:
+    """Leave in a new SavedModel what `is_our_saved_model` knows it by."""
+    (folder / MARK).parent.mkdir(exist_ok=True)
+    (folder / MARK).write_bytes(sha256(folder / GRAPH).encode())
+
+
+def is_our_saved_model(folder: Path) -> bool:
+    """Return whether `folder` holds a SavedModel that we exported, and nothing else."""
+    graph, mark = folder / GRAPH, folder / MARK
+    if not (graph.is_file() and entries(mark.parent) == {mark.name}):
+        return False
+    return entries(folder) <= SAVED_MODEL_ENTRIES and mark.read_bytes() == sha256(graph).encode()
 
 
 def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
@@ -40,6 +61,33 @@ def check_export(format: str, *, has_ngrams: bool, cnn_only: bool) -> None:
             "ONNX cannot hold this model's n-gram part; export a SavedModel, or pass --cnn-only "
             "(cnn_only=True in Python) to export the CNN alone."
         )
+
+
+def task_for_cnn(task: AnyTask, min_confidence: float | None) -> AnyTask:
+    """Strip a task of the thresholds and the curve that were fitted to the blend.
+
+    Args:
+        task: That of a model whose n-gram part is to be left out.
+        min_confidence: The threshold that the user gives the CNN. It is needed if there was one.
+
+    Returns:
+        The task for the CNN alone.
+    """
+    changes: dict[str, Any] = {"score_curve": None}
+    if isinstance(task, SeveralLabels):
+        has_limits = task.score_curve is not None or (task.limits != 0.5).any()
+        is_refused, way_out = has_limits and not min_confidence, "with one threshold for all labels"
+        changes["thresholds"] = min_confidence or 0.5
+    else:
+        is_refused = bool(task.min_confidence) and min_confidence is None
+        way_out = "with your own, or with 0 to answer every text"
+    if is_refused:
+        raise InputError(
+            "This model's threshold was set for the CNN and the n-grams together, and does not "
+            f"hold for the CNN alone; give --min-confidence (min_confidence= in Python) {way_out}, "
+            "or train with --set ngrams=false to have the CNN's own chosen."
+        )
+    return replace(task.with_min_confidence(min_confidence or 0), **changes)
 
 
 def holds_run(folder: Path, identity: dict[str, Any]) -> bool:

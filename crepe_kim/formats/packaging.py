@@ -17,7 +17,12 @@ Files = dict[str, bytes]
 
 TAG = "py3-none-any"
 REQUIREMENTS = ("numpy>=2.0", "regex>=2024.11.6")
-TAKEN_NAMES = {"numpy", "regex", "pip", "setuptools", "crepe_kim", *sys.stdlib_module_names}
+# Modules that the wheel is likely to meet where it goes, even if they are not installed here.
+COMMON_MODULES = """
+    attr boto3 bs4 crepe_kim cv2 dateutil django dotenv fastapi flask google jwt numpy pil pip
+    pkg_resources pydantic regex requests setuptools sitecustomize sklearn test tests torch
+    transformers usercustomize wheel yaml
+"""
 ENTRANCE = '''"""A text classifier. `load().predict(["a text"])` gives its labels."""
 
 from pathlib import Path
@@ -47,26 +52,32 @@ def check_name(name: str | None) -> str:
         )
     if keyword.iskeyword(name):
         raise InputError(f"--name cannot be {name!r}, which is a word of Python's; choose another.")
-    if name.lower() in TAKEN_NAMES | _our_libraries():
+    if distribution(name) in map(distribution, _taken_names()):
         raise InputError(f"--name cannot be {name!r}, which another package has; choose another.")
     return name
 
 
-def _our_libraries() -> set[str]:
-    """pip would take a wheel of such a name for a newer version of the library."""
+def _taken_names() -> set[str]:
+    """Name the modules that a wheel would shadow, and the libraries that pip would replace."""
+    names = {*sys.stdlib_module_names, *sys.builtin_module_names, *COMMON_MODULES.split()}
     with suppress(metadata.PackageNotFoundError):
-        required = metadata.requires("crepe_kim") or []
-        return {re.split(r"[^\w-]", line)[0].replace("-", "_").lower() for line in required}
-    return set()
+        names |= {re.split(r"[^\w.-]", line)[0] for line in metadata.requires("crepe_kim") or []}
+    for library in metadata.distributions():
+        if "Generator: crepe_kim" not in (
+            library.read_text("WHEEL") or ""
+        ):  # not an earlier export
+            files = (library.read_text("RECORD") or "") + (library.read_text("top_level.txt") or "")
+            names |= {library.name or "", *re.findall(r"^\w+", files, re.MULTILINE)}
+    return names
 
 
 def distribution(name: str) -> str:
     """The name as the files of a wheel spell it."""
-    return re.sub("_+", "_", name.lower())
+    return re.sub("[-_.]+", "_", name.lower())
 
 
 def package_files(name: str, version: str, model: Files) -> Files:
-    """Everything in the wheel, by its path there."""
+    """Return everything in the wheel, by its path there. RECORD comes last."""
     ours = resources.files("crepe_kim")
     modules = sorted(entry.name for entry in (ours / "runtime").iterdir())
     copied = ["errors.py", "storage.py", *(f"runtime/{x}" for x in modules if x.endswith(".py"))]
@@ -105,14 +116,6 @@ def write_zip(path: Path, files: Files) -> None:
             entry.external_attr = 0o100644 << 16
             is_dense = name.endswith(".npz")
             archive.writestr(entry, data, zipfile.ZIP_STORED if is_dense else zipfile.ZIP_DEFLATED)
-
-
-def is_our_wheel(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        about = [name for name in archive.namelist() if name.endswith(".dist-info/WHEEL")]
-        return any(b"Generator: crepe_kim" in archive.read(name) for name in about)
 
 
 def _lines(*lines: str) -> bytes:

@@ -6,12 +6,12 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from crepe_kim.formats.folders import is_our_saved_model, mark_saved_model
 from crepe_kim.quiet import ASSETS_WRITTEN, not_logging
 from crepe_kim.storage import atomic_folder
 from crepe_kim.text.strings import STRINGS, to_utf8
 from crepe_kim.training.trained import Parts, TrainedModel
 
-SAVED_MODEL_ENTRIES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
 BLANK = r"[\t-\r\x1c-\x1f\x85\pZ]*"  # what Python's isspace takes for spaces
 
 
@@ -36,15 +36,10 @@ def export_saved_model(model: TrainedModel, folder: Path, *, overwrite: bool) ->
         return {name: values[:rows] for name, values in answers.items()} | {"classes": classes}
 
     archive.add_endpoint("serve", serve, input_signature=[STRINGS])
-    with atomic_folder(folder, overwrite=overwrite, is_ours=is_saved_model) as draft:
+    with atomic_folder(folder, overwrite=overwrite, is_ours=is_our_saved_model) as draft:
         try:
             with not_logging(tf.get_logger(), ASSETS_WRITTEN):
                 archive.write_out(str(draft), verbose=False)
         except tf.errors.OpError as error:  # TensorFlow's word for a full disk, among others
             raise OSError(errno.EIO, "TensorFlow could not write it") from error
-
-
-def is_saved_model(folder: Path) -> bool:
-    """Return whether `folder` holds a SavedModel and nothing else."""
-    entries = {entry.name for entry in folder.iterdir()}
-    return "saved_model.pb" in entries and entries <= SAVED_MODEL_ENTRIES
+        mark_saved_model(draft)

@@ -1,8 +1,10 @@
 """A model and the runtime as a package that pip installs. TensorFlow is not needed."""
 
+import hashlib
 import io
 import json
 import math
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -19,7 +21,10 @@ from crepe_kim.runtime.loading import assemble, read_contents
 from crepe_kim.runtime.manifest import ENCODER, MANIFEST, SEEN
 from crepe_kim.runtime.model import Contents, NumpyModel
 from crepe_kim.runtime.packed import NETWORK_ARRAYS, NGRAM_ARRAYS, unpack
-from crepe_kim.storage import StrPath, atomic_file, check_file
+from crepe_kim.runtime.tasks import SeveralLabels
+from crepe_kim.storage import StrPath, atomic_file
+
+LONGEST_VERSION = "9999.12.31.235959.99999.4294967295"  # a package is measured with this one
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,19 @@ class Wheel:
         keeps = f", and it keeps {' and '.join(kept)}" if kept else ""
         return f"The wheel's weights are rounded{keeps}."
 
+    @property
+    def threshold_note(self) -> str | None:
+        """A sentence on what is unknown of a shrunken model's thresholds, if it has any."""
+        task = self.whole.task
+        if self.shipped is self.whole or not (
+            task.min_confidence or isinstance(task, SeveralLabels)
+        ):
+            return None
+        return (
+            "What was measured or promised for the full model's threshold does not carry over; "
+            "export --test FILE shows what it gives in the wheel."
+        )
+
 
 def export_wheel(
     model_folder: StrPath,
@@ -59,7 +77,7 @@ def export_wheel(
         name: The package's name, for pip and for `import`.
         max_size: The most megabytes that the package may take. The model is shrunk to fit.
         min_confidence: A threshold to build in, in place of the model's own.
-        overwrite: Whether to replace an earlier wheel of this name.
+        overwrite: Whether to replace a wheel of the very same version. Others are always kept.
 
     Returns:
         The wheel's path and size, and what shrinking changed.
@@ -67,55 +85,51 @@ def export_wheel(
     name = packaging.check_name(name)
     if max_size is not None and not 0 < max_size < math.inf:
         raise InputError(f"--max-size cannot be {max_size:g}; give megabytes, such as 5.")
-    earlier = _earlier_wheels(Path(out), name, overwrite=overwrite)
+    if Path(out).is_file() or Path(out).suffix == ".whl":
+        raise InputError(
+            f"{out} is a file's name; name a folder, since pip dictates the name of a wheel."
+        )
     contents = read_contents(Path(model_folder))
     whole = shipped = assemble(contents, Path(model_folder)).with_min_confidence(min_confidence)
     contents.fields.update(task=whole.task, record=whole.record)
-    version = _version(whole.record.finished)
 
-    def files_of(stored: Contents) -> Files:
-        model = _model_files(stored, compressed=stored is not contents)
-        return packaging.package_files(name, version, model)
+    def size_of(model: Files) -> int:
+        return _size(packaging.package_files(name, LONGEST_VERSION, model))
 
-    files, kept, agreed = files_of(contents), {}, 1.0
-    if max_size is not None and _size(files) > max_size * 1e6:
-        stored = shrink_to(contents, max_size * 1e6, lambda tried: _size(files_of(tried)))
+    model, kept, agreed = _model_files(contents, compressed=False), {}, 1.0
+    if max_size is not None and size_of(model) > max_size * 1e6:
+        stored = shrink_to(contents, max_size * 1e6, lambda tried: size_of(_model_files(tried)))
         ngrams = stored.ngrams and unpack(stored.ngrams)
         small = stored._replace(network=unpack(stored.network), ngrams=ngrams)
-        files, shipped = files_of(stored), NumpyModel.of(small)
+        model, shipped = _model_files(stored), NumpyModel.of(small)
         before = _counts(contents)
         kept = {what: (count, before[what]) for what, count in _counts(small).items()}
         agreed = agreement(whole, shipped, made_up_texts(whole, contents.encoder))
 
+    version = _version(name, model, whole.record.finished, Path(out))
+    files = packaging.package_files(name, version, model)
     path = Path(out) / f"{packaging.distribution(name)}-{version}-{packaging.TAG}.whl"
     with atomic_file(path, overwrite=overwrite) as draft:
         packaging.write_zip(draft, files)
-    for replaced in set(earlier) - {path}:
-        replaced.unlink()
     return Wheel(path, _size(files), whole, shipped, kept, agreed)
 
 
-def _earlier_wheels(out: Path, name: str, *, overwrite: bool) -> list[Path]:
-    if out.is_file() or out.suffix == ".whl":
-        raise InputError(
-            f"{out} is a file's name; name a folder, since pip dictates the name of a wheel."
-        )
-    found = out.glob(f"{packaging.distribution(name)}-*.whl")
-    earlier = list(filter(packaging.is_our_wheel, found))
-    for path in earlier:
-        check_file(path, overwrite=overwrite)
-    return earlier
+def _version(name: str, model: Files, finished: str | None, out: Path) -> str:
+    """Join the time of training, the export's number among those in `out`, and a checksum.
+
+    So wheels that differ never share a version, and pip takes the later one for an upgrade.
+    """
+    at = datetime.fromisoformat(finished) if finished else datetime.min
+    trained = f"{at.year}.{at.month}.{at.day}.{int(f'{at:%H%M%S}')}"
+    *_, record = packaging.package_files(name, trained, model).values()  # every file's checksum
+    checksum = int.from_bytes(hashlib.sha256(record).digest()[:4])
+    pattern = re.escape(f"{packaging.distribution(name)}-{trained}.") + r"(\d+)\.(\d+)-"
+    matches = filter(None, (re.match(pattern, path.name) for path in out.glob("*.whl")))
+    number, latest = max(((int(match[1]), int(match[2])) for match in matches), default=(0, None))
+    return f"{trained}.{number + (latest != checksum)}.{checksum}"
 
 
-def _version(finished: str | None) -> str:
-    """When the model was trained, so that pip takes a later one for an upgrade."""
-    if finished is None:
-        return "1"
-    at = datetime.fromisoformat(finished)
-    return f"{at.year}.{at.month}.{at.day}.{int(f'{at:%H%M%S}')}"
-
-
-def _model_files(contents: Contents, *, compressed: bool) -> Files:
+def _model_files(contents: Contents, *, compressed: bool = True) -> Files:
     """A wheel is handed on, so it holds no file names, settings, or fingerprints of texts."""
     task, blend, record = (contents.fields[name] for name in ("task", "blend", "record"))
     manifest = {

@@ -96,12 +96,15 @@ def test_a_saved_model_applies_the_thresholds(uneven, tmp_path):
     assert found["labels"][0].numpy().tolist() == [b"fruit", b"", b"colour"]
 
 
-def test_onnx_comes_with_the_thresholds(uneven, tmp_path):
+def test_the_cnn_alone_gets_the_threshold_given_and_nothing_of_the_blends(uneven, tmp_path):
+    for none in None, 0:
+        with pytest.raises(InputError, match=r"does not hold for the CNN alone.*--min-confidence"):
+            uneven.export(tmp_path, format="onnx", cnn_only=True, min_confidence=none)
     uneven.export(tmp_path, format="onnx", cnn_only=True, min_confidence=0.2)
-    assert json.loads((tmp_path / "thresholds.json").read_bytes()) == {"thresholds": [0.2, 1, 0.3]}
+    assert json.loads((tmp_path / "thresholds.json").read_bytes()) == {"thresholds": [0.2] * 3}
     ids = uneven.encoder_(NEW).numpy()
     [found] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"ids": ids})
-    expected = uneven.trained_.cnn_alone().predict_proba(NEW)
+    expected = 1 / (1 + np.exp(-uneven.score_texts(NEW).parts["cnn"]))
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 

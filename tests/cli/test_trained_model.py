@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shutil
 from types import SimpleNamespace
 
 import keras
@@ -177,6 +178,13 @@ def test_export(cli, trained, tmp_path):
     answer = served.signatures["serving_default"](text=tf.constant(["my cat"]))
     assert answer["label"].numpy().tolist() == [b"animal"]
     assert "--overwrite" in cli.refusal(*command)
+    cli.ok(*command, "--overwrite")
+    tf.saved_model.save(tf.Module(), tmp_path / "serving")  # another program's, over ours
+    tf.saved_model.save(tf.Module(), tmp_path / "theirs")
+    for name in "serving", "theirs":
+        assert "other files" in cli.refusal("export", trained.out, tmp_path / name, "--overwrite")
+    with pytest.raises(crepe_kim.InputError, match="other files"):
+        trained.classifier.export(tmp_path / "theirs", overwrite=True)
     assert "'savedmodel'" in cli.refusal(*command, "--format", "pickle")
     assert "lies in the input" in cli.refusal("export", trained.out, trained.out / "serving")
 
@@ -188,6 +196,17 @@ def test_onnx_needs_cnn_only_and_then_gives_the_cnns_own_score(cli, trained, tmp
     alone = json.loads((trained.out / "classifier.json").read_bytes())["validation"]["parts"]["cnn"]
     assert f"the CNN alone {alone:.1%}" in cli.ok(*command, "--cnn-only").stdout
     assert (tmp_path / "onnx" / "model.onnx").is_file()
+
+
+def test_the_cnn_alone_does_not_inherit_the_blends_threshold(cli, trained, tmp_path):
+    with tiny.edited(folder := shutil.copytree(trained.out, tmp_path / "careful")) as manifest:
+        manifest["task"].update(min_confidence=0.8, score_curve=[2.0, -1.0])
+    command = "export", folder, tmp_path / "onnx", "--format", "onnx", "--cnn-only"
+    assert "give --min-confidence" in cli.refusal(*command)
+    with pytest.raises(crepe_kim.InputError, match="does not hold for the CNN alone"):
+        crepe_kim.load(folder).export(tmp_path / "serving", cnn_only=True)
+    cli.ok(*command, "--min-confidence", 0.6)
+    assert json.loads((tmp_path / "onnx/thresholds.json").read_bytes()) == {"min_confidence": 0.6}
 
 
 def test_a_class_with_a_single_row_is_kept_with_a_warning(cli, write_csv, tmp_path):

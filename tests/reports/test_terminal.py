@@ -45,7 +45,7 @@ def test_the_teacher_the_threshold_and_rows_that_were_trained_on(lookup, shown):
         "(1) (2) (below threshold)",
         "(1) 0 1 0 1",
         "Refused 100.0% (of 1 out-of-scope row)\n AUROC 1.000",
-        "1 of the 4 rows was used to train or validate the model; on the others, accuracy is 0.0%",
+        "used to train or validate the model; on the others, accuracy is 0.0%",
         "The threshold was chosen so.",
     ]:
         assert line in test

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -80,9 +79,14 @@ def test_the_command_says_how_much_shrinking_changed(saved, tmp_path):
 
     assert "--format wheel" in export().stderr
     assert "made-up texts" in export("--format=wheel").stdout
+    careful = "--format=wheel", "--min-confidence=0.5"
+    assert "threshold does not carry over" in export(*careful).stdout
     texts, labels = tiny.rows(seed=1)
     (rows := tmp_path / "rows.csv").write_text(
         "\n".join(map(",".join, [("text", "label"), *zip(texts, labels, strict=True)]))
+    )
+    assert (
+        "The wheel: At its threshold of 0.5, it answers" in export(*careful, "--test", rows).stdout
     )
     found = json.loads(export("--format=wheel", "--test", rows, "--json").stdout)
     assert Path(found["wheel"]).stat().st_size < 0.2e6
@@ -117,11 +121,28 @@ def test_a_name_that_cannot_be_imported_is_refused(saved, tmp_path, name):
         export_wheel(saved.folder, tmp_path, name=name)
 
 
-def test_only_an_earlier_wheel_of_that_name_is_replaced(saved, tmp_path):
-    path = export_wheel(saved.folder, tmp_path, name="tickets").path
-    shutil.move(path, tmp_path / "tickets-1-py3-none-any.whl")
-    (other := tmp_path / "tickets-2-py3-none-any.whl").write_text("not ours")
+@pytest.mark.parametrize("name", ["test", "cProfile", "sklearn", "yaml", "scikit_learn", "pluggy"])
+def test_a_name_that_would_shadow_a_module_is_refused(saved, tmp_path, name):
+    with pytest.raises(InputError, match="another package has"):
+        export_wheel(saved.folder, tmp_path, name=name)
+
+
+@pytest.mark.skipif(not find_spec("pip"), reason="needs pip")
+def test_a_changed_wheel_is_an_upgrade_and_the_others_stay(saved, tmp_path, monkeypatch):
+    def export(least, out=tmp_path / "dist", **options):
+        return export_wheel(saved.folder, out, name="tickets", min_confidence=least, **options).path
+
+    first = export(0.5)
     with pytest.raises(InputError, match="--overwrite"):
-        export_wheel(saved.folder, tmp_path, name="tickets")
-    export_wheel(saved.folder, tmp_path, name="tickets", overwrite=True)
-    assert set(tmp_path.iterdir()) == {path, other}
+        export(0.5)
+    assert export(0.5, overwrite=True) == first
+    assert export(0.7, tmp_path / "elsewhere").name != first.name
+    paths = [first, export(0.7, overwrite=True), export(0.5)]
+    assert len(set(paths)) == 3 and set(paths) == set(first.parent.iterdir())
+
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-compile"]
+    site = tmp_path / "site"
+    subprocess.run([*pip, "--target", site, "--find-links", first.parent, "tickets"], check=True)
+    assert (site / f"tickets-{paths[-1].name.split('-')[1]}.dist-info").is_dir()
+    monkeypatch.syspath_prepend(site)
+    assert export(0.9).exists()  # an installed export does not take its own name
