@@ -29,7 +29,10 @@ DROP_INVISIBLE = replace("[^\\P{Cf}\u200b]|\u034f", "")
 URLS = replace("\\b(?i:https?://|www\\.)[!-~\u017f\u212a]+", " _url_ ")
 # Scripts that are written without spaces are left out, or an address would swallow its sentence.
 LETTERS = "A-Za-z\u00c0-\u0dff\u1e00-\u1fff"
-EMAILS = replace(rf"[{LETTERS}0-9._%+'-]{{1,64}}@[{LETTERS}0-9.-]+\.[{LETTERS}]{{2,}}", " _email_ ")
+# The bounds keep the time linear in an engine that backtracks.
+EMAILS = replace(
+    rf"[{LETTERS}0-9._%+'-]{{1,64}}@[{LETTERS}0-9.-]{{1,100}}\.[{LETTERS}]{{2,}}", " _email_ "
+)
 # Groups need nine digits, so that a date or a pair of years stays.
 NUMBERS = replace(
     r"\+?\(?\p{Nd}(?:[\p{Zs}\p{Pd}()]{0,3}\p{Nd}){8,}"  # +1 (202) 555-0142, 4111 1111 1111 1111

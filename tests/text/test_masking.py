@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import regex
 import tiny
 
 from crepe_kim import CharacterEncoder, CrepeClassifier, KimClassifier, Tokenizer, runtime
+from crepe_kim.runtime.rules import EMAILS
 
 NUMBERS = [
     "4111111111111111",
@@ -63,3 +65,9 @@ def test_by_default_no_part_of_a_model_sees_them(make, kind, tmp_path):
         assert explanation.phrases
         if kind is KimClassifier:
             assert [word for word, _ in explanation.words] == ["pay", "_number_"]
+
+
+def test_the_search_for_a_domains_end_is_bounded():
+    """With an open-ended domain, `regex` needed minutes for this text."""
+    text = "a" * 64 + "@" + "1." * 100_000 + "org"
+    assert regex.search(EMAILS["pattern"], text) is None
