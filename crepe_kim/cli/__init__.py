@@ -66,7 +66,7 @@ def main() -> None:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        make_app(*sys.argv[1:2])(prog_name="crepe-kim")
+        make_app(*sys.argv[1:2])(prog_name="crepe-kim", windows_expand_args=False)
     finally:
         try:
             sys.stdout.flush()

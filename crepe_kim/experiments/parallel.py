@@ -1,6 +1,9 @@
 """Independent fits: in turn, in local processes, or on a Dask cluster."""
 
+import multiprocessing
 import os
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
@@ -60,8 +63,23 @@ def _run(
     return position, task()
 
 
+def _end_with(caller: int) -> None:
+    """Make this worker exit once `caller` has, which a signal may give no time to stop it."""
+
+    def watch() -> None:
+        if os.name == "nt" and (parent := multiprocessing.parent_process()):
+            parent.join()  # on Windows an orphan keeps its parent's id
+        else:
+            while os.getppid() == caller:
+                time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _in_processes(calls: Iterator[Callable[[], Result]], jobs: int) -> Iterator[Result]:
-    parallel = Parallel(jobs, batch_size=1, return_as="generator_unordered")
+    watching = {"initializer": _end_with, "initargs": (os.getpid(),)}
+    parallel = Parallel(jobs, batch_size=1, return_as="generator_unordered", **watching)
     try:
         yield from parallel(delayed(call)() for call in calls)
     except BrokenExecutor as error:
