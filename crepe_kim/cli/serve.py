@@ -43,11 +43,13 @@ def serve(
     from threadpoolctl import threadpool_limits
 
     from crepe_kim.cli.server.application import make_application
+    from crepe_kim.cli.server.limits import Connection
 
     application = make_application(model, name, max_body=int(max_body * 1e6), max_batch=max_batch)
     server = uvicorn.Server(
         uvicorn.Config(
             application,
+            http=Connection,
             log_level="warning",
             lifespan="off",
             timeout_graceful_shutdown=SECONDS_TO_FINISH,

@@ -77,6 +77,7 @@ def test_the_server_answers_as_the_saved_model_in_a_session(model, tmp_path):
         wanted = {name: output.name for name, output in signature.outputs.items()}
         theirs = session.run(wanted, {signature.inputs["text"].name: TEXTS})
     ours = answer(load(model.folder), json.dumps({"inputs": TEXTS}).encode(), 10)["outputs"]
+    assert ours.pop("no_known_token") == (~model.found.known).tolist()
     assert ours.keys() == theirs.keys()
     for name, values in theirs.items():
         if values.dtype == object:

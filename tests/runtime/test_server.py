@@ -1,13 +1,15 @@
 """Against a real process on loopback."""
 
+import gzip
 import http.client
 import json
 import re
 import select
 import signal
+import socket
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 import pytest
@@ -18,8 +20,12 @@ LONG = json.dumps({"instances": [" ".join(f"{n}.{n}, my cat" for n in range(80_0
 
 
 @contextmanager
-def serving(folder, *options):
-    command = [sys.executable, "-m", "crepe_kim", "serve", folder, "--port", "0", *options]
+def serving(folder, *options, **limits):
+    script = (
+        "from crepe_kim.cli import main; from crepe_kim.cli.server import limits; "
+        f"vars(limits).update({limits}); main()"
+    )
+    command = [sys.executable, "-c", script, "serve", folder, "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             line = process.stderr.readline()
@@ -40,10 +46,11 @@ def connect(port):
     return closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60))
 
 
-def ask(port, path, body=None):
+def ask(port, path, body=None, encoding=None):
     with connect(port) as connection:
         data = json.dumps(body) if isinstance(body, dict | list) else body
-        connection.request("GET" if body is None else "POST", path, data)
+        headers = {"Content-Encoding": encoding} if encoding else {}
+        connection.request("GET" if body is None else "POST", path, data, headers)
         response = connection.getresponse()
         return response.status, json.load(response)
 
@@ -66,6 +73,7 @@ def test_rows_and_columns_give_the_models_answers(port, saved):
         assert columns == {name: [row[name] for row in rows] for name in rows[0]}
     assert columns["label"] == ["animal", "fruit", ""]
     assert columns["answered"] == [True, True, False]
+    assert columns["no_known_token"] == [False, False, True]
     assert columns["classes"] == 3 * [saved.classifier.classes_.tolist()]
     expected = saved.classifier.predict_proba(texts)
     np.testing.assert_allclose(columns["probabilities"], expected, atol=1e-5)
@@ -98,6 +106,47 @@ def test_a_bad_request_is_told_the_cause(port, path, body, code, cause):
     status, answer = ask(port, path, body)
     assert status == code
     assert cause in answer["error"]
+
+
+def test_a_gzip_body_is_read_within_the_same_limit(port):
+    plain = json.dumps({"instances": ["my cat"]}).encode().ljust(300_000)
+    assert ask(port, PREDICT, gzip.compress(plain), "gzip") == ask(port, PREDICT, plain)
+    for body, encoding, code, cause in [
+        (gzip.compress(plain + b" "), "gzip", 413, "--max-body"),
+        (gzip.compress(plain)[:-4], "gzip", 400, "gzip"),
+        (plain, "gzip", 400, "gzip"),
+        (b"{}", "br", 415, "gzip"),
+    ]:
+        status, answer = ask(port, PREDICT, body, encoding)
+        assert (status, cause in answer["error"]) == (code, True)
+
+
+def test_unfinished_requests_are_bounded_and_dropped(saved):
+    head = f"POST {PREDICT} HTTP/1.1\r\nHost: a\r\nContent-Length: 10000\r\n\r\n".encode()
+    limits = {"FULL_BODIES_HELD": 2, "SECONDS_TO_UPLOAD": 2}
+    with serving(saved.folder, "--max-body", "0.01", **limits) as (_, port), ExitStack() as stack:
+
+        def send(data):
+            client = stack.enter_context(socket.create_connection(("127.0.0.1", port), 60))
+            client.sendall(data)
+            return client
+
+        uploads, silent = [send(head + b" " * 9_999) for _ in range(4)], [send(b""), send(head[:9])]
+        assert ask(port, PREDICT, {"instances": ["a fig"]})[0] == 200
+        codes = sorted(int(client.recv(12)[-3:]) for client in uploads)
+        assert codes == [408, 408, 503, 503]
+        assert [client.recv(1) for client in silent] == [b"", b""]
+        for _ in range(3):  # the room has come back, and does so after each answer
+            assert ask(port, PREDICT, {"instances": ["a fig " * 1_600]})[0] == 200
+
+
+def test_a_connection_beyond_the_limit_is_closed(saved):
+    with serving(saved.folder, MOST_CONNECTIONS=1) as (_, port), connect(port) as first:
+        first.connect()
+        with pytest.raises(ConnectionError):
+            ask(port, MODEL)
+        first.request("GET", MODEL)
+        assert first.getresponse().status == 200
 
 
 def test_a_port_in_use_is_refused(saved, port):

@@ -1,4 +1,4 @@
-"""The routes, the limits, and the threads that answer."""
+"""The routes, and the threads that answer."""
 
 import asyncio
 import json
@@ -12,16 +12,15 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from crepe_kim.cli.server import protocol
+from crepe_kim.cli.server.limits import SHORT_BODY, Uploads, is_gzipped
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.predictor import Predictor
-
-SHORT_BODY = 2_000  # bytes
 
 
 def make_application(model: Predictor, name: str, *, max_body: int, max_batch: int) -> Starlette:
     # Short requests have a thread of their own, so that they never queue behind long ones.
     short_lane, long_lane = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
-    described = protocol.metadata(model, name)
+    uploads, described = Uploads(max_body), protocol.metadata(model, name)
 
     def check_model(request: Request) -> None:
         asked, version = request.path_params["name"], request.path_params.get("version")
@@ -41,13 +40,19 @@ def make_application(model: Predictor, name: str, *, max_body: int, max_batch: i
 
     async def predict(request: Request) -> Response:
         check_model(request)
-        body = await _read_body(request, max_body)
-        return await asyncio.get_running_loop().run_in_executor(
-            short_lane if len(body) < SHORT_BODY else long_lane,
-            lambda: _json(protocol.answer(model, body, max_batch)),
-        )
+        gzipped = is_gzipped(request)
+
+        def answer(body: bytes) -> Response:
+            return _json(
+                protocol.answer(model, uploads.unzip(body) if gzipped else body, max_batch)
+            )
+
+        async with uploads.receive(request) as body:
+            lane = short_lane if len(body) < SHORT_BODY and not gzipped else long_lane
+            return await asyncio.get_running_loop().run_in_executor(lane, answer, body)
 
     async def refuse(request: Request, error: Exception) -> Response:
+        error.__traceback__ = None  # its frames hold the body, in a cycle that is freed late
         if not isinstance(error, HTTPException):
             code = 413 if isinstance(error, protocol.TooLarge) else 400
             return _json({"error": str(error)}, code)
@@ -68,22 +73,6 @@ def make_application(model: Predictor, name: str, *, max_body: int, max_batch: i
         ]
     refusals = dict.fromkeys([InputError, HTTPException, ClientDisconnect], refuse)
     return Starlette(routes=routes, exception_handlers={**refusals, Exception: fail})
-
-
-async def _read_body(request: Request, limit: int) -> bytes:
-    """Stops at the limit, whether or not the request declares its length."""
-    too_large = protocol.TooLarge(
-        f"The body is over {limit / 1e6:g} MB; send less at a time, or start the server with a "
-        "higher --max-body."
-    )
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise too_large
-    return bytes(body)
 
 
 def _json(contents: object, code: int = 200, headers: Any = None) -> Response:

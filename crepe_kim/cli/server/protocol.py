@@ -100,6 +100,7 @@ def outputs(model: Predictor, texts: list[str]) -> dict[str, np.ndarray]:
         "classes": np.broadcast_to(names, predictions.scores.shape),
         "confidence": predictions.confidence,
         "answered": predictions.answered,
+        "no_known_token": ~predictions.known,
     }
 
 
