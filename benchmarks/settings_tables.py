@@ -3,7 +3,7 @@
 from typing import Literal, get_args, get_origin
 
 from crepe_kim.training.settings import CrepeSettings, KimSettings, Settings, declared
-from crepe_kim.training.settings.common import Monitor
+from crepe_kim.training.settings import Monitor
 
 COMMON, KIM, CREPE = map(declared, (Settings, KimSettings, CrepeSettings))
 

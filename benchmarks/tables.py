@@ -15,7 +15,7 @@ import settings_tables
 import teacher_tables
 
 from crepe_kim import read_results
-from crepe_kim.experiments.published import DATASETS, PUBLISHED
+from crepe_kim.experiments.protocols import DATASETS, PUBLISHED
 from crepe_kim.experiments.results import with_spread
 from crepe_kim.experiments.tables import Table
 

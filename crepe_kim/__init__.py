@@ -27,14 +27,11 @@ _EXPORTS = {
     "models.kim": ["build_kim_cnn"],
     "reports.plots": ["plot_confusion", "plot_frame", "plot_learning_curves"],
     "text.characters": ["CharacterEncoder"],
-    "text.tokenizers": ["Tokenizer"],
     "text.vocabulary": ["build_vocabulary"],
-    "text.words": ["WordEncoder"],
+    "text.words": ["Tokenizer", "WordEncoder"],
     "training.callbacks": ["BestModel", "EarlyStopping", "ReduceLROnPlateau", "SlowStart"],
-    "training.optimizers": ["SGD", "Adadelta", "Adam"],
-    "training.pipeline": ["evaluation_dataset", "training_dataset"],
-    "training.sampling": ["Sampler"],
-    "training.schedules": ["WarmupLinearDecay", "halving"],
+    "training.optimizers": ["SGD", "Adadelta", "Adam", "WarmupLinearDecay", "halving"],
+    "training.pipeline": ["Sampler", "evaluation_dataset", "training_dataset"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

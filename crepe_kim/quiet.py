@@ -11,6 +11,8 @@ ASSETS_WRITTEN = "Assets written to"  # it names a draft, which is then renamed
 
 @contextmanager
 def not_logging(logger: logging.Logger, phrase: str) -> Iterator[None]:
+    """Hide the lines of a `logger` that hold the `phrase`."""
+
     def lacks_phrase(record: logging.LogRecord) -> bool:
         return phrase not in record.getMessage()
 
@@ -22,8 +24,8 @@ def not_logging(logger: logging.Logger, phrase: str) -> Iterator[None]:
 
 
 @contextmanager
-def unspoken() -> Iterator[None]:
-    """Hides our own notes and all warnings, for work that would only repeat them."""
+def silenced() -> Iterator[None]:
+    """Hide our own notes and all warnings, for work that would only repeat them."""
     ours = logging.getLogger("crepe_kim")
     level = ours.level
     ours.setLevel(logging.ERROR)

@@ -143,7 +143,7 @@ def sha256(path: StrPath) -> str:
 
 @contextmanager
 def _naming(path: StrPath) -> Iterator[None]:
-    """A write that fails, as on a full disk, does not say which file it was for."""
+    """Add the `path` to the error of a write that fails, as on a full disk."""
     try:
         yield
     except OSError as error:

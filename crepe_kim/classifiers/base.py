@@ -1,40 +1,81 @@
 """What the two classifiers share. They hold settings and a trained model, and delegate."""
 
 import difflib
-import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from inspect import getattr_static
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Generic, Self, TypeVar, cast
 
 import keras
 import numpy as np
+import pandas as pd
+from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
-from crepe_kim.classifiers.fitted import Fitted
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.errors import InputError, require_choice
+from crepe_kim.formats import saving
+from crepe_kim.formats.exports import export_model
 from crepe_kim.formats.folders import check_run_folder
+from crepe_kim.models.custom import custom_layers, fingerprint
+from crepe_kim.reports.evaluation import evaluate
+from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.explanation import Explanation
+from crepe_kim.runtime.manifest import MANIFEST, entries
+from crepe_kim.runtime.predictor import PerClass, Predictions
+from crepe_kim.runtime.tasks import Label
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, locked
-from crepe_kim.training import identity, steps, untrained
-from crepe_kim.training.architectures import ARCHITECTURES, Architecture, OwnNetwork
 from crepe_kim.training.checkpoint import Checkpoint, recorded_identity
-from crepe_kim.training.data import TrainingData
-from crepe_kim.training.settings import Settings, builtin, declared
+from crepe_kim.training.custom_network import custom_network, find_builder
+from crepe_kim.training.data import prepare_data
+from crepe_kim.training.declaration import declared
+from crepe_kim.training.fit import TrainedModel, fit_model
+from crepe_kim.training.identity import identity
+from crepe_kim.training.labels import labelled_rows
+from crepe_kim.training.networks import NETWORKS, Encoder, NetworkSpec
+from crepe_kim.training.settings import CnnSettings
 from crepe_kim.training.splitting import Column
-from crepe_kim.training.tasks import labelled_rows
-from crepe_kim.training.tasks.base import GivenLabels
-from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
+from crepe_kim.training.tasks import GivenLabels
 
 Callbacks = Sequence[keras.callbacks.Callback]
+Value = TypeVar("Value")
+Json = dict[str, Any]
 
 
-class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
-    kind: ClassVar[str]
+class _View(Generic[Value]):
+    """Shows an attribute of the trained model as a classifier's own."""
+
+    def __init__(self, path: str, meaning: str) -> None:
+        self.path, self.__doc__ = path, meaning
+
+    def __get__(self, classifier: "TextClassifier | None", kind: type | None = None) -> Value:
+        return (
+            cast(Value, self) if classifier is None else attrgetter(self.path)(classifier.trained_)
+        )
+
+
+class TextClassifier(CnnSettings, ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier of texts, whose settings say how it is fitted."""
+
+    _trained: TrainedModel
+    _pickled: dict[str, Any]
+    _is_lent: bool  # whether the user has the Keras model, whose weights NumPy holds a copy of
+
+    classes_ = _View[np.ndarray]("task.classes", "The labels, in the order of the probabilities.")
+    encoder_ = _View[Encoder]("cnn.encoder", "What turns texts into the CNN's input.")
+    part_weights_ = _View[dict[str, PerClass]]("blend.weights", "What each part counts for.")
+    validation_ = _View[Evaluation | None]("validation", "The scores on the validation rows.")
+    history_ = _View[dict[str, list[float]]]("record.history", "Each epoch's scores.")
+    best_epoch_ = _View[int]("record.best_epoch", "The epoch that was kept, counted from 1.")
+    architecture_ = _View[Json]("record.architecture", "The builder's arguments.")
+    seed_ = _View[int]("record.seed", "The seed that it was fitted with.")
+    vectors_ = _View[Json | None]("record.vectors", "The vectors' name, checksum and coverage.")
 
     @classmethod
     def from_preset(cls, preset: str, **overrides: Any) -> Self:
@@ -103,101 +144,21 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
             raise InputError("resume=True needs the run_dir of the run to go on with.")
         if (texts is None) == (X is None) or not (labels is None or y is None):
             raise InputError("Give the texts once (texts or X), and the labels once (labels or y).")
-        rows = X if texts is None else texts, y if labels is None else labels
-        fresh, folder = clone(self), None if run_dir is None else Path(run_dir)
+        rows: tuple[Any, Any] = X if texts is None else texts, y if labels is None else labels
+        settings, folder = clone(self), None if run_dir is None else Path(run_dir)
+        extras: Any = {"sample_weight": sample_weight, "groups": groups, "times": times}
         with nullcontext() if folder is None else locked(folder):
             if folder is not None:
                 check_run_folder(folder, resume=resume, overwrite=overwrite)
                 if resume and not isinstance(self.random_state, int | np.integer):
                     drawn = recorded_identity(folder).get("random_state", self.random_state)
-                    fresh.random_state = drawn
-            # A subclass's own `prepare` need not know these.
-            extras: dict[str, Any] = {"sample_weight": sample_weight, "unlabelled": unlabelled}
-            extras |= {"groups": groups, "times": times}
-            extras = {name: value for name, value in extras.items() if value is not None}
-            data = fresh.prepare(*rows, validation_data, **extras)
-            checkpoint = folder and Checkpoint(folder, fresh.identity(data), resume=resume)
-            fresh.build(data)
-            fresh.train(data, callbacks=callbacks, checkpoint=checkpoint)
-        self.__dict__.pop("_pickled", None)
-        self.__dict__.update(vars(fresh) | self.get_params(deep=False))
+                    settings.random_state = drawn
+            data = prepare_data(settings, *rows, validation_data, unlabelled=unlabelled, **extras)
+            run = identity(settings) | data.identity() if folder else {}
+            checkpoint = Checkpoint(folder, run, resume=resume) if folder else None
+            model = fit_model(settings.network_spec(), settings, data, callbacks, checkpoint)
+        self._hold(model.with_record(run=run or None), folder and folder.resolve())
         return self
-
-    def prepare(
-        self,
-        texts: Texts,
-        labels: GivenLabels,
-        validation_data: tuple[Texts, GivenLabels] | None = None,
-        *,
-        unlabelled: Texts | None = None,
-        sample_weight: Sequence[float] | np.ndarray | None = None,
-        groups: Column | None = None,
-        times: Column | None = None,
-    ) -> TrainingData:
-        """Step one of `fit`, with its arguments: return the rows, numbered and split."""
-        self.check_settings()
-        seed = secrets.randbits(31) if self.random_state is None else self.random_state
-        if self.teacher is None and unlabelled is not None and as_texts(unlabelled):
-            raise InputError(NEEDS_TEACHER)
-        if self.teacher is not None and unlabelled is None:
-            unlabelled = []
-        data = TrainingData.split(
-            texts,
-            labels,
-            validation_data=validation_data,
-            validation_fraction=self.validation_fraction,
-            seed=int(seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed),
-            weights=sample_weight,
-            out_of_scope=builtin(self.out_of_scope),
-            unlabelled=None if self.teacher is None else unlabelled,
-            groups=groups,
-            times=times,
-            group_copies=self.group_copies,
-        )
-        if teacher := self.open_teacher():
-            teacher.check_coverage(data.texts_to_learn)
-        data.task.check_target_accuracy(self.target_accuracy)
-        if self.target_accuracy and data.validation is None:
-            raise InputError(
-                "target_accuracy chooses a threshold on validation rows, and there are none; set "
-                "validation_fraction, or give validation rows."
-            )
-        return replace(data, task=data.task.with_min_confidence(self.min_confidence or 0))
-
-    def build(self, data: TrainingData) -> keras.Model:
-        """Step two: make the encoder for the prepared `data`, and return the untrained network."""
-        self._hold(untrained.untrained_model(self._architecture(), self, data))
-        return self.model_
-
-    def train(
-        self,
-        data: TrainingData,
-        first_epoch: int = 0,
-        last_epoch: int | None = None,
-        *,
-        callbacks: Callbacks = (),
-        checkpoint: Checkpoint | None = None,
-    ) -> None:
-        """Step three: train the built network, then fit the other parts.
-
-        Args:
-            data: What `prepare` returned.
-            first_epoch: How many epochs are done.
-            last_epoch: Where to stop, if not at the end.
-            callbacks: Keras callbacks.
-            checkpoint: What saves and restores the run.
-        """
-        trained = steps.train_model(
-            self.trained_,
-            self,
-            data,
-            first_epoch=first_epoch,
-            last_epoch=last_epoch,
-            callbacks=callbacks,
-            checkpoint=checkpoint,
-        )
-        run = checkpoint.identity if checkpoint else None
-        self._hold(trained.with_record(run=run), checkpoint and checkpoint.path.parent.resolve())
 
     @classmethod
     def build_network(cls, architecture: dict[str, Any], **start: Any) -> keras.Model:
@@ -210,7 +171,91 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         Returns:
             An uncompiled model.
         """
-        return ARCHITECTURES[cls.kind].build(architecture, **start)
+        return NETWORKS[cls.kind].build(architecture, **start)
+
+    def network_spec(self) -> NetworkSpec:
+        """Return the description of the stock network, or of the user's own."""
+        stock, builder = NETWORKS[self.kind], self._custom_builder()
+        if builder is None:
+            return stock
+        if self.network is not None:
+            return custom_network(stock, self.portable_settings()["network"], builder)
+
+        def overridden(**arguments: Any) -> keras.Model:
+            start = {"seed": arguments.pop("seed", None)}
+            if (matrix := arguments.pop("embedding_matrix", None)) is not None:
+                start["embedding_matrix"], arguments["embedding_shape"] = matrix, [*matrix.shape]
+            return builder(arguments, **start)
+
+        return custom_network(stock, f"{type(self).__name__}.build_network", overridden)
+
+    def checksums(self) -> dict[str, str | None]:
+        if (builder := self._custom_builder()) is None:
+            return super().checksums()
+        spec = self.network_spec()
+        sample = spec.build(spec.arguments(self) | {"num_classes": 3}, seed=0)
+        return super().checksums() | {"network": fingerprint(sample, builder)}
+
+    def _custom_builder(self) -> Callable[..., keras.Model] | None:
+        if getattr_static(self, "build_network") is vars(TextClassifier)["build_network"]:
+            return None if self.network is None else find_builder(self.network)
+        if self.network is not None:
+            raise InputError("network= and an overridden build_network both name one; keep one.")
+        return self.build_network
+
+    @property
+    def trained_(self) -> TrainedModel:
+        """The trained model, on the engine that the settings name."""
+        if "_pickled" in vars(self):  # opened late, so that an error reaches a pool's caller
+            self._hold(saving.from_bytes(self._pickled["saved"], self._pickled.get("layers", {})))
+        if "_trained" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        cnn = self._trained.cnn.refreshed() if self._is_lent else self._trained.cnn
+        if cnn.engine != self.engine:
+            cnn = replace(cnn, engine=self.engine)
+        if cnn is not self._trained.cnn:
+            self._trained = replace(self._trained, parts={**self._trained.parts, "cnn": cnn})
+        return self._trained
+
+    @property
+    def model_(self) -> keras.Model:
+        """The plain Keras CNN. If you change its weights, the classifier's answers follow."""
+        model, self._is_lent = self.trained_.cnn.model, True
+        return model
+
+    def score_texts(self, texts: Texts) -> Predictions:
+        """Say everything that the model makes of some texts.
+
+        Args:
+            texts: A list, array or Series of strings.
+
+        Returns:
+            The `labels`, `probabilities`, `confidence`, `answered` and each of the `parts`' scores.
+        """
+        return self.trained_.score_texts(texts)
+
+    def predict(
+        self, texts: Texts
+    ) -> np.ndarray | list[list[Label]] | list[set[Label]] | pd.DataFrame | csr_matrix:
+        """Label some texts. Every text gets an answer; `score_texts` obeys `min_confidence`.
+
+        Args:
+            texts: A list, array or Series of strings.
+
+        Returns:
+            The labels, in the type and form that `fit` was given.
+        """
+        return self.trained_.task.as_given(self.score_texts(texts).scores)
+
+    def predict_proba(self, texts: Texts) -> np.ndarray:
+        """Return the probabilities of the `texts`, [texts, classes], in the order of `classes_`."""
+        return self.score_texts(texts).probabilities
+
+    def decision_function(self, texts: Texts) -> np.ndarray:
+        """Return the scores of the `texts`, [texts, classes]; for two classes, the log odds."""
+        scores = self.score_texts(texts).scores
+        is_binary = self.trained_.task.is_exclusive and scores.shape[1] == 2
+        return scores[:, 1] - scores[:, 0] if is_binary else scores
 
     def score(
         self, X: Texts, y: GivenLabels, sample_weight: Sequence[float] | np.ndarray | None = None
@@ -239,30 +284,94 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         weights = None if sample_weight is None else np.take(sample_weight, [*map(int, kept)])
         return float(np.average(right, weights=weights))
 
-    def checksums(self) -> dict[str, str | None]:
-        """Return a checksum for each file, builder or model that the settings name."""
-        return identity.checksums(self._architecture(), self)
+    def embed(self, texts: Texts) -> np.ndarray:
+        """Turn texts into the CNN's features, for clustering or for finding similar texts.
 
-    def identity(self, data: TrainingData) -> dict[str, Any]:
-        """Return all that must be the same for a run on the prepared `data` to be resumed."""
-        return identity.of_run(self._architecture(), self, data)
+        Args:
+            texts: A list, array or Series of strings.
 
-    def with_absolute_paths(self) -> Self:
-        """Return an unfitted clone whose files are found from any working folder."""
-        return clone(self).set_params(**identity.absolute_paths(self))
+        Returns:
+            What the CNN's output layer reads, [texts, features].
+        """
+        return self.trained_.cnn.embed(as_texts(texts))
 
-    def _architecture(self) -> Architecture:
-        stock = ARCHITECTURES[self.kind]
-        is_overridden = (
-            getattr_static(self, "build_network") is not vars(TextClassifier)["build_network"]
+    def evaluate(self, texts: Texts, labels: GivenLabels) -> Evaluation:
+        """Score the model on labelled rows.
+
+        Args:
+            texts: A list, array or Series of strings.
+            labels: Their true labels, in any form that `fit` takes.
+
+        Returns:
+            Accuracy with its interval, F1, the confusion matrix, calibration and more. If the
+            model was trained on some of the rows, a warning gives the score on the others.
+        """
+        return self.assess([(texts, labels)])
+
+    def assess(self, chunks: Iterable[tuple[Texts, GivenLabels]]) -> Evaluation:
+        """Return what `evaluate` does, for `chunks` of (texts, labels) that come one at a time."""
+        model = self.trained_
+        return evaluate(model, (labelled_rows(model.task, *chunk) for chunk in chunks))
+
+    def explain(self, text: str, label: Label | None = None) -> Explanation:
+        """Find the phrases that speak for and against a label.
+
+        Args:
+            text: One string.
+            label: One of the classes. By default, the likeliest.
+
+        Returns:
+            The phrases with their weights, which are exact for Kim's network and else an estimate.
+        """
+        return self.trained_.explain(text, label)
+
+    def save(self, folder: StrPath, *, overwrite: bool = False) -> None:
+        """Write a folder that `load` opens. It appears whole or not at all.
+
+        Args:
+            folder: A new folder, or the `run_dir` of the fit.
+            overwrite: Whether to replace an earlier model.
+        """
+        model, path = self.trained_, Path(folder)
+        is_own_run = self.run_dir_ == path.resolve() and MANIFEST not in entries(path)
+        saving.save_model(model, path, overwrite=overwrite or is_own_run)
+
+    def export(
+        self,
+        folder: StrPath,
+        *,
+        format: str = "savedmodel",
+        cnn_only: bool = False,
+        overwrite: bool = False,
+        min_confidence: float | None = None,
+        name: str | None = None,
+        max_size: float | None = None,
+    ) -> None:
+        """Write the model in a form that runs without crepe_kim.
+
+        Args:
+            folder: Where to write it.
+            format: "savedmodel" or "wheel", which take raw strings, or "onnx", which takes ids.
+            cnn_only: Whether to leave the n-gram part out, as ONNX must.
+            overwrite: Whether to replace an earlier export.
+            min_confidence: A threshold in place of the model's own. Zero answers every text.
+            name: The wheel's package name.
+            max_size: The megabytes that the wheel's model is shrunk to.
+        """
+        export_model(
+            self.trained_,
+            Path(folder),
+            format,
+            cnn_only=cnn_only,
+            overwrite=overwrite,
+            min_confidence=min_confidence,
+            name=name,
+            max_size=max_size,
         )
-        if is_overridden and self.network is not None:
-            raise InputError("network= and an overridden build_network both name one; keep one.")
-        if is_overridden:
-            return OwnNetwork(stock, f"{type(self).__name__}.build_network", self.build_network)
-        if self.network is None:
-            return stock
-        return OwnNetwork.from_builder(stock, self.portable_settings()["network"], self.network)
+
+    def _hold(self, trained: TrainedModel, run_dir: Path | None = None) -> None:
+        self.__dict__.pop("_pickled", None)
+        self._trained, self.run_dir_, self._is_lent = trained, run_dir, False
 
     def __sklearn_clone__(self) -> Self:
         # Settings are never changed in place, so clones share them: a vector table may be huge.
@@ -273,3 +382,19 @@ class TextClassifier(Settings, Fitted, ClassifierMixin, BaseEstimator):
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
         return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(vars(self).keys() & {"_trained", "_pickled"})
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self).get("_pickled", {"saved": None})
+        if "_trained" in vars(self):
+            layers = custom_layers(self._trained.cnn.model)
+            state = {"saved": saving.to_bytes(self._trained), "layers": layers}
+        return state | {"settings": {name: getattr(self, name) for name in declared(self)}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        defaults = {name: entry.default for name, entry in declared(self).items()}
+        self.__dict__.update(defaults | state["settings"])
+        if state["saved"] is not None:
+            self._pickled, self.run_dir_ = state, None

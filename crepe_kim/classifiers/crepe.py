@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.text.characters import CharacterEncoder
-from crepe_kim.training.settings import CrepeSettings, with_settings_in_docstring
+from crepe_kim.training.declaration import with_settings_in_docstring
+from crepe_kim.training.settings import CrepeSettings
 
 
 @with_settings_in_docstring
@@ -18,4 +18,3 @@ class CrepeClassifier(CrepeSettings, TextClassifier):
     """
 
     kind: ClassVar[str] = "crepe"
-    encoder_class: ClassVar[type] = CharacterEncoder

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.settings import KimSettings, with_settings_in_docstring
+from crepe_kim.training.declaration import with_settings_in_docstring
+from crepe_kim.training.settings import KimSettings
 
 
 @with_settings_in_docstring
@@ -21,4 +21,3 @@ class KimClassifier(KimSettings, TextClassifier):
     """
 
     kind: ClassVar[str] = "kim"
-    encoder_class: ClassVar[type] = WordEncoder

@@ -8,7 +8,7 @@ from crepe_kim.classifiers.kim import KimClassifier
 from crepe_kim.formats.saving import read_model
 from crepe_kim.runtime.manifest import too_new
 from crepe_kim.storage import StrPath
-from crepe_kim.training.settings import declared
+from crepe_kim.training.declaration import declared
 
 CLASSIFIERS: dict[str, type[TextClassifier]] = {"kim": KimClassifier, "crepe": CrepeClassifier}
 

@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated
 
@@ -11,12 +10,13 @@ import typer
 
 from crepe_kim import __version__
 
-# Each is the function of that name in the module of that name. `cli.experiments` has more.
-VERBS = ("inspect", "train", "evaluate", "predict", "explain", "export", "serve")
+# Each is the function of that name in the module of that name.
+VERBS: tuple[str, ...] = ("inspect", "train", "evaluate", "predict", "explain", "export", "serve")
+VERBS += ("cv", "compare", "tune", "sweep", "replicate")
 
 
 def make_app(asked: str | None = None) -> typer.Typer:
-    """With all verbs, or only the one that is asked for, which then starts sooner."""
+    """Make the command with all verbs, or only the `asked` one, which then starts sooner."""
     from crepe_kim.cli.verbs import as_verb
 
     app = typer.Typer(
@@ -27,23 +27,9 @@ def make_app(asked: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_about)
-    for function in _functions(asked):
-        app.command()(as_verb(function))
+    for name in [asked] if asked in VERBS else VERBS:
+        app.command()(as_verb(getattr(import_module(f"{__name__}.{name}"), str(name))))
     return app
-
-
-def _functions(asked: str | None) -> list[Callable[..., None]]:
-    names = [asked] if asked in VERBS else VERBS
-    functions = [getattr(import_module(f"{__name__}.{name}"), str(name)) for name in names]
-    if asked not in VERBS:
-        functions += import_module(f"{__name__}.experiments").VERBS
-    return functions
-
-
-def __getattr__(name: str) -> typer.Typer:
-    if name != "app":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return make_app()
 
 
 def _show_version(asked: bool) -> None:

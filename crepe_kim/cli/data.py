@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -25,9 +25,12 @@ from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
+    from crepe_kim.training.fit import TrainedModel
 
 
-class Split(NamedTuple):
+class Files(NamedTuple):
+    """The rows of a verb that trains, by their use."""
+
     training: Labelled
     validation: Labelled | None
     test: Labelled | None
@@ -52,7 +55,7 @@ def read_training_files(
 def read_unlabelled(
     paths: Sequence[Path] | None, options: ReadOptions, training: Labelled, *, has_teacher: bool
 ) -> list[str] | None:
-    """For a teacher: the training files' rows with no label, and the files of --unlabelled."""
+    """Gather for a teacher the training rows that have no label, and the files of --unlabelled."""
     if not has_teacher:
         if paths:
             raise InputError(NEEDS_TEACHER)
@@ -60,9 +63,9 @@ def read_unlabelled(
     if texts := list(training.unlabelled):
         note(f"The teacher will label the {counted(len(texts), 'row')} with no label.")
     for path in paths or []:
-        found = read_texts(path, options, training.reading.trained_on)
-        note(f"Read {counted(len(found), 'unlabelled text')} from {path.name}.")
-        texts += found
+        more = read_texts(path, options, training.reading.trained_on)
+        note(f"Read {counted(len(more), 'unlabelled text')} from {path.name}.")
+        texts += more
     return texts
 
 
@@ -72,8 +75,8 @@ def read_for_training(
     unlabelled_paths: Sequence[Path] | None,
     options: ReadOptions,
     model_options: ModelOptions,
-) -> tuple["TextClassifier", Split, list[str] | None]:
-    """An unfitted classifier, its rows and its unlabelled texts. TensorFlow loads last."""
+) -> tuple["TextClassifier", Files, list[str] | None]:
+    """Return an unfitted classifier, its rows and its unlabelled texts. TensorFlow loads last."""
     split = _read_split(paths, held_out, options, model_options.given("out_of_scope"))
     has_teacher = model_options.given("teacher") is not None
     unlabelled = read_unlabelled(unlabelled_paths, options, split.training, has_teacher=has_teacher)
@@ -82,15 +85,15 @@ def read_for_training(
     return classifier, _with_test_fraction(split, held_out.test_fraction, seed), unlabelled
 
 
-def record_files(classifier: "TextClassifier", training: Labelled) -> None:
-    """The model is handed on, so it keeps the files' names but not their folders."""
-    classifier.columns_ = training.reading.trained_on
-    classifier.source_ = ", ".join(Path(reading.name).name for reading in training.readings)
+def with_source(model: "TrainedModel", training: Labelled) -> "TrainedModel":
+    """Record the files' columns and names, but not their folders, since the model is handed on."""
+    names = ", ".join(Path(reading.name).name for reading in training.readings)
+    return model.with_record(columns=training.reading.trained_on, source=names)
 
 
 def _read_split(
     paths: Sequence[Path], held_out: HeldOutOptions, options: ReadOptions, out_of_scope: str | None
-) -> Split:
+) -> Files:
     training = read_training_files(
         paths, replace(options, group=held_out.group, time=held_out.time)
     )
@@ -98,11 +101,11 @@ def _read_split(
         None if file is None else _read_held_out_file(file, options, training, out_of_scope)
         for file in (held_out.validation_file, held_out.test_file)
     )
-    return Split(training, validation, test)
+    return Files(training, validation, test)
 
 
-def _with_test_fraction(split: Split, fraction: float | None, seed: int | None) -> Split:
-    """Draws the test rows that are to come from the training files."""
+def _with_test_fraction(split: Files, fraction: float | None, seed: int | None) -> Files:
+    """Draw the test rows that are to come from the training files."""
     if fraction is None:
         return split
     from crepe_kim.training.data import draw_test_rows
@@ -112,7 +115,8 @@ def _with_test_fraction(split: Split, fraction: float | None, seed: int | None) 
 
     def side(rows: np.ndarray) -> Labelled:
         columns = {name: getattr(data, name) for name in ("texts", "labels", "groups", "times")}
-        return replace(data, **{name: c and [*compress(c, rows)] for name, c in columns.items()})
+        kept: Any = {name: cells and [*compress(cells, rows)] for name, cells in columns.items()}
+        return replace(data, **kept)
 
     training, test = side(~is_test), side(is_test)
     if not test.texts:
@@ -124,7 +128,7 @@ def _with_test_fraction(split: Split, fraction: float | None, seed: int | None) 
 def _read_held_out_file(
     path: Path, options: ReadOptions, training: Labelled, out_of_scope: str | None
 ) -> Labelled:
-    """Its labels come back spelled as the training file spells them."""
+    """Read a validation or test file, and spell its labels as the training file does."""
     data = read_labelled(path, options, trained_on=training.reading.trained_on)
     matcher = LabelMatcher(dict.fromkeys([*training.classes, *filter(None, [out_of_scope])]))
     data.labels = matcher.match(data.labels)

@@ -1,28 +1,26 @@
 """crepe-kim evaluate"""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.models import NetworkFile, open_model, trained_on
-from crepe_kim.cli.options import AsJson, LabelledFile, ModelFolder, Overwrite
+from crepe_kim.cli.options import AsJson, FileOptions, LabelledFile, ModelFolder, Overwrite
 from crepe_kim.cli.scores import say_evaluation, write_report
-from crepe_kim.cli.terminal import counting_rows, note, say_json, warn
+from crepe_kim.cli.terminal import note, say_json, warn
 from crepe_kim.datasets.files import LabelMatcher, open_labelled
 from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError
-from crepe_kim.reports.evaluation import Evaluation, Labels
+from crepe_kim.progress import Progress
+from crepe_kim.reports.evaluation import Labels
 from crepe_kim.reports.evaluation import evaluate as evaluate_model
 from crepe_kim.runtime.manifest import read_manifest
 from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.runtime.tasks import OneLabel
 from crepe_kim.storage import check_file
-
-Chunk = tuple[list[str], Labels]
 
 
 def evaluate(
@@ -51,8 +49,15 @@ def evaluate(
         if out_of_scope is not None:
             model = _with_out_of_scope(model, clean_label(out_of_scope))
         matcher = LabelMatcher(model.task.known_labels)
-        chunks = ((chunk.texts, matcher.match(chunk.labels)) for chunk in reader.chunks())
-        evaluation = score_chunks(model, chunks)
+
+        def chunks() -> Iterator[tuple[list[str], Labels]]:
+            with Progress(1) as progress:
+                progress.begin("Scoring")
+                for chunk in reader.chunks():
+                    yield chunk.texts, matcher.match(chunk.labels)
+                    progress.advance(len(chunk.texts))
+
+        evaluation = evaluate_model(model, chunks())
     warn(*reader.reading.warnings, *matcher.warnings)
     if out_of_scope is not None and not evaluation.out_of_scope_rows:
         warn(f"No row has the label '{out_of_scope}', which --out-of-scope names.")
@@ -62,18 +67,6 @@ def evaluate(
         say_evaluation(reader.reading.name, evaluation)
     if report is not None:
         write_report(report, model, {"test": evaluation}, overwrite=overwrite)
-
-
-def score_chunks(model: Predictor, chunks: Iterable[Chunk]) -> Evaluation:
-    """Evaluate a model under a progress bar."""
-    with counting_rows("Scoring") as advance:
-
-        def counted() -> Iterator[Chunk]:
-            for texts, labels in chunks:
-                yield texts, labels
-                advance(len(texts))
-
-        return evaluate_model(model, counted())
 
 
 def _with_out_of_scope(model: Predictor, label: str) -> Predictor:

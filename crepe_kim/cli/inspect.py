@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from crepe_kim.cli.file_options import FileOptions
-from crepe_kim.cli.options import AsJson, LabelledFile
+from crepe_kim.cli.options import AsJson, FileOptions, LabelledFile
 from crepe_kim.cli.terminal import percent, say, say_json, say_table, warn
 from crepe_kim.datasets.files import DataCheck, check_data, printable, read_labelled
 from crepe_kim.datasets.files.cells import counted, listing

@@ -1,16 +1,23 @@
 """The arguments and options that several verbs share."""
 
-from dataclasses import dataclass
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from crepe_kim.classifiers.presets import PRESETS
+from crepe_kim.cli.logs import start_plain_logs
 from crepe_kim.cli.settings import read_settings, split_assignment
-from crepe_kim.cli.terminal import note
+from crepe_kim.cli.terminal import note, say, say_table
+from crepe_kim.cli.verbs import on_interrupt
+from crepe_kim.datasets.files import FORMATS, ReadOptions
 from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError, require_choice
+from crepe_kim.experiments.tables import TABLE_FORMATS, Table
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
@@ -33,6 +40,43 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier resul
 Preset = Annotated[
     str, Option(metavar="NAME", help="A named set of settings: default, paper or (Crepe) adam.")
 ]
+Seeds = Annotated[int, Option(min=1, metavar="N", help="Fit each fold with so many seeds.")]
+RunFolder = Annotated[
+    Path | None, Option(metavar="DIR", help="Keep each fit's result here, and never make it twice.")
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    text: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A name, or a position from 1. Repeat it to join columns."),
+    ] = None
+    label: Annotated[
+        list[str] | None,
+        Option("--label", metavar="COLUMN", help="The labels. Repeat it for columns of 0 and 1."),
+    ] = None
+    label_separator: Annotated[
+        str | None, Option(metavar="SEP", help="What joins several labels in a cell, or none.")
+    ] = None
+    skip_labels: Annotated[
+        list[str] | None,
+        Option("--skip-label", metavar="LABEL", help="Leave out this label. Repeatable."),
+    ] = None
+    encoding: Annotated[str, Option(metavar="NAME", help="Such as windows-1252.")] = "utf-8"
+    separator: Annotated[str | None, Option(metavar="CHAR", help="One character, or tab.")] = None
+    quote: Annotated[str | None, Option(metavar="CHAR", help="One character, or none.")] = None
+    header: Annotated[
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    ] = None
+    format: Annotated[str | None, Option(metavar="NAME", help=f"{', '.join(FORMATS)}.")] = None
+    sheet: Annotated[str | None, Option(metavar="NAME", help="A sheet of an xlsx file.")] = None
+    min_words: Annotated[
+        int, Option(metavar="N", help="Leave out labelled texts that are shorter.")
+    ] = 0
+
+    def for_reader(self) -> ReadOptions:
+        return ReadOptions(**asdict(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +113,7 @@ class SettingOptions:
         return settings
 
     def given(self, name: str) -> str | None:
-        """A setting as it was typed, by its flag or by --set. TensorFlow is not needed."""
+        """Return a setting as it was typed, by its flag or by --set. TensorFlow is not needed."""
         return self._as_typed().get(name)
 
     def _flags(self) -> dict[str, Any]:
@@ -111,7 +155,7 @@ class ModelOptions(SettingOptions):
         super().__post_init__()
 
     def classifier(self, *, verbose: int = 1) -> "TextClassifier":
-        """Unfitted, with its settings checked. Says what is about to be trained."""
+        """Return an unfitted classifier with its settings checked, and say what it is."""
         from crepe_kim.classifiers.loading import CLASSIFIERS
 
         settings = {"verbose": verbose} | self.settings(self.model)
@@ -150,3 +194,50 @@ class HeldOutOptions:
             raise InputError("--test and --test-fraction both name test rows; keep one.")
         if fraction is not None and not 0 < fraction < 1:
             raise InputError(f"--test-fraction cannot be {fraction}; give a share such as 0.2.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    table: Annotated[
+        str | None, Option(metavar="FORMAT", help="Print only the table, as markdown or latex.")
+    ] = None
+    as_json: AsJson = False
+
+    def __post_init__(self) -> None:
+        if self.table is not None:
+            require_choice("--table", self.table, TABLE_FORMATS)
+            if self.as_json:
+                raise InputError("--table and --json both say what to print; keep one.")
+
+    def show(self, heading: str, table: Table, remarks: list[str]) -> None:
+        """Print a table with its remarks. With --table, standard output holds nothing else."""
+        tell = say if self.table is None else note
+        tell(heading)
+        if self.table is None:
+            say_table(table.header, table.rows, left=table.left)
+        else:
+            print(table.render(self.table), end="")
+        for remark in ["", *remarks] if remarks else []:
+            tell(remark)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerOptions:
+    jobs: Annotated[int, Option(metavar="N", help="Folds at a time; -1 for every core.")] = 1
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the folds on this Dask cluster.")
+    ] = None
+
+    @property
+    def verbose(self) -> int:
+        return int(self.jobs == 1 and self.scheduler is None)  # bars cannot share a line
+
+    @contextmanager
+    def running(self, out: Path | None) -> Iterator[None]:
+        """Make local workers print as little as we do, and say how to go on after Ctrl-C."""
+        from joblib import parallel_config
+
+        advice = "Run the same command to go on." if out else "With --out DIR, folds are kept."
+        quiet = parallel_config("loky", initializer=start_plain_logs, initargs=(logging.WARNING,))
+        with on_interrupt(advice), quiet:
+            yield

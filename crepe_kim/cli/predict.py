@@ -10,21 +10,21 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from crepe_kim.cli.file_options import FileOptions
 from crepe_kim.cli.models import MinConfidence, NetworkFile, open_model
-from crepe_kim.cli.options import AsJson, ModelFolder, Overwrite
-from crepe_kim.cli.terminal import counting_rows, note, say_json, warn
+from crepe_kim.cli.options import AsJson, FileOptions, ModelFolder, Overwrite
+from crepe_kim.cli.terminal import note, say_json, warn
 from crepe_kim.datasets.files import check_output, open_texts, write_predictions
 from crepe_kim.datasets.files.cells import cell_text, counted, valid_unicode
 from crepe_kim.datasets.files.reader import Chunk
 from crepe_kim.errors import InputError
+from crepe_kim.progress import Progress
 from crepe_kim.runtime.manifest import read_manifest
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel, Task
 
 
 @dataclass(frozen=True)
-class Answers:
+class AnswerFormat:
     """How predictions are written: as cells, or as JSON."""
 
     task: Task
@@ -32,7 +32,7 @@ class Answers:
 
     @property
     def ranks(self) -> range:
-        """Those that get columns of their own. A single label is the first rank already."""
+        """The ranks that get columns of their own. A single label is the first already."""
         return range(2 if isinstance(self.task, OneLabel) or self.top_k == 1 else 1, self.top_k + 1)
 
     @property
@@ -129,7 +129,7 @@ def predict(
             chunks, columns = reader.chunks(), reader.reading.columns
             note(reader.reading.describe())
         model = open_model(folder, network, file).with_min_confidence(min_confidence)
-        answers = Answers(model.task, min(top_k, len(model.classes_)))
+        answers = AnswerFormat(model.task, min(top_k, len(model.classes_)))
 
         write: Callable[..., None] | None = None
         if out is not None or not as_json:
@@ -140,7 +140,8 @@ def predict(
                 )
             )
         fills_terminal = sys.stdout.isatty() and (as_json or out is None)
-        advance = stack.enter_context(counting_rows("Predicting", hidden=fills_terminal))
+        progress = stack.enter_context(Progress(not fills_terminal))
+        progress.begin("Predicting")
         for chunk in chunks:
             predictions = model.score_texts(chunk.texts)
             if write is not None:
@@ -152,7 +153,7 @@ def predict(
             rows += len(chunk.texts)
             unanswered += int((~predictions.answered).sum())
             unknown += int((~predictions.known).sum())
-            advance(len(chunk.texts))
+            progress.advance(len(chunk.texts))
 
     if reader is not None:
         warn(*reader.reading.warnings)

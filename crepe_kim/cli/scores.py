@@ -17,15 +17,15 @@ MISTAKES_LISTED = 5
 
 
 def say_summary(title: str, evaluation: Evaluation, record: Record | None = None) -> None:
-    """Give the model's `record` with its validation rows, for its teacher's score."""
+    """Print the main scores. A model's `record` adds its teacher's."""
     standing, rows = summary.standing(evaluation), counted(evaluation.rows, "row")
     say(f"{title}: {rows}" + (f", {standing}" if standing == summary.USED_FOR_SELECTION else ""))
     measure, _ = summary.likeliest_label_score(evaluation)
     for score in summary.main_scores(evaluation, record):
         _say_score(*score)
         if score.name == measure:
-            for part, own in evaluation.parts.items():
-                _say_score(f"  {summary.PART_NAMES.get(part, part)}", percent(own))
+            for part, value in evaluation.parts.items():
+                _say_score(f"  {summary.PART_NAMES.get(part, part)}", percent(value))
             always = f"always '{printable(evaluation.majority_label, 40)}'"
             _say_score("  Majority baseline", percent(evaluation.majority_baseline), always)
     for sentence in filter(None, [summary.scope_note(evaluation), evaluation.overlap_note]):
@@ -47,7 +47,7 @@ def say_evaluation(title: str, evaluation: Evaluation, record: Record | None = N
 
 
 def say_held_out(evaluations: Mapping[str, Evaluation], model: Predictor | None = None) -> None:
-    """The "test" scores in full, or else the "validation" ones, and how the model abstains."""
+    """Print the "test" scores in full, or else the "validation" ones, and any threshold."""
     record = model.record if model else None
     validation, test = evaluations.get("validation"), evaluations.get("test")
     if validation and test:
@@ -94,13 +94,13 @@ def _say_labels(evaluation: Evaluation) -> None:
     rows = [
         (
             printable(label, 40),
-            *map(percent, (own.precision, own.recall, own.f1)),
-            f"{own.support:,}",
+            *map(percent, (value.precision, value.recall, value.f1)),
+            f"{value.support:,}",
         )
-        for label, own in listed.items()
+        for label, value in listed.items()
     ]
     weighted = evaluation.weighted_precision, evaluation.weighted_recall, evaluation.weighted_f1
-    support = sum(own.support for own in evaluation.per_class.values())
+    support = sum(value.support for value in evaluation.per_class.values())
     rows.append(("(weighted mean)", *map(percent, weighted), f"{support:,}"))
     say_table(["Label", "Precision", "Recall", "F1", "Rows"], rows)
     if len(listed) < (labels := len(evaluation.per_class)):

@@ -18,7 +18,7 @@ def split_assignment(assignment: str) -> tuple[str, str]:
 
 
 def read_settings(classifier_class: Any, typed: dict[str, str]) -> dict[str, Any]:
-    from crepe_kim.training.settings import declared
+    from crepe_kim.training.declaration import declared
 
     classifier_class().set_params(**typed)  # refuses an unknown name, and suggests a near one
     known = declared(classifier_class)
@@ -26,7 +26,7 @@ def read_settings(classifier_class: Any, typed: dict[str, str]) -> dict[str, Any
 
 
 def read_value(text: str, annotation: Any) -> Any:
-    """A value that fits no reading is passed on, for the estimator to say what it expects."""
+    """Read `text` as the `annotation` allows, or pass it on for the estimator to refuse."""
     from pydantic import ConfigDict, TypeAdapter, ValidationError
 
     if annotation is Any:  # it can only be a file's name
@@ -42,7 +42,7 @@ def read_value(text: str, annotation: Any) -> Any:
 
 
 def as_typed(value: Any) -> str:
-    """What to write after `--set NAME=` to get `value`."""
+    """Return what to write after `--set NAME=` to get `value`."""
     if isinstance(value, list):
         return ",".join(map(as_typed, value))
     if isinstance(value, dict | str):

@@ -2,8 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from crepe_kim.datasets.files import printable
@@ -29,7 +28,7 @@ def warn(*doubts: str) -> None:
 
 
 def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
-    """The first `left` columns hold text; the others hold numbers, and are aligned right."""
+    """Print a table whose first `left` columns hold text, and the others numbers."""
     # Rich is imported where it draws, so that a verb with no table starts sooner.
     from rich import box
     from rich.console import Console
@@ -52,20 +51,3 @@ def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left:
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
-
-
-@contextmanager
-def counting_rows(title: str, *, hidden: bool = False) -> Iterator[Callable[[int], None]]:
-    """Yield `advance(rows)`. A stream's length is not known, so the bar only counts."""
-    if hidden or not sys.stderr.isatty():
-        yield lambda rows: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    count = TextColumn("{task.completed:,} rows")
-    columns = TextColumn(title), BarColumn(), count, TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda rows: bar.advance(task, rows)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from crepe_kim.cli import data, runs
-from crepe_kim.cli.file_options import FileOptions
+from crepe_kim.cli import data
 from crepe_kim.cli.options import (
     AsJson,
+    FileOptions,
     HeldOutOptions,
     LabelledFiles,
     ModelOptions,
@@ -16,14 +16,17 @@ from crepe_kim.cli.options import (
     Unlabelled,
 )
 from crepe_kim.cli.scores import add_report, say_held_out, write_report
-from crepe_kim.cli.terminal import say_json
+from crepe_kim.cli.terminal import note, say_json
 from crepe_kim.cli.verbs import on_interrupt
+from crepe_kim.errors import InputError
+from crepe_kim.formats.folders import check_run_folder
 from crepe_kim.reports.evaluation import score_test_rows
-from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.manifest import CHECKPOINT, MANIFEST, entries
 from crepe_kim.storage import check_file, locked
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
+    from crepe_kim.training.fit import TrainedModel
 
 
 def train(
@@ -45,46 +48,70 @@ def train(
     if report is not None:
         check_file(report, overwrite=overwrite)
     with on_interrupt("To go on, run the same command with --resume."), locked(out):
-        runs.check_folder(out, resume=resume, overwrite=overwrite)
-        classifier, split, unlabelled = data.read_for_training(
+        # After the save there is no checkpoint, and the model's record says which run it was.
+        is_saved = resume and entries(out) & {MANIFEST, CHECKPOINT} == {MANIFEST}
+        check_run_folder(out, resume=resume, overwrite=overwrite or is_saved)
+        classifier, rows, unlabelled = data.read_for_training(
             files, held_out, unlabelled_files, file_options.for_reader(), model_options
         )
-        classifier = runs.fit_and_save(
-            classifier, split, unlabelled, out, resume=resume, overwrite=overwrite
-        )
-        evaluations = _evaluations(classifier, split)
+        model = _fit_and_save(classifier, rows, unlabelled, out, resume, overwrite, is_saved)
+        scores = {}
+        if test := rows.test:
+            trained_on = rows.training.texts
+            scores["test"] = score_test_rows(
+                model, test.texts, test.labels, trained_on, test.groups
+            )
+        if model.validation:
+            scores["validation"] = model.validation
         try:
-            add_report(out, classifier.trained_, evaluations)
+            add_report(out, model, scores)
             if report is not None:
-                write_report(report, classifier.trained_, evaluations, overwrite=overwrite)
+                write_report(report, model, scores, overwrite=overwrite)
         finally:
             if as_json:
-                say_json(_as_json(classifier, model_options.preset, evaluations))
+                chosen = "best_epoch", "teacher", "threshold"
+                summary: dict[str, Any] = {"model": classifier.kind, "preset": model_options.preset}
+                summary |= {"variant": classifier.variant_in_use, "validation": None}
+                summary |= {name: getattr(model.record, name) for name in chosen}
+                say_json(summary | {name: scored.to_dict() for name, scored in scores.items()})
             else:
-                say_held_out(evaluations, classifier.trained_)
+                say_held_out(scores, model)
 
 
-def _evaluations(classifier: "TextClassifier", split: data.Split) -> dict[str, Evaluation]:
-    found = {}
-    if (test := split.test) is not None:
-        found["test"] = score_test_rows(
-            classifier.trained_, test.texts, test.labels, split.training.texts, test.groups
-        )
-    if classifier.validation_ is not None:
-        found["validation"] = classifier.validation_
-    return found
+def _fit_and_save(
+    classifier: "TextClassifier",
+    files: data.Files,
+    unlabelled: list[str] | None,
+    out: Path,
+    resume: bool,
+    overwrite: bool,
+    is_saved: bool,
+) -> "TrainedModel":
+    from crepe_kim.formats.saving import read_model, save_model
+    from crepe_kim.training.data import prepare_data, without
+    from crepe_kim.training.identity import holds_run, identity
 
-
-def _as_json(
-    classifier: "TextClassifier", preset: str, evaluations: dict[str, Evaluation]
-) -> dict[str, Any]:
-    return {
-        "model": classifier.kind,
-        "preset": preset,
-        "variant": classifier.variant_in_use,
-        "best_epoch": classifier.best_epoch_,
-        "teacher": classifier.trained_.record.teacher,
-        "threshold": classifier.trained_.record.threshold,
-        "validation": None,
-        **{name: evaluation.to_dict() for name, evaluation in evaluations.items()},
-    }
+    training, validation, test = files
+    if unlabelled and test:
+        unlabelled = without(unlabelled, test.texts, "test")
+    rows = training.texts, training.labels
+    extras: dict[str, Any] = {"groups": training.groups, "times": training.times}
+    extras["unlabelled"] = unlabelled
+    extras["validation_data"] = validation and (validation.texts, validation.labels)
+    if is_saved:
+        if holds_run(
+            out, identity(classifier) | prepare_data(classifier, *rows, **extras).identity()
+        ):
+            note(f"The run in {out} has already finished.")
+            return read_model(out)
+        if not overwrite:
+            raise InputError(
+                f"{out} holds a finished model of other data, settings or another version; choose "
+                "another folder, or pass --overwrite to replace it."
+            )
+    classifier.fit(*rows, run_dir=out, resume=resume, overwrite=overwrite, **extras)
+    model = data.with_source(classifier.trained_, training)
+    # An earlier model is only still there if this run, or the one it resumes, had --overwrite.
+    save_model(model, out, overwrite=True)
+    note(f"Kept epoch {classifier.best_epoch_}, and saved the model in {out}.")
+    return model

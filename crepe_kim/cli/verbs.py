@@ -19,7 +19,7 @@ MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 
 
 def as_verb(function: Callable[..., None]) -> Callable[..., None]:
-    """A parameter whose type is a dataclass stands for that class's fields, each an option."""
+    """Make a verb of a `function`, in which a dataclass parameter stands for several options."""
     groups: dict[str, Any] = {}
     parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(function).parameters.items():

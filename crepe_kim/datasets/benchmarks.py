@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 from crepe_kim.datasets import catalogue
 from crepe_kim.datasets.downloads import Download, fetch
 from crepe_kim.datasets.files import LabelMatcher, ReadOptions, read_labelled
-from crepe_kim.datasets.sentences import Labelled, read_lines, read_questions, read_trees
+from crepe_kim.datasets.sentences import Row, read_lines, read_questions, read_trees
 from crepe_kim.datasets.zhang import read_zhang
 from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.storage import StrPath, sha256
@@ -241,7 +241,7 @@ def _load_class_files(name: str, files: _Files) -> _Splits:
 def _load_sst(name: str, files: _Files) -> _Splits:
     classes = _SST_CLASSES[name]
 
-    def split(rows: Iterable[Labelled], path: Path) -> Split:
+    def split(rows: Iterable[Row], path: Path) -> Split:
         return _named((row for row in rows if row[1] in classes), classes, path)
 
     def sentences(file_name: str) -> Split:
@@ -280,7 +280,7 @@ def _load_zhang(name: str, files: _Files) -> _Splits:
     return train, None, read(path, corpus.test_rows)
 
 
-def _named(rows: Iterable[Labelled], classes: Mapping[str, str], path: Path) -> Split:
+def _named(rows: Iterable[Row], classes: Mapping[str, str], path: Path) -> Split:
     split = Split([], [])
     for text, code in rows:
         if code not in classes:

@@ -1,28 +1,23 @@
 """Public files: found in the data folder, or downloaded into it once and verified."""
 
+import hashlib
 import logging
 import os
 import shutil
 import tarfile
 import time
-import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+import platformdirs
 import requests
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from crepe_kim.errors import InputError
+from crepe_kim.progress import Progress
 from crepe_kim.storage import atomic_file
-
-with warnings.catch_warnings():  # in a notebook, about a progress bar that we do not use
-    warnings.filterwarnings("ignore", "IProgress not found")
-    import pooch
 
 logger = logging.getLogger(__name__)
 
@@ -55,12 +50,14 @@ class _WrongChecksumError(OSError):
 
 
 def cache_folder() -> Path:
-    """Where copies are kept that can be made again."""
-    return Path(os.environ.get("CREPE_KIM_CACHE") or pooch.os_cache("crepe_kim")).expanduser()
+    """Return where copies are kept that can be made again."""
+    return Path(
+        os.environ.get("CREPE_KIM_CACHE") or platformdirs.user_cache_dir("crepe_kim")
+    ).expanduser()
 
 
 def data_folders() -> list[Path]:
-    """Where files are looked for, in order. Downloads go to the last."""
+    """Return where files are looked for, in order. Downloads go to the last."""
     cache = cache_folder()
     if not (chosen := os.environ.get("CREPE_KIM_DATA")):
         return [cache]
@@ -69,7 +66,7 @@ def data_folders() -> list[Path]:
 
 
 def fetch(subfolder: str, name: str, download: Download) -> Path:
-    """The verified path of `name`, one of the files of `download`."""
+    """Return the verified path of `name`, one of the files of `download`."""
     folders = [folder / subfolder for folder in data_folders()]
     path = _find(name, folders)
     if path is None:
@@ -100,7 +97,8 @@ def verify(path: Path, checksum: str) -> None:
 
 def _matches(path: Path, checksum: str) -> bool:
     algorithm, _, expected = checksum.partition(":")
-    return pooch.file_hash(str(path), algorithm) == expected
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest() == expected
 
 
 def _is_read_only(folder: Path) -> bool:
@@ -145,16 +143,20 @@ def _retrieve(download: Download, folder: Path) -> Path:
 
 
 def _attempt(download: Download, target: Path) -> Path:
-    with atomic_file(target) as draft, _progress_bar(download.name) as bar:
-        downloader = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=TIMEOUT)
-        downloader(download.url, str(draft), None)
+    with atomic_file(target) as draft, Progress(1) as progress:
+        with requests.get(download.url, stream=True, timeout=TIMEOUT) as reply:
+            reply.raise_for_status()
+            progress.begin(download.name, int(reply.headers.get("Content-Length", 0)) or None)
+            with draft.open("wb") as file:
+                for chunk in reply.iter_content(2**16):
+                    progress.advance(file.write(chunk))
         if not _matches(draft, download.checksum):
             raise _WrongChecksumError(0, "what arrived had the wrong checksum and was discarded")
     return target
 
 
 def _may_pass(error: OSError) -> bool:
-    """A busy server or a broken connection may; a missing page or a full disk will not."""
+    """Return whether a fault may pass, as a busy server's does and a full disk's does not."""
     if (response := getattr(error, "response", None)) is not None:
         return response.status_code in (408, 429) or response.status_code >= 500
     return isinstance(error, requests.RequestException | _WrongChecksumError)
@@ -179,38 +181,3 @@ def _files_in(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
             for member in tar:
                 if member.isfile() and (content := tar.extractfile(member)):
                     yield member.name.removeprefix("./"), content
-
-
-class _Bar:
-    """A Rich task with the part of tqdm's interface that pooch calls."""
-
-    def __init__(self, progress: Progress, name: str) -> None:
-        self.total = 0
-        self._progress = progress
-        self._task = progress.add_task(name, total=None)
-
-    def update(self, size: int) -> None:
-        self._progress.update(self._task, total=self.total or None, advance=size)
-
-    def reset(self) -> None:
-        self._progress.update(self._task, completed=0)
-
-    def close(self) -> None:
-        self._progress.refresh()
-
-
-@contextmanager
-def _progress_bar(name: str) -> Iterator[_Bar]:
-    console = Console(stderr=True)
-    progress = Progress(
-        TextColumn("{task.description}"),
-        BarColumn(),
-        DownloadColumn(),
-        TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
-    with progress:
-        yield _Bar(progress, name)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from crepe_kim.errors import InputError
 
-Labelled = tuple[str, str]  # a text and its class, as the file writes it
+Row = tuple[str, str]  # a text and its class, as the file writes it
 
 # Only an ASCII space ends a leaf: some hold a no-break space, as in "8 1/2".
 _TREE_TOKEN = re.compile(r"\((?P<label>[0-4]) |(?P<close>\))|(?P<leaf>[^ ()]+)|\(")
 
 
 def read_lines(path: Path, encoding: str = "windows-1252") -> list[str]:
-    """Every line, empty ones included."""
+    """Return every line of a file, empty ones included."""
     try:
         with path.open(encoding=encoding) as file:
             return [line.strip() for line in file]
@@ -23,7 +23,7 @@ def read_lines(path: Path, encoding: str = "windows-1252") -> list[str]:
         raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from error
 
 
-def read_questions(path: Path) -> list[Labelled]:
+def read_questions(path: Path) -> list[Row]:
     questions = []
     for number, line in enumerate(read_lines(path), 1):
         if match := re.fullmatch(r"(?P<label>[A-Z]+):\S* +(?P<text>.*)", line):
@@ -36,8 +36,8 @@ def read_questions(path: Path) -> list[Labelled]:
     return questions
 
 
-def read_trees(path: Path) -> list[list[Labelled]]:
-    """The phrases of each tree. The whole sentence is the last."""
+def read_trees(path: Path) -> list[list[Row]]:
+    """Return the phrases of each tree, of which the whole sentence is the last."""
     trees = []
     for number, line in enumerate(read_lines(path, "utf-8-sig"), 1):
         if phrases := _phrases(line):
@@ -50,11 +50,11 @@ def read_trees(path: Path) -> list[list[Labelled]]:
     return trees
 
 
-def _phrases(tree: str) -> list[Labelled]:
-    """No phrases at all, if the tree is malformed."""
+def _phrases(tree: str) -> list[Row]:
+    """Return a tree's phrases, or none at all if it is malformed."""
     words: list[str] = []
     open_nodes: list[tuple[str, int]] = []  # a label, and the position of its first word
-    phrases: list[Labelled] = []
+    phrases: list[Row] = []
     for token in _TREE_TOKEN.finditer(tree):
         if token["label"] and (open_nodes or not phrases):
             open_nodes.append((token["label"], len(words)))

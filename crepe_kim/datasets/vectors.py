@@ -16,7 +16,7 @@ import numpy as np
 
 from crepe_kim.datasets import catalogue, downloads
 from crepe_kim.datasets.files.cells import LONE_SURROGATE
-from crepe_kim.datasets.vector_cache import cached_table
+from crepe_kim.datasets.vector_files import cached_table
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.storage import StrPath
 
@@ -59,10 +59,10 @@ class WordVectors:
             words that were found.
         """
         rows = np.array([self._rows.get(word, -1) for word in words], dtype=np.int64)
-        found = rows >= 0
+        is_known = rows >= 0
         matrix = np.zeros((len(rows), self.dimension), np.float32)
-        matrix[found] = self._matrix[rows[found]]
-        return matrix, found
+        matrix[is_known] = self._matrix[rows[is_known]]
+        return matrix, is_known
 
     def check_coverage(self, counts: Mapping[str, int]) -> None:
         """Raise an `InputError` if the table lacks nearly all of some texts.

@@ -14,7 +14,7 @@ from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.datasets.files.labels import shortest_spellings
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments import significance
-from crepe_kim.experiments.answers import Answers, as_list, given_labels
+from crepe_kim.experiments.significance import Answers, as_list, given_labels
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.runtime.tasks import Label
@@ -86,8 +86,8 @@ class Comparison:
         Returns:
             The attributes that apply, except `changes`.
         """
-        found = asdict(self).items()
-        return {name: value for name, value in found if value is not None and name != "changes"}
+        pairs = asdict(self).items()
+        return {name: value for name, value in pairs if value is not None and name != "changes"}
 
 
 def compare(
@@ -126,7 +126,7 @@ def compare(
 def compare_rows(
     models: list[Predictor], texts: list[str], true: dict[int, list[Label]]
 ) -> Comparison:
-    """`true` has the labels by each row's position. This needs no TensorFlow."""
+    """Compare two `models` on the `texts`, whose `true` labels are given by position."""
     kept = list(compress(true, _are_unseen(models, [texts[row] for row in true])))
     unseen = [texts[row] for row in kept], [true[row] for row in kept]
     before, after = (_answers(model, *unseen) for model in models)
@@ -172,20 +172,21 @@ def _as_predictor(model: "TextClassifier | Predictor | StrPath") -> Predictor:
 
 
 def _labelled(models: list[Predictor], rows: int, labels: Labels) -> dict[int, list[Label]]:
-    """The labels of each row that has any, by its position. They are read as `fit` reads them."""
-    from crepe_kim.training.tasks import TASKS, labelled_rows
+    """Read the `labels` as `fit` does, and return those of each row that has any, by position."""
+    from crepe_kim.training.labels import labelled_rows
+    from crepe_kim.training.tasks import TASKS
 
     task = max((model.task for model in models), key=lambda task: task.answer_key == "labels")
     trainable = TASKS[task.name](
-        **{found.name: getattr(task, found.name) for found in fields(task)}
+        **{entry.name: getattr(task, entry.name) for entry in fields(task)}
     )
     positions, plain = labelled_rows(trainable, list(map(str, range(rows))), labels)
-    lists = _in_one_spelling(models, [as_list(own) for own in plain])
+    lists = _in_one_spelling(models, [as_list(row) for row in plain])
     return dict(zip(map(int, positions), lists, strict=True))
 
 
 def _in_one_spelling(models: list[Predictor], rows: list[list[Label]]) -> list[list[Label]]:
-    """As in a file, "2.0" beside "2" is that label, unless a model has a class for each."""
+    """Read "2.0" beside "2" as that label, as in a file, unless a model has a class for each."""
     known = [set(map(str, model.task.known_labels)) for model in models]
     respelled = {
         label: short
@@ -210,7 +211,7 @@ def _are_unseen(models: list[Predictor], texts: list[str]) -> np.ndarray:
 
 
 def _answers(model: Predictor, texts: list[str], true: list[list[Label]]) -> Answers:
-    """The model's labels are named as the rows name them, so that two models' can be compared."""
+    """Name the model's labels as the rows name them, so that two models' can be compared."""
     starts = range(0, len(texts), ROWS_AT_A_TIME)
     chunks = (model.score_texts(texts[start : start + ROWS_AT_A_TIME]) for start in starts)
     given = [row for predictions in chunks for row in given_labels(predictions)]

@@ -10,11 +10,10 @@ import numpy as np
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.experiments.folds import Fold, FoldResult, Partition, Rows
-from crepe_kim.experiments.overlap import overlap_note, overlap_of
+from crepe_kim.experiments.folds import Fold, Rows, with_unlabelled
 from crepe_kim.experiments.parallel import Workers
-from crepe_kim.experiments.runs import numbered, run_all, seed_range
-from crepe_kim.experiments.teaching import with_unlabelled
+from crepe_kim.experiments.runs import FoldResult, run_grid, seed_range
+from crepe_kim.experiments.significance import overlap_note, overlap_of
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath
@@ -165,46 +164,44 @@ def cross_validate(
     unlabelled = None if unlabelled is None else as_texts(unlabelled)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
     rows = Rows.read(texts, labels, classifier, groups=groups)
-    partition = rows.deal(folds, seed_list[0], group_copies=classifier.group_copies)
-    parts = with_unlabelled(partition.folds(), rows.without_label, unlabelled)
+    dealt = rows.deal(folds, seed_list[0], group_copies=classifier.group_copies)
 
-    def run(named: dict[str, Fold], seeds: range) -> list[list[FoldResult]]:
-        return run_all({"": classifier}, named, seeds, workers, out, probabilities=predictions)[""]
+    def run(parts: list[Fold], seeds: range) -> list[list[FoldResult]]:
+        parts = with_unlabelled(parts, rows.without_label, unlabelled)
+        return run_grid({"": classifier}, parts, seeds, workers, out, probabilities=predictions)[""]
 
-    by_seed = run(numbered(parts), seed_list)
+    by_seed = run([dealt[number] for number in range(folds)], seed_list)
     scores = [replace(fold, probabilities=None) for results in by_seed for fold in results]
     if not predictions:
         return CrossValidation(scores)
-    tested = dict(enumerate(by_seed[0]))
-    if NEVER_HELD in partition.assigned:  # one more fit, without them, predicts those rows
-        (rest,) = with_unlabelled([partition.fold(NEVER_HELD)], rows.without_label, unlabelled)
+    tested = [(dealt[number], result) for number, result in enumerate(by_seed[0])]
+    if rest := dealt.get(NEVER_HELD):  # one more fit, without them, predicts those rows
         try:
-            [[tested[NEVER_HELD]]] = run({"rows of the rarest labels": rest}, seed_list[:1])
+            tested.append((rest, run([rest], seed_list[:1])[0][0]))
         except InputError as error:
             left = counted(len(rest.test[0]), "row")
             message = f"There is no prediction for {left}, without which a fit fails: {error}"
             warnings.warn(message, DataWarning, stacklevel=2)
-    return CrossValidation(scores, *_out_of_fold(partition, tested, len(texts)))
+    return CrossValidation(scores, *_out_of_fold(rows, tested, len(texts)))
 
 
 def _out_of_fold(
-    partition: Partition, results: dict[int, FoldResult], rows: int
+    rows: Rows, results: list[tuple[Fold, FoldResult]], count: int
 ) -> tuple[np.ndarray, np.ndarray, list[Any], np.ndarray]:
-    classes, truth = partition.rows.task.classes, partition.rows.truth
+    classes, truth = rows.task.classes, rows.truth
     named = dict(zip(map(str, classes), classes.tolist(), strict=True))
     column = {name: position for position, name in enumerate(named)}
-    has_lists = isinstance(partition.rows.labels[0], list)
+    has_lists = isinstance(rows.labels[0], list)
 
-    probabilities, own = np.full((rows, len(classes)), np.nan), np.full(rows, np.nan)
-    predicted: list[Any] = [None] * rows
-    for number, result in results.items():
-        tested = np.flatnonzero(partition.assigned == number)
-        at, found = partition.rows.positions[tested], np.zeros((len(tested), len(classes)))
-        found[:, [column[name] for name in result.classes]] = result.probabilities
-        probabilities[at] = found
+    probabilities, of_label = np.full((count, len(classes)), np.nan), np.full(count, np.nan)
+    predicted: list[Any] = [None] * count
+    for fold, result in results:
+        at, chances = rows.positions[fold.test_rows], np.zeros((len(fold.test[0]), len(classes)))
+        chances[:, [column[name] for name in result.classes]] = result.probabilities
+        probabilities[at] = chances
         # With one label, the least of these is the probability of that label.
-        own[at] = np.where(truth[tested].toarray(), found, 1 - found).min(axis=1)
+        of_label[at] = np.where(truth[fold.test_rows].toarray(), chances, 1 - chances).min(axis=1)
         for row, names in zip(at, result.answers.given, strict=True):
             given = [named.get(name, name) for name in names]
             predicted[row] = given if has_lists else given[0]
-    return classes, probabilities, predicted, own
+    return classes, probabilities, predicted, of_label

@@ -1,73 +1,53 @@
-"""A fold is some rows to train on and others to test on. One fit on it gives a `FoldResult`."""
+"""Folds of a user's rows. A fold is some rows to train on, and others to test on."""
 
-import gc
-import time
+import hashlib
+import logging
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import compress
-from pathlib import Path
 from typing import Any, Self
 
-import keras
 import numpy as np
-import tensorflow as tf
 from scipy import sparse
-from sklearn.base import clone
 
 from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.datasets.benchmarks import Split
 from crepe_kim.datasets.copies import find_copies, have_copies, join_groups
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.experiments.answers import Answers, as_list, given_labels
-from crepe_kim.quiet import RETRACING, not_logging
-from crepe_kim.reports.evaluation import SCORERS, Evaluation, Labels
-from crepe_kim.runtime.texts import Texts, are_among, as_texts
+from crepe_kim.reports.evaluation import Labels
+from crepe_kim.runtime.texts import Texts, as_texts, fingerprints
+from crepe_kim.training.labels import labelled_rows, read_labels
 from crepe_kim.training.splitting import NEVER_HELD, Column, one_for_each, split_rows
-from crepe_kim.training.tasks import TrainableTask, labelled_rows, read_labels
+from crepe_kim.training.tasks import TrainableTask
 
-Labelled = tuple[Sequence[str], Sequence[Any]]  # texts, and a label or a list of them for each
+log = logging.getLogger(__name__)
+
+Pair = tuple[Sequence[str], Sequence[Any]]  # texts, and a label or a list of them for each
 
 
 @dataclass(frozen=True)
 class Fold:
-    train: Labelled
-    test: Labelled
-    validation: Labelled | None = None
+    """The arguments of one fit, and the rows that test it."""
+
+    train: Pair
+    test: Pair
+    validation: Pair | None = None
     unlabelled: Sequence[str] | None = None
     groups: Sequence[Any] | None = None  # of the training rows
     test_groups: np.ndarray | None = None
+    test_rows: np.ndarray | None = None  # their numbers among the labelled rows
 
-    @property
-    def extras(self) -> dict[str, Any]:
-        """Arguments of `fit` and `prepare` that a subclass need not know unless they are used."""
-        extras = {"unlabelled": self.unlabelled, "groups": self.groups}
-        return {name: value for name, value in extras.items() if value}
-
-
-@dataclass(frozen=True)
-class FoldResult:
-    """One fit on one fold.
-
-    Attributes:
-        test: Its scores on the fold's test rows.
-        best_epoch: The epoch that was kept.
-        history: The loss and the scores after each epoch.
-        seconds: How long fitting and scoring took.
-        answers: Each test row's true labels, and those that it was given.
-        seed: Of the weights.
-        classes: The names of the model's classes.
-        probabilities: If they were asked for, an array [test rows, classes].
-    """
-
-    test: Evaluation
-    best_epoch: int
-    history: dict[str, list[float]] = field(repr=False)
-    seconds: float
-    answers: Answers = field(repr=False)
-    seed: int
-    classes: list[str] = field(repr=False)
-    probabilities: np.ndarray | None = field(default=None, repr=False, compare=False)
+    def checksums(self) -> list[Any]:
+        """Return what tells this fold from others."""
+        pairs = self.train, self.test, self.validation
+        unlabelled = hashlib.sha256(fingerprints(self.unlabelled or ()).tobytes()).hexdigest()
+        return [
+            *(pair and Split(*map(list, pair)).checksum() for pair in pairs),
+            unlabelled,
+            self.groups,
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,12 +70,10 @@ class Rows:
         *classifiers: TextClassifier,
         groups: Column | None = None,
     ) -> Self:
-        """As the `classifiers` would read them."""
+        """Read the rows as the `classifiers` would."""
         given, out_of_scope = as_texts(texts), classifiers[0].out_of_scope if classifiers else None
         has_teacher = any(classifier.teacher is not None for classifier in classifiers)
-        task, examples, positions = read_labels(
-            given, labels, out_of_scope, keeps_unlabelled=has_teacher
-        )
+        task, examples, positions = read_labels(given, labels, out_of_scope, warn=not has_teacher)
         truth = sparse.csr_array(task.members(examples.targets))
         others = [
             given[row] for row in np.setdiff1d(np.arange(len(given) * has_teacher), positions)
@@ -106,94 +84,56 @@ class Rows:
         return cls(task, examples.texts, plain, truth, positions, others, groups)
 
     def against(self, test: tuple[Texts, Labels], validation: tuple[Texts, Labels] | None) -> Fold:
-        """The one fold of rows that come with their own test rows."""
+        """Return the one fold of rows that come with their own `test` and `validation` rows."""
 
-        def plain(pair: tuple[Texts, Labels]) -> Labelled:
+        def plain(pair: tuple[Texts, Labels]) -> Pair:
             texts, labels = labelled_rows(self.task, *pair)
             return texts, list(labels)
 
         train, groups = (self.texts, self.labels), None if self.groups is None else [*self.groups]
         return Fold(train, plain(test), validation and plain(validation), groups=groups)
 
-    def deal(self, folds: int, seed: int, *, group_copies: bool) -> "Partition":
+    def deal(self, folds: int, seed: int, *, group_copies: bool) -> dict[int, Fold]:
+        """Return so many `folds` by number, and under `NEVER_HELD` one for the rows they leave."""
         if folds < 2:
             raise InputError(f"folds cannot be {folds}; use two or more.")
         copies = find_copies(self.texts) if group_copies else np.arange(len(self.texts))
-        groups = join_groups(copies, self.groups)
-        assigned = split_rows(self.truth, groups, folds, seed)
-        if untested := int((assigned == NEVER_HELD).sum()):
+        joined = join_groups(copies, self.groups)
+        fold_of = split_rows(self.truth, joined, folds, seed)
+        if untested := int((fold_of == NEVER_HELD).sum()):
             warnings.warn(
                 f"Every fold trains on {counted(untested, 'row')} of the rarest labels, which no "
                 "fold can then score; add more rows of those labels.",
                 DataWarning,
                 stacklevel=3,
             )
-        return Partition(self, assigned, groups)
+
+        def fold(is_held: np.ndarray) -> Fold:
+            train, test = (
+                ([*compress(self.texts, side)], [*compress(self.labels, side)])
+                for side in (~is_held, is_held)
+            )
+            groups = None if self.groups is None else [*self.groups[~is_held]]
+            return Fold(train, test, None, None, groups, joined[is_held], np.flatnonzero(is_held))
+
+        return {int(number): fold(fold_of == number) for number in np.unique(fold_of)}
+
+    def folds(self, folds: int, seed: int, *, group_copies: bool) -> list[Fold]:
+        """Return the folds of `deal`, which test all rows but those of the rarest labels."""
+        dealt = self.deal(folds, seed, group_copies=group_copies)
+        return [dealt[number] for number in range(folds)]
 
 
-@dataclass(frozen=True, eq=False)
-class Partition:
-    rows: Rows
-    assigned: np.ndarray  # the fold that tests each row
-    groups: np.ndarray
-
-    def fold(self, number: int) -> Fold:
-        def labelled(chosen: np.ndarray) -> Labelled:
-            return list(compress(self.rows.texts, chosen)), list(compress(self.rows.labels, chosen))
-
-        is_held, given = self.assigned == number, self.rows.groups
-        groups = None if given is None else [*given[~is_held]]
-        return Fold(labelled(~is_held), labelled(is_held), None, None, groups, self.groups[is_held])
-
-    def folds(self) -> list[Fold]:
-        return [self.fold(number) for number in range(self.assigned.max() + 1)]
-
-
-def stratified_folds(texts: Texts, labels: Labels, folds: int, seed: int) -> list[Fold]:
-    return Rows.read(texts, labels).deal(folds, seed, group_copies=False).folds()
-
-
-def logging_apart(classifier: TextClassifier, name: str) -> TextClassifier:
-    """A clone for any process to fit, with a TensorBoard folder of its own."""
-    folder = classifier.tensorboard_dir and Path(classifier.tensorboard_dir).expanduser().absolute()
-    return classifier.with_absolute_paths().set_params(tensorboard_dir=folder and folder / name)
-
-
-def run_fold(
-    classifier: TextClassifier,
-    fold: Fold,
-    run_dir: Path | None = None,
-    *,
-    probabilities: bool = False,
-) -> FoldResult:
-    """Fits a clone, so nothing learned elsewhere can reach it. A `run_dir` is resumed."""
-    start, (texts, labels) = time.perf_counter(), fold.test
-    with not_logging(tf.get_logger(), RETRACING):
-        fitted = clone(classifier).fit(
-            *fold.train, fold.validation, run_dir=run_dir, resume=bool(run_dir), **fold.extras
-        )
-        predictions, known = fitted.score_texts(texts), fitted.trained_.fingerprints
-    scorer = SCORERS[predictions.task.name](predictions.task)
-    is_seen = are_among(list(texts), known)
-    if classifier.group_copies:
-        is_seen |= have_copies(texts, fold.train[0])
-    scorer.add(predictions, list(texts), labels, is_seen, fold.test_groups)
-    true = [scorer.named(as_list(row)) for row in labels]
-    result = FoldResult(
-        test=scorer.result(used_for_selection=False),
-        best_epoch=fitted.best_epoch_,
-        history=fitted.history_,
-        seconds=time.perf_counter() - start,
-        answers=Answers(true, list(map(scorer.named, given_labels(predictions)))),
-        seed=fitted.seed_,
-        classes=scorer.classes,
-        probabilities=predictions.probabilities if probabilities else None,
-    )
-    del fitted
-    free_memory()
-    return result
-
-
-def free_memory() -> None:
-    keras.backend.clear_session(free_memory=False)
-    gc.collect()
+def with_unlabelled(folds: list[Fold], *sources: Texts | None) -> list[Fold]:
+    """Give each fold the unlabelled texts of the `sources` that are not among its test texts."""
+    texts = [text for source in sources if source is not None for text in as_texts(source)]
+    if not texts:
+        return folds
+    given = []
+    for fold in folds:
+        others = np.flatnonzero(~have_copies(texts, fold.test[0]))
+        given.append(replace(fold, unlabelled=[texts[row] for row in others]))
+    if any(removed := [len(texts) - len(fold.unlabelled or ()) for fold in given]):
+        each = f", fold by fold: {', '.join(map(str, removed))}" if len(folds) > 1 else ""
+        log.info(f"Removed {counted(sum(removed), 'test text')} from the unlabelled ones{each}.")
+    return given

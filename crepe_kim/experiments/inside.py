@@ -16,8 +16,8 @@ from crepe_kim.classifiers.kim import KimClassifier
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.architectures.words import words_as_chosen
 from crepe_kim.training.devices import refuse_forked_child
+from crepe_kim.training.word_vectors import words_as_chosen
 
 SPECIAL_WORDS = ["<pad>", "<unknown>"]  # the ids before the vocabulary's
 TEXTS_AT_ONCE = 1_000
@@ -42,7 +42,7 @@ def filter_phrases(classifier: KimClassifier, texts: Texts, count: int = 5) -> p
     ids = _ids_of(encoder, as_texts(texts))
     spellings = np.array(SPECIAL_WORDS[: encoder.first_known_id] + encoder.vocabulary, object)
     votes = _votes(classifier)  # [filters, classes]
-    found, first_filter = [], 0
+    tables, first_filter = [], 0
     for width in classifier.architecture_["filter_widths"]:
         windows, rows = _distinct_windows(ids, width)
         activations, best = _strongest(classifier, windows, count)  # each [filters, count]
@@ -57,9 +57,9 @@ def filter_phrases(classifier: KimClassifier, texts: Texts, count: int = 5) -> p
             "activation": activations[is_excited],
             "row": rows[best],
         }
-        found.append(pd.DataFrame(columns))
+        tables.append(pd.DataFrame(columns))
         first_filter += len(activations)
-    return pd.concat(found, ignore_index=True)
+    return pd.concat(tables, ignore_index=True)
 
 
 def word_neighbours(
@@ -104,10 +104,10 @@ def _stock_encoder(classifier: KimClassifier, function: str, count: int) -> Word
             f"{function} reads Kim's word network, and cannot serve a {type(classifier).__name__}; "
             "give a KimClassifier, such as crepe_kim.load returns, or use explain."
         )
-    if (own := classifier.trained_.record.network) is not None:
+    if (custom := classifier.trained_.record.network) is not None:
         raise InputError(
-            f"{function} knows only the stock network's layers, not those of {own!r}; use explain, "
-            "or read the layers of model_."
+            f"{function} knows only the stock network's layers, not those of {custom!r}; use "
+            "explain, or read the layers of model_."
         )
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"count cannot be {count!r:.60}; use one or more.")
@@ -124,7 +124,7 @@ def _ids_of(encoder: WordEncoder, texts: list[str]) -> list[np.ndarray]:
 
 
 def _distinct_windows(ids: list[np.ndarray], width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Those that hold a word, [windows, width], and the first text that has each."""
+    """Return the windows that hold a word, [windows, width], and the first text that has each."""
     pads = np.zeros(width, np.int32)  # between texts, so that no window reaches into the next
     joined = np.concatenate([pads, *(piece for text in ids for piece in (text, pads))])
     windows, starts = np.unique(sliding_window_view(joined, width), axis=0, return_index=True)
@@ -136,8 +136,8 @@ def _distinct_windows(ids: list[np.ndarray], width: int) -> tuple[np.ndarray, np
 def _strongest(
     classifier: KimClassifier, windows: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each filter's highest activations, and the numbers of their windows."""
-    model, width = classifier.model_, windows.shape[1]
+    """Return each filter's highest activations, and the numbers of their windows."""
+    model, width = classifier.trained_.cnn.model, windows.shape[1]
     to_words = keras.Model(model.input, model.get_layer("words").output)
     convolution = model.get_layer(f"convolution_{width}")
     left_pads = max(classifier.architecture_["filter_widths"]) - 1
@@ -155,8 +155,8 @@ def _strongest(
 
 
 def _votes(classifier: KimClassifier) -> np.ndarray:
-    votes = classifier.model_.get_layer("logits").get_weights()[0]
-    for layer in classifier.model_.layers:
+    votes = classifier.trained_.cnn.model.get_layer("logits").get_weights()[0]
+    for layer in classifier.trained_.cnn.model.layers:
         if isinstance(layer, keras.layers.Rescaling):
             votes = votes * layer.scale
     if classifier.trained_.task.activation == "softmax":  # which ignores what all classes get
@@ -165,7 +165,7 @@ def _votes(classifier: KimClassifier) -> np.ndarray:
 
 
 def _position(encoder: WordEncoder, word: str) -> int:
-    """In the vocabulary, as the word stands or as the tokeniser reads it."""
+    """Find a word in the vocabulary, as it stands or as the tokeniser reads it."""
     if not isinstance(word, str):
         raise InputError(f"A word cannot be {word!r:.60}; give a string.")
     read = word
@@ -179,11 +179,11 @@ def _position(encoder: WordEncoder, word: str) -> int:
 
 
 def _vectors(classifier: KimClassifier, layer: str) -> np.ndarray:
-    return classifier.model_.get_layer(layer).get_weights()[0]
+    return classifier.trained_.cnn.model.get_layer(layer).get_weights()[0]
 
 
 def _starting_vectors(classifier: KimClassifier, encoder: WordEncoder) -> np.ndarray:
-    """From a channel that did not train, or else made again as the fit made them."""
+    """Take the vectors of a channel that did not train, or else make them again as the fit did."""
     frozen = {"static": "embedding", "multichannel": "frozen_embedding"}
     if layer := frozen.get(classifier.architecture_["variant"]):
         return _vectors(classifier, layer)

@@ -40,7 +40,7 @@ class Workers:
             share_gpus()
 
     def as_finished(self, tasks: Iterable[Callable[[], Result]]) -> Iterator[tuple[int, Result]]:
-        """Each task's position and result, as soon as it is there."""
+        """Yield each task's position and result, as soon as it is there."""
         threads = None if self.scheduler else max(cpu_count() // effective_n_jobs(self.jobs), 1)
         calls = (partial(_run, *numbered, threads, os.getpid()) for numbered in enumerate(tasks))
         if self.scheduler is None:
@@ -49,7 +49,7 @@ class Workers:
 
 
 def share_gpus() -> None:
-    """TensorFlow would take all of a GPU's memory at its first op, and leave others none."""
+    """Keep TensorFlow from taking all of a GPU's memory at its first op."""
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
@@ -89,7 +89,7 @@ def _in_processes(calls: Iterator[Callable[[], Result]], jobs: int) -> Iterator[
 
 
 def _on_cluster(calls: Iterator[Callable[[], Result]], scheduler: str) -> Iterator[Result]:
-    """A call holds its data, which Dask can then send again if a worker dies."""
+    """Run the `calls` on Dask. Each holds its data, which is sent again if a worker dies."""
     require_extra("dask", "A scheduler", "distributed")
     from distributed import Client, KilledWorker
 
@@ -118,7 +118,7 @@ def _on_cluster(calls: Iterator[Callable[[], Result]], scheduler: str) -> Iterat
 
 
 def _next_finished(client: "Client", running: set["Future"]) -> "Future":
-    """Dask itself would wait for ever for a worker to take the place of the last one."""
+    """Wait for a result, but not, as Dask would, for ever after the last worker has died."""
     from distributed import wait
 
     while True:

@@ -1,23 +1,66 @@
-"""How each paper turns a benchmark into settings and folds."""
+"""The papers' test accuracies, and how each turns a benchmark into settings and folds."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from crepe_kim.datasets.benchmarks import Benchmark
-from crepe_kim.experiments.folds import Fold, stratified_folds
+from crepe_kim.datasets.benchmarks import KIM_BENCHMARKS, ZHANG_BENCHMARKS, Benchmark
+from crepe_kim.errors import InputError
+from crepe_kim.experiments.folds import Fold, Rows
+from crepe_kim.runtime.rules import WordRules
+from crepe_kim.storage import StrPath
 from crepe_kim.text.thesaurus import DEBIAN_THESAURUS
-from crepe_kim.text.tokenizers import Tokenizer
 from crepe_kim.text.vocabulary import build_vocabulary
 
+# Kim (2014), Table 2.
+_KIM_ACCURACY = {
+    "rand": (76.1, 45.0, 82.7, 89.6, 91.2, 79.8, 83.4),
+    "static": (81.0, 45.5, 86.8, 93.0, 92.8, 84.7, 89.6),
+    "non-static": (81.5, 48.0, 87.2, 93.4, 93.6, 84.3, 89.5),
+    "multichannel": (81.1, 47.4, 88.1, 93.2, 92.2, 85.0, 89.4),
+}
+# Zhang, Zhao and LeCun (2015), which gives errors. The shorter rows hold AG News alone.
+_ZHANG_ERROR = {
+    "small": (15.65, 8.65, 1.98, 6.53, 40.84, 29.84, 40.53, 5.50),
+    "large": (12.82, 4.88, 1.73, 5.89, 39.62, 29.55, 41.31, 5.51),
+    "small-cased": (11.59,),
+    "large-cased": (9.85,),
+    "small-thesaurus": (14.80,),
+    "large-thesaurus": (13.39,),
+    "small-cased-thesaurus": (),
+    "large-cased-thesaurus": (),
+}
+
+DATASETS = {"kim": KIM_BENCHMARKS, "crepe": ZHANG_BENCHMARKS}
+PUBLISHED: dict[str, dict[str, dict[str, float]]] = {
+    "kim": {
+        variant: dict(zip(KIM_BENCHMARKS, row, strict=True))
+        for variant, row in _KIM_ACCURACY.items()
+    },
+    "crepe": {
+        variant: {name: round(100 - e, 2) for name, e in zip(ZHANG_BENCHMARKS, row, strict=False)}
+        for variant, row in _ZHANG_ERROR.items()
+    },
+}
 KIM_FOLDS = 10
 
 Settings = dict[str, Any]
 
 
+def is_papers(model: str, dataset: StrPath) -> bool:
+    """Return whether a data set is one of the paper's, by name. If not, it has to be a file."""
+    if dataset not in DATASETS[model] and not Path(dataset).expanduser().exists():
+        raise InputError(
+            f"The dataset cannot be {str(dataset)!r}; name a labelled file, or choose from "
+            f"{', '.join(map(repr, DATASETS[model]))}."
+        )
+    return dataset in DATASETS[model]
+
+
 def cell_settings(
     model: str, dataset: str, variant: str, given: Settings | None = None
 ) -> Settings:
-    """What a cell of the table changes in the paper's preset, with the settings that were given.
+    """Return what a cell changes in the paper's preset, with the settings that were `given`.
 
     One command runs many variants, so a file that a variant does not use is left out.
     """
@@ -26,14 +69,14 @@ def cell_settings(
 
 def _kim_cell(dataset: str, variant: str, given: Settings) -> Settings:
     tokenizer = "sst" if dataset in ("sst1", "sst2") else "kim"
-    own = {"variant": variant, "tokenizer": tokenizer, "lowercase": dataset != "trec"}
-    return own | given | ({"vectors": None} if variant == "rand" else {})
+    cell = {"variant": variant, "tokenizer": tokenizer, "lowercase": dataset != "trec"}
+    return cell | given | ({"vectors": None} if variant == "rand" else {})
 
 
 def _crepe_cell(dataset: str, variant: str, given: Settings) -> Settings:
     size, *options = variant.split("-")
-    own = {"size": size, "lowercase": "cased" not in options, "thesaurus": DEBIAN_THESAURUS}
-    return own | given | ({} if "thesaurus" in options else {"thesaurus": None})
+    cell = {"size": size, "lowercase": "cased" not in options, "thesaurus": DEBIAN_THESAURUS}
+    return cell | given | ({} if "thesaurus" in options else {"thesaurus": None})
 
 
 _CELL_SETTINGS: dict[str, Callable[[str, str, Settings], Settings]] = {
@@ -42,13 +85,14 @@ _CELL_SETTINGS: dict[str, Callable[[str, str, Settings], Settings]] = {
 }
 
 
-def corpus_vocabulary(benchmark: Benchmark, tokenizer: Tokenizer) -> list[str]:
-    """Kim takes the words of every part, so test-only words keep their pretrained vectors."""
+def corpus_vocabulary(benchmark: Benchmark, tokenizer: WordRules) -> list[str]:
+    """List the words of every part, as Kim does, so that test-only words keep their vectors."""
     parts = filter(None, (benchmark.train, benchmark.validation, benchmark.test))
     return build_vocabulary([text for part in parts for text in part.texts], tokenizer)
 
 
 def benchmark_folds(benchmark: Benchmark, seed: int) -> list[Fold]:
+    """Return the `benchmark`'s own split, or Kim's ten folds, which take no care of copies."""
     if benchmark.test is None:
-        return stratified_folds(*benchmark.train, KIM_FOLDS, seed)
+        return Rows.read(*benchmark.train).folds(KIM_FOLDS, seed, group_copies=False)
     return [Fold(benchmark.train, benchmark.test, benchmark.validation)]

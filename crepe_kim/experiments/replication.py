@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from numbers import Integral
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,20 @@ from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import CLASSIFIERS
 from crepe_kim.datasets.benchmarks import Benchmark, load_benchmark
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.experiments.cells import Cell
 from crepe_kim.experiments.parallel import Workers
-from crepe_kim.experiments.protocols import cell_settings
-from crepe_kim.experiments.published import DATASETS, PUBLISHED, is_papers
-from crepe_kim.experiments.results import CellResult
-from crepe_kim.storage import StrPath
-from crepe_kim.text.thesaurus import Thesaurus
+from crepe_kim.experiments.protocols import (
+    DATASETS,
+    KIM_FOLDS,
+    PUBLISHED,
+    benchmark_folds,
+    cell_settings,
+    corpus_vocabulary,
+    is_papers,
+)
+from crepe_kim.experiments.results import CellResult, read_result
+from crepe_kim.experiments.runs import FoldResult, Run, run_all
+from crepe_kim.storage import StrPath, locked
+from crepe_kim.training.identity import differences, shaping_values
 
 DEFAULT_VARIANTS = {"kim": tuple(PUBLISHED["kim"]), "crepe": ("small", "large")}
 
@@ -63,7 +71,7 @@ def replicate(
     for name, count in {"max_folds": max_folds, "seeds": seeds}.items():
         if count is not None and count < 1:
             raise InputError(f"{name} cannot be {count}; use one or more.")
-    chosen = [_found(kind, dataset) for dataset in _listed(datasets or DATASETS[kind])]
+    chosen = [_resolved(kind, dataset) for dataset in _listed(datasets or DATASETS[kind])]
     if train_file is not None and (len(chosen) > 1 or not isinstance(chosen[0], str)):
         raise InputError(
             "A substitute training file fits one data set of the paper; name it with --dataset, "
@@ -85,14 +93,17 @@ def replicate(
         for dataset, row in zip(chosen, classifiers, strict=True):
             if isinstance(dataset, str):
                 dataset = load_benchmark(dataset, train_file=train_file)
-            cells = [Cell(classifier, dataset, name, folder) for name, classifier in row.items()]
-            for cell in cells:
-                locks.enter_context(cell.opened())
-            pending = [(cell, run) for cell in cells for run in cell.pending(seeds, max_folds)]
-            tasks = (cell.task(run, local=scheduler is None) for cell, run in pending)
-            for position, record in workers.as_finished(tasks) if pending else ():
-                pending[position][0].add(record)
-            results += [cell.result for cell in cells]
+            cells: dict[Run, tuple[CellResult, int]] = {}
+            for variant, classifier in row.items():
+                cell = _open_cell(classifier, dataset, variant, folder, locks)
+                runs = _pending_runs(cell, classifier, dataset, seeds, max_folds)
+                cells |= {run: (cell, number) for run, number in runs.items()}
+                results.append(cell)
+            for run, result in run_all([*cells], workers, folder):
+                cell, number = cells[run]
+                cell.folds = sorted([*cell.folds, _record(result, number)], key=itemgetter("seed"))
+                if folder is not None:
+                    cell.write(folder)
     return results
 
 
@@ -101,8 +112,8 @@ def _listed(chosen: Any) -> list[Any]:
     return [item for position, item in enumerate(items) if item not in items[:position]]
 
 
-def _found(kind: str, dataset: Dataset) -> str | Benchmark:
-    """A name of the paper's stays a name, and a file is read."""
+def _resolved(kind: str, dataset: Dataset) -> str | Benchmark:
+    """Keep a name of the paper's as a name, and read a file."""
     if isinstance(dataset, Benchmark):
         return dataset
     return str(dataset) if is_papers(kind, dataset) else Benchmark.from_files(dataset)
@@ -120,7 +131,74 @@ def _classifier(
     classifier.check_settings()
     if not isinstance(classifier.random_state, Integral):
         raise InputError("A replication is repeatable; give random_state a number.")
-    if classifier.thesaurus is not None:
-        Thesaurus.read(classifier.thesaurus)
-    classifier.checksums()  # finds the vectors and the network
+    classifier.checksums()  # finds the vectors, the thesaurus and the network
     return classifier
+
+
+def _open_cell(
+    classifier: TextClassifier,
+    benchmark: Benchmark,
+    variant: str,
+    out: Path | None,
+    locks: ExitStack,
+) -> CellResult:
+    """Describe a cell, keep other commands out of it, and read the runs that `out` has of it."""
+    settings, values = classifier.portable_settings(), shaping_values(classifier)
+    of_paper = cell_settings(classifier.kind, benchmark.name, variant)
+    papers = shaping_values(classifier.from_preset("paper", **of_paper))
+    conditions = {
+        "seed": values.pop("random_state"),
+        "departures": {name: value for name, value in values.items() if value != papers[name]},
+        "data": benchmark.checksums,
+        "vectors": None,  # every record has it
+        **classifier.checksums(),
+    }
+    if "network" in conditions and settings["network"] is None:
+        settings["network"] = type(classifier).__name__
+    names = classifier.kind, benchmark.name, variant, 1 if benchmark.test else KIM_FOLDS
+    cell = CellResult(*names, conditions, settings, settings.get("vectors"), benchmark.substitute)
+    if out is not None:
+        locks.enter_context(locked(out / cell.name))
+        if (path := out / f"{cell.name}.json").exists():
+            cell = read_result(path)
+            # A file's name tells departures from the preset apart, but not a corrected preset.
+            shared = values.keys() & cell.settings.keys()
+            for name in sorted(shared.intersection(differences(cell.settings, values))):
+                raise InputError(
+                    f"{path} ran with {name}={cell.settings[name]}, not {values[name]}; move it "
+                    "away or choose another folder."
+                )
+    return cell
+
+
+def _pending_runs(
+    cell: CellResult, classifier: TextClassifier, benchmark: Benchmark, seeds: int, most: int | None
+) -> dict[Run, int]:
+    """Give each run its fold's number. Seeds rise through the folds, and through them again."""
+    first, done = cell.conditions["seed"], {record["seed"] for record in cell.folds}
+    folds, runs = benchmark_folds(benchmark, first), {}
+    if classifier.get_params().get("vocabulary", ()) is None:
+        classifier.set_params(vocabulary=corpus_vocabulary(benchmark, classifier.word_rules))
+    for seed, (number, fold) in enumerate([*enumerate(folds, 1)] * seeds, first):
+        if seed not in done and number <= (most or number):
+            title = f"{cell.dataset} {cell.variant}, fold {number}, seed {seed}"
+            runs[Run(title, classifier, fold, seed, is_long=len(folds) == 1)] = number
+    return runs
+
+
+def _record(result: FoldResult, fold: int) -> dict[str, Any]:
+    scores, curves = result.test.to_dict(), result.history.items()
+    kept = "accuracy", "micro_f1", "macro_f1", "labels", "confusion"
+    overlap = "rows", "seen_rows", "unseen_accuracy", "unseen_micro_f1"
+    return {
+        "fold": fold,
+        "seed": result.seed,
+        **{name: scores[name] for name in kept + overlap if name in scores},
+        "best_epoch": result.best_epoch,
+        "history": {
+            name: [round(x, 4) for x in xs] for name, xs in curves if name != "learning_rate"
+        },
+        "seconds": round(result.seconds, 1),
+        **result.provenance,
+        "answers": result.answers.pack(),
+    }

@@ -1,6 +1,5 @@
 """Replication results on disk: one JSON file for each cell and set of conditions."""
 
-import hashlib
 import json
 import re
 import statistics
@@ -12,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from crepe_kim.errors import InputError
-from crepe_kim.experiments.answers import Answers, paired_p_value
-from crepe_kim.experiments.overlap import overlap_note, overlap_of
-from crepe_kim.experiments.published import PUBLISHED
+from crepe_kim.experiments.protocols import PUBLISHED
+from crepe_kim.experiments.significance import Answers, overlap_note, overlap_of, paired_p_value
 from crepe_kim.experiments.tables import Table
-from crepe_kim.reports.evaluation import Evaluation, evaluate_labels
+from crepe_kim.reports.evaluation import evaluate_labels
+from crepe_kim.reports.result import Evaluation
 from crepe_kim.storage import StrPath, atomic_file
+from crepe_kim.training.identity import key_of
 
 RESULT_VERSION = 1
 
@@ -53,9 +53,8 @@ class CellResult:
     @property
     def name(self) -> str:
         """The name of its file, without ".json"."""
-        digest = hashlib.sha256(json.dumps(self.conditions, sort_keys=True).encode()).hexdigest()
         dataset = re.sub(r"\W", "_", self.dataset)[:50]
-        return f"{self.model}-{dataset}-{self.variant}-{digest[:10]}"
+        return f"{self.model}-{dataset}-{self.variant}-{key_of(self.conditions, 10)}"
 
     @property
     def accuracy(self) -> float:

@@ -1,42 +1,238 @@
-"""Some classifiers on the same folds, with some seeds. A run is one of those fits.
+"""The one experiment: estimators, folds and seeds give runs, and a store keeps their records.
 
-A finished run is kept under a checksum of its settings and rows, so it is never made twice, and
-never mistaken for another.
+A run's key is a checksum of its settings and rows, so it is never made twice, and never mistaken
+for another.
 """
 
-import hashlib
-import json
+import base64
 import logging
-import zipfile
-from collections.abc import Mapping
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import fields, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import product
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from crepe_kim import __version__
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.datasets.benchmarks import Split
+from crepe_kim.datasets.copies import have_copies
 from crepe_kim.errors import InputError
-from crepe_kim.experiments.answers import Answers
-from crepe_kim.experiments.folds import Fold, FoldResult, logging_apart, run_fold
+from crepe_kim.experiments.folds import Fold
 from crepe_kim.experiments.parallel import Workers
-from crepe_kim.experiments.teaching import sharing_embeddings
-from crepe_kim.reports.evaluation import evaluation_from_dict
-from crepe_kim.runtime.texts import fingerprints
-from crepe_kim.storage import StrPath, atomic_file, locked
-from crepe_kim.training.settings import Role, declared
+from crepe_kim.experiments.provenance import provenance
+from crepe_kim.experiments.significance import Answers, as_list, given_labels
+from crepe_kim.experiments.store import Store
+from crepe_kim.models.custom import split_spec
+from crepe_kim.progress import Progress
+from crepe_kim.reports.evaluation import SCORERS, evaluation_from_dict
+from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.texts import are_among
+from crepe_kim.storage import StrPath, locked
+from crepe_kim.training.declaration import declared
+from crepe_kim.training.devices import free_memory
+from crepe_kim.training.identity import identity, key_of
+from crepe_kim.training.teaching import embed_all
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class FoldResult:
+    """One fit on one fold.
+
+    Attributes:
+        test: Its scores on the fold's test rows.
+        best_epoch: The epoch that was kept.
+        history: The loss and the scores after each epoch.
+        seconds: How long fitting and scoring took.
+        answers: Each test row's true labels, and those that it was given.
+        seed: Of the weights.
+        classes: The names of the model's classes.
+        provenance: When, with which code and on which processor it was made.
+        probabilities: If they were asked for, an array [test rows, classes].
+    """
+
+    test: Evaluation
+    best_epoch: int
+    history: dict[str, list[float]] = field(repr=False)
+    seconds: float
+    answers: Answers = field(repr=False)
+    seed: int
+    classes: list[str] = field(repr=False)
+    provenance: dict[str, Any] = field(repr=False, compare=False)
+    probabilities: np.ndarray | None = field(default=None, repr=False, compare=False)
+
+    def to_record(self) -> dict[str, Any]:
+        """Return the result as JSON holds it."""
+        array = self.probabilities
+        packed = None if array is None else base64.b64encode(array.astype("<f8").tobytes()).decode()
+        scores = {"test": self.test.to_dict(compact=True), "answers": self.answers.pack()}
+        return vars(self) | scores | {"probabilities": packed}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "FoldResult":
+        """Return the result whose `to_record` gave the `record`."""
+        if packed := record["probabilities"]:
+            array = np.frombuffer(base64.b64decode(packed), "<f8")
+            record["probabilities"] = array.reshape(-1, len(record["classes"]))
+        test, answers = evaluation_from_dict(record.pop("test")), record.pop("answers")
+        return cls(**record, test=test, answers=Answers.unpack(answers))
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One fit to make.
+
+    Attributes:
+        title: What the log and TensorBoard call it.
+        classifier: Its settings.
+        fold: Its rows.
+        seed: Of its weights.
+        probabilities: Whether its result keeps those.
+        is_long: Whether it leaves checkpoints in the store, to be resumed by the epoch.
+    """
+
+    title: str
+    classifier: TextClassifier
+    fold: Fold
+    seed: int
+    probabilities: bool = False
+    is_long: bool = False
+
+    @cached_property
+    def key(self) -> str:
+        """The name of its record."""
+        settings = identity(self.classifier) | {"random_state": self.seed}
+        code = __version__, type(self.classifier).__name__
+        return key_of([code, settings, self.fold.checksums(), self.probabilities])
+
+
+def run_all(
+    runs: Sequence[Run], workers: Workers, out: StrPath | None
+) -> Iterator[tuple[Run, FoldResult]]:
+    """Yield each of the `runs` with its result: from the store in `out`, or as it finishes."""
+    store = None if out is None else Store(Path(out).expanduser().absolute() / "runs")
+    kept = {
+        run: result
+        for run in runs
+        if store and (result := store.read(run.key, FoldResult.from_record))
+    }
+    if kept:
+        log.info(f"Keeping the {len(kept)} finished run(s) in {out}.")
+    yield from kept.items()
+    if not (pending := [run for run in runs if run not in kept]):
+        return
+
+    def task(run: Run) -> partial[FoldResult]:
+        folder = "-".join(run.title.replace(",", " ").replace("/", " ").split())
+        classifier = portable_clone(run.classifier, folder).set_params(random_state=run.seed)
+        if workers.jobs != 1 and (teacher := classifier.open_teacher()):  # or each job would embed
+            texts = [
+                *run.fold.train[0],
+                *(run.fold.validation or [()])[0],
+                *(run.fold.unlabelled or ()),
+            ]
+            teacher.check_coverage(texts)
+            with Progress(1) as progress:
+                embed_all(teacher, texts, progress)
+            classifier.set_params(teacher=teacher)
+        # Another machine may not see our folder, so it keeps no checkpoints.
+        run_dir = (
+            store.folder / run.key if store and run.is_long and not workers.scheduler else None
+        )
+        return partial(run_fold, classifier, run.fold, run_dir, probabilities=run.probabilities)
+
+    for done, (position, result) in enumerate(
+        workers.as_finished(map(task, pending)), len(kept) + 1
+    ):
+        run = pending[position]
+        if store:
+            store.write(run.key, result.to_record())
+            shutil.rmtree(store.folder / run.key, ignore_errors=True)
+        title, score = run.title[0].upper() + run.title[1:], result.test.headline[1]
+        log.info(f"{title}: {score:.1%} ({done}/{len(runs)})")
+        yield run, result
+
+
+def run_grid(
+    classifiers: Mapping[str, TextClassifier],
+    folds: Sequence[Fold],
+    seeds: range,
+    workers: Workers,
+    out: StrPath | None,
+    *,
+    probabilities: bool = False,
+) -> dict[str, list[list[FoldResult]]]:
+    """Run each of the named `classifiers` on all `folds`, and return its results [seeds, folds]."""
+    runs = {}
+    for seed, (number, fold), name in product(seeds, enumerate(folds, 1), classifiers):
+        title = ", ".join(filter(None, [f"fold {number}", name, f"seed {seed}" * (len(seeds) > 1)]))
+        if classifiers[name].teacher is None and any(x.teacher for x in classifiers.values()):
+            fold = replace(fold, unlabelled=None)  # a sweep of teachers may try none
+        runs[name, seed, number] = Run(title, classifiers[name], fold, seed, probabilities)
+    with nullcontext() if out is None else locked(Path(out).expanduser()):
+        results = dict(run_all([*runs.values()], workers, out))
+    return {
+        name: [[results[runs[name, seed, n + 1]] for n in range(len(folds))] for seed in seeds]
+        for name in classifiers
+    }
+
+
+def run_fold(
+    classifier: TextClassifier, fold: Fold, run_dir: Path | None, *, probabilities: bool
+) -> FoldResult:
+    """Fit a clone, which nothing learned elsewhere can reach, and test it. A `run_dir` resumes."""
+    start, texts, labels = time.perf_counter(), list(fold.test[0]), fold.test[1]
+    extras: dict[str, Any] = {"unlabelled": fold.unlabelled, "groups": fold.groups}
+    fitted = clone(classifier).fit(
+        *fold.train, fold.validation, run_dir=run_dir, resume=bool(run_dir), **extras
+    )
+    predictions, is_seen = fitted.score_texts(texts), are_among(texts, fitted.trained_.fingerprints)
+    if classifier.group_copies:
+        is_seen |= have_copies(texts, fold.train[0])
+    scorer = SCORERS[predictions.task.name](predictions.task)
+    scorer.add(predictions, texts, labels, is_seen, fold.test_groups)
+    true = [scorer.named(as_list(row)) for row in labels]
+    result = FoldResult(
+        test=scorer.result(used_for_selection=False),
+        best_epoch=fitted.best_epoch_,
+        history=fitted.history_,
+        seconds=time.perf_counter() - start,
+        answers=Answers(true, list(map(scorer.named, given_labels(predictions)))),
+        seed=fitted.seed_,
+        classes=scorer.classes,
+        provenance=provenance(),
+        probabilities=predictions.probabilities if probabilities else None,
+    )
+    del fitted
+    free_memory()
+    return result
+
+
+def portable_clone(classifier: TextClassifier, name: str) -> TextClassifier:
+    """Return a clone for any process to fit, with absolute paths and logs under `name`."""
+    changed: dict[str, Any] = {}
+    for setting, value in classifier.get_params().items():
+        if declared(classifier)[setting].external and isinstance(value, str | os.PathLike):
+            path, function = split_spec(os.fspath(value))
+            if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an impossible name)
+                changed[setting] = f"{path.absolute()}:{function}" if function else path.absolute()
+    if classifier.tensorboard_dir:
+        changed["tensorboard_dir"] = Path(classifier.tensorboard_dir).expanduser().absolute() / name
+    return clone(classifier).set_params(**changed)
+
+
 def seed_range(classifier: TextClassifier, seeds: int, *, must_repeat: bool) -> range:
-    """The seeds of the weights. The first is also that of the folds."""
+    """Return the seeds of the weights. The first is also that of the folds."""
     if seeds < 1:
         raise InputError(f"seeds cannot be {seeds}; use one or more.")
     if isinstance(classifier.random_state, Integral):
@@ -46,105 +242,3 @@ def seed_range(classifier: TextClassifier, seeds: int, *, must_repeat: bool) -> 
     else:
         first = int(check_random_state(classifier.random_state).randint(2**30))
     return range(first, first + seeds)
-
-
-def run_all(
-    classifiers: Mapping[str, TextClassifier],
-    folds: Mapping[str, Fold],
-    seeds: range,
-    workers: Workers,
-    out: StrPath | None,
-    *,
-    probabilities: bool = False,
-) -> dict[str, list[list[FoldResult]]]:
-    """Each classifier's results [seeds, folds]. The names go into the log and TensorBoard."""
-    runs = list(product(seeds, folds, classifiers))
-    has_teacher = any(classifier.teacher is not None for classifier in classifiers.values())
-    paths: dict[tuple[int, str, str], Path] = {}
-    if out is not None:
-        rows = {name: _rows_of(fold) for name, fold in folds.items()}
-        settings = {name: _settings_of(classifier) for name, classifier in classifiers.items()}
-        for seed, fold, name in runs:
-            key = json.dumps([seed, rows[fold], settings[name], probabilities], default=str)
-            digest = hashlib.sha256(key.encode()).hexdigest()[:16]
-            paths[seed, fold, name] = Path(out).expanduser() / "runs" / f"{digest}.npz"
-
-    def title(seed: int, fold: str, name: str) -> str:
-        return ", ".join(filter(None, [fold, name, f"seed {seed}" * (len(seeds) > 1)]))
-
-    def task(seed: int, fold: str, name: str) -> partial[FoldResult]:
-        folder = "-".join(title(seed, fold, name).replace(",", " ").replace("/", " ").split())
-        classifier = logging_apart(classifiers[name], folder).set_params(random_state=seed)
-        rows = folds[fold]
-        if has_teacher and classifier.teacher is None:  # a sweep of teachers may try none
-            rows = replace(rows, unlabelled=None)
-        return partial(run_fold, classifier, rows, probabilities=probabilities)
-
-    with nullcontext() if out is None else locked(Path(out).expanduser()):
-        if results := {run: _read(path) for run, path in paths.items() if path.exists()}:
-            log.info(f"Keeping the {len(results)} finished run(s) in {out}.")
-        pending = [run for run in runs if run not in results]
-        if pending and workers.jobs != 1:
-            classifiers = {
-                name: sharing_embeddings(classifier, folds.values())
-                for name, classifier in classifiers.items()
-            }
-        tasks = (task(*run) for run in pending)
-        for position, result in workers.as_finished(tasks) if pending else ():
-            results[run := pending[position]] = result
-            if out is not None:
-                _write(result, paths[run])
-            name, score = title(*run), result.test.headline[1]
-            log.info(f"{name[0].upper()}{name[1:]}: {score:.1%} ({len(results)}/{len(runs)})")
-    return {
-        name: [[results[seed, fold, name] for fold in folds] for seed in seeds]
-        for name in classifiers
-    }
-
-
-def numbered(folds: list[Fold]) -> dict[str, Fold]:
-    return {f"fold {number}": fold for number, fold in enumerate(folds, 1)}
-
-
-def compared_by_value(classifier: TextClassifier) -> list[str]:
-    """The settings that shape a result, except the seed and those that have checksums."""
-    return [
-        name
-        for name, setting in sorted(declared(classifier).items())
-        if setting.role is not Role.DISPLAY and not setting.external and name != "random_state"
-    ]
-
-
-def _settings_of(classifier: TextClassifier) -> list[Any]:
-    values = classifier.portable_settings()
-    settings = {name: values[name] for name in compared_by_value(classifier)}
-    return [type(classifier).__name__, settings, classifier.checksums()]
-
-
-def _rows_of(fold: Fold) -> list[Any]:
-    parts = fold.train, fold.test, fold.validation
-    unlabelled = hashlib.sha256(fingerprints(fold.unlabelled or ()).tobytes()).hexdigest()
-    return [
-        *(part and Split(*map(list, part)).checksum() for part in parts),
-        unlabelled,
-        fold.groups,
-    ]
-
-
-def _write(result: FoldResult, path: Path) -> None:
-    record = {field.name: getattr(result, field.name) for field in fields(result)}
-    record |= {"test": result.test.to_dict(compact=True), "answers": result.answers.pack()}
-    arrays = {} if (found := record.pop("probabilities")) is None else {"probabilities": found}
-    with atomic_file(path) as draft:
-        np.savez_compressed(draft, record=json.dumps(record).encode(), **arrays)
-
-
-def _read(path: Path) -> FoldResult:
-    try:
-        with path.open("rb") as file:
-            arrays = dict(np.load(file, allow_pickle=False))
-        record = json.loads(arrays.pop("record").item())
-        test, answers = evaluation_from_dict(record["test"]), Answers.unpack(record["answers"])
-        return FoldResult(**record | {"test": test, "answers": answers}, **arrays)
-    except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError):
-        raise InputError(f"{path} is damaged; delete it, and that run is made again.") from None

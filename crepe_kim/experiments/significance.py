@@ -1,12 +1,121 @@
-"""Paired tests: could the difference between two models' scores be chance?"""
+"""Two models' answers row by row, and paired tests: could their difference be chance?"""
 
+import base64
+import json
 import math
-from typing import NamedTuple
+import statistics
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import stats
 
+from crepe_kim.reports.result import NO_ANSWER
+from crepe_kim.runtime.predictor import Predictions
+from crepe_kim.runtime.tasks import Label
+
+SCORE_NAMES = {"micro_f1": "micro-F1", "accuracy": "accuracy"}
 RESAMPLES = 9_999
+
+
+def given_labels(predictions: Predictions) -> list[list[Label]]:
+    """List each text's labels. A refusal is the out-of-scope label if there is one, else wrong."""
+    task = predictions.task
+    given = [task.classes[row].tolist() for row in task.chosen(predictions.scores)]
+    refusal = getattr(task, "out_of_scope", None)
+    for row in np.flatnonzero(~predictions.answered):
+        given[row] = [NO_ANSWER if refusal is None else refusal]
+    return given
+
+
+def as_list(labels: Label | Sequence[Label]) -> list[Label]:
+    return (
+        list(labels) if isinstance(labels, Sequence) and not isinstance(labels, str) else [labels]
+    )
+
+
+@dataclass(frozen=True)
+class Answers:
+    """For each row, the names of its `true` labels and of those that it was `given`."""
+
+    true: list[list[str]]
+    given: list[list[str]]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """For each row, the labels rightly given, and the given plus the true ones."""
+        pairs = zip(map(set, self.true), map(set, self.given), strict=True)
+        return np.array([(len(true & given), len(true) + len(given)) for true, given in pairs])
+
+    @property
+    def right(self) -> np.ndarray:
+        """Whether each row got exactly its labels."""
+        right, both = self.counts.T
+        return 2 * right == both
+
+    @property
+    def score(self) -> float:
+        """Micro-F1, which with one label is the accuracy."""
+        return float(micro_f1(self.counts.sum(axis=0)))
+
+    @property
+    def marks(self) -> np.ndarray:
+        """Each row's share in the score, which is their mean. With one label, 1 if right or 0."""
+        counts, score = self.counts, self.score
+        return score + (2 * counts[:, 0] - score * counts[:, 1]) / (counts[:, 1].mean() or 1)
+
+    def pack(self) -> str:
+        """Write the answers as text, in about a byte for each row."""
+        return base64.b64encode(
+            zlib.compress(json.dumps([self.true, self.given]).encode(), 9)
+        ).decode()
+
+    @classmethod
+    def unpack(cls, packed: str) -> Self:
+        return cls(*json.loads(zlib.decompress(base64.b64decode(packed))))
+
+
+def paired_p_value(first: list[list[Answers]], second: list[list[Answers]]) -> float:
+    """Test two models' runs [seeds, folds], which were scored on the same rows."""
+    differences = [
+        [b.marks - a.marks for a, b in zip(*folds, strict=True)]
+        for folds in zip(first, second, strict=True)
+    ]
+    if len(differences[0]) == 1:
+        return p_value_over_rows(np.array(differences)[:, 0])
+    by_fold = [[rows.mean() for rows in folds] for folds in differences]
+    return p_value_over_folds(np.array(by_fold))
+
+
+def overlap_of(folds: Sequence[Sequence[Mapping[str, Any]]]) -> dict[str, Any]:
+    """Count the test rows that were trained on, from scores [folds, seeds] as JSON holds them."""
+    runs = [run for fold in folds for run in fold]
+    if not any(run.get("seen_rows") for run in runs) or not all("rows" in run for run in runs):
+        return {}
+    overlap = {name: sum(fold[0][name] for fold in folds) for name in ("rows", "seen_rows")}
+    for name in SCORE_NAMES:
+        pairs = [
+            (score, run["rows"] - run["seen_rows"])
+            for run in runs
+            if (score := run.get(f"unseen_{name}" if run["seen_rows"] else name)) is not None
+        ]
+        if pairs:
+            overlap[f"unseen_{name}"] = statistics.fmean(*zip(*pairs, strict=True))
+    return overlap
+
+
+def overlap_note(overlap: Mapping[str, Any]) -> str | None:
+    """Put what `overlap_of` counted into a sentence, unless it is nothing."""
+    if not overlap:
+        return None
+    note = "{seen_rows:,} of the {rows:,} rows had a copy that was trained on".format(**overlap)
+    for key, name in SCORE_NAMES.items():
+        if (score := overlap.get(f"unseen_{key}")) is not None:
+            return f"{note}; on the others, {name} is {score:.1%}."
+    return f"{note}, so these scores say nothing about new texts."
 
 
 class Difference(NamedTuple):
@@ -18,7 +127,7 @@ class Difference(NamedTuple):
 
 
 def accuracy_difference(fixed: int, broken: int, rows: int) -> Difference:
-    """McNemar's exact test, with Bonett and Price's interval.
+    """Test a difference by McNemar's exact test, with Bonett and Price's interval.
 
     Args:
         fixed: How many rows only the second model gets right.
@@ -37,12 +146,12 @@ def accuracy_difference(fixed: int, broken: int, rows: int) -> Difference:
 
 
 def micro_f1(counts: np.ndarray) -> np.ndarray:
-    """From counts [..., 2]: the labels rightly given, and the given plus the true ones."""
+    """Return micro-F1 from `counts` [..., 2] of labels: rightly given, and given plus true."""
     return 2 * counts[..., 0] / np.maximum(counts[..., 1], 1)
 
 
 def micro_f1_difference(first: np.ndarray, second: np.ndarray) -> Difference:
-    """A paired bootstrap over the rows, with a fixed seed.
+    """Test a difference by a paired bootstrap over the rows, with a fixed seed.
 
     Args:
         first: One model's counts [rows, 2], as `micro_f1` takes them.
@@ -66,7 +175,7 @@ def micro_f1_difference(first: np.ndarray, second: np.ndarray) -> Difference:
 
 
 def p_value_over_folds(differences: np.ndarray) -> float:
-    """Nadeau and Bengio's corrected t-test, which allows for the training rows that folds share.
+    """Run Nadeau and Bengio's corrected t-test, which allows for the rows that folds share.
 
     Args:
         differences: Between two models' scores, [seeds, folds].
@@ -81,7 +190,7 @@ def p_value_over_folds(differences: np.ndarray) -> float:
 
 
 def p_value_over_rows(differences: np.ndarray) -> float:
-    """A t-test on one test set, whose variance adds that between rows to that between seeds.
+    """Run a t-test on one test set, adding the variance between rows to that between seeds.
 
     Args:
         differences: Between two models' marks of 1 for right and 0 for wrong, [seeds, rows].

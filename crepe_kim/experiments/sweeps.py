@@ -15,17 +15,15 @@ from sklearn.base import clone
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.files import printable
 from crepe_kim.errors import InputError
-from crepe_kim.experiments.answers import paired_p_value
-from crepe_kim.experiments.folds import FoldResult, Rows
-from crepe_kim.experiments.overlap import overlap_note, overlap_of
+from crepe_kim.experiments.folds import Rows, with_unlabelled
 from crepe_kim.experiments.parallel import Workers
-from crepe_kim.experiments.runs import numbered, run_all, seed_range
+from crepe_kim.experiments.runs import FoldResult, run_grid, seed_range
+from crepe_kim.experiments.significance import overlap_note, overlap_of, paired_p_value
 from crepe_kim.experiments.tables import Table
-from crepe_kim.experiments.teaching import with_unlabelled
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file
-from crepe_kim.training.settings import Role, declared
+from crepe_kim.training.declaration import Role, declared
 from crepe_kim.training.splitting import Column
 
 
@@ -54,7 +52,7 @@ class SweptValue:
 
 @dataclass(frozen=True)
 class Sweep:
-    """What a sweep found.
+    """What a sweep result.
 
     Attributes:
         setting: The name of the setting that was varied.
@@ -71,22 +69,22 @@ class Sweep:
     def table(self) -> Table:
         """Return the results in percent, as a table whose `render` gives Markdown or LaTeX."""
 
-        def row(found: SweptValue) -> list[object]:
-            spread = "" if found.std is None else f" ± {100 * found.std:.1f}"
+        def row(result: SweptValue) -> list[object]:
+            spread = "" if result.std is None else f" ± {100 * result.std:.1f}"
             tested = ["-", "-"]
-            if found.p_value is not None:
+            if result.p_value is not None:
                 tested = [
-                    f"{100 * (found.mean - self.results[0].mean):+.1f}",
-                    f"{found.p_value:.2g}",
+                    f"{100 * (result.mean - self.results[0].mean):+.1f}",
+                    f"{result.p_value:.2g}",
                 ]
-            return [_shown(found.value), f"{100 * found.mean:.1f}{spread}", *tested, found.runs]
+            return [_shown(result.value), f"{100 * result.mean:.1f}{spread}", *tested, result.runs]
 
         header = [self.setting, f"Test {self.score}", "Difference", "p", "Runs"]
         return Table(header, list(map(row, self.results)))
 
     def remarks(self) -> list[str]:
         """Return the sentences that belong under the table."""
-        noted = (found for found in self.results if found.overlap_note)
+        noted = (result for result in self.results if result.overlap_note)
         return [
             f"p is against the first value ({self.test}).",
             *(f"With {self.setting}={_shown(f.value)}: {f.overlap_note}" for f in noted),
@@ -96,10 +94,10 @@ class Sweep:
         """Return a figure of each run's score, with each value's mean and standard deviation."""
         figure = Figure(figsize=(7, 1.2 + 0.45 * len(self.results)), layout="constrained")
         axes = figure.add_subplot(xlabel=f"Test {self.score}", ylabel=self.setting)
-        for position, found in enumerate(self.results):
-            axes.plot(found.scores, [position + 0.2] * found.runs, ".", color="grey", alpha=0.5)
-            axes.errorbar(found.mean, position, xerr=found.std, fmt="o", color="C0", capsize=4)
-        names = [printable(_shown(found.value), 40) for found in self.results]
+        for position, result in enumerate(self.results):
+            axes.plot(result.scores, [position + 0.2] * result.runs, ".", color="grey", alpha=0.5)
+            axes.errorbar(result.mean, position, xerr=result.std, fmt="o", color="C0", capsize=4)
+        names = [printable(_shown(result.value), 40) for result in self.results]
         axes.set_yticks(range(len(names)), names, parse_math=False, usetex=False)
         axes.set_ylim(len(names) - 0.4, -0.5)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -161,7 +159,7 @@ def sweep(
     rows = Rows.read(texts, labels, *candidates.values(), groups=groups)
     if test_data is None and validation_data is None:
         count = 10 if folds is None else folds
-        parts = rows.deal(count, seed_list[0], group_copies=classifier.group_copies).folds()
+        parts = rows.folds(count, seed_list[0], group_copies=classifier.group_copies)
     elif test_data is not None and folds is None:
         parts = [rows.against(test_data, validation_data)]
     else:
@@ -170,21 +168,21 @@ def sweep(
             "keep one of the two ways."
         )
     parts = with_unlabelled(parts, rows.without_label, unlabelled)
-    runs = run_all(candidates, numbered(parts), seed_list, workers, out)
+    runs = run_grid(candidates, parts, seed_list, workers, out)
 
     first = next(iter(runs.values()))
-    found = Sweep(
+    swept = Sweep(
         setting=name,
         score=first[0][0].test.headline[0],
         test="corrected resampled t-test" if len(parts) > 1 else "t-test over rows and seeds",
         results=[
-            _summary(candidates[title].portable_settings()[name], own, first)
-            for title, own in runs.items()
+            _summary(candidates[title].portable_settings()[name], runs_of_value, first)
+            for title, runs_of_value in runs.items()
         ],
     )
     if out is not None:
-        _write(found, Path(out).expanduser())
-    return found
+        _write(swept, Path(out).expanduser())
+    return swept
 
 
 def _candidates(
@@ -209,13 +207,20 @@ def _candidates(
     return name, candidates
 
 
-def _summary(value: Any, own: list[list[FoldResult]], first: list[list[FoldResult]]) -> SweptValue:
-    before, after = ([[fold.answers for fold in folds] for folds in runs] for runs in (first, own))
+def _summary(
+    value: Any, runs_of_value: list[list[FoldResult]], first: list[list[FoldResult]]
+) -> SweptValue:
+    before, after = (
+        [[fold.answers for fold in folds] for folds in runs] for runs in (first, runs_of_value)
+    )
     scores = [answers.score for folds in after for answers in folds]
     spread = statistics.stdev(scores) if len(scores) > 1 else None
-    p_value = None if own is first else paired_p_value(before, after)
+    p_value = None if runs_of_value is first else paired_p_value(before, after)
     overlap = overlap_of(
-        [[run.test.to_dict(compact=True) for run in fold] for fold in zip(*own, strict=True)]
+        [
+            [run.test.to_dict(compact=True) for run in fold]
+            for fold in zip(*runs_of_value, strict=True)
+        ]
     )
     mean = statistics.fmean(scores)
     return SweptValue(value, mean, spread, len(scores), p_value, scores, overlap_note(overlap))
@@ -225,10 +230,10 @@ def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value).replace("null", "none")
 
 
-def _write(found: Sweep, folder: Path) -> None:
-    texts = {"md": found.table().render(), "tex": found.table().render("latex")}
-    for suffix, text in (texts | {"json": json.dumps(found.to_dict(), indent=1) + "\n"}).items():
-        with atomic_file(folder / f"sweep-{found.setting}.{suffix}") as draft:
+def _write(swept: Sweep, folder: Path) -> None:
+    texts = {"md": swept.table().render(), "tex": swept.table().render("latex")}
+    for suffix, text in (texts | {"json": json.dumps(swept.to_dict(), indent=1) + "\n"}).items():
+        with atomic_file(folder / f"sweep-{swept.setting}.{suffix}") as draft:
             draft.write_text(text, "utf-8")
-    with atomic_file(folder / f"sweep-{found.setting}.png") as draft:
-        found.plot().savefig(draft, dpi=150)
+    with atomic_file(folder / f"sweep-{swept.setting}.png") as draft:
+        swept.plot().savefig(draft, dpi=150)

@@ -6,15 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.formats.agreement import PROBES
 from crepe_kim.formats.folders import check_export, task_for_cnn
 from crepe_kim.formats.onnx_export import export_onnx
 from crepe_kim.formats.saved_model import export_saved_model
 from crepe_kim.formats.saving import write_model
+from crepe_kim.formats.shrinking import PROBES
 from crepe_kim.formats.wheel import export_wheel
 from crepe_kim.runtime import NeedsTensorFlow
+from crepe_kim.runtime.predictor import Blend
 from crepe_kim.training.devices import refuse_forked_child
-from crepe_kim.training.trained import TrainedModel
+from crepe_kim.training.fit import TrainedModel
 
 
 def export_model(
@@ -28,11 +29,13 @@ def export_model(
     name: str | None = None,
     max_size: float | None = None,
 ) -> None:
-    has_ngrams = len(model.parts.by_name) > 1
+    """Write `model` to `folder`, with the arguments of a classifier's `export`."""
+    has_ngrams = "ngrams" in model.parts
     check_export(format, has_ngrams=has_ngrams, cnn_only=cnn_only)
     refuse_forked_child()
     if cnn_only and has_ngrams:
-        model = replace(model.cnn_alone(), task=task_for_cnn(model.task, min_confidence))
+        task = task_for_cnn(model.task, min_confidence)
+        model = replace(model, parts={"cnn": model.cnn}, blend=Blend(), validation=None, task=task)
     model = model.with_min_confidence(min_confidence)
     if format == "wheel":
         _export_wheel(model, folder, name, max_size, overwrite=overwrite)

@@ -1,15 +1,16 @@
 """When a folder may be written to, and what may be exported. TensorFlow is not needed."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.runtime.manifest import CHECKPOINT, MANIFEST, OUR_FILES, entries, read_manifest
+from crepe_kim.runtime.manifest import CHECKPOINT, MANIFEST, OUR_FILES, entries
 from crepe_kim.runtime.tasks import SeveralLabels, Task
 from crepe_kim.storage import check_target, sha256
 
+ONNX_ENTRIES = {"model.onnx", "vocabulary.json", "labels.json", "tokenizer.json"}
+THRESHOLDS = "thresholds.json"
 EXPORT_FORMATS = ("savedmodel", "onnx", "wheel")
 GRAPH = "saved_model.pb"
 MARK = "assets.extra/crepe_kim.sha256"  # of the graph, in the folder that TensorFlow leaves to us
@@ -19,6 +20,7 @@ AnyTask = TypeVar("AnyTask", bound=Task)
 
 
 def is_ours(folder: Path) -> bool:
+    """Return whether `folder` holds a model or an unfinished run, and nothing else."""
     names = entries(folder)
     return names <= OUR_FILES and (not names or bool(names & {MANIFEST, CHECKPOINT}))
 
@@ -35,6 +37,11 @@ def is_our_saved_model(folder: Path) -> bool:
     if not (graph.is_file() and entries(mark.parent) == {mark.name}):
         return False
     return entries(folder) <= SAVED_MODEL_ENTRIES and mark.read_bytes() == sha256(graph).encode()
+
+
+def is_onnx_export(folder: Path) -> bool:
+    """Return whether `folder` holds an ONNX export and nothing else."""
+    return {entry.name for entry in folder.iterdir()} - {THRESHOLDS} == ONNX_ENTRIES
 
 
 def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
@@ -55,6 +62,7 @@ def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
 
 
 def check_export(format: str, *, has_ngrams: bool, cnn_only: bool) -> None:
+    """Refuse an unknown `format`, and one that would drop the n-gram part unasked."""
     require_choice("format", format, EXPORT_FORMATS)
     if format == "onnx" and has_ngrams and not cnn_only:
         raise InputError(
@@ -88,11 +96,3 @@ def task_for_cnn(task: AnyTask, min_confidence: float | None) -> AnyTask:
             "or train with --set ngrams=false to have the CNN's own chosen."
         )
     return replace(task.with_min_confidence(min_confidence or 0), **changes)
-
-
-def holds_run(folder: Path, identity: dict[str, Any]) -> bool:
-    """Whether the folder's model is the finished run of these data and settings."""
-    recorded = read_manifest(folder)["run"] if MANIFEST in entries(folder) else {}
-    asked = json.loads(json.dumps(identity))
-    # A setting that the saved run does not know was added since, and changes nothing.
-    return bool(recorded) and all(asked.get(name) == was for name, was in recorded.items())

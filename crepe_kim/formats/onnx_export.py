@@ -6,12 +6,13 @@ from pathlib import Path
 import tensorflow as tf
 
 from crepe_kim.errors import InputError, require_extra
+from crepe_kim.formats.folders import THRESHOLDS, is_onnx_export
+from crepe_kim.formats.graphs import probabilities_of
 from crepe_kim.models.heads import scores_of
+from crepe_kim.runtime.tasks import SeveralLabels
 from crepe_kim.storage import atomic_folder
-from crepe_kim.training.trained import TrainedModel
+from crepe_kim.training.fit import TrainedModel
 
-ONNX_ENTRIES = {"model.onnx", "vocabulary.json", "labels.json", "tokenizer.json"}
-THRESHOLDS = "thresholds.json"
 OPSET = 17
 
 
@@ -21,29 +22,36 @@ def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
     import onnx
     import tf2onnx
 
-    cnn, task = model.parts.cnn, model.task
-    to_scores = scores_of(cnn.architecture.for_onnx(cnn.model, model.record.architecture))
-    client = cnn.architecture.client(cnn.encoder)
-
-    @tf.function
-    def answer(ids: tf.Tensor) -> dict[str, tf.Tensor]:
-        scores = tf.cast(to_scores(client.to_input(ids), training=False), tf.float32)
-        return task.tensors(model.blend.join({"cnn": scores}))
+    cnn, task = model.cnn, model.task
+    network, (tokens, rules) = cnn.model, cnn.encoder.for_clients()
+    if not cnn.spec.custom:  # it is built again, in operations that ONNX has
+        arguments = model.record.architecture | {"dtype": "float32"}
+        if arguments.get("activation") == "gelu":  # Keras's uses erfc
+            arguments["activation"] = lambda x: x * (1 + tf.math.erf(x / 2**0.5)) / 2
+        network = cnn.spec.build(arguments)
+        network.set_weights(cnn.model.get_weights())
+    to_scores = scores_of(network)
 
     descriptions = {
-        "vocabulary.json": {
-            token: n for n, token in enumerate(client.tokens, cnn.encoder.first_known_id)
-        },
+        "vocabulary.json": {token: n for n, token in enumerate(tokens, cnn.encoder.first_known_id)},
         "labels.json": task.classes.tolist(),
-        "tokenizer.json": {"steps": cnn.encoder.steps(), **client.rules},
+        "tokenizer.json": rules,
     }
-    if limits := task.limits_for_clients():
-        descriptions[THRESHOLDS] = limits
-    signature = [tf.TensorSpec([None, to_scores.input_shape[1]], tf.int32, name="ids")]
-    wanted = ["probabilities", *["confidence"] * ("min_confidence" in limits)]
-    chosen = tf.function(lambda ids: {name: answer(ids)[name] for name in wanted})
+    wanted = ["probabilities"]
+    if isinstance(task, SeveralLabels):
+        descriptions[THRESHOLDS] = {"thresholds": task.limits.tolist()}
+    elif task.min_confidence:
+        descriptions[THRESHOLDS] = {"min_confidence": task.min_confidence}
+        wanted.append("confidence")
+
+    @tf.function(input_signature=[tf.TensorSpec([None, network.input_shape[1]], tf.int32, "ids")])
+    def answer(ids: tf.Tensor) -> dict[str, tf.Tensor]:
+        scores = tf.cast(to_scores(cnn.encoder.frames(ids), training=False), tf.float32)
+        outputs = probabilities_of(task, model.blend.join({"cnn": scores}))
+        return {name: outputs[name] for name in wanted}
+
     with atomic_folder(folder, overwrite=overwrite, is_ours=is_onnx_export) as draft:
-        graph, _ = tf2onnx.convert.from_function(chosen, signature, opset=OPSET)
+        graph, _ = tf2onnx.convert.from_function(answer, answer.input_signature, opset=OPSET)
         try:
             onnx.checker.check_model(graph)  # tf2onnx only logs an op that it cannot convert
         except onnx.checker.ValidationError as error:
@@ -54,8 +62,3 @@ def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
         (draft / "model.onnx").write_bytes(graph.SerializeToString())
         for name, contents in descriptions.items():
             (draft / name).write_text(json.dumps(contents, indent=1) + "\n", encoding="utf-8")
-
-
-def is_onnx_export(folder: Path) -> bool:
-    """Return whether `folder` holds an ONNX export and nothing else."""
-    return {entry.name for entry in folder.iterdir()} - {THRESHOLDS} == ONNX_ENTRIES

@@ -28,21 +28,21 @@ ENTRANCE = '''"""A text classifier. `load().predict(["a text"])` gives its label
 from pathlib import Path
 
 from .errors import InputError
-from .runtime.model import NumpyModel
-from .runtime.packed import load_packed
+from .runtime.loading import load_packed
+from .runtime.predictor import Predictor
 
 __all__ = ["InputError", "load"]
 __version__ = "{version}"
 
 
-def load() -> NumpyModel:
+def load() -> Predictor:
     """The model, with `predict`, `predict_proba`, `score_texts`, `explain` and `classes_`."""
     return load_packed(Path(__file__).parent / "model")
 '''
 
 
 def check_name(name: str | None) -> str:
-    """A name that both pip and `import` accept."""
+    """Return the `name` if both pip and `import` accept it, and else raise."""
     if not name:
         raise InputError("A wheel needs --name (name= in Python), which is what you will import.")
     if not re.fullmatch(r"[A-Za-z](\w*[A-Za-z0-9])?", name, re.ASCII):
@@ -72,7 +72,7 @@ def _taken_names() -> set[str]:
 
 
 def distribution(name: str) -> str:
-    """The name as the files of a wheel spell it."""
+    """Return the `name` as the files of a wheel spell it."""
     return re.sub("[-_.]+", "_", name.lower())
 
 
@@ -109,7 +109,7 @@ def package_files(name: str, version: str, model: Files) -> Files:
 
 
 def write_zip(path: Path, files: Files) -> None:
-    """With no dates, so that the same model always gives the same bytes."""
+    """Write an archive with no dates, so that the same model always gives the same bytes."""
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in files.items():
             entry = zipfile.ZipInfo(name)

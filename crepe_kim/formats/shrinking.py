@@ -1,4 +1,4 @@
-"""Making a model smaller: fewer words, fewer n-gram weights, and fewer bits for every weight."""
+"""Making a model smaller, by fewer words, weights and bits, and measuring what that changes."""
 
 import math
 from collections.abc import Callable
@@ -8,14 +8,17 @@ import numpy as np
 
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.arrays import Arrays
-from crepe_kim.runtime.model import Contents
-from crepe_kim.runtime.packed import CODES, GAPS, SCALES
+from crepe_kim.runtime.loading import CODES, GAPS, SCALES, Contents
+from crepe_kim.runtime.predictor import Predictor
 
 # How many steps a weight has on each side of zero: 8, 6 and 4 bits.
 FINE, USUAL, COARSE = 127, 31, 7
 LEAST_ROOM = 50_000
 BYTES_PER_NGRAM = 12  # its key and idf, and room for its weights
 SEARCH_STEPS = 7
+PROBES = 1_000
+TELLING_WORDS = 3_000
+WORDS_OF_CLASS, OTHER_WORDS = 4, 6
 
 
 class Plan(NamedTuple):
@@ -24,7 +27,7 @@ class Plan(NamedTuple):
 
 
 def shrink_to(contents: Contents, limit: float, size_of: Callable[[Contents], int]) -> Contents:
-    """The least changed model that fits. Its arrays are in their stored form.
+    """Return the least changed model that fits, with its arrays in their stored form.
 
     Args:
         contents: The whole model.
@@ -57,7 +60,7 @@ def shrink_to(contents: Contents, limit: float, size_of: Callable[[Contents], in
 
 
 def _may_fit_whole(contents: Contents, limit: float) -> bool:
-    """A weight of the network takes half a byte at least. Asking saves compressing them all."""
+    """Guess whether all weights may fit at half a byte each, which saves compressing them."""
     return sum(array.size for array in contents.network.values()) / 2 < limit
 
 
@@ -85,7 +88,7 @@ def shrink(contents: Contents, plan: Plan) -> Contents:
 
 
 def _shrink_ngrams(ngrams: Arrays, plan: Plan) -> Arrays:
-    """Rounds each weight as coarsely as its n-gram is rare, so that most become zero."""
+    """Round each weight as coarsely as its n-gram is rare, so that most become zero."""
     idf, kernel = ngrams["idf"], ngrams["kernel"]
     # An error in a weight adds this much, squared, to the scores of all texts together.
     reach = (idf * np.exp(-idf / 2))[:, None]  # an n-gram's share of the texts is exp(1 - idf)
@@ -107,3 +110,31 @@ def _shrink_ngrams(ngrams: Arrays, plan: Plan) -> Arrays:
 def _coded(name: str, array: np.ndarray, steps: np.ndarray) -> Arrays:
     codes = np.rint(array / np.where(steps > 0, steps, 1)).astype(np.int8)
     return {name + CODES: codes, name + SCALES: steps.astype(np.float32)}
+
+
+def agreement(first: Predictor, second: Predictor, texts: list[str]) -> float:
+    """Return the share of the `texts` that get the same answer from both."""
+    pairs = zip(first.predict(texts), second.predict(texts), strict=True)
+    return sum(bool(one == other) for one, other in pairs) / len(texts)
+
+
+def made_up_texts(model: Predictor, encoder: dict[str, list[str]]) -> list[str]:
+    """Make up stand-ins for real texts, of which a saved model holds none.
+
+    Each has a few words that speak for one class, among others. All are drawn by their frequency.
+    """
+    rng = np.random.default_rng(0)
+    if "vocabulary" not in encoder:
+        letters = [*encoder["alphabet"], *" " * (len(encoder["alphabet"]) // 5)]
+        return ["".join(rng.choice(letters, 60)) for _ in range(PROBES)]
+    words = encoder["vocabulary"]
+    frequencies = 1 / np.arange(1, len(words) + 1) ** 1.3  # Zipf's law, as short texts follow it
+    chances = model.predict_proba(words[:TELLING_WORDS]) ** 2 * frequencies[:TELLING_WORDS, None]
+    chances += 1e-30
+    others = rng.choice(len(words), (PROBES, OTHER_WORDS), p=frequencies / frequencies.sum())
+    texts = []
+    for row, position in enumerate(rng.integers(len(model.classes_), size=PROBES)):
+        of_class = chances[:, position] / chances[:, position].sum()
+        chosen = [*rng.choice(len(of_class), WORDS_OF_CLASS, p=of_class), *others[row]]
+        texts.append(" ".join(words[number] for number in rng.permutation(chosen)))
+    return texts

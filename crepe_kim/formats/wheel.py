@@ -13,14 +13,12 @@ import numpy as np
 
 from crepe_kim.errors import InputError
 from crepe_kim.formats import packaging
-from crepe_kim.formats.agreement import agreement, made_up_texts
 from crepe_kim.formats.packaging import Files
-from crepe_kim.formats.shrinking import shrink_to
+from crepe_kim.formats.shrinking import agreement, made_up_texts, shrink_to
 from crepe_kim.runtime.arrays import Arrays
-from crepe_kim.runtime.loading import assemble, read_contents
-from crepe_kim.runtime.manifest import ENCODER, MANIFEST, SEEN
-from crepe_kim.runtime.model import Contents, NumpyModel
-from crepe_kim.runtime.packed import NETWORK_ARRAYS, NGRAM_ARRAYS, unpack
+from crepe_kim.runtime.loading import PACKED_NETWORK, Contents, assemble, read_contents, unpack
+from crepe_kim.runtime.manifest import ENCODER, MANIFEST, NGRAMS, SEEN
+from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.runtime.tasks import SeveralLabels
 from crepe_kim.storage import StrPath, atomic_file
 
@@ -31,8 +29,8 @@ LONGEST_VERSION = "9999.12.31.235959.99999.4294967295"  # a package is measured 
 class Wheel:
     path: Path
     size: int  # in bytes, unpacked; the file is a little smaller
-    whole: NumpyModel
-    shipped: NumpyModel  # the same object, unless it was shrunk
+    whole: Predictor
+    shipped: Predictor  # the same object, unless it was shrunk
     kept: dict[str, tuple[int, int]]  # if it was shrunk, how many of how many words and weights
     agreement: float  # of the two, on made-up texts
 
@@ -101,7 +99,7 @@ def export_wheel(
         stored = shrink_to(contents, max_size * 1e6, lambda tried: size_of(_model_files(tried)))
         ngrams = stored.ngrams and unpack(stored.ngrams)
         small = stored._replace(network=unpack(stored.network), ngrams=ngrams)
-        model, shipped = _model_files(stored), NumpyModel.of(small)
+        model, shipped = _model_files(stored), small.predictor()
         before = _counts(contents)
         kept = {what: (count, before[what]) for what, count in _counts(small).items()}
         agreed = agreement(whole, shipped, made_up_texts(whole, contents.encoder))
@@ -130,7 +128,7 @@ def _version(name: str, model: Files, finished: str | None, out: Path) -> str:
 
 
 def _model_files(contents: Contents, *, compressed: bool = True) -> Files:
-    """A wheel is handed on, so it holds no file names, settings, or fingerprints of texts."""
+    """Return a model's files without file names, settings or fingerprints of texts."""
     task, blend, record = (contents.fields[name] for name in ("task", "blend", "record"))
     manifest = {
         "labels": task.classes.tolist(),
@@ -146,10 +144,10 @@ def _model_files(contents: Contents, *, compressed: bool = True) -> Files:
         MANIFEST: json.dumps(manifest, indent=1).encode(),
         ENCODER: json.dumps(contents.encoder, separators=(",", ":")).encode(),
         SEEN: _npz({"fingerprints": np.zeros(0, np.uint64)}, compressed=False),
-        NETWORK_ARRAYS: _npz(contents.network, compressed=compressed),
+        PACKED_NETWORK: _npz(contents.network, compressed=compressed),
     }
     if contents.ngrams is not None:
-        files[NGRAM_ARRAYS] = _npz(contents.ngrams, compressed=compressed)
+        files[NGRAMS] = _npz(contents.ngrams, compressed=compressed)
     return files
 
 

@@ -45,7 +45,7 @@ def output_layer(model: keras.Model) -> keras.Layer:
 
 
 def _scores(model: keras.Model) -> keras.KerasTensor:
-    """A dense layer that ends in softmax or sigmoid gives that up."""
+    """Return the tensor before the last softmax or sigmoid, which a dense layer gives up."""
     last, output = model.layers[-1], model.outputs[0]
     activation = _activation_of(last)
     if last.output is output and activation in _HEADS:

@@ -53,22 +53,22 @@ def why_not_loadable(model: keras.Model) -> str | None:
         return "One of its layers lacks get_config; write that method."
 
 
-def open_network(path: Path, own_layers: Mapping[str, type]) -> keras.Model:
+def open_network(path: Path, custom_layers: Mapping[str, type]) -> keras.Model:
     """Open a saved network, unless a layer could run code or is larger than the file.
 
     Args:
         path: A `.keras` file.
-        own_layers: A user's classes by name, beside those that Keras has registered.
+        custom_layers: A user's classes by name, beside those that Keras has registered.
 
     Returns:
         The uncompiled model.
     """
     config = _read_config(path)
-    if obstacle := next(_obstacles(config, own_layers), None):
+    if obstacle := next(_obstacles(config, custom_layers), None):
         raise InputError(f"{path} cannot be opened. {obstacle}")
-    if any(_least_weights(found) > path.stat().st_size for found in _objects(config)):
+    if any(_least_weights(entry) > path.stat().st_size for entry in _objects(config)):
         raise ValueError("a layer is larger than the file")
-    return keras.saving.load_model(path, dict(own_layers), compile=False, safe_mode=True)
+    return keras.saving.load_model(path, dict(custom_layers), compile=False, safe_mode=True)
 
 
 def has_layers_of(path: Path, model: keras.Model) -> bool:
@@ -93,11 +93,11 @@ def _objects(config: Any) -> Iterator[dict[str, Any]]:
             yield from _objects(value)
 
 
-def _obstacles(config: dict[str, Any], own_layers: Mapping[str, type] | None) -> Iterator[str]:
-    """With no `own_layers`, every class of the user's counts as one that they will import."""
-    for found in _objects(config):
-        kind, module = found["class_name"], found.get("module") or ""
-        name = found["config"] if kind == "function" else found.get("registered_name") or kind
+def _obstacles(config: dict[str, Any], custom_layers: Mapping[str, type] | None) -> Iterator[str]:
+    """Yield why a saved network cannot open. With no `custom_layers`, any class will do."""
+    for entry in _objects(config):
+        kind, module = entry["class_name"], entry.get("module") or ""
+        name = entry["config"] if kind == "function" else entry.get("registered_name") or kind
         is_keras = module.partition(".")[0] == "keras"
         if kind in PLAIN_DATA or (is_keras and kind in CONTAINERS):
             continue
@@ -107,7 +107,9 @@ def _obstacles(config: dict[str, Any], own_layers: Mapping[str, type] | None) ->
                     f"It holds a {kind}, which could run any code; use keras.ops on the tensors "
                     f"themselves, or a layer class under {REGISTER}."
                 )
-        elif own_layers is not None and not keras.saving.get_registered_object(name, own_layers):
+        elif custom_layers is not None and not keras.saving.get_registered_object(
+            name, custom_layers
+        ):
             where = (
                 "the file"
                 if module.startswith(("crepe_kim_", "__main__")) or not module

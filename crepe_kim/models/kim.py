@@ -110,7 +110,7 @@ def _embed(
     dtype: str,
     seeds: Iterator[int],
 ) -> keras.KerasTensor:
-    """[batch, length] ids -> [batch, length, 1, dimension * channels]."""
+    """Turn [batch, length] ids into vectors, [batch, length, 1, dimension * channels]."""
     matrix = np.array(matrix)
     matrix[0] = 0
     embedding = partial(layers.Embedding, *matrix.shape, "zeros", weights=[matrix], dtype=dtype)

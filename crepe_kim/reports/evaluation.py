@@ -9,23 +9,21 @@ from typing import Any
 import numpy as np
 
 from crepe_kim.errors import DataWarning
-from crepe_kim.quiet import unspoken
+from crepe_kim.quiet import silenced
 from crepe_kim.reports.measures import CalibrationBin, ClassScores, wilson_interval
 from crepe_kim.reports.result import Evaluation
-from crepe_kim.reports.scorers.base import LabelNames, Scorer, require_rows, require_same_length
-from crepe_kim.reports.scorers.one_label import OneLabelScorer, confusion_scores
-from crepe_kim.reports.scorers.several_labels import SeveralLabelsScorer
+from crepe_kim.reports.scorers import (
+    LabelNames,
+    OneLabelScorer,
+    Scorer,
+    SeveralLabelsScorer,
+    confusion_scores,
+    require_rows,
+    require_same_length,
+)
 from crepe_kim.runtime.predictor import Predictions, Predictor
 from crepe_kim.runtime.tasks import Label, OneLabel, SeveralLabels
 from crepe_kim.runtime.texts import Texts, are_among, as_texts
-
-__all__ = [
-    "Evaluation",
-    "evaluate",
-    "evaluate_labels",
-    "evaluate_predictions",
-    "evaluation_from_dict",
-]
 
 Labels = Iterable[Label] | Iterable[Iterable[Label]]  # a label, or a list of them, for each text
 ROWS_AT_ONCE = 4_096
@@ -60,7 +58,7 @@ def evaluate(model: Predictor, chunks: Iterable[tuple[Texts, Labels]]) -> Evalua
 def score_test_rows(
     model: Predictor,
     texts: list[str],
-    labels: Labels,
+    labels: Sequence[Any],
     trained_on: Sequence[str],
     groups: Sequence[Any] | None = None,
 ) -> Evaluation:
@@ -78,11 +76,11 @@ def score_test_rows(
     """
     from crepe_kim.datasets.copies import find_copies, join_groups  # SciPy is slow to import
 
-    with unspoken():
+    with silenced():
         copies, among = np.split(find_copies([*texts, *trained_on]), [len(texts)])
         joined = join_groups(copies, groups)
     is_seen = np.isin(copies, among) | are_among(texts, model.fingerprints)
-    scorer, labels = SCORERS[model.task.name](model.task), list(labels)
+    scorer = SCORERS[model.task.name](model.task)
     for start in range(0, len(texts), ROWS_AT_ONCE):
         rows = slice(start, start + ROWS_AT_ONCE)
         predictions = model.score_texts(texts[rows])
@@ -169,16 +167,20 @@ def evaluation_from_dict(saved: Mapping[str, Any]) -> Evaluation:
     Returns:
         The same scores, with no mistakes.
     """
-    found = {field.name: saved[field.name] for field in fields(Evaluation) if field.name in saved}
-    found["per_class"] = {label: ClassScores(**own) for label, own in saved["per_class"].items()}
-    found["calibration_bins"] = [CalibrationBin(**own) for own in saved.get("calibration_bins", ())]
+    values = {field.name: saved[field.name] for field in fields(Evaluation) if field.name in saved}
+    values["per_class"] = {
+        label: ClassScores(**entry) for label, entry in saved["per_class"].items()
+    }
+    values["calibration_bins"] = [
+        CalibrationBin(**entry) for entry in saved.get("calibration_bins", ())
+    ]
     for name in "accuracy_interval", "unseen_accuracy_interval":
-        found[name] = saved.get(name) and tuple(saved[name])
+        values[name] = saved.get(name) and tuple(saved[name])
     cells = saved.get("confusion_cells") or (
         (true, predicted, rows)
         for true, counts in enumerate(saved.get("confusion", ()))
         for predicted, rows in enumerate(counts)
         if rows
     )
-    found["confusion_cells"] = list(map(tuple, cells))
-    return Evaluation(**found)
+    values["confusion_cells"] = list(map(tuple, cells))
+    return Evaluation(**values)

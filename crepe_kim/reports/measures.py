@@ -32,12 +32,12 @@ class CalibrationBin:
 
 
 def share(part: float, whole: float) -> float:
-    """A ratio with nothing to divide by is 0."""
+    """Return a ratio, which is 0 where there is nothing to divide by."""
     return float(part / whole) if whole else 0.0
 
 
 def wilson_interval(correct: float, rows: float) -> Interval:
-    """The 95% interval, which stays sensible for few rows and for an accuracy near 0 or 1."""
+    """Return the 95% interval, which stays sensible for few rows and near 0 or 1."""
     correct, rows, z = float(correct), float(rows), NormalDist().inv_cdf(0.975)
     centre = (correct + z**2 / 2) / (rows + z**2)
     margin = z * math.sqrt(share(correct * (rows - correct), rows) + z**2 / 4) / (rows + z**2)
@@ -75,14 +75,14 @@ def interval_text(interval: Interval) -> str:
 
 
 def class_scores(right: int, given: int, true: int) -> ClassScores:
-    """From how often a label was rightly given, was given, and was true."""
+    """Score a label from how often it was rightly given, was given, and was true."""
     return ClassScores(
         share(right, given), share(right, true), share(2 * right, given + true), true
     )
 
 
 def label_scores(labels: list[str], counts: np.ndarray, rows: int) -> dict[str, Any]:
-    """The fields of an `Evaluation` that follow from `class_scores`'s counts [3, labels]."""
+    """Return the fields of an `Evaluation` that follow from `class_scores`'s counts."""
     each = [class_scores(*column) for column in counts.T.tolist()]
     present = [each[position] for position in np.flatnonzero(counts.any(axis=0))]
     support = counts[2]
@@ -100,7 +100,7 @@ def label_scores(labels: list[str], counts: np.ndarray, rows: int) -> dict[str, 
 
 
 def auroc(positive: np.ndarray, negative: np.ndarray) -> float | None:
-    """The chance that a positive value is above a negative one. A tie counts half."""
+    """Return the chance that a positive value is above a negative one. A tie counts half."""
     if not len(positive) or not len(negative):
         return None
     ordered = np.sort(negative)

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from crepe_kim.errors import InputError
-from crepe_kim.reports.matrix import shorten
+from crepe_kim.reports.layout import shorten
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.reports.summary import USED_FOR_SELECTION, rows_in_scope
 
@@ -153,7 +153,7 @@ def plot_frame(frame: ArrayLike, alphabet: str) -> Figure:
 def plot_trials(
     scores: Sequence[float | None], epochs: Sequence[int], best: int, objective: str
 ) -> Figure:
-    """The first trial is the defaults'. One that failed has None, and is marked on the axis."""
+    """Draw a search's trials, the defaults' first. One that failed is marked on the axis."""
     figure = Figure(figsize=(8, 3.8), layout="constrained")
     axes = figure.add_subplot(xlabel="Trial", ylabel=f"Validation {objective} (used for selection)")
     numbers, values = np.arange(1, len(scores) + 1), np.array(scores, float)

@@ -12,10 +12,9 @@ from matplotlib.figure import Figure
 
 from crepe_kim import __version__
 from crepe_kim.reports import plots, summary
-from crepe_kim.reports.highlights import highlight
-from crepe_kim.reports.matrix import lay_out_matrix, shorten
-from crepe_kim.reports.opening import opening, title
+from crepe_kim.reports.layout import highlight, lay_out_matrix, shorten
 from crepe_kim.reports.result import Evaluation
+from crepe_kim.reports.summary import opening, title
 from crepe_kim.runtime.predictor import Predictor, Record
 from crepe_kim.runtime.tasks import SeveralLabels, Task
 
@@ -93,16 +92,16 @@ def _setting(value: object) -> str:
     if value is None or isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, Mapping):
-        return ", ".join(f"{key}: {_setting(own)}" for key, own in value.items())
+        return ", ".join(f"{key}: {_setting(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
         return ", ".join(map(_setting, value))
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _printable(value: Any) -> Any:
-    """Every value on its way into the page passes through here, and is then escaped."""
+    """Spell out the control characters of any value on its way into the page."""
     if isinstance(value, str) and not hasattr(value, "__html__"):
-        return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], value)
+        return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], value)
     return value
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, Self, TypedDict
+from typing import Any, TypedDict
 
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.reports.measures import CalibrationBin, ClassScores, Interval, interval_text
@@ -159,11 +159,6 @@ class Evaluation:
         interval = interval_text(self.unseen_accuracy_interval)
         return f"{overlap}; on the others, accuracy is {self.unseen_accuracy:.1%} ({interval})."
 
-    @property
-    def evaluation(self) -> Self:
-        """Itself, for programs that read `validation_.evaluation.accuracy`."""
-        return self
-
     def to_dict(self, *, compact: bool = False) -> dict[str, Any]:
         """Give the scores as JSON holds them.
 
@@ -179,12 +174,12 @@ class Evaluation:
         for needed, keys in _OPTIONAL_KEYS.items():
             if getattr(self, needed) is None or (needed == "seen_rows" and not self.seen_rows):
                 left_out.update(keys)
-        found = {
+        values = {
             key: list(value) if isinstance(value, tuple) else value
             for key, value in asdict(self).items()
             if key not in left_out
         }
         if not (compact and len(self.labels) > LARGEST_SAVED_MATRIX):
-            del found["confusion_cells"]
-            found["confusion"] = [row.copy() for row in self.confusion]
-        return found
+            del values["confusion_cells"]
+            values["confusion"] = [row.copy() for row in self.confusion]
+        return values

@@ -12,7 +12,7 @@ Arrays = dict[str, np.ndarray]
 
 
 def read_npz(path: Path) -> Arrays:
-    """Takes no more memory than the file's size, whatever its headers say."""
+    """Read an archive's arrays in no more memory than its size, whatever its headers say."""
     arrays, room = {}, path.stat().st_size
     with zipfile.ZipFile(path) as archive:
         for name in archive.namelist():
@@ -28,7 +28,7 @@ def read_npz(path: Path) -> Arrays:
 
 
 def read_placed(path: Path, places: dict[str, Any]) -> Arrays:
-    """Arrays of float32 that lie in a file, each with an `offset` and a `shape`."""
+    """Read arrays of float32 that lie in a file, each at an `offset` and with a `shape`."""
     arrays, room = {}, path.stat().st_size
     for name, place in places.items():
         count = math.prod(map(int, place["shape"]))
@@ -42,7 +42,7 @@ def read_placed(path: Path, places: dict[str, Any]) -> Arrays:
 
 
 def shaped(arrays: Arrays, name: str, *shape: int | None, dtype: str = "f4") -> np.ndarray:
-    """The named array, if it has this shape. None stands for any length."""
+    """Return the named array if it has this `shape`, in which None stands for any length."""
     array = arrays[name]
     fits = array.ndim == len(shape) and all(
         wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)

@@ -21,6 +21,8 @@ class Convolution(NamedTuple):
 
 
 class CrepeNetwork:
+    """The `Part` that a `description` of the layers, an `encoder`'s config and `arrays` make."""
+
     def __init__(
         self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
     ) -> None:
@@ -50,7 +52,7 @@ class CrepeNetwork:
         self.blank_product = np.tile(blank, length) @ kernel + bias
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """[texts, classes], and whether each text has a known character."""
+        """Return the scores, [texts, classes], and whether each text has a known character."""
         run_steps = compile_steps(self.steps)  # not kept, since it could not be pickled
         ids = [self._ids(run_steps(text)) for text in batch.texts]
         order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
@@ -60,12 +62,15 @@ class CrepeNetwork:
             scores[rows] = self._classify([ids[row] for row in rows])
         return scores, np.array([row.any() for row in ids])
 
+    def terms(self, batch: Batch, contrast: np.ndarray) -> None:
+        """Return None, because hidden layers leave no exact share for a word."""
+
     def _ids(self, text: str) -> np.ndarray:
         backwards = text[-self.frame_length :][::-1]
         return self.id_of_code_point.take(code_points(backwards), mode="clip")
 
     def _classify(self, ids: list[np.ndarray]) -> np.ndarray:
-        """Takes the longest text first."""
+        """Score texts whose `ids` come longest first."""
         blocks, start = [], 0
         while start < len(ids):
             count = max(COLUMNS_AT_ONCE // (len(ids[start]) + 50), 1)
@@ -82,10 +87,10 @@ class CrepeNetwork:
         return x
 
     def _convolve(self, ids: list[np.ndarray]) -> np.ndarray:
-        """[texts, columns, filters], as far as a column can differ from the blank one."""
+        """Return [texts, columns, filters], as far as a column can differ from the blank one."""
         x = np.zeros((len(ids), max(len(ids[0]), 1)), np.intp)
-        for row, found in zip(x, ids, strict=True):
-            row[: len(found)] = found
+        for row, text_ids in zip(x, ids, strict=True):
+            row[: len(text_ids)] = text_ids
         blank = np.zeros((), np.intp)
         for layer in self.convolutions:
             width, _, filters = layer.kernel.shape

@@ -70,10 +70,11 @@ class Term(NamedTuple):
     source: str
 
 
-def occlusion_terms(
-    text: str, score_of: Callable[[list[str]], np.ndarray], score: float
-) -> tuple[list[str], list[Term]]:
-    """What the score loses when a word is blanked. Crepe reads a text's end, so the last words."""
+Terms = tuple[list[str], list[Term]]  # a text's words, and the shares of its score
+
+
+def occlusion_terms(text: str, score_of: Callable[[list[str]], np.ndarray], score: float) -> Terms:
+    """Measure what the `score` loses when each of the last words, which Crepe reads, is blank."""
     spans = list(re.finditer(r"\S+", text))
     tried = range(len(spans))[-OCCLUDED_WORDS:]
     blanked = [
@@ -87,7 +88,7 @@ def occlusion_terms(
 def gather_terms(
     words: list[str], terms: list[Term]
 ) -> tuple[float, list[Phrase], list[tuple[str, float]]]:
-    """The bias, the phrases, and each word's share."""
+    """Sum the `terms` into the bias, the phrases, and the share of each of the `words`."""
     words = [normalize(word) for word in words]
     phrases: dict[tuple[str, str], float] = defaultdict(float)
     shares = np.zeros(len(words))

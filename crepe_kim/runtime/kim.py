@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Arrays, shaped
-from .explanation import Term
+from .explanation import Term, Terms
 from .rules import WordRules
 from .tasks import sigmoid
 from .tokens import Batch
@@ -35,6 +35,8 @@ DIPPING = ("gelu", "silu")
 
 
 class KimNetwork:
+    """The `Part` that a `description` of the layers, an `encoder`'s config and `arrays` make."""
+
     def __init__(
         self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
     ) -> None:
@@ -75,7 +77,7 @@ class KimNetwork:
         return ACTIVATIONS[self.activation_name](scores)
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """[texts, classes], and whether each text has a known word."""
+        """Return the scores, [texts, classes], and whether each text has a known word."""
         ids = [self._ids(text) for text in batch.spaced(self.rules)]
         products, places = self._products(ids)
         highest = np.empty((len(ids), len(self.biases)), np.float32)
@@ -96,7 +98,7 @@ class KimNetwork:
         return list(filter(None, ids))[: self.max_length]
 
     def _products(self, ids: list[list[int]]) -> tuple[np.ndarray, dict[int, int]]:
-        """[kernel rows, distinct ids, filters], and each id's place there. The pad's is 0."""
+        """Return [kernel rows, distinct ids, filters], and each id's place there, the pad's 0."""
         distinct = sorted({0}.union(*ids))
         common = bisect_left(distinct, self.common_products.shape[1])
         products = self.common_products.take(distinct[:common], axis=1)
@@ -111,7 +113,7 @@ class KimNetwork:
     def _blocks(
         self, ids: list[list[int]], places: dict[int, int]
     ) -> Iterator[tuple[list[int], np.ndarray]]:
-        """Rows of similar length, and their words' places [length, rows] between pads."""
+        """Yield rows of similar length, and their words' places [length, rows] between pads."""
         widest = max(self.widths)
         order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
         start = 0
@@ -127,7 +129,7 @@ class KimNetwork:
             start += len(rows)
 
     def _windows(self, products: np.ndarray, padded: np.ndarray) -> Iterator[np.ndarray]:
-        """For each width, [windows, rows, filters] before the bias."""
+        """Yield each width's scores before the bias, [windows, rows, filters]."""
         count = len(padded) - max(self.widths) + 1
         for start, width in zip(self.starts, self.widths, strict=False):
             # All widths' windows end at the same places, the last of which sees pads alone.
@@ -138,18 +140,18 @@ class KimNetwork:
             yield windows
 
     def _extremes(self, products: np.ndarray, padded: np.ndarray, pick: np.ufunc) -> np.ndarray:
-        """[rows, widths * filters], over all windows. A long text is taken piece by piece."""
+        """Pool over all windows into [rows, widths * filters], a long text piece by piece."""
         overlap, best = max(self.widths) - 1, None
         for start in range(0, len(padded) - overlap, WINDOWS_AT_ONCE):
             widths = self._windows(products, padded[start : start + WINDOWS_AT_ONCE + overlap])
-            found = np.concatenate([pick.reduce(windows) for windows in widths], axis=1)
-            best = found if best is None else pick(best, found)
+            pooled = np.concatenate([pick.reduce(windows) for windows in widths], axis=1)
+            best = pooled if best is None else pick(best, pooled)
         assert best is not None
         return best
 
-    def terms(self, batch: Batch, contrast: np.ndarray) -> Iterator[Term]:
-        """A filter passes on its best window alone, so its whole contribution belongs there."""
-        yield Term((), self.logits_bias @ contrast, "cnn")
+    def terms(self, batch: Batch, contrast: np.ndarray) -> Terms:
+        """Give each filter's contribution to its best window, which is all that it passes on."""
+        terms = [Term((), self.logits_bias @ contrast, "cnn")]
         (spaced,) = batch.spaced(self.rules)
         read = [n for n, word in enumerate(spaced.split()) if self.unknown_id or word in self.ids]
         read, ids = read[: self.max_length], [self._ids(spaced)]
@@ -166,4 +168,5 @@ class KimNetwork:
             for end, weight in zip(
                 maps.argmax(axis=0) + 1, maps.max(axis=0) * weights, strict=True
             ):
-                yield Term(tuple(read[max(end - width, 0) : end]), weight, "cnn")
+                terms.append(Term(tuple(read[max(end - width, 0) : end]), weight, "cnn"))
+        return spaced.split(), terms

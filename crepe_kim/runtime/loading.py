@@ -1,13 +1,20 @@
-"""Opening a saved folder without TensorFlow."""
+"""Opening a saved folder, or the model in a wheel, without TensorFlow."""
 
 import json
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..errors import InputError
 from ..storage import StrPath
-from .arrays import read_npz, read_placed
+from .arrays import Arrays, read_npz, read_placed
+from .crepe import CrepeNetwork
+from .kim import KimNetwork
 from .manifest import (
     ENCODER,
+    MANIFEST,
     MODEL,
     NGRAMS,
     model_folder,
@@ -15,14 +22,40 @@ from .manifest import (
     read_manifest,
     refusing_nonsense,
 )
-from .model import Contents, NumpyModel
+from .ngrams import NgramPart
+from .predictor import Part, Predictor
+
+NETWORKS: dict[str, Callable[..., Part]] = {"kim": KimNetwork, "crepe": CrepeNetwork}
+PACKED_NETWORK = "network.npz"
+# A wheel stores an array as it is, or as small whole numbers with scales, or as its differences.
+CODES, SCALES, GAPS = ".codes", ".scales", ".gaps"
+
+
+class Contents(NamedTuple):
+    """A model as plain data: what a saved folder and a wheel each hold in their own way."""
+
+    fields: dict[str, Any]  # those of a `Predictor`, except its parts
+    description: dict[str, Any]  # of the network, apart from its arrays
+    encoder: dict[str, Any]
+    network: Arrays
+    ngrams: Arrays | None
+
+    def predictor(self) -> Predictor:
+        """Return the model that these contents describe."""
+        classes, form = len(self.fields["task"].classes), NETWORKS[self.description["network"]]
+        parts: dict[str, Part] = {
+            "cnn": form(self.description, self.encoder, self.network, classes)
+        }
+        if self.ngrams is not None:
+            parts["ngrams"] = NgramPart(self.ngrams, classes)
+        return Predictor(**self.fields, parts=parts)
 
 
 class NeedsTensorFlow(InputError):
     """The folder is whole, but holds a model that only `crepe_kim.load` can run."""
 
 
-def load(folder: StrPath) -> NumpyModel:
+def load(folder: StrPath) -> Predictor:
     """Open a saved classifier, to predict with NumPy alone.
 
     Args:
@@ -35,16 +68,17 @@ def load(folder: StrPath) -> NumpyModel:
         NeedsTensorFlow: If the network is your own, or the first release saved the folder.
         InputError: If the folder is missing or damaged.
 
-    >>> from crepe_kim import KimClassifier
-    >>> texts, labels = 8 * ["a fine film", "a dull film"], 8 * ["good", "bad"]
-    >>> _ = KimClassifier(epochs=1, validation_fraction=0).fit(texts, labels).save("reviews")
-    >>> load("reviews").predict(["so dull"]).tolist()
-    ['bad']
+    >>> from crepe_kim import KimClassifier, read_labelled
+    >>> data = read_labelled("data/example.csv")
+    >>> KimClassifier(epochs=1, validation_fraction=0).fit(data.texts, data.labels).save("support")
+    >>> load("support").predict(["I was charged twice"]).tolist()
+    ['billing']
     """
     return assemble(read_contents(Path(folder)), Path(folder))
 
 
 def read_contents(folder: Path) -> Contents:
+    """Read a saved `folder`, or raise `NeedsTensorFlow` if NumPy cannot run its model."""
     manifest, files = read_manifest(folder), model_folder(folder)
     if not manifest.get("runtime"):
         if manifest["format_version"] < 2:
@@ -66,11 +100,42 @@ def read_contents(folder: Path) -> Contents:
         return Contents(predictor_fields(files, manifest), description, encoder, network, ngrams)
 
 
-def assemble(contents: Contents, folder: Path) -> NumpyModel:
+def assemble(contents: Contents, folder: Path) -> Predictor:
+    """Return the model of the `contents`, or raise an error that names their `folder`."""
     with refusing_nonsense(folder):
-        model = NumpyModel.of(contents)
+        model = contents.predictor()
         model.predict([""])  # the pieces fit one another
         return model
+
+
+def load_packed(folder: Path) -> Predictor:
+    """Return the model that an installed wheel holds in `folder`."""
+
+    def arrays(name: str) -> Arrays:
+        with np.load(folder / name, allow_pickle=False) as stored:
+            return unpack(stored)
+
+    manifest, encoder = (json.loads((folder / name).read_bytes()) for name in (MANIFEST, ENCODER))
+    fields, ngrams = predictor_fields(folder, manifest), None
+    if (folder / NGRAMS).exists():
+        ngrams = arrays(NGRAMS)
+    return Contents(
+        fields, manifest["runtime"], encoder, arrays(PACKED_NETWORK), ngrams
+    ).predictor()
+
+
+def unpack(stored: Mapping[str, np.ndarray]) -> Arrays:
+    """Return the arrays that a wheel has `stored`, at their full size."""
+    arrays = {}
+    for name in stored:
+        if name.endswith(CODES):
+            base = name.removesuffix(CODES)
+            arrays[base] = np.multiply(stored[name], stored[base + SCALES], dtype=np.float32)
+        elif name.endswith(GAPS):
+            arrays[name.removesuffix(GAPS)] = stored[name].cumsum()
+        elif not name.endswith(SCALES):
+            arrays[name] = stored[name]
+    return arrays
 
 
 def _from_first_release(folder: Path) -> NeedsTensorFlow:

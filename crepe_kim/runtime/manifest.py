@@ -17,7 +17,7 @@ from .arrays import read_npz
 from .predictor import Blend, Record
 from .tasks import TASKS, OneLabel, Task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "classifier.json"
 MODEL = "model.keras"
 ENCODER = "encoder.json"
@@ -31,7 +31,7 @@ BEST = "best"
 
 
 def model_folder(folder: Path) -> Path:
-    """A search's folder stands for its best model."""
+    """Return the `folder` itself or, if it holds a search, that of its best model."""
     if not (folder / SEARCH).is_file():
         return folder
     recover(folder / BEST)
@@ -41,13 +41,13 @@ def model_folder(folder: Path) -> Path:
 
 
 def entries(folder: Path) -> set[str]:
-    """Leaves out the drafts of a killed run, and what file managers drop into folders."""
+    """List a folder, without the drafts of a killed run and what file managers drop there."""
     names = {entry.name for entry in folder.iterdir()} if folder.is_dir() else set()
     return {name for name in names if not name.startswith(".partial-")} - {".DS_Store", "Thumbs.db"}
 
 
 def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
-    """Call it last: it records the checksums of the model's other files."""
+    """Write the manifest, last of all, since it records the other files' checksums."""
     files = {name: sha256(folder / name) for name in sorted(entries(folder) - {REPORT})}
     manifest = json.loads(
         json.dumps({"format_version": FORMAT_VERSION, **contents, "files": files})
@@ -57,7 +57,7 @@ def write_manifest(folder: Path, contents: dict[str, Any]) -> None:
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    """Raises unless the folder is a whole, unedited classifier in a format that we know."""
+    """Read the manifest of a whole, unedited model in a format that we know, or raise."""
     recover(folder)
     folder = model_folder(folder)
     if not (folder / MANIFEST).is_file():
@@ -110,7 +110,7 @@ def too_new(folder: Path) -> InputError:
 
 @contextmanager
 def refusing_nonsense(folder: Path) -> Iterator[None]:
-    """Checksums show that a folder is as it was written, not that what was written makes sense."""
+    """Turn the errors of reading a whole but senseless `folder` into an `InputError`."""
     try:
         yield
     except InputError:
@@ -136,7 +136,7 @@ def refusing_nonsense(folder: Path) -> Iterator[None]:
 
 
 def require_stored(path: Path) -> None:
-    """We compress nothing, so no archive of ours expands."""
+    """Refuse an archive that expands, since we compress nothing."""
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > path.stat().st_size:
             raise ValueError(f"{path.name} expands beyond its own size")
@@ -145,7 +145,7 @@ def require_stored(path: Path) -> None:
 def predictor_fields(
     folder: Path, manifest: dict[str, Any], tasks: Mapping[str, type[Task]] = TASKS
 ) -> dict[str, Any]:
-    """The fields that every `Predictor` has. What format 1 lacks keeps its default."""
+    """Read a `Predictor`'s fields, except its parts. What format 1 lacks keeps its default."""
     task = dict(manifest.get("task", {"name": OneLabel.name}))
     if task["name"] not in tasks:
         raise too_new(folder)
@@ -159,7 +159,7 @@ def predictor_fields(
     for numbers in (*blend.weights.values(), blend.offsets, task.get("thresholds", 0.0)):
         if not np.isfinite(np.broadcast_to(numbers, len(labels))).all():
             raise ValueError("a weight is not a number")
-    recorded = {found.name for found in fields(Record)} & manifest.keys()
+    recorded = {entry.name for entry in fields(Record)} & manifest.keys()
     return {
         "task": tasks[task.pop("name")](np.array(labels, dtype), **task),
         "blend": blend,

@@ -1,13 +1,13 @@
 """The n-gram part in NumPy: TF-IDF, times a matrix."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from .arrays import Arrays, shaped
-from .explanation import Term
+from .explanation import Term, Terms
 from .rules import BASE, CHARACTER_ORDERS, LETTER_FACTORS, MODULUS, WORD_ORDERS, WordRules
 from .texts import spans
 from .tokens import Batch, code_points
@@ -18,6 +18,7 @@ SLOTS_PER_KEY = 12
 CROWDED = -1
 
 Run = tuple[np.ndarray, np.ndarray]  # a number for each occurrence, and its row
+WordHash = Callable[[list[str]], np.ndarray]
 
 
 class KeyIndex:
@@ -36,7 +37,7 @@ class KeyIndex:
         return (mixed >> np.uint64(64 - self.bits)).view(np.int64)
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which of the keys are known, and their positions."""
+        """Return which of the `keys` are known, and their positions."""
         positions = self.slots.take(self._slots_of(keys))
         (crowded,) = (positions == CROWDED).nonzero()
         positions[crowded] = self.keys.searchsorted(keys.take(crowded))
@@ -45,7 +46,10 @@ class KeyIndex:
 
 
 class NgramPart:
-    def __init__(self, arrays: Arrays, classes: int) -> None:
+    """The `Part` that the `arrays` of `ngrams.npz` make. Format 1 needs its `word_hash` too."""
+
+    def __init__(self, arrays: Arrays, classes: int, word_hash: WordHash | None = None) -> None:
+        self.arrays, self.word_hash = arrays, word_hash
         self.rules = WordRules(**json.loads(str(arrays["tokenizer"])))
         keys = shaped(arrays, "keys", None, dtype="i8")
         if not len(keys) or (np.diff(keys) <= 0).any():
@@ -56,30 +60,32 @@ class NgramPart:
         self.kernel = shaped(arrays, "kernel", len(keys), classes)
         self.bias = shaped(arrays, "bias", classes)
 
-    def scores(self, batch: Batch) -> np.ndarray:
-        """[texts, classes]"""
+    def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scores, [texts, classes], and whether each text has a known n-gram."""
         spaced = batch.spaced(self.rules)
         scores = np.empty((len(spaced), len(self.bias)), np.float32)
+        known = np.empty(len(spaced), bool)
         for start, end in spans(spaced, CHARACTERS_AT_ONCE):
-            runs = ngram_keys(spaced[start:end])
+            runs = ngram_keys(spaced[start:end], self.word_hash)
             # Together is quicker, but a long text needs less memory order by order.
             is_long = len(spaced[end - 1]) > CHARACTERS_AT_ONCE
-            found = _joined(map(self._known, runs)) if is_long else self._known(_joined(runs))
-            features, values, limits = self._weigh(*found, end - start)
+            hits = _joined(map(self._known, runs)) if is_long else self._known(_joined(runs))
+            features, values, limits = self._weigh(*hits, end - start)
             for row, (first, last) in enumerate(pairwise(limits), start):
                 weights = self.kernel.take(features[first:last], axis=0)
                 np.dot(values[first:last], weights, out=scores[row])
-        return scores + self.bias
+                known[row] = last > first
+        return scores + self.bias, known
 
     def _known(self, run: Run) -> Run:
-        """Keys and their rows -> features and their rows."""
+        """Turn keys and their rows into the known ones' features and rows."""
         known, features = self.index.find(run[0])
         return features, run[1].take(known)
 
     def _weigh(
         self, features: np.ndarray, rows: np.ndarray, texts: int
     ) -> tuple[np.ndarray, np.ndarray, list[int]]:
-        """Each text's distinct features and their TF-IDF values, and where each text's begin."""
+        """Return each text's distinct features, their values, and where each text's begin."""
         bits = len(self.idf).bit_length()
         dtype = "int32" if texts << bits < 2**31 else "int64"  # the narrower sorts faster
         cells = (rows.astype(dtype, copy=False) << bits) | features
@@ -90,20 +96,16 @@ class NgramPart:
         cells = cells.take(starts[:-1]).astype(np.intp)
         rows, features = cells >> bits, cells & (2**bits - 1)
 
-        counts = (starts[1:] - starts[:-1]).astype(np.float32)
-        values = (1 + np.log(counts)) * self.idf.take(features)
-        groups = rows * 2 + self.is_characters.take(features)
-        values /= np.sqrt(np.bincount(groups, values * values)).astype(np.float32).take(groups)
+        values = tfidf(starts[1:] - starts[:-1], rows, features, self.idf, self.is_characters)
         return features, values, rows.searchsorted(np.arange(texts + 1)).tolist()
 
-    def terms(self, batch: Batch, contrast: np.ndarray) -> Iterator[Term]:
-        """An n-gram's term is shared among its occurrences, and goes to the words they touch."""
-        yield Term((), self.bias @ contrast, "ngrams")
+    def terms(self, batch: Batch, contrast: np.ndarray) -> Terms:
+        """Share each n-gram's term among its occurrences, and give it to the words they touch."""
         (spaced,) = batch.spaced(self.rules)
-        keys, rows = _joined(ngram_keys([spaced]))
-        known, found = self.index.find(keys)
-        features, values, _ = self._weigh(found, rows.take(known), 1)
-        _, places, counts = np.unique(found, return_inverse=True, return_counts=True)
+        keys, rows = _joined(ngram_keys([spaced], self.word_hash))
+        known, hits = self.index.find(keys)
+        features, values, _ = self._weigh(hits, rows.take(known), 1)
+        _, places, counts = np.unique(hits, return_inverse=True, return_counts=True)
         shares = (values * (self.kernel[features] @ contrast) / counts)[places]
 
         # In the order of `ngram_keys`. A space belongs to the word before it.
@@ -113,8 +115,20 @@ class NgramPart:
         touched += [(owners[1:], owners[order - 1 :]) for order in CHARACTER_ORDERS]
         firsts = np.concatenate([first[: len(last)] for first, last in touched])[known]
         lasts = np.concatenate([last for _, last in touched])[known]
-        for first, last, share in zip(firsts, lasts, shares, strict=True):
-            yield Term(tuple(range(first, last + 1)), share, "ngrams")
+        terms = [
+            Term(tuple(range(first, last + 1)), share, "ngrams")
+            for first, last, share in zip(firsts, lasts, shares, strict=True)
+        ]
+        return spaced.split(), [Term((), self.bias @ contrast, "ngrams"), *terms]
+
+
+def tfidf(
+    counts: np.ndarray, rows: np.ndarray, features: np.ndarray, idf: np.ndarray, kinds: np.ndarray
+) -> np.ndarray:
+    """Weigh the `counts` of `features` in `rows`, so that each of two `kinds` has length one."""
+    values = (1 + np.log(counts, dtype=np.float32)) * idf.take(features)
+    halves = rows * 2 + kinds.take(features)
+    return values / np.sqrt(np.bincount(halves, values * values)).astype(np.float32).take(halves)
 
 
 def _joined(runs: Iterable[Run]) -> Run:
@@ -122,8 +136,8 @@ def _joined(runs: Iterable[Run]) -> Run:
     return np.concatenate(values), np.concatenate(rows)
 
 
-def ngram_keys(spaced: list[str]) -> Iterator[Run]:
-    """For each order, every occurrence's key and row. One across two texts has the key -1."""
+def ngram_keys(spaced: list[str], word_hash: WordHash | None = None) -> Iterator[Run]:
+    """Yield, order by order, each occurrence's key and row. One across two texts has key -1."""
     codes = code_points("".join(spaced)).astype(np.int64)
     rows = np.arange(len(spaced), dtype=np.int32).repeat([len(text) for text in spaced])
 
@@ -134,8 +148,9 @@ def ngram_keys(spaced: list[str]) -> Iterator[Run]:
         distances = np.where(distances > 0, (distances - 1) % len(LETTER_FACTORS) + 1, 0)
     sums = np.add.reduceat(_reduced(codes[:-1] * FACTORS.take(distances)), spaces[:-1])
     is_word = gaps > 1
+    words = word_hash("".join(spaced).split()) if word_hash else sums[is_word] % MODULUS
 
-    yield from _runs(sums[is_word] % MODULUS, rows.take(spaces[:-1][is_word]), WORD_ORDERS, 0)
+    yield from _runs(words, rows.take(spaces[:-1][is_word]), WORD_ORDERS, 0)
     yield from _runs(codes, rows, CHARACTER_ORDERS, parity=1)
 
 
@@ -154,5 +169,5 @@ def _runs(
 
 
 def _reduced(numbers: np.ndarray) -> np.ndarray:
-    """Modulo `MODULUS`. Over many numbers, NumPy's // is far quicker than its %."""
+    """Reduce modulo `MODULUS`. Over many numbers, NumPy's // is far quicker than its %."""
     return numbers % MODULUS if len(numbers) < 500 else numbers - numbers // MODULUS * MODULUS

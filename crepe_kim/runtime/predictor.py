@@ -1,18 +1,19 @@
-"""What every trained model answers with, whether TensorFlow or NumPy computes its parts."""
+"""The one predictor: it tokenises, scores each part, blends, decides and explains."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from ..errors import require_choice
-from .explanation import Explanation, Term, gather_terms, occlusion_terms
+from .explanation import Explanation, Terms, gather_terms, occlusion_terms
 from .tasks import Label, Task
-from .texts import Texts, as_texts
+from .texts import Texts, as_texts, spans
+from .tokens import Batch
 
+CHARACTERS_AT_ONCE, TEXTS_AT_ONCE = 200_000, 1_000
 PerClass = float | list[float]  # one number for all classes, or one for each
 
 
@@ -24,7 +25,7 @@ class Blend:
     offsets: PerClass = 0.0
 
     def join(self, parts: Mapping[str, Any]) -> Any:
-        """Takes arrays or tensors."""
+        """Return the blended scores of the `parts`, which are arrays or tensors."""
         weighted = (parts[name] * np.float32(weight) for name, weight in self.weights.items())  # type: ignore[arg-type]
         return sum(weighted) + np.float32(self.offsets)  # type: ignore[arg-type]
 
@@ -35,8 +36,8 @@ class Record:
 
     model: str  # "kim" or "crepe"
     settings: dict[str, Any]  # as they were given
-    architecture: dict[str, Any]  # the builder's arguments
     seed: int
+    architecture: dict[str, Any] = field(default_factory=dict)  # the builder's arguments
     network: str | None = None  # the name of a user's own builder
     resolved: dict[str, Any] = field(default_factory=dict)  # settings that were left to a rule
     history: dict[str, list[float]] = field(default_factory=dict)
@@ -61,6 +62,14 @@ class Predictions:
     known: np.ndarray  # whether the CNN knows any of the text's tokens
     blank: np.ndarray  # whether the text is empty or all spaces
 
+    @classmethod
+    def of(
+        cls, task: Task, blend: Blend, texts: list[str], parts: dict[str, Any], known: np.ndarray
+    ) -> Self:
+        """Return the predictions for the `texts`, given what `score_parts` made of them."""
+        blank = np.fromiter((not text or text.isspace() for text in texts), bool, len(texts))
+        return cls(task, blend.join(parts), parts if len(parts) > 1 else {}, known, blank)
+
     @cached_property
     def probabilities(self) -> np.ndarray:
         """[texts, classes], in the order of the model's classes."""
@@ -82,27 +91,38 @@ class Predictions:
         return self.task.labels(self.scores, self.answered)
 
 
+class Part(Protocol):
+    """One source of scores: a CNN, or the linear model on n-grams."""
+
+    def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scores, [texts, classes], and whether each text has a known token."""
+
+    def terms(self, batch: Batch, contrast: np.ndarray) -> Terms | None:
+        """Divide one text's scores times `contrast` among its words, or return None."""
+
+
+def score_parts(
+    parts: Mapping[str, Part], texts: list[str], classes: int
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return each part's scores of the `texts`, and whether the first knows a token of each."""
+    scores = {name: np.empty((len(texts), classes), np.float32) for name in parts}
+    known = np.empty(len(texts), bool)
+    for start, end in spans(texts, CHARACTERS_AT_ONCE, TEXTS_AT_ONCE):
+        batch = Batch(texts[start:end])
+        for name in reversed([*parts]):
+            scores[name][start:end], known[start:end] = parts[name].scores(batch)
+    return scores, known
+
+
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Predictor(ABC):
-    """A trained model. It never changes: `dataclasses.replace` makes one that differs."""
+class Predictor:
+    """A trained model. It never changes, so threads and forked processes can share it."""
 
     task: Task
+    parts: Mapping[str, Part]  # "cnn", "ngrams" or both
     blend: Blend
     record: Record
     fingerprints: np.ndarray  # sorted; of the texts that it was fitted or validated on
-
-    @abstractmethod
-    def score_parts(self, texts: list[str]) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Each part's scores [texts, classes], and whether the CNN knows a token [texts]."""
-
-    @abstractmethod
-    def exact_terms(
-        self, text: str, contrasts: dict[str, np.ndarray]
-    ) -> tuple[list[str], list[Term]] | None:
-        """The text's words, and terms that add up to each part's scores times its contrast.
-
-        None where the network's score cannot be divided exactly.
-        """
 
     @property
     def classes_(self) -> np.ndarray:
@@ -123,8 +143,12 @@ class Predictor(ABC):
         task, record = self.task.with_min_confidence(least), replace(self.record, threshold=None)
         return replace(self, task=task, record=record)
 
+    def with_record(self, **changes: Any) -> Self:
+        """Return the model with these `changes` to the fields of its record."""
+        return replace(self, record=replace(self.record, **changes))
+
     def score_texts(self, texts: Texts) -> Predictions:
-        """Everything that the model says of each text.
+        """Say everything that the model makes of each text.
 
         Args:
             texts: A list, array or Series of strings.
@@ -133,15 +157,8 @@ class Predictor(ABC):
             The `labels`, `probabilities`, `confidence`, `answered` and each of the `parts`' scores.
         """
         texts = as_texts(texts)
-        return self.predictions(texts, *self.score_parts(texts))
-
-    def predictions(
-        self, texts: list[str], parts: dict[str, np.ndarray], known: np.ndarray
-    ) -> Predictions:
-        """What `score_texts` gives, from what `score_parts` gave."""
-        blank = np.fromiter((not text or text.isspace() for text in texts), bool, len(texts))
-        scores = self.blend.join(parts)
-        return Predictions(self.task, scores, parts if len(parts) > 1 else {}, known, blank)
+        parts, known = score_parts(self.parts, texts, len(self.classes_))
+        return Predictions.of(self.task, self.blend, texts, parts, known)
 
     def predict(self, texts: Texts) -> Any:
         """Label some texts.
@@ -183,16 +200,20 @@ class Predictor(ABC):
         contrast = self.task.contrast(position)
         score = float(predicted.scores[0] @ contrast)
 
-        contrasts = {name: contrast * weight for name, weight in self.blend.weights.items()}
-        exact = self.exact_terms(text, contrasts)
-        words, terms = exact or occlusion_terms(
-            text, lambda texts: self.score_texts(texts).scores @ contrast, score
-        )
+        batch, weights = Batch([text]), self.blend.weights
+        divided = (part.terms(batch, contrast * weights[name]) for name, part in self.parts.items())
+        by_part = list(filter(None, divided))
+        if exact := len(by_part) == len(self.parts):
+            words, terms = by_part[0][0], [term for _, terms in by_part for term in terms]
+        else:
+            words, terms = occlusion_terms(
+                text, lambda texts: self.score_texts(texts).scores @ contrast, score
+            )
         bias, phrases, shares = gather_terms(words, terms)
         return Explanation(
             label=self.classes_.tolist()[position],
             confidence=float(predicted.probabilities[0, position]),
-            exact=exact is not None,
+            exact=exact,
             score=score,
             bias=bias + (float(np.sum(contrast * self.blend.offsets)) if exact else 0.0),
             phrases=phrases,

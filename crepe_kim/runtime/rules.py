@@ -16,7 +16,7 @@ Step = dict[str, str]
 
 
 def replace(pattern: str, replacement: str) -> Step:
-    """The pattern is RE2's, and \\0 stands for the match."""
+    """Return the step that replaces RE2's `pattern`. In the `replacement`, \\0 is the match."""
     return {"step": "replace", "pattern": pattern, "with": replacement}
 
 
@@ -76,7 +76,7 @@ LETTER_FACTORS = [pow(1_359_118_249_351, place, MODULUS) for place in range(1, 6
 
 
 def spelling_steps(*, lowercase: bool, normalized: bool) -> list[Step]:
-    """Composing comes last, since a small letter may have a composed form that a capital lacks."""
+    """List the steps of spelling. Composing is last: a capital may lack a composed form."""
     case = [LOWERCASE] if lowercase else []
     return [DROP_INVISIBLE, *case, COMPOSE] if normalized else case
 
@@ -94,7 +94,7 @@ class WordRules:
         require_choice("tokenizer", self.name, SPLITTING)
 
     def steps(self) -> list[Step]:
-        """What is done to a text before it is split at spaces.
+        """List what is done to a text before it is split at spaces.
 
         Returns:
             The steps in order, as JSON holds them.
@@ -121,7 +121,7 @@ class WordRules:
 
 
 def alphabet_ids(alphabet: str, *, normalized: bool) -> np.ndarray:
-    """The id of each code point, from 1. The last entry stands for all later code points."""
+    """Return the id of each code point, from 1. The last entry stands for all later ones."""
     spelled = [normalize(letter) if normalized else "" for letter in alphabet]
     ids = {ord(form): number for number, form in enumerate(spelled, 1) if len(form) == 1}
     ids |= {ord(letter): number for number, letter in enumerate(alphabet, 1)}

@@ -20,7 +20,7 @@ def sigmoid(scores: np.ndarray) -> np.ndarray:
 
 
 def curve_pieces(scores: Any, clip: Callable[..., Any] = np.clip) -> Iterator[Any]:
-    """How much of the way from 0 to each score lies between each two `BENDS`."""
+    """Yield how much of the way from 0 to each score lies between each two `BENDS`."""
     return (clip(scores, low, high) - min(max(0, low), high) for low, high in pairwise(BENDS))
 
 
@@ -35,6 +35,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     activation: ClassVar[str]  # Keras's name for `probabilities`
+    is_exclusive: ClassVar[bool]  # whether a text has exactly one label
     answer_key: ClassVar[str]  # what JSON calls an answer
 
     @abstractmethod
@@ -42,18 +43,18 @@ class Task(ABC):
 
     @abstractmethod
     def chosen(self, scores: np.ndarray) -> np.ndarray:
-        """[texts, classes], the labels that the scores speak for."""
+        """Return the labels that the scores speak for, as a mask [texts, classes]."""
 
     @abstractmethod
     def answered(self, confidence: np.ndarray, blank: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def labels(self, scores: np.ndarray, answered: np.ndarray) -> Any:
-        """An answer for each text."""
+        """Return an answer for each text."""
 
     @abstractmethod
     def contrast(self, position: int) -> np.ndarray:
-        """[classes], whose product with the scores is what an explanation divides."""
+        """Return the classes' weights in the one number that an explanation divides."""
 
     @property
     def known_labels(self) -> list[Label]:
@@ -69,7 +70,7 @@ class Task(ABC):
         return replace(self, min_confidence=float(least) or None)
 
     def to_dict(self) -> dict[str, Any]:
-        saved = {own.name: getattr(self, own.name) for own in fields(self)[1:]}
+        saved = {entry.name: getattr(self, entry.name) for entry in fields(self)[1:]}
         return {"name": self.name, **saved}
 
 
@@ -84,7 +85,7 @@ class OneLabel(Task):
     columns: tuple[Label, ...] = ()  # of a one-hot matrix, if the labels were given as one
 
     name = "one label"
-    activation = "softmax"
+    activation, is_exclusive = "softmax", True
     answer_key = "label"
 
     @property
@@ -129,7 +130,7 @@ class SeveralLabels(Task):
     score_curve: tuple[float, ...] | None = None
 
     name = "several labels"
-    activation = "sigmoid"
+    activation, is_exclusive = "sigmoid", False
     answer_key = "labels"
 
     @property
@@ -138,7 +139,7 @@ class SeveralLabels(Task):
         return np.maximum(self.thresholds, np.full(len(self.classes), self.min_confidence or 0))
 
     def log_odds(self, scores: Any, clip: Callable[..., Any] = np.clip) -> Any:
-        """Takes arrays, or tensors with their own `clip`."""
+        """Return the log odds of `scores`, which are arrays, or tensors with their own `clip`."""
         if self.score_curve is None:
             return scores
         at_zero, *slopes = self.score_curve

@@ -33,12 +33,12 @@ def as_texts(texts: Texts) -> list[str]:
     return checked
 
 
-def spans(texts: Sequence[str], characters: int) -> Iterator[tuple[int, int]]:
-    """The start and end of runs of texts that have about this many characters."""
+def spans(texts: Sequence[str], characters: int, most: int = 0) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of runs of about so many `characters`, and at `most` texts."""
     start = size = 0
     for end, text in enumerate(texts, 1):
         size += len(text) + 1
-        if size >= characters or end == len(texts):
+        if size >= characters or end in (len(texts), start + most):
             yield start, end
             start, size = end, 0
 
@@ -65,7 +65,7 @@ def fingerprints(texts: Texts) -> np.ndarray:
 
 
 def are_among(texts: list[str], known: np.ndarray) -> np.ndarray:
-    """[texts], whether each has one of the `known` fingerprints, which are sorted."""
+    """Return whether each of the `texts` has one of the `known` fingerprints, which are sorted."""
     if not len(known):
         return np.zeros(len(texts), bool)
     # Earlier releases kept the digests of texts with their case, or just as they were written.
@@ -79,4 +79,4 @@ def _composed(text: str) -> str:
 
 def _digests(texts: Texts) -> np.ndarray:
     hashes = (blake2b(text.encode(errors="surrogatepass"), digest_size=8) for text in texts)
-    return np.fromiter((int.from_bytes(found.digest()) for found in hashes), np.uint64)
+    return np.fromiter((int.from_bytes(digest.digest()) for digest in hashes), np.uint64)

@@ -17,7 +17,7 @@ MAY_BE_MASKED = regex.compile(r"@|\d(?:[^A-Za-z\d]*+\d){6}")
 
 
 def compile_steps(steps: list[Step]) -> Callable[[str], str]:
-    """A function that changes a text by each of the steps in turn."""
+    """Return a function that changes a text by each of the `steps` in turn."""
     functions = [_function(step) for step in UNSAFE + steps]
 
     def run(text: str) -> str:
@@ -35,7 +35,7 @@ def _function(step: Step) -> Callable[[str], str]:
         return normalize
     pattern = regex.compile(step["pattern"].replace(r"\b", r"(?a:\b)"))  # RE2's is ASCII
     before, match, after = step["with"].partition(r"\0")
-    return partial(pattern.sub, (lambda found: before + found[0] + after) if match else before)
+    return partial(pattern.sub, (lambda hit: before + hit[0] + after) if match else before)
 
 
 @cache
@@ -84,7 +84,7 @@ class Batch:
         self._spaced: dict[WordRules, list[str]] = {}
 
     def spaced(self, rules: WordRules) -> list[str]:
-        """Each text's words joined by spaces, with a space at each end."""
+        """Return each text's words joined by spaces, with a space at each end."""
         if rules not in self._spaced:
             words_of = _Pieces(rules).words_of
             self._spaced[rules] = [" " + words_of(text) for text in self.texts]

@@ -58,6 +58,22 @@ class CharacterEncoder:
         self.masked = masked
         self._id_of_code_point = alphabet_ids(alphabet, normalized=normalized)
 
+    @property
+    def min_length(self) -> int:
+        """The length that every text's ids are padded to."""
+        return self.frame_length
+
+    def ragged_ids(self, texts: tf.Tensor | Texts) -> tf.RaggedTensor:
+        """Return the ids of the `texts` without padding, [batch, (characters)]."""
+        codes = tf.strings.unicode_decode(run_steps(texts, self.steps()), "UTF-8")
+        last = codes.row_limits() - 1
+        kept = tf.minimum(codes.row_lengths(), self.frame_length)
+        backwards = tf.ragged.range(last, last - kept, -1)
+        known = tf.minimum(
+            tf.gather(codes.values, backwards.values), len(self._id_of_code_point) - 1
+        )
+        return backwards.with_values(tf.gather(self._id_of_code_point, known))
+
     def ids(self, texts: tf.Tensor | Texts) -> tf.Tensor:
         """Encode some texts as ids.
 
@@ -67,15 +83,7 @@ class CharacterEncoder:
         Returns:
             The ids, [batch, frame_length].
         """
-        codes = tf.strings.unicode_decode(run_steps(texts, self.steps()), "UTF-8")
-        last = codes.row_limits() - 1
-        kept = tf.minimum(codes.row_lengths(), self.frame_length)
-        backwards = tf.ragged.range(last, last - kept, -1)
-        known = tf.minimum(
-            tf.gather(codes.values, backwards.values), len(self._id_of_code_point) - 1
-        )
-        ids = backwards.with_values(tf.gather(self._id_of_code_point, known))
-        return ids.to_tensor(shape=[None, self.frame_length])
+        return self.ragged_ids(texts).to_tensor(shape=[None, self.frame_length])
 
     def frames(self, ids: tf.Tensor) -> tf.Tensor:
         """Spread ids into one-hot columns.
@@ -90,25 +98,29 @@ class CharacterEncoder:
         return tf.one_hot(ids, len(self.alphabet) + 1)[..., 1:]
 
     def __call__(self, texts: tf.Tensor | Texts) -> tf.Tensor:
-        """The `frames` of the texts' `ids`."""
+        """Return the `frames` of the texts' `ids`."""
         return self.frames(self.ids(texts))
 
     def steps(self) -> list[Step]:
-        """What is done to a text before its characters are read, as JSON holds it."""
+        """Return what is done to a text before its characters are read, as JSON holds it."""
         steps = spelling_steps(lowercase=self.lowercase, normalized=self.normalized)
         return steps + MASKS if self.masked else steps
 
-    @property
-    def tables(self) -> list[tf.lookup.StaticHashTable]:
-        """What an export must track: nothing."""
-        return []
-
-    def for_export(self) -> Self:
-        """This encoder, which works in any export as it is."""
-        return self
+    def for_clients(self) -> tuple[list[str], dict[str, Any]]:
+        """Return the tokens in their ids' order, and the rules that another program must follow."""
+        return list(self.alphabet), {
+            "steps": self.steps(),
+            "tokens": "characters",
+            "unknown_id": 0,
+            "max_length": self.frame_length,
+            "about": (
+                "Apply the steps in order. Reverse the text's code points. One that the vocabulary "
+                "lacks gets unknown_id. Keep the first max_length ids. Pad with 0 to max_length."
+            ),
+        }
 
     def get_config(self) -> dict[str, Any]:
-        """The arguments that made this encoder, as JSON holds them."""
+        """Return the arguments that made this encoder, as JSON holds them."""
         return {
             "alphabet": self.alphabet,
             "frame_length": self.frame_length,

@@ -26,19 +26,19 @@ SYLLABLES, LEADS, VOWELS, TRAILS = 0xAC00, 0x1100, 0x1161, 0x11A7
 LEAD_COUNT, VOWEL_COUNT, TRAIL_COUNT = 19, 21, 28
 
 
-class Table(NamedTuple):
+class SortedMap(NamedTuple):
     """Sorted constants, which, unlike a lookup table, need no initialising in an export."""
 
     keys: np.ndarray
     values: np.ndarray
 
     @classmethod
-    def of(cls, entries: dict[int, int] | dict[int, list[int]]) -> "Table":
+    def of(cls, entries: dict[int, int] | dict[int, list[int]]) -> "SortedMap":
         keys = sorted(entries)
         return cls(np.array(keys, np.int64), np.array([entries[key] for key in keys], np.int32))
 
     def find(self, keys: tf.Tensor) -> tf.Tensor:
-        """Zeros for a key that is absent."""
+        """Return the values of the `keys`, or zeros for one that is absent."""
         keys, known = tf.cast(keys, tf.int64), tf.constant(self.keys)
         places = tf.minimum(tf.searchsorted(known, keys), len(self.keys) - 1)
         values = np.insert(self.values, 0, 0, axis=0)
@@ -46,9 +46,9 @@ class Table(NamedTuple):
 
 
 class Tables(NamedTuple):
-    parts: Table  # a letter -> its base and its marks, padded with zeros
-    ranks: Table  # a mark -> its combining class, by which marks are sorted
-    pairs: Table  # a letter and a mark -> their composed letter
+    parts: SortedMap  # a letter -> its base and its marks, padded with zeros
+    ranks: SortedMap  # a mark -> its combining class, by which marks are sorted
+    pairs: SortedMap  # a letter and a mark -> their composed letter
 
 
 @cache
@@ -63,11 +63,11 @@ def tables() -> Tables:
             parts[code] = [ord(part) for part in whole.ljust(MOST_MARKS + 1, "\0")]
             if unicodedata.is_normalized("NFC", letter):
                 pairs[int(fields[0], 16) * CODE_POINTS + int(fields[1], 16)] = code
-    return Tables(Table.of(parts), Table.of(ranks), Table.of(pairs))
+    return Tables(SortedMap.of(parts), SortedMap.of(ranks), SortedMap.of(pairs))
 
 
 def compose(texts: tf.Tensor) -> tf.Tensor:
-    """[batch] strings -> their composed forms. Latin text with no separate mark is not decoded."""
+    """Compose [batch] strings. Latin text with no separate mark is not even decoded."""
     rows = tf.where(tf.strings.regex_full_match(texts, MAY_CHANGE))
 
     def changed() -> tf.Tensor:
@@ -111,7 +111,7 @@ def _decompose(codes: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]
 
 
 def _sort_marks(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Sorts each letter's marks by rank. Those of one rank keep their order."""
+    """Sort each letter's marks by rank. Those of one rank keep their order."""
     ranks = tables().ranks.find(codes)
     marks = tf.where(ranks > 0)
     letters = tf.gather_nd(tf.cumsum(tf.cast(ranks == 0, tf.int64)), marks)
@@ -124,7 +124,7 @@ def _sort_marks(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def _join_pairs(codes: tf.Tensor, ranks: tf.Tensor, rows: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """Each letter takes in the first code point after it that it can. Also says if any did."""
+    """Join each letter to the first code point after it that it can, and say if any was."""
     is_letter = ranks == 0
     owners = tf.gather(_places(is_letter), tf.cumsum(tf.cast(is_letter, tf.int32)) - 1)
     joined = _joined(tf.gather(codes, _before(owners)), codes)
@@ -143,12 +143,12 @@ def _places(conditions: tf.Tensor) -> tf.Tensor:
 
 
 def _before(values: tf.Tensor, start: int = 0) -> tf.Tensor:
-    """At each place, the value of the place before."""
+    """Return, at each place, the value of the place before."""
     return tf.pad(values, [[1, 0]], constant_values=tf.cast(start, values.dtype))[:-1]
 
 
 def _joined(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    """The one code point that stands for both, or 0."""
+    """Return the one code point that stands for both, or 0."""
     lead, vowel, syllable, trail = (
         first - LEADS,
         second - VOWELS,

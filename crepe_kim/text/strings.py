@@ -1,6 +1,6 @@
 """Python's strings to TensorFlow's, and the steps that both encoders share."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -8,23 +8,19 @@ import tensorflow as tf
 
 from crepe_kim.datasets.files.cells import valid_unicode
 from crepe_kim.runtime.rules import COMPOSE, LOWERCASE, Step
-from crepe_kim.runtime.texts import Texts, as_texts, spans
+from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.text.composition import PYTHON_AT_HAND, compose
 
 STRINGS = tf.TensorSpec([None], tf.string, name="text")
 
 
 def to_utf8(texts: Iterable[str]) -> np.ndarray:
-    """Bytes that TensorFlow accepts: a lone surrogate, which would crash it, becomes U+FFFD."""
+    """Encode `texts` for TensorFlow. A lone surrogate, which would crash it, becomes U+FFFD."""
     return np.array([valid_unicode(text).encode() for text in texts], dtype=object)
 
 
-def in_chunks(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
-    return (texts[start:end] for start, end in spans(texts, characters))
-
-
 def trace(function: Callable[[tf.Tensor], Any]) -> Callable[[tf.Tensor], Any]:
-    """One graph for any batch of strings, which logs no warnings. It cannot be exported."""
+    """Trace one graph for any batch of strings. It logs no warnings, and cannot be exported."""
     before = PYTHON_AT_HAND.set(True)
     try:
         return tf.function(function, autograph=False).get_concrete_function(STRINGS)
@@ -33,7 +29,7 @@ def trace(function: Callable[[tf.Tensor], Any]) -> Callable[[tf.Tensor], Any]:
 
 
 def run_steps(texts: tf.Tensor | Texts, steps: list[Step]) -> tf.Tensor:
-    """[batch] strings, changed by each of the steps in turn."""
+    """Return the `texts` as [batch] strings, changed by each of the `steps` in turn."""
     if not tf.is_tensor(texts):
         texts = tf.constant(to_utf8(as_texts(texts)), tf.string)
     # tf.strings.lower would cut the text at a NUL, so another control character stands in.
@@ -49,9 +45,9 @@ def run_steps(texts: tf.Tensor | Texts, steps: list[Step]) -> tf.Tensor:
 
 
 def lookup_table(
-    keys: tf.Tensor | np.ndarray, first: int, dtype: tf.DType, *, named: bool
+    keys: tf.Tensor | np.ndarray, first: int, dtype: tf.DType, *, named: bool = False
 ) -> tf.lookup.StaticHashTable:
-    """Numbers the keys from `first`. Any other key gets the number before that.
+    """Number the `keys` from `first`. Any other key gets the number before that.
 
     An anonymous table is freed with its owner, but a session, such as TensorFlow Serving's, never
     fills it. So an export needs named ones.

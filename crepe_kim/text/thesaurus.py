@@ -104,7 +104,7 @@ def _read_synonyms(path: Path) -> dict[str, tuple[str, ...]]:
 
 
 def _entries(lines: Iterator[str]) -> Iterator[tuple[str, list[str]]]:
-    """An entry is "word|N", then N meanings such as "(adj)|fine|nice (similar term)"."""
+    """Read entries of "word|N", each followed by N meanings such as "(adj)|fine|nice"."""
     for heading in lines:
         word, count = heading.rsplit("|", 1)
         meanings = list(islice(lines, int(count)))
@@ -116,7 +116,7 @@ def _entries(lines: Iterator[str]) -> Iterator[tuple[str, list[str]]]:
 
 
 def _without_notes(term: str) -> str:
-    """A note may stand anywhere, and inside another: "(sich) freuen (ugs. (regional))"."""
+    """Remove notes, which may stand inside one another: "(sich) freuen (ugs. (regional))"."""
     removed = 1
     while removed:
         term, removed = _NOTE.subn("", term)

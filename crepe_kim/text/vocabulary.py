@@ -1,59 +1,58 @@
 """Choosing the words that get an id."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import tensorflow as tf
 
-from crepe_kim.runtime.texts import spans
+from crepe_kim.runtime.rules import WordRules
+from crepe_kim.runtime.texts import Texts, as_texts, spans
 from crepe_kim.runtime.tokens import Batch
-from crepe_kim.text.strings import in_chunks
-from crepe_kim.text.tokenizers import Tokenizer
 
 CHARACTERS_AT_ONCE = 200_000
 
 
+def split_words(texts: Sequence[str], rules: WordRules) -> Iterator[list[str]]:
+    """Yield the words of each of the `texts`."""
+    for start, end in spans(texts, CHARACTERS_AT_ONCE):
+        yield from map(str.split, Batch(list(texts[start:end])).spaced(rules))
+
+
 def count_words(
-    texts: Sequence[str], tokenizer: Tokenizer, first: int | None = None
+    texts: Sequence[str], rules: WordRules, first: int | None = None
 ) -> tuple[Counter[str], np.ndarray]:
-    """How often each word occurs among the texts' `first` words, and each text's whole length."""
-    counts: Counter[bytes] = Counter()
-    lengths = [np.zeros(0, np.int32)]
-    for chunk in in_chunks(texts, CHARACTERS_AT_ONCE):
-        words = tokenizer(chunk)
-        counted = words if first is None else words[:, :first]
-        distinct, _, repeats = tf.unique_with_counts(counted.values)
-        counts.update(dict(zip(distinct.numpy(), repeats.numpy().tolist(), strict=True)))
-        lengths.append(words.row_lengths().numpy().astype(np.int32))
-    return Counter({word.decode(): n for word, n in counts.items()}), np.concatenate(lengths)
+    """Count each word among the texts' `first` words, and measure each text's whole length."""
+    counts: Counter[str] = Counter()
+    lengths = np.zeros(len(texts), np.int32)
+    for row, words in enumerate(split_words(texts, rules)):
+        counts.update(words[:first])
+        lengths[row] = len(words)
+    return counts, lengths
 
 
 def shared_words(
-    texts: Sequence[str], groups: np.ndarray, tokenizer: Tokenizer, least: int
+    texts: Sequence[str], groups: np.ndarray, rules: WordRules, least: int
 ) -> set[str]:
     """Return the words that occur in the `texts` of at `least` so many of their `groups`."""
     holders: defaultdict[str, set[int]] = defaultdict(set)
-    for start, end in spans(texts, CHARACTERS_AT_ONCE):
-        spaced = Batch(list(texts[start:end])).spaced(tokenizer)
-        for text, group in zip(spaced, groups[start:end].tolist(), strict=True):
-            for word in text.split():
-                if len(known := holders[word]) < least:
-                    known.add(group)
+    for words, group in zip(split_words(texts, rules), groups.tolist(), strict=True):
+        for word in words:
+            if len(known := holders[word]) < least:
+                known.add(group)
     return {word for word, known in holders.items() if len(known) >= least}
 
 
 def frequent_words(
     counts: Counter[str], *, min_count: int = 1, max_words: int | None = None
 ) -> list[str]:
-    """Most frequent first; ties in alphabetical order, so that the rows' order does not matter."""
+    """List words by their `counts`, and ties by the alphabet, whatever the rows' order was."""
     kept = [word for word, count in counts.items() if count >= min_count]
     return sorted(kept, key=lambda word: (-counts[word], word))[:max_words]
 
 
 def build_vocabulary(
-    texts: Sequence[str],
-    tokenizer: Tokenizer | None = None,
+    texts: Texts,
+    tokenizer: WordRules | None = None,
     *,
     min_count: int = 1,
     max_words: int | None = None,
@@ -72,16 +71,12 @@ def build_vocabulary(
     >>> build_vocabulary(["a fine film", "a dull film"], min_count=2)
     ['a', 'film']
     """
-    counts, _ = count_words(texts, tokenizer or Tokenizer())
+    counts, _ = count_words(as_texts(texts), tokenizer or WordRules())
     return frequent_words(counts, min_count=min_count, max_words=max_words)
 
 
-def reachable_words(words: Sequence[str], tokenizer: Tokenizer) -> list[str]:
-    """Those that the tokeniser can produce, in its spelling: not `Paris`, nor `e-mail`."""
-    reachable = []
-    for chunk in in_chunks([tokenizer.spelling(word) for word in words], CHARACTERS_AT_ONCE):
-        tokens = tokenizer(chunk)
-        values, starts = tokens.values.numpy(), tokens.row_starts().numpy()
-        alone = np.flatnonzero(tokens.row_lengths().numpy() == 1).tolist()
-        reachable += [chunk[row] for row in alone if values[starts[row]].decode() == chunk[row]]
-    return reachable
+def reachable_words(words: Sequence[str], rules: WordRules) -> list[str]:
+    """Keep the `words` that the `rules` can produce, in their spelling: not `Paris` or `e-mail`."""
+    spelled = list(map(rules.spelling, words))
+    pairs = zip(spelled, split_words(spelled, rules), strict=True)
+    return [word for word, tokens in pairs if tokens == [word]]

@@ -1,6 +1,5 @@
-"""Words to ids."""
+"""Strings to words, and words to ids, in TensorFlow ops. The rules are in `runtime/rules.py`."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Literal, Self
@@ -8,12 +7,39 @@ from typing import Any, Literal, Self
 import tensorflow as tf
 
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.runtime.rules import Step
+from crepe_kim.runtime.rules import WordRules
 from crepe_kim.runtime.texts import Texts
-from crepe_kim.text.strings import lookup_table
-from crepe_kim.text.tokenizers import Tokenizer
+from crepe_kim.text.strings import lookup_table, run_steps
 
 UnknownWords = Literal["drop", "vector"]
+
+
+class Tokenizer(WordRules):
+    """Splits texts into words.
+
+    Args:
+        name: `unicode` reads every script. `normalized` does too, and also composes accents and
+            drops soft hyphens and other invisible characters. `masked` also turns e-mail addresses
+            and long numbers into `_email_` and `_number_`. `kim` and `sst` are the two cleaners
+            of Kim's paper, which keep only ASCII.
+        lowercase: Whether to lower the case.
+        replace_urls: Whether each URL becomes the word `_url_`.
+        strip_punctuation: Whether punctuation is dropped.
+
+    >>> Tokenizer()(["Isn't it GOOD?"]).to_list()
+    [[b'is', b"n't", b'it', b'good', b'?']]
+    """
+
+    def __call__(self, texts: tf.Tensor | Texts) -> tf.RaggedTensor:
+        """Split some texts.
+
+        Args:
+            texts: A list or a tensor of strings.
+
+        Returns:
+            Their words as UTF-8, [batch, (words)].
+        """
+        return tf.strings.split(run_steps(texts, self.steps()))
 
 
 class WordEncoder:
@@ -26,6 +52,7 @@ class WordEncoder:
         tokenizer: What splits the texts. By default, `Tokenizer()`.
         unknown_words: Whether to `drop` any other word, or give all of them one `vector`.
         max_length: The most ids to keep, from a text's start.
+        min_length: The fewest ids to give, which padding makes up.
 
     >>> WordEncoder(["a", "film"])(["A dull film", "film"]).numpy().tolist()
     [[1, 2], [2, 0]]
@@ -38,6 +65,7 @@ class WordEncoder:
         *,
         unknown_words: UnknownWords = "drop",
         max_length: int | None = None,
+        min_length: int = 1,
     ) -> None:
         require_choice("unknown_words", unknown_words, ("drop", "vector"))
         if isinstance(vocabulary, str):
@@ -49,14 +77,10 @@ class WordEncoder:
         self.tokenizer = tokenizer or Tokenizer()
         self.vocabulary = list(dict.fromkeys(map(self.tokenizer.spelling, vocabulary)))
         self.unknown_words = unknown_words
-        self.max_length = max_length
+        self.min_length, self.max_length = min_length, max_length
         self.first_known_id = 2 if unknown_words == "vector" else 1
         self.num_ids = self.first_known_id + len(self.vocabulary)
-        self.table = self._new_table(named=False)
-
-    def _new_table(self, *, named: bool) -> tf.lookup.StaticHashTable:
-        words = tf.constant(self.vocabulary)
-        return lookup_table(words, self.first_known_id, tf.int32, named=named)
+        self.table = lookup_table(tf.constant(self.vocabulary), self.first_known_id, tf.int32)
 
     def ragged_ids(self, texts: tf.Tensor | Texts) -> tf.RaggedTensor:
         """Encode some texts without padding.
@@ -68,10 +92,10 @@ class WordEncoder:
             The ids, [batch, (words)], cut at `max_length`.
         """
         words = self.tokenizer(texts)
-        found, rows = self.table.lookup(words.values), words.value_rowids()
-        kept = tf.where(found > 0)[:, 0]
+        numbers, rows = self.table.lookup(words.values), words.value_rowids()
+        kept = tf.where(numbers > 0)[:, 0]
         ids = tf.RaggedTensor.from_value_rowids(
-            tf.gather(found, kept), tf.gather(rows, kept), words.nrows(), validate=False
+            tf.gather(numbers, kept), tf.gather(rows, kept), words.nrows(), validate=False
         )
         if self.max_length is None:
             return ids
@@ -89,33 +113,37 @@ class WordEncoder:
             The ids, [batch, longest], padded on the right.
         """
         ids = self.ragged_ids(texts)
-        longest = tf.maximum(tf.reduce_max(ids.row_lengths()), 1)
+        longest = tf.maximum(tf.reduce_max(ids.row_lengths()), self.min_length)
         return tf.ensure_shape(ids.to_tensor(shape=tf.stack([ids.nrows(), longest])), [None, None])
 
-    def __call__(self, texts: tf.Tensor | Texts) -> tf.Tensor:
-        """The same as `ids`."""
-        return self.ids(texts)
+    __call__ = ids
 
-    def steps(self) -> list[Step]:
-        """What is done to a text before it is split at spaces, as JSON holds it."""
-        return self.tokenizer.steps()
+    def frames(self, ids: tf.Tensor) -> tf.Tensor:
+        """Return the `ids` themselves, which a network of words reads as they are."""
+        return ids
 
-    @property
-    def tables(self) -> list[tf.lookup.StaticHashTable]:
-        """What an export must track."""
-        return [self.table]
-
-    def for_export(self) -> Self:
-        """A copy whose tables also work when an export is loaded in a session."""
-        exported = copy.copy(self)
-        exported.table = self._new_table(named=True)
-        return exported
+    def for_clients(self) -> tuple[list[str], dict[str, Any]]:
+        """Return the tokens in their ids' order, and the rules that another program must follow."""
+        return self.vocabulary, {
+            "steps": self.tokenizer.steps(),
+            "tokens": "words",
+            "unknown_id": 1 if self.unknown_words == "vector" else None,
+            "min_length": self.min_length,
+            "max_length": self.max_length,
+            "about": (
+                "Apply the steps in order. A pattern is RE2's, and \\0 stands for the match. Split "
+                "at spaces. A word that the vocabulary lacks gets unknown_id, or is dropped if "
+                "that is null. Keep the first max_length ids. Pad with 0 on the right, to "
+                "min_length."
+            ),
+        }
 
     def get_config(self) -> dict[str, Any]:
-        """The arguments that made this encoder, as JSON holds them."""
+        """Return the arguments that made this encoder, as JSON holds them."""
         return {
             "tokenizer": asdict(self.tokenizer),
             "unknown_words": self.unknown_words,
+            "min_length": self.min_length,
             "max_length": self.max_length,
             "vocabulary": self.vocabulary,
         }

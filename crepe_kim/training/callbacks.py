@@ -9,6 +9,7 @@ import numpy as np
 
 from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.models.seeds import Stream, generator, layer_seeds
+from crepe_kim.progress import Progress
 from crepe_kim.storage import StrPath, atomic_file
 
 Logs = dict[str, float]
@@ -167,3 +168,31 @@ class StopOnNaN(keras.callbacks.Callback):
     def _check(self, loss: float) -> None:
         if not math.isfinite(loss):
             raise InputError(f"Training stopped: the loss became {loss}; lower learning_rate.")
+
+
+class ShowEpochs(keras.callbacks.Callback):
+    """Shows training in a `Progress`. Epochs that have a `title` do not show their scores."""
+
+    def __init__(self, shown: Progress, title: str | None = None) -> None:
+        super().__init__()
+        self.shown, self.title = shown, title
+
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        self.shown.begin(
+            self.title or "Training the CNN", self.params["epochs"] * self.params["steps"]
+        )
+
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
+        self.steps_before = epoch * self.params["steps"]
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        self.shown.advance(completed=self.steps_before + batch + 1)
+
+    def on_epoch_end(self, epoch: int, logs: Logs) -> None:
+        if self.title:
+            return
+        title = f"Epoch {epoch + 1}/{self.params['epochs']}"
+        scores = [f"{name} {value:.3f}" for name, value in logs.items() if name != "learning_rate"]
+        watched = [score for score in scores if "accuracy" in score][-1:]
+        self.shown.advance(description="  ".join([title, *watched]))
+        self.shown.say("  ".join([title, *scores]))

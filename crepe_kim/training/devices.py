@@ -1,12 +1,13 @@
-"""Where TensorFlow runs: on which devices, and in which process."""
+"""Where a fit runs: on which devices and threads, and in which process."""
 
+import gc
 import os
+import sys
 import warnings
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
-import tensorflow as tf
 from joblib import cpu_count
 
 from crepe_kim.errors import DataWarning
@@ -14,6 +15,8 @@ from crepe_kim.errors import DataWarning
 
 def placement(*, mirrored: bool) -> AbstractContextManager[Any]:
     """Return a scope to build in. If `mirrored`, the model shares each batch among the GPUs."""
+    import tensorflow as tf
+
     if mirrored and not tf.config.list_logical_devices("GPU"):
         message = (
             "mirrored=True found no GPU, so the CPU trains; on Linux, install "
@@ -26,8 +29,16 @@ def placement(*, mirrored: bool) -> AbstractContextManager[Any]:
 def usable_threads() -> int:
     """Return how many threads TensorFlow may use, a limit that parallel fits set for each other."""
     asked = os.environ.get("TF_NUM_INTRAOP_THREADS", "")
-    limit = tf.config.threading.get_intra_op_parallelism_threads()
+    tf = sys.modules.get("tensorflow")
+    limit = tf and tf.config.threading.get_intra_op_parallelism_threads()
     return limit or (asked.isdecimal() and int(asked)) or cpu_count()
+
+
+def free_memory() -> None:
+    """Give back what finished fits hold. Their graphs refer to one another, and to the weights."""
+    if keras := sys.modules.get("keras"):
+        keras.backend.clear_session(free_memory=False)
+    gc.collect()
 
 
 def refuse_forked_child() -> None:
@@ -45,6 +56,8 @@ def _first_process() -> int:
 
 
 @cache
-def _mirrored_strategy() -> tf.distribute.MirroredStrategy:
+def _mirrored_strategy() -> Any:
+    import tensorflow as tf
+
     devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
     return tf.distribute.MirroredStrategy(devices)

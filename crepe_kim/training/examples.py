@@ -1,6 +1,7 @@
 """Texts with what a model should make of them."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +13,19 @@ Targets = Any  # [rows] positions in the classes, or a sparse [rows, classes] ma
 
 @dataclass(frozen=True, eq=False)
 class Examples:
+    """Some rows. Two sets can be joined if one call numbered the copies and groups of both."""
+
     texts: list[str]
     targets: Targets
     weights: np.ndarray | None = None  # [rows]
     # [rows, 2]: a number that a text's copies share, and one that their whole group shares.
     kinship: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Examples":
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Examples":
+        rows = np.asarray(rows, np.intp)
         weights, kinship = (None if a is None else a[rows] for a in (self.weights, self.kinship))
         return Examples([self.texts[row] for row in rows], self.targets[rows], weights, kinship)
 
@@ -34,30 +41,25 @@ class Examples:
 
     @property
     def copies(self) -> np.ndarray:
-        return np.arange(len(self.texts)) if self.kinship is None else self.kinship[:, 0]
+        return np.arange(len(self)) if self.kinship is None else self.kinship[:, 0]
 
     @property
     def groups(self) -> np.ndarray:
-        return np.arange(len(self.texts)) if self.kinship is None else self.kinship[:, 1]
+        return np.arange(len(self)) if self.kinship is None else self.kinship[:, 1]
 
     @property
     def shares(self) -> np.ndarray:
-        """What each row counts for as evidence: a text's copies count once between them."""
+        """What each row counts for as evidence, where a text's copies count once between them."""
         return 1 / np.bincount(self.copies)[self.copies]
 
     @property
     def weights_or_ones(self) -> np.ndarray:
-        return np.ones(len(self.texts)) if self.weights is None else self.weights
+        return np.ones(len(self)) if self.weights is None else self.weights
 
     def checksum(self) -> str:
         targets = np.stack(self.targets.nonzero()) if self.targets.ndim == 2 else self.targets
-        weights = b"" if self.weights is None else self.weights.astype("<f8").tobytes()
-        return checksum_of(self.texts, targets.astype("<i4").tobytes(), weights)
-
-
-def checksum_of(texts: list[str], before: bytes = b"", after: bytes = b"") -> str:
-    digest = hashlib.sha256(before)
-    for text in texts:
-        digest.update(text.encode(errors="surrogatepass") + b"\xff")
-    digest.update(after)
-    return digest.hexdigest()
+        numbers = targets, self.weights_or_ones, self.groups
+        digest = hashlib.sha256(b"".join(array.astype("<f8").tobytes() for array in numbers))
+        for text in self.texts:
+            digest.update(text.encode(errors="surrogatepass") + b"\xff")
+        return digest.hexdigest()

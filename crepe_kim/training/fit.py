@@ -1,136 +1,114 @@
-"""Training a network from one epoch to another, through `model.fit`."""
+"""The whole fit. It is stacking: held-out rows weigh the parts, which then learn from all rows."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, cast
 
-import keras
 import numpy as np
-import tensorflow as tf
 
-from crepe_kim.text.thesaurus import Thesaurus
-from crepe_kim.training.callbacks import BestModel, History, SeedDropout, StopOnNaN
+from crepe_kim.progress import Progress
+from crepe_kim.quiet import silenced
+from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.predictor import Part, Predictor, Record, score_parts
+from crepe_kim.runtime.texts import fingerprints
+from crepe_kim.training.calibration import HeldOut, calibrate
 from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.data import TrainingData
-from crepe_kim.training.near_best import LatestNearBest
-from crepe_kim.training.parts.cnn import CnnPart
-from crepe_kim.training.pipeline import evaluation_dataset, training_dataset
-from crepe_kim.training.progress import Progress, ShowEpochs
-from crepe_kim.training.recipe import make_callbacks, make_optimizer
-from crepe_kim.training.sampling import Sampler
-from crepe_kim.training.settings import Settings
-
-log = logging.getLogger(__name__)
+from crepe_kim.training.cnn import Cnn, build_cnn
+from crepe_kim.training.data import SMALL_FILE, TrainingData
+from crepe_kim.training.epochs import train_cnn
+from crepe_kim.training.networks import NetworkSpec
+from crepe_kim.training.ngrams import NgramFitter
+from crepe_kim.training.settings import CnnSettings
+from crepe_kim.training.tasks import TrainableTask
+from crepe_kim.training.teaching import teach, teacher_record
 
 
-@dataclass(frozen=True)
-class Outcome:
-    history: dict[str, list[float]]
-    kept_epoch: int  # counted from 1
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class TrainedModel(Predictor):
+    """What a fit returns: a predictor that keeps its Keras network and its validation scores."""
+
+    task: TrainableTask
+    validation: Evaluation | None = None
+
+    @property
+    def cnn(self) -> Cnn:
+        """The part that holds the Keras network."""
+        return cast(Cnn, self.parts["cnn"])
 
 
-def fit_network(
-    cnn: CnnPart,
+def fit_model(
+    network: NetworkSpec,
+    settings: CnnSettings,
     data: TrainingData,
-    settings: Settings,
-    *,
-    epochs: int,
-    first_epoch: int = 0,
-    last_epoch: int | None = None,
-    callbacks: Sequence[keras.callbacks.Callback] = (),
+    callbacks: Sequence[Any] = (),
     checkpoint: Checkpoint | None = None,
-    progress: Progress,
-    title: str | None = None,
-    prefers_later: bool = False,
-) -> Outcome:
-    """The rate's schedule spans all `epochs`, whichever of them are run now.
+) -> TrainedModel:
+    """Fit a model to the `data`. The `callbacks` and the `checkpoint` see the CNN that is kept."""
+    progress, epochs = Progress(settings.verbose), network.epochs(settings, data)
+    splits = choose_splits(settings, data)  # the given rows, one holdout, or three folds
+    watchers = {"callbacks": callbacks, "checkpoint": checkpoint}
 
-    Epochs that have a `title` are not those of record, so their scores are not shown.
+    def fit_parts(rows: TrainingData, **options: Any) -> dict[str, Part]:
+        cnn = build_cnn(network, settings, rows)
+        cnn = train_cnn(cnn, settings, rows, epochs, progress, **options)
+        return {"cnn": cnn} | fit_ngrams(rows)
+
+    with progress:
+        teacher = teacher_record(settings, splits, progress)
+        *splits, whole = teach(settings, [*splits, data.on_all_rows()], progress)
+        with NgramFitter(settings).meanwhile([*splits, whole]) as fit_ngrams:
+            if len(splits) == 1:  # the CNN is kept, and only the n-grams learn the held-out rows
+                parts = fit_parts(splits[0], **watchers)
+                held = _held_out(parts, splits[0])
+                parts |= fit_ngrams(whole)
+            else:  # both parts start afresh on all rows
+                with silenced():
+                    held = HeldOut.pooled(
+                        [_held_out(fit_parts(x, is_fold=True), x) for x in splits]
+                    )
+                parts = fit_parts(whole, curves=held.history, **watchers)
+
+    task, blend, threshold, validation = calibrate(settings, data, held)
+    seen = data.texts_to_learn + data.held_out.texts
+    record = _record(settings, data, parts, held, teacher=teacher, threshold=threshold)
+    return TrainedModel(
+        task=task,
+        parts=parts,
+        blend=blend,
+        record=record,
+        fingerprints=np.unique(fingerprints(seen)),
+        validation=validation,
+    )
+
+
+def choose_splits(settings: CnnSettings, data: TrainingData) -> list[TrainingData]:
+    """Return three folds where a holdout is too few rows to weigh the parts, and else the `data`.
+
+    Folds cannot serve rows in order of time, nor a CNN that validation rows are to stop or slow.
     """
-    engine, task, seed = cnn.engine, data.task, data.seed
-    train = data.weighted(data.train, settings.class_weight)
-    texts = train.texts
-    sampler = Sampler(
-        task.strata(train.targets),
-        settings.batch_size,
-        seed,
-        settings.steps_per_epoch,
-        settings.balanced_sampling,
-        np.fromiter(map(len, texts), np.int32) if settings.group_by_length else None,
-        settings.fill_last_batch,
-    )
-    network = engine.network_to_train()
-    with network.distribute_strategy.scope():
-        optimizer = make_optimizer(settings, total_steps=epochs * sampler.steps)
-        monitors = settings.checkpoint_monitor, settings.stopping_monitor, settings.plateau_monitor
-        network.compile(
-            optimizer,
-            task.loss,
-            metrics=task.metrics(monitors)
-            + (task.weighted_scores() if settings.weighted_scores else []),
-            steps_per_execution=1
-            if any(map(_watches_batches, callbacks))
-            else engine.steps_at_once,
-            jit_compile=False,
-        )
-        optimizer.build(network.trainable_weights)
-        optimizer.iterations.assign(first_epoch * sampler.steps)
-
-    history = History()
-    standard = make_callbacks(
-        settings, majority_share=data.majority_share, validated=data.validation is not None
-    )
-    if prefers_later and data.validation is not None:
-        rows = len(data.validation.texts)
-        standard = [
-            LatestNearBest(own.monitor, rows) if isinstance(own, BestModel) else own
-            for own in standard
-        ]
-    chosen = [SeedDropout(seed), StopOnNaN(), *standard, history, *callbacks]
-    last_epoch = last_epoch or epochs
-    if checkpoint is not None:
-        checkpoint.callbacks = chosen
-        if checkpoint.epochs_done:
-            log.info("Resuming after epoch %d.", checkpoint.epochs_done)
-        first_epoch = last_epoch if checkpoint.stopped_early else checkpoint.epochs_done
-
-    validation = None
-    if (held := data.validation) is not None:
-        batches = engine.validation_batches(held.texts)
-        validation = evaluation_dataset(engine.encode, held.texts, held.targets, batches)
-    # A finite pass for each epoch, so that a call of several steps stops at the epoch's end.
-    current_epoch = tf.Variable(first_epoch, trainable=False)
-    set_epoch = keras.callbacks.LambdaCallback(
-        on_epoch_begin=lambda epoch, logs: current_epoch.assign(epoch)
-    )
-    endless = training_dataset(
-        engine.encode,
-        texts,
-        sampler,
-        first_epoch=current_epoch,
-        augment=Thesaurus.read(settings.thesaurus).augment if settings.thesaurus else None,
-        targets=train.targets,
-        row_weights=train.weights,
-        perturb=cnn.architecture.perturbation(cnn.encoder, data),
-    )
-    network.fit(
-        endless.take(sampler.steps).apply(tf.data.experimental.assert_cardinality(sampler.steps)),
-        initial_epoch=first_epoch,
-        epochs=last_epoch,
-        validation_data=validation,
-        callbacks=[set_epoch, *chosen, *filter(None, [checkpoint]), ShowEpochs(progress, title)],
-        shuffle=False,
-        verbose=0,
-    )
-
-    best = next((found.best_epoch for found in standard if isinstance(found, BestModel)), None)
-    return Outcome(history.history, history.epochs_done if best is None else best + 1)
+    is_small = len(data.texts_to_learn) < SMALL_FILE
+    is_steered = settings.stopping_patience or settings.rate_recipe().schedule == "plateau"
+    if settings.ngrams and is_small and data.is_drawn and not (data.is_ordered or is_steered):
+        return data.on_all_rows().folds() or [data]
+    return [data]
 
 
-def _watches_batches(callback: keras.callbacks.Callback) -> bool:
-    hooks = (name for name in dir(keras.callbacks.Callback) if "_batch_" in name)
-    return any(
-        getattr(getattr(callback, name), "__func__", None)
-        is not getattr(keras.callbacks.Callback, name)
-        for name in hooks
+def _held_out(parts: dict[str, Part], split: TrainingData) -> HeldOut:
+    scores, _ = score_parts(parts, split.held_out.texts, len(split.task.classes))
+    return HeldOut(split.held_out, scores, cast(Cnn, parts["cnn"]).record["history"])
+
+
+def _record(
+    settings: CnnSettings, data: TrainingData, parts: dict[str, Part], held: HeldOut, **fields: Any
+) -> Record:
+    learned = data.on_all_rows() if settings.ngrams else data
+    uses = {"training": learned.train, "validation": held.rows, "unlabelled": data.unlabelled}
+    return Record(
+        model=settings.kind,
+        settings=settings.portable_settings(),
+        seed=data.seed,
+        rows={use: len(rows) for use, rows in uses.items() if rows},
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        **cast(Cnn, parts["cnn"]).record | fields,
     )

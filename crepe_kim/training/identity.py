@@ -1,46 +1,43 @@
-"""What makes two runs the same, and what a run needs from outside its settings."""
+"""What makes two runs the same. Checkpoints, searches and experiments all ask here."""
 
+import hashlib
 import json
-import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from crepe_kim.models.own import split_spec
-from crepe_kim.storage import sha256
-from crepe_kim.text.thesaurus import Thesaurus
-from crepe_kim.training.architectures import Architecture
-from crepe_kim.training.data import TrainingData
-from crepe_kim.training.settings import Role, Settings, declared
+from crepe_kim.runtime.manifest import MANIFEST, entries, read_manifest
+from crepe_kim.training.declaration import Role, declared
+from crepe_kim.training.settings import Settings
 
 
-def checksums(architecture: Architecture, settings: Settings) -> dict[str, str | None]:
-    thesaurus = settings.thesaurus and Path(settings.thesaurus).expanduser()
-    teacher = settings.open_teacher()
-    if thesaurus and not thesaurus.is_file():
-        Thesaurus.read(thesaurus)  # for its message
+def identity(settings: Settings) -> dict[str, Any]:
+    """Return the `settings` that shape a result, with a checksum in place of each outside thing."""
+    return shaping_values(settings) | settings.checksums()
+
+
+def shaping_values(settings: Settings) -> dict[str, Any]:
+    """Return the `settings` that shape a result, except those that name something outside."""
     return {
-        "thesaurus": sha256(thesaurus) if thesaurus else None,
-        **architecture.checksums(settings),
-        **({"teacher": json.dumps(teacher.identity)} if teacher else {}),
+        name: entry.portable(getattr(settings, name))
+        for name, entry in sorted(declared(settings).items())
+        if entry.role is not Role.DISPLAY and not entry.external
     }
 
 
-def of_run(architecture: Architecture, settings: Settings, data: TrainingData) -> dict[str, Any]:
-    given = settings.portable_settings()
-    shaping = {
-        name: given[name]
-        for name, found in declared(settings).items()
-        if found.role is not Role.DISPLAY
-    }
-    return shaping | checksums(architecture, settings) | data.identity()
+def differences(recorded: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]:
+    """Name the entries in which a `recorded` identity differs from one that is `asked` for."""
+    asked = json.loads(json.dumps(asked))
+    return [name for name in {**asked, **recorded} if asked.get(name) != recorded.get(name)]
 
 
-def absolute_paths(settings: Settings) -> dict[str, Any]:
-    changed: dict[str, Any] = {}
-    for name, found in declared(settings).items():
-        value = getattr(settings, name)
-        if found.external and isinstance(value, str | os.PathLike):
-            path, function = split_spec(os.fspath(value))
-            if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an impossible name)
-                changed[name] = f"{path.absolute()}:{function}" if function else path.absolute()
-    return changed
+def key_of(described: Any, length: int = 16) -> str:
+    """Return a checksum of so many hexadecimal digits, for anything that JSON can hold."""
+    text = json.dumps(described, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def holds_run(folder: Path, identity: dict[str, Any]) -> bool:
+    """Return whether the `folder`'s model is the finished run of this `identity`."""
+    recorded = read_manifest(folder)["run"] if MANIFEST in entries(folder) else {}
+    return bool(recorded) and not differences(recorded, identity)

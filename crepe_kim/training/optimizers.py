@@ -1,4 +1,4 @@
-"""Keras's update rules in TensorFlow's fused kernels, and right for embeddings.
+"""Keras's update rules in TensorFlow's fused kernels, and the learning rate's schedules.
 
 Keras's own optimisers square each occurrence of a repeated word separately. These sum the
 occurrences first, which equals the dense update.
@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import keras
 import tensorflow as tf
+from keras import ops
+from keras.optimizers import schedules
 
 Gradient: TypeAlias = tf.Tensor | tf.IndexedSlices
 Rate: TypeAlias = float | keras.optimizers.schedules.LearningRateSchedule
@@ -88,7 +90,7 @@ class Adadelta(FusedOptimizer):
         )
 
     def _update_rows(self, slices: tf.IndexedSlices, table: tf.Variable, rate: tf.Tensor) -> None:
-        """A row with no gradient stays where it is while its two averages decay by rho a step.
+        """Update the rows that have a gradient, catching up on their averages' decay.
 
         So only the batch's rows are touched, and they catch up on the decay that they missed.
         """
@@ -190,17 +192,41 @@ class Adam(FusedOptimizer):
 
 
 def _dense(gradient: Gradient, variable: tf.Variable) -> tf.Tensor:
-    """Momentum moves rows that have no gradient, so every row is updated."""
+    """Spread a gradient over all rows, since momentum moves those that have none too."""
     if isinstance(gradient, tf.IndexedSlices):
         return tf.math.unsorted_segment_sum(gradient.values, gradient.indices, variable.shape[0])
     return gradient
 
 
 def _by_row(slices: tf.IndexedSlices) -> tuple[tf.Tensor, tf.Tensor]:
-    """The distinct rows, and each one's summed gradient. The fast engine's are distinct already."""
+    """Return the distinct rows, and each one's summed gradient."""
     rows, occurrences = tf.unique(slices.indices)
     return rows, tf.cond(
         tf.size(rows) == tf.size(occurrences),
         lambda: slices.values,
         lambda: tf.math.unsorted_segment_sum(slices.values, occurrences, tf.size(rows)),
     )
+
+
+def halving(rate: float, every: int = 15_000) -> schedules.LearningRateSchedule:
+    """Return a schedule that starts at `rate` and is halved `every` so many steps."""
+    return schedules.ExponentialDecay(rate, every, decay_rate=0.5, staircase=True)
+
+
+class WarmupLinearDecay(schedules.LearningRateSchedule):
+    """Rises to `rate` over the first `warmup_steps`, then falls to zero at `total_steps`."""
+
+    def __init__(self, rate: float, total_steps: int, warmup_steps: int = 0) -> None:
+        self.rate = rate
+        self.total_steps = total_steps
+        self.warmup_steps = warmup_steps
+
+    def __call__(self, step: tf.Tensor | int) -> tf.Tensor:
+        step = ops.cast(step, "float32")
+        rising = (step + 1) / max(self.warmup_steps, 1)
+        falling = (self.total_steps - step) / max(self.total_steps - self.warmup_steps, 1)
+        return self.rate * ops.maximum(ops.minimum(ops.minimum(rising, falling), 1.0), 0.0)
+
+    def get_config(self) -> dict[str, float]:
+        """Return the arguments that made this schedule."""
+        return {name: getattr(self, name) for name in ("rate", "total_steps", "warmup_steps")}

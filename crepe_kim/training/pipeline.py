@@ -1,10 +1,11 @@
-"""`tf.data` pipelines. No text is padded until its batch is due."""
+"""Which rows make up each batch, and the `tf.data` pipelines that pad a batch when it is due."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import cast
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 from scipy.sparse import issparse
 
@@ -14,13 +15,95 @@ from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.text.strings import STRINGS, to_utf8
 from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.examples import Examples, Targets
-from crepe_kim.training.sampling import Sampler
-from crepe_kim.training.word_ids import WordIds
 
+BATCHES_SORTED_TOGETHER = 8
 Encode = Callable[[tf.Tensor], tf.Tensor]
 Augment = Callable[[str, np.random.Generator], str]
 Load = Callable[[int], list[np.ndarray]]  # from a step to its inputs, targets and any weights
 STEPS_IN_BLOCK = 16
+ROWS_AT_ONCE, CHARACTERS_AT_ONCE = 10_000, 500_000
+
+
+@dataclass
+class Sampler:
+    """The batches of an epoch, which depend on the seed and the epoch's number alone.
+
+    Args:
+        targets: Each row's class number.
+        batch_size: Rows in a batch.
+        seed: Of the rows' order.
+        steps_per_epoch: Batches in an epoch, in place of one pass.
+        balanced: Whether to draw a class and then a row of it, both uniformly.
+        lengths: If given, rows of similar length for their class share a batch.
+        fill_last_batch: Whether repeated rows fill the last batch.
+    """
+
+    targets: np.ndarray
+    batch_size: int
+    seed: int = 0
+    steps_per_epoch: int | None = None
+    balanced: bool = False
+    lengths: np.ndarray | None = None
+    fill_last_batch: bool = False
+
+    def __post_init__(self) -> None:
+        # Rows are taken by position, where a Series would go by its index.
+        self.targets = np.asarray(self.targets)
+        self.lengths = None if self.lengths is None else np.asarray(self.lengths)
+
+    @property
+    def steps(self) -> int:
+        """Batches in an epoch."""
+        return self.steps_per_epoch or -(-len(self.targets) // self.batch_size)
+
+    def batches(self, epoch: int) -> list[np.ndarray]:
+        """Return the row numbers of each batch of the `epoch`, which counts from 0."""
+        rng = generator(self.seed, Stream.BATCHES, epoch)
+        rows = self._draw(rng)
+        if self.lengths is not None:
+            # By rank within the class, or else batches would hold one class where length tells it.
+            ranks = pd.Series(self.lengths).groupby(self.targets).rank(pct=True).to_numpy()
+            for pool in _split(rows, self.batch_size * BATCHES_SORTED_TOGETHER):
+                pool[:] = pool[np.argsort(ranks[pool], kind="stable")]
+        batches = _split(rows, self.batch_size)
+        if self.lengths is not None:
+            batches = [batches[position] for position in rng.permutation(len(batches))]
+        return batches
+
+    def _draw(self, rng: np.random.Generator) -> np.ndarray:
+        available = len(self.targets)
+        whole_batches = self.steps_per_epoch or self.fill_last_batch
+        wanted = self.steps * self.batch_size if whole_batches else available
+        if self.balanced:
+            chances = 1 / np.bincount(self.targets)[self.targets]
+            return rng.choice(available, wanted, p=chances / chances.sum())
+        passes = [rng.permutation(available) for _ in range(-(-wanted // available))]
+        return np.concatenate(passes)[:wanted]
+
+
+def batches_by_length(texts: Sequence[str], rows: int, characters: int) -> list[np.ndarray]:
+    """Group texts for scoring, where order is free. A very long one gets a batch of its own.
+
+    Args:
+        texts: The texts.
+        rows: The most texts in a batch.
+        characters: The most characters in a batch, were its texts as long as its longest.
+
+    Returns:
+        The row numbers of each batch.
+    """
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    order = np.argsort(-lengths, kind="stable")
+    batches, start = [], 0
+    while start < len(order):
+        size = int(np.clip(characters // max(lengths[order[start]], 1), 1, rows))
+        batches.append(order[start : start + size])
+        start += size
+    return batches
+
+
+def _split(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def training_dataset(
@@ -29,7 +112,6 @@ def training_dataset(
     sampler: Sampler,
     *,
     first_epoch: int | tf.Variable = 0,
-    class_weights: np.ndarray | None = None,
     augment: Augment | None = None,
     targets: Targets = None,
     row_weights: np.ndarray | None = None,
@@ -42,7 +124,6 @@ def training_dataset(
         texts: The training texts.
         sampler: Says which rows make up each batch.
         first_epoch: Where to start. A variable is read whenever a pass over the dataset begins.
-        class_weights: A weight for each class.
         augment: Rewrites a text whenever it is drawn.
         targets: What the model should give, if not the sampler's class numbers.
         row_weights: A weight for each row.
@@ -51,9 +132,6 @@ def training_dataset(
     Returns:
         A dataset of (inputs, targets), and of weights if there are any.
     """
-    if class_weights is not None:
-        by_row = np.asarray(class_weights)[sampler.targets]
-        row_weights = by_row if row_weights is None else by_row * row_weights
     examples = _paired(texts, sampler.targets if targets is None else targets, row_weights)
     batches_of = lru_cache(1)(sampler.batches)
 
@@ -112,8 +190,9 @@ def _encoded(
     perturb: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] | None = None,
 ) -> tf.data.Dataset:
     # Each pass would compile a tokeniser's patterns again, which outlasts a small file's epoch.
-    is_fixed = isinstance(encode, WordEncoder) and rewrite is None
-    word_ids = WordIds(cast(WordEncoder, encode), examples.texts) if is_fixed else None
+    encoder, word_ids = getattr(encode, "__self__", encode), None
+    if isinstance(encoder, WordEncoder) and rewrite is None:
+        word_ids = WordIds(encoder, examples.texts)
 
     def arrays(step: int) -> list[np.ndarray]:
         batch = examples.take(rows := rows_of(int(step)))
@@ -145,8 +224,8 @@ def _one_by_one(
 ) -> tf.data.Dataset:
     # Not from_generator: it makes malloc unmap every large buffer, which doubles a step's time.
     def load(step: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        found = tf.numpy_function(arrays, [step], [spec.dtype for spec in specs])
-        return finish(step, *map(tf.ensure_shape, found, (spec.shape for spec in specs)))
+        loaded = tf.numpy_function(arrays, [step], [spec.dtype for spec in specs])
+        return finish(step, *map(tf.ensure_shape, loaded, (spec.shape for spec in specs)))
 
     return steps.map(load).prefetch(2)
 
@@ -154,7 +233,7 @@ def _one_by_one(
 def _in_blocks(
     steps: tf.data.Dataset, arrays: Load, specs: list[tf.TensorSpec], finish: Callable
 ) -> tf.data.Dataset:
-    """A call to Python takes a tenth of a short step, so each loads several batches, as bytes."""
+    """Load several batches at once, as bytes: a call to Python takes a tenth of a short step."""
 
     def block(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         batches = [arrays(step) for step in steps]
@@ -166,10 +245,32 @@ def _in_blocks(
         return steps, tf.ensure_shape(contents, [None, len(specs)]), tf.ensure_shape(sizes, [None])
 
     def decode(step: tf.Tensor, contents: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        found = [
+        loaded = [
             tf.reshape(tf.io.decode_raw(content, spec.dtype), [size, -1][: spec.shape.rank])
             for content, spec in zip(tf.unstack(contents), specs, strict=True)
         ]
-        return finish(step, *map(tf.ensure_shape, found, (spec.shape for spec in specs)))
+        return finish(step, *map(tf.ensure_shape, loaded, (spec.shape for spec in specs)))
 
     return steps.batch(STEPS_IN_BLOCK).map(load).prefetch(1).unbatch().map(decode)
+
+
+class WordIds:
+    """Many texts' ids, found once for all epochs, and kept end to end to spare memory."""
+
+    def __init__(self, encoder: WordEncoder, texts: list[str]) -> None:
+        self.least_width = encoder([""]).shape[1]
+        self.starts, self.lengths = np.zeros((2, len(texts)), np.int64)
+        pieces, end = [], 0
+        for rows in batches_by_length(texts, ROWS_AT_ONCE, CHARACTERS_AT_ONCE):
+            ids = encoder([texts[row] for row in rows]).numpy()
+            self.lengths[rows] = lengths = np.count_nonzero(ids, axis=1)
+            self.starts[rows] = end + lengths.cumsum() - lengths
+            pieces.append(ids[ids > 0])
+            end += len(pieces[-1])
+        self.ids = np.concatenate([*pieces, np.zeros(1, np.int32)])  # the last is the pad
+
+    def padded(self, rows: np.ndarray) -> np.ndarray:
+        """Return what the encoder gives for these `rows`, [rows, longest]."""
+        starts, lengths = self.starts[rows, None], self.lengths[rows, None]
+        places = np.arange(lengths.max(initial=self.least_width))
+        return self.ids[np.where(places < lengths, starts + places, -1)]

@@ -1,7 +1,7 @@
 """The one way to split rows: into test rows, validation rows or folds."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from sklearn.model_selection import StratifiedKFold
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError
 
-Column = Sequence[Any] | np.ndarray | pd.Series  # a value for each row
+Column: TypeAlias = Sequence[Any] | np.ndarray | pd.Series  # a value for each row
 NEVER_HELD = -1
 
 

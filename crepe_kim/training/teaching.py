@@ -1,109 +1,121 @@
-"""Labelling unlabelled texts by a blend of the teacher and our own parts."""
+"""Pseudo-labelling: a blend of the teacher and the n-grams labels the unlabelled texts."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from crepe_kim.models.seeds import Stream, generator
-from crepe_kim.quiet import unspoken
-from crepe_kim.reports.evaluation import evaluate_predictions
-from crepe_kim.runtime.predictor import Blend, Predictions
-from crepe_kim.training.data import TrainingData
+from crepe_kim.progress import Progress
+from crepe_kim.quiet import silenced
+from crepe_kim.runtime.predictor import score_parts
+from crepe_kim.training.calibration import HeldOut, calibrate, fit_blend
+from crepe_kim.training.data import SMALL_FILE, TrainingData
 from crepe_kim.training.examples import Examples
-from crepe_kim.training.parts.teacher import TeacherPart, features_of, rows_for_teacher
-from crepe_kim.training.progress import Progress
-from crepe_kim.training.rehearsals import HeldOutScores, Rehearsal, pooled
+from crepe_kim.training.ngrams import NgramFitter
+from crepe_kim.training.settings import Settings
+from crepe_kim.training.splitting import split_rows
 from crepe_kim.training.teachers import Teacher
-from crepe_kim.training.trained import TrainedModel
 
-MOST_IN_POOL = 20_000
-TEXTS_AT_ONCE = 5_000
+MOST_ROWS = 30_000  # that the teacher's probe is fitted on, which bounds its memory
+NEIGHBOURS = 10
+LEAST_POOL, MOST_POOL = 1_000, 20_000  # in fewer texts, the nearest are seldom of one class
+TEXTS_AT_ONCE = 1_000
 
-
-@dataclass(frozen=True, eq=False)
-class Labeller:
-    teacher: Teacher
-    pool: np.ndarray  # embeddings, for the teacher's part
-    models: list[TrainedModel]  # ours, whose scores are averaged
-    blend: Blend
-
-    @classmethod
-    def fit(cls, teacher: Teacher, data: TrainingData, rehearsals: list[Rehearsal]) -> Self:
-        """On some data the teacher is the weaker, so held-out rows weigh the parts."""
-        texts, task = data.texts_to_learn, data.task
-        sample = generator(data.seed, Stream.TEACHER).permutation(len(texts))[:MOST_IN_POOL]
-        pool = teacher.embed([texts[row] for row in sample])
-
-        def with_teacher(rehearsal: Rehearsal) -> HeldOutScores:
-            part, ours = _fitted_part(teacher, pool, rehearsal.train, data), rehearsal.scores
-            return replace(ours, parts=ours.parts | {"teacher": part.score(ours.examples.texts)})
-
-        held = pooled([with_teacher(rehearsal) for rehearsal in rehearsals])
-        blend = task.fit_blend(held.parts, held.examples, task.counts(data.train.targets))
-        return cls(teacher, pool, [rehearsal.model for rehearsal in rehearsals], blend)
-
-    def with_taught_rows(
-        self, stages: list[TrainingData], progress: Progress
-    ) -> list[TrainingData]:
-        """Label the unlabelled texts, which our models score once for all the stages.
-
-        Args:
-            stages: They differ only in their training rows, from which the teacher's part learns.
-            progress: Where to show it.
-
-        Returns:
-            Each stage, with those texts among its training rows.
-        """
-        unlabelled, task = stages[0].unlabelled, stages[0].task
-        progress.begin("Labelling the unlabelled texts", len(unlabelled))
-        teachers = [_fitted_part(self.teacher, self.pool, data.train, data) for data in stages]
-        taught: list[list[Examples]] = [[] for _ in stages]
-        for start in range(0, len(unlabelled), TEXTS_AT_ONCE):
-            texts = unlabelled[start : start + TEXTS_AT_ONCE]
-            ours = [model.score_parts(texts)[0] for model in self.models]
-            parts = {name: np.mean([own[name] for own in ours], axis=0) for name in ours[0]}
-            features = features_of(self.teacher, self.pool, texts)
-            for part, chunks in zip(teachers, taught, strict=True):
-                scores = self.blend.join(parts | {"teacher": part.score_features(features)})
-                chunks.append(Examples(texts, task.taught(scores)))
-            progress.advance(len(texts))
-        return [
-            data.with_taught(reduce(Examples.followed_by, chunks))
-            for data, chunks in zip(stages, taught, strict=True)
-        ]
+Scorer = Callable[[list[str]], np.ndarray]
 
 
-def embed_once(teacher: Teacher, data: TrainingData, progress: Progress) -> None:
-    """Fills the teacher's cache, from which every later step reads."""
-    labelled = data.train if data.unlabelled else rows_for_teacher(data.train, data.task, data.seed)
-    texts = labelled.texts + data.held_out.texts + data.unlabelled
+def teach(settings: Settings, splits: list[TrainingData], progress: Progress) -> list[TrainingData]:
+    """Label the unlabelled texts of each split from its own training rows, and add them to those.
+
+    Args:
+        settings: They name the teacher.
+        splits: Splits of the same rows. On some data the teacher is the weaker labeller, so rows
+            that are held out of the first split decide how much it counts.
+        progress: Where to show it.
+
+    Returns:
+        The splits, with no unlabelled texts left.
+    """
+    first, teacher = splits[0], settings.open_teacher()
+    if teacher is None or not first.unlabelled:
+        return splits
+    texts, task = first.texts_to_learn, first.task
+    embed_all(teacher, texts, progress)
+    sample = generator(first.seed, Stream.TEACHER).permutation(len(texts))[:MOST_POOL]
+    pool, ngrams = teacher.embed([texts[row] for row in sample]), NgramFitter(settings)
+
+    def labeller(data: TrainingData) -> Callable[[list[str]], dict[str, np.ndarray]]:
+        with silenced():
+            linear, probe = {"ngrams": ngrams.fit(data)}, _fit_probe(teacher, pool, data)
+        return lambda x: score_parts(linear, x, len(task.classes))[0] | {"teacher": probe(x)}
+
+    def taught(data: TrainingData) -> TrainingData:
+        rows, scores_of, chunks = data.unlabelled, labeller(data), [data.train]
+        # The mean weight, or else the weights' scale would decide what the true rows count for.
+        weight = None if data.train.weights is None else data.train.weights.mean()
+        for chunk in map(rows.take, np.array_split(range(len(rows)), len(rows) // 5_000 + 1)):
+            targets = task.pseudo_labels(blend.join(scores_of(chunk.texts)))
+            weights = None if weight is None else np.full(len(chunk), weight)
+            chunks.append(replace(chunk, targets=targets, weights=weights))
+        return replace(data, train=reduce(Examples.followed_by, chunks), unlabelled=rows.take([]))
+
+    progress.begin("Labelling the unlabelled texts")
+    is_folded = len(first.train) < SMALL_FILE or not first.validation
+    folds = (is_folded and first.folds()) or [first]
+    held = [HeldOut(fold.validation, labeller(fold)(fold.validation.texts)) for fold in folds]
+    blend = fit_blend(first, HeldOut.pooled(held), None)
+    by_split = {data: taught(data) for data in dict.fromkeys(splits)}
+    return [by_split[data] for data in splits]
+
+
+def embed_all(teacher: Teacher, texts: list[str], progress: Progress) -> None:
+    """Fill the `teacher`'s cache with the `texts`, from which every later step reads."""
     progress.begin("The teacher is reading", len(texts))
     for start in range(0, len(texts), TEXTS_AT_ONCE):
         teacher.embed(texts[start : start + TEXTS_AT_ONCE], progress.advance)
 
 
-def teacher_record(teacher: Teacher, data: TrainingData) -> dict[str, Any]:
-    """Its name, and the validation score of logistic regression on its embeddings."""
+def teacher_record(
+    settings: Settings, splits: list[TrainingData], progress: Progress
+) -> dict[str, Any] | None:
+    """Return the teacher's name, and its probe's score on the validation rows of the `splits`."""
+    if (teacher := settings.open_teacher()) is None:
+        return None
     record: dict[str, Any] = {"name": teacher.name, "revision": teacher.revision, "score": None}
-    if (held := data.validation) is None:
+    if not (first := splits[0]).validation:
         return record
-    task, none = data.task, np.zeros(len(held.texts), bool)
-    part = _fitted_part(teacher, np.empty((0, 0)), data.train, data)
-    parts = {"teacher": part.score(held.texts)}
-    scores = task.fit_blend(parts, held, task.counts(data.train.targets)).join(parts)
-    with unspoken():
-        task, _ = task.fit_thresholds(Predictions(task, scores, {}, ~none, none), held, None)
-    predictions = Predictions(task, scores, {}, ~none, none)
-    found = evaluate_predictions(predictions, held.texts, task.labels_of(held.targets))
-    return record | {"score": found.accuracy_without_threshold or found.headline[1]}
+    embed_all(teacher, _probe_rows(first).texts + first.validation.texts, progress)
+    with silenced():
+        probes = {data: _fit_probe(teacher, np.empty(0), data) for data in splits}
+        held = [HeldOut(x.validation, {"teacher": probes[x](x.validation.texts)}) for x in splits]
+        scores = calibrate(Settings(), first, HeldOut.pooled(held)).validation
+    return record | {"score": scores and (scores.accuracy_without_threshold or scores.headline[1])}
 
 
-def _fitted_part(
-    teacher: Teacher, pool: np.ndarray, examples: Examples, data: TrainingData
-) -> TeacherPart:
-    with unspoken():
-        return TeacherPart.fit(
-            teacher, pool, rows_for_teacher(examples, data.task, data.seed), data.task
-        )
+def _probe_rows(data: TrainingData) -> Examples:
+    rows, spare = data.train, 1 - MOST_ROWS / len(data.train)
+    if spare <= 0:
+        return rows
+    parts = split_rows(data.task.members(rows.targets), rows.groups, spare, data.seed)
+    return rows.take(np.flatnonzero(parts != 0))
+
+
+def _fit_probe(teacher: Teacher, pool: np.ndarray, data: TrainingData) -> Scorer:
+    """Fit logistic regression on embeddings, each moved towards its nearest in the `pool`."""
+
+    def features(texts: list[str]) -> np.ndarray:
+        embeddings = teacher.embed(texts)
+        for start in range(0, len(texts) * (len(pool) >= LEAST_POOL), TEXTS_AT_ONCE):
+            chunk = embeddings[start : start + TEXTS_AT_ONCE]
+            nearest = np.argpartition(chunk @ pool.T, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:]
+            chunk[:] = normalize(chunk + normalize(pool[nearest].sum(axis=1)))
+        return embeddings
+
+    rows, task = _probe_rows(data), data.task
+    members = task.members(rows.targets)
+    kernel, bias = type(task).fit_probe(features(rows.texts), members, rows.weights_or_ones)
+    return lambda texts: features(texts) @ kernel + bias

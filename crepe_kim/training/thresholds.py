@@ -1,4 +1,4 @@
-"""The confidence that an answer needs, chosen on validation rows."""
+"""The confidence that an answer or a label needs, chosen on held-out rows."""
 
 import math
 import warnings
@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 from scipy.optimize import minimize
 from scipy.special import betainc
 
-from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.errors import DataWarning
 from crepe_kim.reports.measures import auroc, design_effect, interval_text, share, wilson_interval
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
@@ -19,6 +20,11 @@ Task = TypeVar("Task", bound=OneLabel)
 RISK = 0.1  # the chance that a threshold misses the accuracy that is claimed for it
 STARTS = (1 / 32, 1 / 8, 1 / 4, 1 / 2)  # the shares of rows at which a part of that risk is spent
 LEAST_GAP = 1e-5  # closer confidences may change places in float32, so no threshold parts them
+CANDIDATES = np.arange(50, 4, -1) / 100  # a calibrated probability never needs more than a half
+NEIGHBOURS = 7  # so many candidates' scores are averaged, lest a few rows decide
+LEAST_ROWS = 5  # a label on fewer held-out rows keeps the shared threshold
+PRIOR_USES = 20  # a label's own F1 is drawn toward micro-F1, as by so many more uses
+ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -38,14 +44,14 @@ class _Cuts:
         low = np.append(high[1:], 0.98 * high[-1:])
         is_clear = high - low > LEAST_GAP * high
         return cls(
-            low[is_clear], high[is_clear], *(own[order].cumsum()[is_clear] for own in counts)
+            low[is_clear], high[is_clear], *(count[order].cumsum()[is_clear] for count in counts)
         )
 
     def threshold(self, cut: int) -> float:
-        """The shortest decimal in the middle half of the gap."""
+        """Return the shortest decimal in the middle half of a cut's gap."""
         middle, gap = float(self.low[cut] + self.high[cut]) / 2, self.high[cut] - self.low[cut]
         rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
-        return next(found for found in rounded if abs(found - middle) <= gap / 4)
+        return next(value for value in rounded if abs(value - middle) <= gap / 4)
 
 
 def choose_threshold(
@@ -78,10 +84,6 @@ def choose_threshold(
     Returns:
         The task with its threshold, and a record of the choice with a `summary` sentence.
     """
-    if target_accuracy is not None and not 0 < target_accuracy < 1:
-        raise InputError(
-            f"--target-accuracy cannot be {target_accuracy}; give a share under 1, such as 0.95."
-        )
     targets, scores = np.asarray(targets), predictions.scores
     outside, right = targets < 0, scores.argmax(axis=1) == targets
     weights = np.ones(len(targets)) if weights is None else weights
@@ -93,7 +95,7 @@ def choose_threshold(
         task = _with_better_signal(task, scores, outside, right, weights)
     confidence, has_text = task.confidence(scores), ~predictions.blank
     counts = (weights, weights * right, weights * outside)
-    cuts = _Cuts.between(confidence[has_text], *(own[has_text] for own in counts))
+    cuts = _Cuts.between(confidence[has_text], *(count[has_text] for count in counts))
 
     doubt = None
     if task.min_confidence:
@@ -135,15 +137,15 @@ def choose_threshold(
 def _with_better_signal(
     task: Task, scores: np.ndarray, outside: np.ndarray, right: np.ndarray, weights: np.ndarray
 ) -> Task:
-    """The softmax hides that all of a text's scores are low, so the top score may tell more."""
+    """Take the confidence from the top score, if that tells texts of no class apart better."""
     top, probability = scores.max(axis=1).astype(float), task.confidence(scores)
-    by_score, by_probability = (auroc(own[~outside], own[outside]) for own in (top, probability))
+    by_score, by_probability = (auroc(x[~outside], x[outside]) for x in (top, probability))
     if (by_score or 0) <= (by_probability or 0) or not top.std():
         return task
     standard = (top - top.mean()) / top.std()
 
     def cost(curve: np.ndarray) -> float:
-        """Logistic regression of being right. The prior keeps the slope finite."""
+        """Return the loss of predicting a right answer. The prior keeps the slope finite."""
         odds = curve[0] * standard + curve[1]
         return weights @ np.logaddexp(0, np.where(right, -odds, odds)) + curve @ curve / 20
 
@@ -153,12 +155,12 @@ def _with_better_signal(
 
 
 def _rows_needed(target: float, risk: float) -> int:
-    """The fewest answers that can show the target, if all are right."""
+    """Return the fewest answers that can show the target, if all are right."""
     return math.ceil(math.log(risk) / math.log(target))
 
 
 def _lowest_that_reaches(cuts: _Cuts, target: float) -> int | None:
-    """Exact binomial tests in a fixed order, from the highest threshold down.
+    """Find the lowest cut that passes an exact binomial test, from the highest one down.
 
     A test that passes hands its risk on to the next, and one that fails uses it up, so all of them
     together take no more than `RISK`. Risk is added at several starts, so that a few confident
@@ -205,3 +207,38 @@ def _summary(record: dict[str, Any], doubt: str | None) -> str:
     if record["answered_accuracy"] is not None:
         summary += f"; on those rows, {record['answered_accuracy']:.1%} of its answers were right"
     return f"{summary}."
+
+
+def f1_thresholds(probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Choose one threshold for micro-F1, and move it for each label to serve macro-F1 as well.
+
+    A label raises an F1 score if its probability is above half of that score. So, for the sum of
+    both scores, a label's threshold follows a mean of micro-F1 and its own F1. Its own counts for
+    more the rarer it is. A search for each label's best threshold would fit the rows' noise.
+    """
+    rows, labels = pairs = np.nonzero(probabilities >= CANDIDATES[-1] / 2)
+    likely, weight, has = probabilities[pairs], weights[rows], truth[pairs]
+    true = weights @ truth
+
+    def tally(thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the two sides of each label's F1: twice its hits, and its true and given uses."""
+        given = weight * (likely >= thresholds[labels])
+        hits = np.bincount(labels, given * has, len(true))
+        return 2 * hits, np.maximum(true + np.bincount(labels, given, len(true)), 1e-9)
+
+    tallies = (tally(np.full(len(true), candidate)) for candidate in CANDIDATES)
+    curve = uniform_filter1d([hits.sum() / uses.sum() for hits, uses in tallies], NEIGHBOURS)
+    shared = CANDIDATES[np.argmax(curve.round(9))]
+    thresholds = np.full(len(true), shared)
+    if curve.max() <= 0:
+        return thresholds
+    for _ in range(ROUNDS):
+        hits, uses = tally(thresholds)
+        micro = max(hits.sum() / uses.sum(), 1e-9)
+        label_f1 = (hits + PRIOR_USES * micro) / (uses + PRIOR_USES)
+        rarity = uses.mean() / uses
+        moved = np.clip(
+            shared * (1 + rarity * label_f1 / micro) / (1 + rarity), *CANDIDATES[[-1, 0]]
+        )
+        thresholds = np.where(truth.sum(axis=0) >= LEAST_ROWS, moved, shared)
+    return thresholds.round(4)

@@ -29,7 +29,7 @@ class Cli:
 
     def refusal(self, *arguments):
         """The one line with which a mistake ends."""
-        with mock.patch("crepe_kim.training.progress.SECONDS_BETWEEN_LINES", -1):  # show any epoch
+        with mock.patch("crepe_kim.progress.SECONDS_BETWEEN_LINES", -1):  # show any epoch
             result = self.run(*arguments)
         assert (result.exit_code, result.stdout) == (2, "")
         assert "Epoch" not in result.stderr

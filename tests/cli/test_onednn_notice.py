@@ -34,7 +34,7 @@ def imitate_tensorflow(folder, then=""):
 def test_the_real_notice_is_hidden_in_a_worker(tmp_path):
     code = """
 from joblib import Parallel, delayed
-from crepe_kim.cli.experiments.options import WorkerOptions
+from crepe_kim.cli.options import WorkerOptions
 from crepe_kim.cli.logs import plain_logs
 def fold():
     import os, tensorflow as tf

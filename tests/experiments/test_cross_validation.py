@@ -9,7 +9,7 @@ from sklearn.base import clone
 import crepe_kim
 from crepe_kim import DataWarning, InputError, KimClassifier, cross_validate
 from crepe_kim.experiments.folds import stratified_folds
-from crepe_kim.experiments.overlap import overlap_note, overlap_of
+from crepe_kim.experiments.significance import overlap_note, overlap_of
 
 
 def test_folds_are_stratified_and_test_each_row_once():

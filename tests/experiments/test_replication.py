@@ -11,7 +11,7 @@ from crepe_kim.classifiers.loading import CLASSIFIERS
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.datasets.benchmarks import Benchmark, Split
 from crepe_kim.experiments import cells, replication
-from crepe_kim.experiments.answers import Answers
+from crepe_kim.experiments.significance import Answers
 from crepe_kim.experiments.folds import FoldResult
 from crepe_kim.experiments.protocols import cell_settings
 from crepe_kim.experiments.results import CellResult

@@ -1,6 +1,6 @@
 import pytest
 
-from crepe_kim.reports.highlights import EXCERPT_LENGTH, highlight
+from crepe_kim.reports.layout import EXCERPT_LENGTH, highlight
 from crepe_kim.runtime.explanation import Explanation
 
 

@@ -12,7 +12,7 @@ from crepe_kim.experiments.comparison import compare_rows
 from crepe_kim.reports.evaluation import evaluate, evaluate_predictions, evaluation_from_dict
 from crepe_kim.reports.measures import CalibrationBin, wilson_interval
 from crepe_kim.reports.result import Mistake
-from crepe_kim.reports.scorers.one_label import OneLabelScorer
+from crepe_kim.reports.scorers import OneLabelScorer
 from crepe_kim.runtime.tasks import OneLabel
 
 TASK = OneLabel(np.array(["a", "b"]))

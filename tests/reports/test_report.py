@@ -8,7 +8,7 @@ import pytest
 
 from crepe_kim.errors import DataWarning
 from crepe_kim.reports.evaluation import evaluate, evaluation_from_dict
-from crepe_kim.reports.opening import opening
+from crepe_kim.reports.summary import opening
 from crepe_kim.reports.report import render_report
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 

@@ -8,9 +8,9 @@ from sklearn.metrics import f1_score
 from crepe_kim import Adam, BestModel, DataWarning, InputError, SlowStart
 from crepe_kim.training.callbacks import SeedDropout, changing_weights
 from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.recipe import make_callbacks
+from crepe_kim.training.epochs import make_callbacks
 from crepe_kim.training.settings import Settings
-from crepe_kim.training.tasks.one_label import ClassF1
+from crepe_kim.training.tasks import ClassF1
 
 
 def play(callbacks, first_epoch=0, **scores):

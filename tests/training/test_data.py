@@ -14,7 +14,7 @@ from crepe_kim import (
     training_dataset,
 )
 from crepe_kim.training.data import TrainingData
-from crepe_kim.training.sampling import batches_by_length
+from crepe_kim.training.pipeline import batches_by_length
 
 TARGETS = np.repeat([0, 1], [90, 10])
 

@@ -5,7 +5,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from crepe_kim import SGD, Adadelta, Adam, WarmupLinearDecay, halving
-from crepe_kim.training.recipe import make_optimizer
+from crepe_kim.training.epochs import make_optimizer
 from crepe_kim.training.settings import Settings
 
 stock = keras.optimizers

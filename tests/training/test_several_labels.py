@@ -19,8 +19,8 @@ from crepe_kim.training.examples import Examples
 from crepe_kim.training.parts import ngrams
 from crepe_kim.training.tasks import labelled_rows, one_against_rest, read_labels
 from crepe_kim.training.tasks.label_blend import calibrated_blend, calibrated_curve
-from crepe_kim.training.tasks.label_thresholds import f1_thresholds
-from crepe_kim.training.tasks.several_labels import overlap
+from crepe_kim.training.thresholds import f1_thresholds
+from crepe_kim.training.tasks import overlap
 
 FLAGS = np.array([[1, 1, 0], [0, 0, 0], [0, 1, 1]])
 ONE_HOT = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]])

@@ -5,7 +5,7 @@ import tiny
 from crepe_kim.runtime.texts import fingerprints
 from crepe_kim.training.near_best import LatestNearBest
 from crepe_kim.training.rehearsals import folds_of
-from crepe_kim.training.tasks.one_label import OneLabelTask
+from crepe_kim.training.tasks import OneLabelTask
 
 
 def test_every_row_weighs_the_parts_and_teaches_the_cnn(monkeypatch):

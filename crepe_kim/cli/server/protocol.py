@@ -30,7 +30,7 @@ class TooLarge(InputError):
 
 
 def answer(model: Predictor, body: bytes, max_batch: int) -> dict[str, Any]:
-    """`instances` get a list of `predictions`, and `inputs` get `outputs` by column."""
+    """Answer `instances` with a list of `predictions`, and `inputs` with `outputs` by column."""
     form, texts = read_request(body)
     if len(texts) > max_batch:
         raise TooLarge(
@@ -86,7 +86,7 @@ def _text(value: object, row: int) -> str:
 
 
 def outputs(model: Predictor, texts: list[str]) -> dict[str, np.ndarray]:
-    """An empty string stands where there is no label."""
+    """Return the answers by column, with an empty string where there is no label."""
     predictions, task = model.score_texts(texts), model.task
     names = np.array([str(label) for label in task.classes.tolist()], object)
     if isinstance(task, OneLabel):

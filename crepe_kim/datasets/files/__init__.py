@@ -2,19 +2,16 @@
 
 from crepe_kim.datasets.files.cells import printable
 from crepe_kim.datasets.files.check import DataCheck, check_data, count_overlap
-from crepe_kim.datasets.files.labels import is_no_label
+from crepe_kim.datasets.files.labels import LabelMatcher, is_no_label
 from crepe_kim.datasets.files.loading import (
     Labelled,
     read_labelled,
     read_labelled_files,
     read_texts,
 )
-from crepe_kim.datasets.files.matcher import LabelMatcher
 from crepe_kim.datasets.files.options import FORMATS, ReadOptions
 from crepe_kim.datasets.files.output import check_output, write_predictions
-from crepe_kim.datasets.files.reader import Reader
-from crepe_kim.datasets.files.reading import Reading
-from crepe_kim.datasets.files.streaming import open_labelled, open_texts
+from crepe_kim.datasets.files.reader import Reader, Reading, open_labelled, open_texts
 
 __all__ = [
     "FORMATS",

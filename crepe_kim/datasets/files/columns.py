@@ -1,14 +1,77 @@
-"""Which columns hold the text and the label: as told, as in training, or the only sensible ones."""
+"""Choose the text and label columns: as told, as in training, or by their names and values."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from crepe_kim.datasets.files.cells import listing, printable
-from crepe_kim.datasets.files.guesses import Column, guess_label, guess_text, profile
+from crepe_kim.datasets.files.cells import cell_text, count_words, listing, printable
 from crepe_kim.datasets.files.options import ReadOptions
-from crepe_kim.datasets.files.table import SAMPLE_ROWS, Table, is_positional, name_key
+from crepe_kim.datasets.files.table import (
+    LABEL_NAMES,
+    SAMPLE_ROWS,
+    SURE_LABEL_NAMES,
+    TEXT_NAMES,
+    Row,
+    Table,
+    is_positional,
+    name_key,
+    repeats,
+)
+from crepe_kim.datasets.limits import MAX_CLASSES
 from crepe_kim.errors import InputError
+
+_ID_NAME = re.compile(r"(.*[ _.])?id|idx|index|unnamed: 0|__index_level_0__")
+_LETTERS = re.compile(r"[^\W\d_]{2}")
+
+
+@dataclass
+class Column:
+    index: int
+    name: str
+    is_nested: bool
+    rows: int = 0
+    lists: int = 0
+    objects: int = 0
+    filled: int = 0
+    lettered: int = 0
+    words: int = 0
+    length: int = 0
+    hashes: set[int] = field(default_factory=set)
+
+    def add(self, cell: object) -> None:
+        value = cell_text(cell).strip()
+        self.rows += 1
+        self.lists += isinstance(cell, list)
+        self.objects += isinstance(cell, dict)
+        if value:
+            self.filled += 1
+            self.lettered += bool(_LETTERS.search(value))
+            self.words += count_words(value[:200])
+            self.length += len(value)
+            if len(self.hashes) <= MAX_CLASSES:
+                self.hashes.add(hash(value))
+
+    @property
+    def key(self) -> str:
+        return re.sub(r" \(\d+\)$", "", name_key(self.name))  # two columns of one name tie
+
+    @property
+    def has_letters(self) -> bool:
+        return 2 * self.lettered > self.filled
+
+    @property
+    def is_prose(self) -> bool:
+        return self.has_letters and self.words >= 1.5 * self.filled
+
+    @property
+    def repeats(self) -> bool:
+        return len(self.hashes) <= MAX_CLASSES and repeats(len(self.hashes), self.filled)
+
+    @property
+    def is_stray(self) -> bool:
+        return not self.filled or (is_positional(self.name) and 10 * self.filled < self.rows)
 
 
 def choose_columns(
@@ -85,3 +148,92 @@ def _trained_labels(table: Table, trained_on: Mapping[str, Any], texts: list[int
             f"{listing(missing)}; add what is missing, or name the columns to use with --label."
         )
     return [index for index in found.values() if index not in texts]
+
+
+def profile(table: Table, rows: Iterable[Row]) -> list[Column]:
+    columns = [
+        Column(index, name, index >= table.width) for index, name in enumerate(table.columns)
+    ]
+    for _, cells in rows:
+        for column, cell in zip(columns, cells, strict=True):
+            column.add(cell)
+    return columns
+
+
+def guess_text(table: Table, columns: list[Column], labelled: bool) -> int:
+    columns = [c for c in _among(columns, table.text_among) if not c.objects]
+    candidates = [c for c in columns if c.key == "text"]
+    if not candidates:
+        free = [c for c in columns if c.key not in LABEL_NAMES and not c.is_stray]
+        if labelled:
+            free = [c for c in free or columns if _may_be_text(c, is_alone=table.width == 1)]
+        else:
+            free = free or columns
+        candidates = (
+            [c for c in free if c.is_prose or (c.key in TEXT_NAMES and c.has_letters)]
+            or [c for c in free if c.has_letters]
+            or free
+        )
+        candidates = [c for c in candidates if not c.lists] or candidates
+        longest = max(candidates, key=lambda c: c.length, default=None)
+        candidates = [c for c in candidates if c is longest or not c.repeats]
+        if [c for c in candidates if c.key in TEXT_NAMES] == [longest]:
+            candidates = [c for c in candidates if c is longest]
+    advice = "--text, which can be repeated"
+    if table.header is False and len(table.columns) > 2:
+        advice += " (for a benchmark file of Zhang's, pass --format zhang)"
+    return _only(table, candidates, "text", advice)
+
+
+def guess_label(table: Table, columns: list[Column], taken: list[int]) -> int:
+    def others(columns: list[Column]) -> list[Column]:
+        return [c for c in _among(columns, table.label_among) if c.index not in taken]
+
+    candidates = [c for c in others(columns) if c.key in SURE_LABEL_NAMES]
+    if not candidates:
+        unsettled = any(len(c.hashes) < 2 for c in others(columns))
+        if unsettled and len(others(columns)) > 1 and columns[0].rows == SAMPLE_ROWS:
+            columns = profile(table, table.rows())  # the file may be sorted by its label
+        parents = {c.name.partition(".")[0] for c in columns if c.is_nested and "." in c.name}
+        parents -= set(table.label_among)
+        usable = [c for c in others(columns) if not c.is_stray and c.name not in parents]
+        candidates = [c for c in usable if c.repeats or not _ID_NAME.fullmatch(c.key)]
+        varied = [c for c in candidates if len(c.hashes) > 1 or c.key in LABEL_NAMES]
+        likely = [c for c in varied if c.repeats or c.key in LABEL_NAMES]
+        candidates = [c for c in likely if not c.is_nested] or likely or candidates
+    advice = "--label"
+    if sum(c.length <= c.filled for c in candidates) > 1:
+        advice += ", or repeat it if each column marks one label with 0 or 1"
+    return _only(table, candidates, "label", advice)
+
+
+def _among(columns: list[Column], names: Collection[str]) -> list[Column]:
+    return [c for c in columns if c.name in names] or columns
+
+
+def _may_be_text(column: Column, is_alone: bool) -> bool:
+    """So that a file of labels alone, or of ids and labels, is said to lack the text."""
+    if column.key in TEXT_NAMES or not column.filled:
+        return column.key not in LABEL_NAMES
+    if column.key in LABEL_NAMES or _ID_NAME.fullmatch(column.key):
+        return column.is_prose and not column.repeats and column.key not in SURE_LABEL_NAMES
+    return not (is_alone and column.repeats)
+
+
+def _only(table: Table, candidates: list[Column], role: str, flag: str) -> int:
+    if not candidates and role == "text" and len(table.columns) == 1:
+        raise InputError(
+            f"{table.name} has no text column, only {listing(table.columns)}; add the texts. "
+            f"If those are the texts, name the column with {flag}."
+        )
+    if not candidates:
+        raise InputError(
+            f"{table.name} has no {role} column among {listing(table.columns)}; "
+            f"name it with {flag}, or check --separator and --format."
+        )
+    if len(candidates) > 1:
+        raise InputError(
+            f"The {role} in {table.name} could be {listing([c.name for c in candidates], 'or')}; "
+            f"choose with {flag}."
+        )
+    return candidates[0].index

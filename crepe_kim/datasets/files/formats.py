@@ -1,4 +1,4 @@
-"""From a path to a table, whatever the format."""
+"""Open a path as a table, whatever its format."""
 
 import re
 import shutil
@@ -11,17 +11,21 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from crepe_kim.datasets.files import binary, folders, plain
+from crepe_kim.datasets.files import binary, folders
 from crepe_kim.datasets.files.cells import printable
-from crepe_kim.datasets.files.delimited import open_delimited, split_names
 from crepe_kim.datasets.files.exports import recognise_export
-from crepe_kim.datasets.files.nested import add_nested_columns
+from crepe_kim.datasets.files.grid import open_delimited, split_names
+from crepe_kim.datasets.files.labels import LabelList
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
-from crepe_kim.datasets.files.records import open_json
-from crepe_kim.datasets.files.table import Lines, Table, name_key
+from crepe_kim.datasets.files.records import add_nested_columns, open_json
+from crepe_kim.datasets.files.table import Lines, Row, Table, name_key
 from crepe_kim.datasets.streams import read_lines
+from crepe_kim.datasets.zhang import stream_zhang
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
+
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s?")
+_QUOTED_LINE = re.compile(r'"(__label__.*)"\s*')  # saved as a CSV of one column
 
 
 def _by_suffix(meanings: dict[str, str]) -> dict[str, str]:
@@ -91,11 +95,11 @@ def open_table(
             case "json" | "jsonl":
                 table = open_json(name, lines, format)
             case "fasttext":
-                table = plain.open_fasttext(name, lines, labelled)
+                table = open_fasttext(name, lines, labelled)
             case "zhang":
-                table = plain.open_zhang(name, lines)
+                table = open_zhang(name, lines)
             case "lines":
-                table = plain.open_lines(name, lines)
+                table = open_lines(name, lines)
             case _:
                 table = open_delimited(name, lines, format, options, wanted)
         if format in ("json", "jsonl", "parquet"):
@@ -124,7 +128,7 @@ def _format_by_content(
     first = sample[0].strip() if sample else ""
     if re.match(r'\[\s*\{\s*"[^"]*"\s*:', "".join(sample[:3]).lstrip()):
         return "json"
-    if plain.FASTTEXT_LABEL.search(first):
+    if FASTTEXT_LABEL.search(first):
         return "fasttext"
     if re.fullmatch(r'\{\s*"[^"]*"\s*:.*\}', first):
         return "jsonl"
@@ -143,3 +147,34 @@ def _spool(stream: IO[bytes], stack: ExitStack) -> Path:
     with copy.open("wb") as file:
         shutil.copyfileobj(stream, file)
     return copy
+
+
+def open_fasttext(name: str, lines: Lines, labelled: bool) -> Table:
+    def rows() -> Iterator[Row]:
+        for number, line in enumerate(lines(), 1):
+            if quoted := _QUOTED_LINE.fullmatch(line):
+                line = quoted[1].replace('""', '"')
+            labels = LabelList(dict.fromkeys(FASTTEXT_LABEL.findall(line)))
+            if labelled and any("__label__" in label for label in labels):
+                raise InputError(
+                    f"{name}, line {number} has two labels with no space between them; "
+                    "put a space, and nothing else, before each __label__."
+                )
+            text = FASTTEXT_LABEL.sub("", line).strip()
+            yield number, [text, labels if labels[1:] else "".join(labels)]
+
+    return Table(name=name, format="fasttext", columns=["text", "label"], rows=rows)
+
+
+def open_zhang(name: str, lines: Lines) -> Table:
+    def rows() -> Iterator[Row]:
+        return ((number, [text, label]) for number, text, label in stream_zhang(lines(), name))
+
+    return Table(name=name, format="zhang", columns=["text", "label"], rows=rows)
+
+
+def open_lines(name: str, lines: Lines) -> Table:
+    def rows() -> Iterator[Row]:
+        return ((number, [line.rstrip("\r\n")]) for number, line in enumerate(lines(), 1))
+
+    return Table(name=name, format="lines", columns=["text"], rows=rows)

@@ -1,21 +1,36 @@
-"""Predictions, streamed to a file that appears whole or not at all."""
+"""Stream predictions to a file that appears whole or not at all, where users' text stays text."""
 
+import csv
+import datetime
+import json
+import math
 import os
+import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import numpy as np
 
-from crepe_kim.datasets.files import writers
-from crepe_kim.datasets.files.cells import cell_text, printable, valid_unicode
-from crepe_kim.datasets.files.label_lists import LabelList
+from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, printable, valid_unicode
+from crepe_kim.datasets.files.labels import LabelList
 from crepe_kim.datasets.files.table import name_key
-from crepe_kim.errors import InputError
+from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.storage import StrPath, atomic_file, check_file
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".parquet")
+
+Rows = list[list[Any]]
+WriteRows = Callable[[Rows], None]
+
+XLSX_ROWS, XLSX_CELL_CHARACTERS = 1_048_576, 32_767
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+# What XML cannot hold, and text that already looks like xlsx's escape for it.
+_XLSX_ESCAPED = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def check_output(path: StrPath, *, overwrite: bool = False) -> None:
@@ -73,20 +88,18 @@ def write_predictions(
             suffix = Path(target).suffix.lower()
             draft = stack.enter_context(atomic_file(target, overwrite=overwrite))
             if suffix == ".xlsx":
-                write = stack.enter_context(writers.xlsx_writer(draft, names))
+                write = stack.enter_context(xlsx_writer(draft, names))
             elif suffix == ".parquet":
-                write = stack.enter_context(
-                    writers.parquet_writer(draft, names, len(columns), schema)
-                )
+                write = stack.enter_context(parquet_writer(draft, names, len(columns), schema))
             else:
                 file = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
                 separator = {".csv": ",", ".tsv": "\t"}.get(suffix)
                 if separator:
-                    write = stack.enter_context(writers.csv_writer(file, names, separator))
+                    write = stack.enter_context(csv_writer(file, names, separator))
                 else:
-                    write = writers.jsonl_writer(file, names)
+                    write = jsonl_writer(file, names)
         else:
-            write = stack.enter_context(writers.csv_writer(target, names, ","))
+            write = stack.enter_context(csv_writer(target, names, ","))
         added_cell = _native if suffix in (".jsonl", ".ndjson", ".parquet") else _joined
 
         def cells(row: Sequence[Any], result: Sequence[Any]) -> list[Any]:
@@ -111,3 +124,123 @@ def _joined(value: Any) -> Any:
         return value
     labels = list(map(cell_text, value))
     return labels if any("," in label for label in labels) else ", ".join(labels)
+
+
+@contextmanager
+def csv_writer(file: TextIO, names: list[str], separator: str) -> Iterator[WriteRows]:
+    on_terminal, guarded = file.isatty(), 0
+
+    def cell(value: Any) -> str:
+        nonlocal guarded
+        text = cell_text(value)
+        if _FORMULA.match(text) and not NUMBER.fullmatch(text.strip(" ")):
+            text, guarded = f"'{text}", guarded + 1
+        return printable(text) if on_terminal else text
+
+    # The writer quotes a lone CR only if lines end in CRLF, so the ends are changed afterwards.
+    lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
+    writer = csv.writer(lines, delimiter=separator)
+    writer.writerow(map(cell, names))
+    yield lambda rows: writer.writerows(map(cell, row) for row in rows)
+    if guarded:
+        message = (
+            f"Put a ' before {counted(guarded, 'cell')} that a spreadsheet would run as a formula; "
+            "to get every cell unchanged, write to a .jsonl, .parquet or .xlsx file."
+        )
+        warnings.warn(message, DataWarning, stacklevel=1)
+
+
+def jsonl_writer(file: TextIO, names: list[str]) -> WriteRows:
+    def finite(value: Any) -> Any:  # JSON has no NaN
+        if isinstance(value, dict):
+            return {key: finite(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [finite(item) for item in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    def line(row: list[Any]) -> str:
+        record = finite(dict(zip(names, row, strict=True)))
+        return valid_unicode(json.dumps(record, ensure_ascii=False, default=cell_text)) + "\n"
+
+    return lambda rows: file.writelines(map(line, rows))
+
+
+@contextmanager
+def xlsx_writer(path: Path, names: list[str]) -> Iterator[WriteRows]:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("predictions")
+    written = 0
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, int | float) and abs(value) < 1e15:  # Excel rounds longer numbers
+            return value
+        if isinstance(value, datetime.date) and getattr(value, "tzinfo", None) is None:
+            return value
+        text = _XLSX_ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", cell_text(value))
+        if len(text) > XLSX_CELL_CHARACTERS:
+            raise InputError(
+                f"Row {written} has a text over xlsx's limit of {XLSX_CELL_CHARACTERS:,} "
+                "characters; write to .csv or .parquet."
+            )
+        result = WriteOnlyCell(sheet, text)
+        result.data_type = "s"  # never a formula or an error value
+        return result if text else None
+
+    def write(rows: Rows) -> None:
+        nonlocal written
+        for row in rows:
+            if written == XLSX_ROWS:
+                raise InputError(f"xlsx holds only {XLSX_ROWS:,} rows; write to .csv or .parquet.")
+            sheet.append([cell(value) for value in row])
+            written += 1
+
+    try:
+        write([names])
+        yield write
+    except BaseException:
+        with suppress(OSError):
+            sheet.close()
+        raise
+    book.save(path)
+
+
+@contextmanager
+def parquet_writer(path: Path, names: list[str], inputs: int, schema: Any) -> Iterator[WriteRows]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    # Types are fixed by the first rows, so input that may change type later is written as text.
+    types: list[Any] = list(schema.types) if schema else [pa.string()] * inputs
+    writer = None
+
+    def type_of(values: list[Any]) -> Any:
+        kinds = {type(value) for value in values if value is not None}
+        if kinds == {list}:
+            return pa.list_(type_of([item for value in values for item in value or []]))
+        is_numeric = kinds and (kinds <= {int, float} or kinds == {bool})
+        return pa.array(values).type if is_numeric else pa.string()
+
+    def strings(values: list[Any]) -> list[str | None]:
+        return [None if value is None else cell_text(value) for value in values]
+
+    def column(values: list[Any], kind: Any) -> Any:
+        if kind == pa.list_(pa.string()):
+            values = [value and strings(value) for value in values]
+        return pa.array(strings(values) if kind == pa.string() else values, kind)
+
+    def write(rows: Rows) -> None:
+        nonlocal writer
+        if writer is None:
+            types.extend(type_of([row[at] for row in rows]) for at in range(inputs, len(names)))
+            fields = pa.schema(list(zip(names, types, strict=True)))
+            writer = stack.enter_context(pq.ParquetWriter(path, fields))
+        arrays = [column([row[index] for row in rows], kind) for index, kind in enumerate(types)]
+        writer.write_table(pa.Table.from_arrays(arrays, names=names))
+
+    with ExitStack() as stack:
+        yield lambda rows: write(rows) if rows else None
+        if writer is None:
+            write([])

@@ -1,21 +1,107 @@
-"""The one reader: a table's rows as texts and labels, a chunk at a time."""
+"""Stream a table's rows as texts and labels, and record how they were read."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import cell_text, count_words, listing
+from crepe_kim.datasets.files.cells import cell_text, count_words, counted, listing
 from crepe_kim.datasets.files.columns import choose_columns
-from crepe_kim.datasets.files.label_reader import LabelColumn, LabelColumns
-from crepe_kim.datasets.files.labels import ClassName, clean_label, plain_form
+from crepe_kim.datasets.files.formats import open_table
+from crepe_kim.datasets.files.labels import (
+    ClassName,
+    LabelColumn,
+    LabelColumns,
+    clean_label,
+    plain_form,
+)
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
-from crepe_kim.datasets.files.reading import Reading
 from crepe_kim.datasets.files.table import Table, is_positional, name_key
 from crepe_kim.errors import InputError
+from crepe_kim.storage import StrPath
+
+_LEFT_OUT = {
+    "no_text": "with no text",
+    "no_label": "with no label",
+    "skipped_label": "under --skip-label",
+    "rejected": "marked as rejected, ignored or cancelled",
+    "too_short": "under --min-words",
+    "repeated_header": "repeating the header",
+}
 
 CHUNK_ROWS = 4_096
 CHUNK_CHARACTERS = 4_000_000
+
+
+@dataclass(kw_only=True)
+class Reading:
+    """How a file was read, as plain data. The counts grow while it streams.
+
+    Attributes:
+        columns: The file's own columns.
+        nested_columns: The values inside them that `--text` and `--label` can name too.
+        label_column: The column of labels, or None if there are `label_columns`.
+        label_columns: The columns that each mark one label with 0 or 1.
+        multi_label: Whether each row has a list of labels.
+        rows: How many rows were kept.
+        left_out: How many were not, for each reason.
+    """
+
+    name: str
+    format: str
+    encoding: str
+    separator: str | None
+    quote: str | None
+    header: bool | None
+    columns: list[str]
+    text_columns: list[str]
+    label_column: str | None
+    notes: list[str]
+    nested_columns: list[str] = field(default_factory=list)
+    label_columns: list[str] = field(default_factory=list)
+    multi_label: bool = False
+    label_separator: str | None = None
+    skip_labels: list[str] = field(default_factory=list)
+    rows: int = 0
+    left_out: dict[str, int] = field(default_factory=lambda: dict.fromkeys(_LEFT_OUT, 0))
+    rows_with_stray_cells: int = 0
+
+    @property
+    def trained_on(self) -> dict[str, Any]:
+        """What a model keeps, so that other files can be read in the same way."""
+        optional = ["multi_label", "label_columns", "label_separator", "skip_labels"]
+        given = {name: value for name in optional if (value := getattr(self, name))}
+        return {"text": self.text_columns, "label": self.label_column, **given}
+
+    def describe(self) -> str:
+        """One sentence that names the format and the columns."""
+        how = [self.format]
+        if self.separator:
+            how.append(f"separator {self.separator!r}")
+            how.append(f"quote {self.quote or 'none'}")
+        if self.header is not None:
+            how.append("with a header" if self.header else "no header")
+        columns = [self.label_column] if self.label_column else self.label_columns
+        what = "several labels" if self.multi_label else "label"
+        label = f", {what} from {listing(columns)}" if columns else ""
+        return f"{self.name} ({', '.join(how)}): text from {listing(self.text_columns)}{label}."
+
+    @property
+    def warnings(self) -> list[str]:
+        """A sentence for each thing that was left out, changed or is in doubt."""
+        found = self.notes + [
+            f"Left out {counted(number, 'row')} {_LEFT_OUT[reason]}."
+            for reason, number in self.left_out.items()
+            if number
+        ]
+        if self.rows_with_stray_cells:
+            found.append(
+                f"Cells to the right of the named columns, on "
+                f"{counted(self.rows_with_stray_cells, 'row')}, were not read as text; "
+                "a separator may have cut those texts short."
+            )
+        return found
 
 
 class NotOneLabelError(InputError):
@@ -144,7 +230,9 @@ class Reader:
             return LabelColumns(self._table, dict(zip(self._labels, names, strict=True)))
         if not self._labels:
             return None
-        column = LabelColumn(self._table, self._labels[0], self._options)
+        column = LabelColumn(
+            self._table, self._labels[0], self._options.label_separator, self._options.skip_labels
+        )
         if self.reading.multi_label and not self._has_model:
             column.refuse_pairs_of_bits()
         return column
@@ -213,3 +301,52 @@ class Reader:
             reading.notes.append(f"No row has {listing(absent, 'or')}, which --skip-label names.")
         if source.has_every_label and not reading.multi_label:
             reading.notes.append("Every row marks exactly one label, so each text has one class.")
+
+
+@contextmanager
+def open_labelled(
+    path: StrPath, options: ReadOptions | None = None, *, trained_on: TrainedOn = None
+) -> Iterator[Reader]:
+    """Stream texts and labels. Rows that lack either are left out and counted.
+
+    Args:
+        path: A file, a folder, or "-" for standard input.
+        options: What cannot be found from the file.
+        trained_on: A model's `columns_`, to read the file as its training file was read. Without
+            it, the file is first searched for a row with several labels.
+
+    Yields:
+        The reader, as a context manager.
+    """
+    options = options or ReadOptions()
+    with open_table(path, options, trained_on, labelled=True) as table:
+        multi_label = not trained_on and _has_several(Reader(table, options, None, True))
+        yield Reader(table, options, trained_on, True, multi_label=multi_label)
+
+
+@contextmanager
+def open_texts(
+    path: StrPath, options: ReadOptions | None = None, *, trained_on: TrainedOn = None
+) -> Iterator[Reader]:
+    """Stream every row, with or without text, with all its cells.
+
+    Args:
+        path: A file, a folder, or "-" for standard input.
+        options: What cannot be found from the file.
+        trained_on: A model's `columns_`, whose text columns are looked for first.
+
+    Yields:
+        The reader, as a context manager.
+    """
+    options = options or ReadOptions()
+    with open_table(path, options, trained_on, labelled=False) as table:
+        yield Reader(table, options, trained_on, False)
+
+
+def _has_several(reader: Reader) -> bool:
+    try:
+        for _ in reader.examples():
+            pass
+    except NotOneLabelError:
+        return True
+    return False

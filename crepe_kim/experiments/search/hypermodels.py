@@ -11,12 +11,17 @@ from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.crepe import CrepeClassifier
 from crepe_kim.classifiers.kim import KimClassifier
 from crepe_kim.errors import InputError
-from crepe_kim.experiments.folds import logging_apart
-from crepe_kim.experiments.search.ledger import trial_name
+from crepe_kim.experiments.runs import portable_clone
 from crepe_kim.experiments.search.spaces import Space
+from crepe_kim.progress import Progress
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath
+from crepe_kim.training.cnn import build_cnn
+from crepe_kim.training.data import prepare_data
+from crepe_kim.training.epochs import train_cnn
+from crepe_kim.training.identity import key_of
+from crepe_kim.training.teaching import teach
 
 
 class TextHyperModel(keras_tuner.HyperModel):
@@ -42,8 +47,9 @@ class TextHyperModel(keras_tuner.HyperModel):
         if not isinstance(self.base, self.classifier_class):
             raise InputError(f"{type(self).__name__} takes a {self.classifier_class.__name__}.")
         self.space = Space(self.base, space)
-        self.data = self.base.prepare(texts, labels, validation_data)
-        self.epochs = self.base.epochs_for(self.data)
+        data = prepare_data(self.base, texts, labels, validation_data)
+        [self.data] = teach(self.base, [data], Progress(0))
+        self.epochs = self.base.network_spec().epochs(self.base, self.data)
 
     def classifier(self, hp: keras_tuner.HyperParameters) -> TextClassifier:
         """Make the classifier of a trial.
@@ -66,9 +72,9 @@ class TextHyperModel(keras_tuner.HyperModel):
         Returns:
             The untrained network, which takes ids.
         """
-        cnn = self.classifier(hp).set_params(ngrams=False)
-        self._built = logging_apart(cnn, trial_name(self.space.draw(hp)))
-        model = self._built.build(self.data)
+        self._settings = portable_clone(self.classifier(hp), key_of(self.space.draw(hp), 12))
+        self._cnn = build_cnn(self._settings.network_spec(), self._settings, self.data)
+        model = self._cnn.model
         model.optimizer = None  # a tuner reads it to compile the model, which `fit` then refuses
         return model
 
@@ -108,15 +114,21 @@ class TextHyperModel(keras_tuner.HyperModel):
                 "loss= or optimizer=; set the optimizer on the classifier, and take val_accuracy, "
                 "val_macro_f1 or val_loss as the objective."
             )
+        spanned = self._settings.epochs or self.epochs
         if "tuner/epochs" not in hp.values:
-            self._built.set_params(epochs=epochs or self._built.epochs)
+            spanned = epochs or spanned
         elif epochs and epochs > self.epochs:
             raise keras_tuner.errors.FatalValueError(
                 f"The learning rate's schedule spans {self.epochs} epochs, not {epochs}; pass "
                 "max_epochs=hypermodel.epochs, or set epochs on the hypermodel's classifier."
             )
         history = keras.callbacks.History()
-        self._built.train(self.data, initial_epoch, epochs, callbacks=[*callbacks, history])
+        with Progress(self._settings.verbose) as progress:
+            options: dict[str, Any] = {
+                "span": (initial_epoch, epochs),
+                "callbacks": [*callbacks, history],
+            }
+            train_cnn(self._cnn, self._settings, self.data, spanned, progress, **options)
         return history
 
 

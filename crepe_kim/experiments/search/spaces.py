@@ -17,8 +17,7 @@ from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.errors import InputError
 from crepe_kim.models.crepe import shortest_frame
 from crepe_kim.storage import StrPath
-from crepe_kim.training.recipe import rate_recipe
-from crepe_kim.training.settings import Role, builtin, declared
+from crepe_kim.training.declaration import Role, builtin, declared
 
 log = logging.getLogger(__name__)
 
@@ -57,13 +56,13 @@ def default_space(classifier: TextClassifier) -> dict[str, Any]:
     >>> default_space(KimClassifier())["dropout"]
     [0.1, 0.3, 0.5, 0.6]
     """
-    rate = rate_recipe(classifier).learning_rate
+    rate = classifier.rate_recipe().learning_rate
     rates = {"min": rate / 4, "max": rate * 4, "log": True}
     return builtin(DEFAULT_SPACES[classifier.kind]) | {"learning_rate": rates}
 
 
 def read_space(path: StrPath) -> dict[str, Any]:
-    """TOML has no null, so "none" in a list stands for it."""
+    """Read a space from TOML, which has no null, so that "none" in a list stands for it."""
     try:
         space = tomllib.loads(Path(path).expanduser().read_text("utf-8-sig"))
     except ValueError as error:
@@ -136,15 +135,19 @@ class Space:
 
     @property
     def size(self) -> float:
-        """Infinite if it has a range."""
+        """The number of its points, which is infinite if it has a range."""
         return math.prod(
-            len(found.options) if isinstance(found, Choices) else math.inf
-            for found in self.dimensions
+            len(dimension.options) if isinstance(dimension, Choices) else math.inf
+            for dimension in self.dimensions
         )
 
     def draw(self, hp: keras_tuner.HyperParameters) -> Settings:
-        """Declares the space in `hp`, and gives the settings that `hp` holds."""
-        return {name: value for found in self.dimensions for name, value in found.draw(hp).items()}
+        """Declare the space in `hp`, and return the settings that `hp` holds."""
+        return {
+            name: value
+            for dimension in self.dimensions
+            for name, value in dimension.draw(hp).items()
+        }
 
 
 def _dimension(classifier: TextClassifier, name: str, given: Any) -> Choices | Range:
@@ -181,7 +184,7 @@ def _is_range(given: Any) -> bool:
 
 
 def _possible_shapes(crepe: TextClassifier, dimensions: list[Choices | Range]) -> Choices:
-    lists = [found.options for found in dimensions if isinstance(found, Choices)]
+    lists = [dimension.options for dimension in dimensions if isinstance(dimension, Choices)]
     if len(lists) < len(dimensions):
         raise InputError("pool_size and frame_length cannot be ranges; list their values.")
 

@@ -2,34 +2,70 @@
 
 import logging
 import math
+import shutil
 import statistics
+import time
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import keras
 from sklearn.base import clone
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.experiments.folds import free_memory, logging_apart
-from crepe_kim.experiments.search.ledger import Ledger, Trial
+from crepe_kim.experiments.runs import portable_clone
 from crepe_kim.experiments.search.spaces import Settings
-from crepe_kim.runtime.manifest import CHECKPOINT
-from crepe_kim.training import steps
+from crepe_kim.experiments.store import Store
+from crepe_kim.progress import Progress
 from crepe_kim.training.callbacks import mode_of
 from crepe_kim.training.checkpoint import Checkpoint
+from crepe_kim.training.cnn import build_cnn
 from crepe_kim.training.data import TrainingData
+from crepe_kim.training.devices import free_memory
+from crepe_kim.training.epochs import train_cnn
+from crepe_kim.training.identity import identity, key_of
+from crepe_kim.training.teaching import teach
 
 log = logging.getLogger(__name__)
 
 
 class OutOfTime(Exception):
-    pass
+    """A search's minutes are spent."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One set of settings that a search tried.
+
+    Attributes:
+        params: The settings in place of the classifier's own; none in the first trial.
+        epochs: How far it was allowed to train.
+        score: The objective at its best epoch, averaged over any folds; None if it failed.
+        error: Why it failed, or None.
+        seconds: How long it took.
+        finished: How many seconds into the search it ended.
+    """
+
+    params: dict[str, Any]
+    epochs: int
+    score: float | None
+    error: str | None
+    seconds: float
+    finished: float
+
+
+def read_trials(folder: Path) -> list[Trial]:
+    """Return the trials of the search in `folder`: the defaults', then the others as they ended."""
+    store = Store(folder / "trials")
+    trials = filter(None, (store.read(key, lambda record: Trial(**record)) for key in store.keys()))  # noqa: SIM118
+    return sorted(trials, key=lambda trial: (bool(trial.params), trial.finished))
 
 
 def best_trial(trials: Iterable[Trial], objective: str) -> Trial | None:
-    """The earliest wins a tie, so the defaults have to be beaten. A failed trial never wins."""
+    """Return the best trial that never failed. The earliest wins a tie, so the defaults do."""
     trials = list(trials)
     failed = [trial.params for trial in trials if trial.error]  # perhaps only once promoted
     scored = {
@@ -44,43 +80,42 @@ def _best(scores: Iterable[float], objective: str) -> float:
     return (min if mode_of(objective) == "min" else max)(scores)
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrialRunner:
+    """Runs the trials of the search in `folder`, which workers may share, and none twice."""
+
     base: TextClassifier  # its epochs are the most that a trial gets, and span every schedule
     splits: list[TrainingData]
     objective: str
-    ledger: Ledger
+    folder: Path
     minutes: float | None
-    epochs_by_rule: bool = False  # whether the search, not the user, gave `base` its epochs
-    lessons: dict[int, TrainingData] = field(default_factory=dict)  # by the split
+    start: float = 0.0
+
+    def start_clock(self) -> None:
+        """Count the search's time on from its last finished trial."""
+        spent = max((trial.finished for trial in read_trials(self.folder)), default=0.0)
+        self.start = time.monotonic() - spent
 
     def candidate(self, params: Settings) -> TextClassifier:
+        """Return the classifier of a trial's `params`."""
         return clone(self.base).set_params(**params)
 
-    def finalist(self, params: Settings, data: TrainingData) -> TextClassifier:
-        """Return the classifier of these `params`, for a fit on `data` that rehearses.
-
-        Where the rule gives the search's number of epochs, it is left to the rule, since a
-        rehearsal has fewer rows and needs more.
-        """
-        fixed, by_rule = self.candidate(params), self.candidate(params | {"epochs": None})
-        is_free = self.epochs_by_rule and "epochs" not in params
-        return by_rule if is_free and by_rule.epochs_for(data) == fixed.epochs else fixed
-
     def is_late(self) -> bool:
-        return self.minutes is not None and self.ledger.seconds > 60 * self.minutes
+        """Return whether the search's minutes are spent."""
+        return self.minutes is not None and time.monotonic() - self.start > 60 * self.minutes
 
     @property
     def poor_score(self) -> float:
         """What keras-tuner is told of a failure. Hyperband stalls on trials that have no score."""
-        return 2 * math.log(len(self.splits[0].classes)) if self.objective == "loss" else 0.0
+        return 2 * math.log(len(self.splits[0].task.classes)) if self.objective == "loss" else 0.0
 
     def run(self, params: Settings, epochs: int | None = None) -> Trial:
-        """Raises `OutOfTime` between two epochs, unless these are the defaults."""
-        epochs = epochs or self.candidate(params).epochs_for(self.splits[0])
-        if done := self.ledger.find(params, epochs):
+        """Run a trial. Unless it is the defaults', `OutOfTime` may end it between two epochs."""
+        epochs = epochs or int(params.get("epochs") or self.base.epochs or 0)
+        store, key = Store(self.folder / "trials"), f"{key_of(params, 12)}-{epochs}"
+        if done := store.read(key, lambda record: Trial(**record)):
             return done
-        start, score, error = self.ledger.seconds, None, None
+        start, score, error = time.monotonic(), None, None
         try:
             scores = [self._score(params, epochs, split) for split in range(len(self.splits))]
             score = statistics.fmean(scores)
@@ -91,17 +126,19 @@ class TrialRunner:
             error = f"{kind}{failure}"
         finally:
             free_memory()
-        now = self.ledger.seconds
-        trial = Trial(params, epochs, score, error, round(now - start, 1), now)
-        self.ledger.add(trial)
-        self._drop_losers()
+        now = time.monotonic()
+        trial = Trial(params, epochs, score, error, round(now - start, 1), now - self.start)
+        store.write(key, asdict(trial))
+        if error or epochs == self.candidate(params).epochs:  # it cannot be promoted
+            for split in range(len(self.splits)):
+                shutil.rmtree(self._run_dir(params, split), ignore_errors=True)
         self._report(trial)
         return trial
 
-    def finish_best_rival(self) -> None:
-        """Hyperband may end before it has promoted any, and the defaults had all their epochs."""
-        while rival := best_trial((t for t in self.ledger.trials() if t.params), self.objective):
-            if not replace(self, minutes=None).run(rival.params).error:
+    def finish_challenger(self) -> None:
+        """Give the best other trial all the epochs that the defaults had, as Hyperband may not."""
+        while best := best_trial((t for t in read_trials(self.folder) if t.params), self.objective):
+            if not replace(self, minutes=None).run(best.params).error:
                 return
 
     def _score(self, params: Settings, epochs: int, split: int) -> float:
@@ -109,41 +146,34 @@ class TrialRunner:
             if params and self.is_late():
                 raise OutOfTime
 
-        data, run_dir = self._lessons(split), self.ledger.run_dir(params, split)
-        cnn = logging_apart(self.candidate(params), run_dir.name)
-        checkpoint = Checkpoint(run_dir, cnn.identity(data), resume=True)
-        cnn.set_params(ngrams=False, verbose=0)
+        # The teacher labels any unlabelled texts once, for all trials.
+        [data] = self.splits[split : split + 1] = teach(
+            self.base, [self.splits[split]], Progress(0)
+        )
+        run_dir = self._run_dir(params, split)
+        settings = portable_clone(self.candidate(params), run_dir.name).set_params(verbose=0)
+        spec = settings.network_spec()
         with warnings.catch_warnings():
             if params:  # about the data, the defaults have warned; a poor trial needs no warning
                 warnings.simplefilter("ignore", DataWarning)
-            cnn.build(data)
-            cnn.set_params(teacher=None)  # it has given its vectors and its labels
-            watch = keras.callbacks.LambdaCallback(on_epoch_begin=stop_if_late)
-            cnn.train(data, last_epoch=epochs, callbacks=[watch], checkpoint=checkpoint)
-        return _best(cnn.history_[f"val_{self.objective}"][:epochs], self.objective)
+            cnn = train_cnn(
+                build_cnn(spec, settings, data),
+                settings,
+                data,
+                spec.epochs(settings, data),
+                Progress(0),
+                span=(0, epochs),
+                callbacks=[keras.callbacks.LambdaCallback(on_epoch_begin=stop_if_late)],
+                checkpoint=Checkpoint(run_dir, identity(settings) | data.identity(), resume=True),
+            )
+        return _best(cnn.record["history"][f"val_{self.objective}"][:epochs], self.objective)
 
-    def _lessons(self, split: int) -> TrainingData:
-        """The defaults and their teacher label any unlabelled texts, once for all trials."""
-        data = self.splits[split]
-        if data.unlabelled and split not in self.lessons:
-            defaults = self.finalist({}, data)
-            defaults.build(data)
-            self.lessons[split] = steps.taught_data(defaults.trained_, defaults, data)
-        return self.lessons.get(split, data)
-
-    def _drop_losers(self) -> None:
-        """Frees the disk of the checkpoints that can be neither promoted nor chosen."""
-        trials = self.ledger.trials()
-        leader = best_trial(trials, self.objective)
-        for trial in trials:
-            is_over = trial.error or trial.epochs == self.candidate(trial.params).epochs
-            if is_over and not (leader and trial.params == leader.params):
-                for split in range(len(self.splits)):
-                    run_dir = self.ledger.run_dir(trial.params, split)
-                    (run_dir / CHECKPOINT).unlink(missing_ok=True)
+    def _run_dir(self, params: Settings, split: int) -> Path:
+        """Return the folder that trials of equal settings share, so that a promoted one goes on."""
+        return self.folder / "checkpoints" / f"{key_of(params, 12)}-{split}"
 
     def _report(self, trial: Trial) -> None:
         outcome = f"failed: {trial.error}" if trial.error else f"{self.objective} {trial.score:.4f}"
         settings = ", ".join(f"{name}={value}" for name, value in trial.params.items())
-        number = len(self.ledger.trials())
+        number = len(read_trials(self.folder))
         log.info(f"Trial {number} ({settings or 'defaults'}) to epoch {trial.epochs}: {outcome}")

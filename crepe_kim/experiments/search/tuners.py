@@ -7,6 +7,7 @@ and the ledger answers for those that have run.
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -28,7 +29,7 @@ CLUSTER_VARIABLES = ("KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT", "KERASTUN
 
 
 def role() -> Literal["alone", "chief", "worker"]:
-    """As keras-tuner reads it from the environment."""
+    """Return this process's role in a search, as keras-tuner reads it from the environment."""
     if "KERASTUNER_ORACLE_IP" not in os.environ:
         return "alone"
     if missing := [name for name in CLUSTER_VARIABLES if name not in os.environ]:
@@ -36,11 +37,14 @@ def role() -> Literal["alone", "chief", "worker"]:
     return "chief" if "chief" in os.environ["KERASTUNER_TUNER_ID"] else "worker"
 
 
-def run_trials(tuner: str, space: Space, runner: TrialRunner, max_trials: float) -> None:
+def run_trials(
+    tuner: str, space: Space, runner: TrialRunner, max_trials: float, join: Callable[[], object]
+) -> None:
+    """Run the trials that the `tuner` proposes. A worker calls `join` once its chief is there."""
     with tempfile.TemporaryDirectory() as folder:
         oracle = _make_oracle(tuner, space, runner, max_trials - 1)  # the defaults are one
         try:
-            _Tuner(oracle, directory=folder).search(space, runner)
+            _Tuner(oracle, directory=folder).search(space, runner, join)
         except keras_tuner.errors.FatalError as wrapper:
             raise wrapper.__cause__ or wrapper from None
 
@@ -71,11 +75,10 @@ def _make_oracle(tuner: str, space: Space, runner: TrialRunner, limit: float) ->
 
 
 class _Tuner(keras_tuner.Tuner):
-    def search(self, space: Space, runner: TrialRunner) -> None:
+    def search(self, space: Space, runner: TrialRunner, join: Callable[[], object]) -> None:
         if role() == "worker":
             self.oracle.get_space()  # waits for the chief, which makes the folder
-            runner.ledger.check()
-            runner.ledger.start_clock()
+            join()
         super().search(space, runner)
 
     def pre_create_trial(self) -> None:

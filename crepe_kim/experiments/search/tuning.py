@@ -6,43 +6,94 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
+from matplotlib.figure import Figure
+from sklearn.base import clone
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import load
 from crepe_kim.datasets.copies import have_copies
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.experiments.folds import Rows
+from crepe_kim.experiments.folds import Rows, with_unlabelled
 from crepe_kim.experiments.parallel import share_gpus
-from crepe_kim.experiments.search.ledger import Ledger, as_started, first_release, write_json
-from crepe_kim.experiments.search.result import SearchResult
 from crepe_kim.experiments.search.spaces import Space
-from crepe_kim.experiments.search.trials import TrialRunner, best_trial
+from crepe_kim.experiments.search.trials import Trial, TrialRunner, best_trial, read_trials
 from crepe_kim.experiments.search.tuners import ORACLES, role, run_trials
-from crepe_kim.experiments.teaching import with_unlabelled
-from crepe_kim.formats import folders
-from crepe_kim.quiet import RETRACING, not_logging
+from crepe_kim.experiments.store import Store
 from crepe_kim.reports.evaluation import Labels, score_test_rows
-from crepe_kim.runtime.manifest import BEST
+from crepe_kim.reports.plots import plot_trials
+from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.manifest import BEST, entries
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
-from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.runtime.texts import Texts, are_among, as_texts
 from crepe_kim.storage import StrPath, atomic_file, locked
-from crepe_kim.training.checkpoint import recorded_identity
-from crepe_kim.training.data import TrainingData, without
+from crepe_kim.training.data import TrainingData, prepare_data, without
+from crepe_kim.training.identity import differences, holds_run, identity, key_of
+from crepe_kim.training.labels import labelled_rows
 from crepe_kim.training.splitting import Column
-from crepe_kim.training.tasks import labelled_rows
 
 log = logging.getLogger(__name__)
 
 OBJECTIVES = ("accuracy", "macro_f1", "micro_f1", "loss")
 DEFAULT_OBJECTIVES = {OneLabel.name: "accuracy", SeveralLabels.name: "micro_f1"}
 DEFAULT_TRIALS = 30
+SEARCH_VERSION = 3
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """What a search found. A trial's score is the CNN's alone, on rows used for selection.
+
+    Attributes:
+        objective: The name of that score.
+        trials: The trial of the classifier's own settings, and then the others as they ended.
+        winner: The best of them.
+        best_classifier: The winner, finished with its other parts and fitted.
+        test: Its scores on the test rows, if there were any.
+    """
+
+    objective: str
+    trials: list[Trial]
+    winner: Trial
+    best_classifier: TextClassifier
+    test: Evaluation | None
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        """With these set, the searched classifier's `fit` gives `best_classifier` again."""
+        shared = ("epochs", "checkpoint_monitor")
+        return {name: getattr(self.best_classifier, name) for name in shared} | self.winner.params
+
+    @property
+    def beat_defaults(self) -> bool:
+        """Whether another trial beat the classifier's own settings."""
+        return bool(self.winner.params)
+
+    def plot(self) -> Figure:
+        """Return a figure of each trial's score."""
+        scores, epochs = zip(*((trial.score, trial.epochs) for trial in self.trials), strict=True)
+        return plot_trials(scores, epochs, self.trials.index(self.winner), self.objective)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as JSON holds it."""
+        validation = self.best_classifier.validation_
+        return {
+            "objective": self.objective,
+            "best_params": self.best_params,
+            "best_score": self.winner.score,
+            "default_score": self.trials[0].score,
+            "beat_defaults": self.beat_defaults,
+            "trials": [asdict(trial) for trial in self.trials],
+            "validation": validation and validation.to_dict(),
+            "test": self.test and self.test.to_dict(),
+        }
 
 
 def tune(
@@ -90,8 +141,8 @@ def tune(
     >>> from crepe_kim import KimClassifier, read_labelled
     >>> data = read_labelled("data/example.csv")
     >>> quick = KimClassifier(epochs=1, ngrams=False)
-    >>> found = tune(quick, data.texts, data.labels, tuner="grid", space={"filters": [32]})
-    >>> [trial.params for trial in found.trials]
+    >>> result = tune(quick, data.texts, data.labels, tuner="grid", space={"filters": [32]})
+    >>> [trial.params for trial in result.trials]
     [{}, {'filters': 32}]
     """
     require_choice("tuner", tuner, ORACLES)
@@ -108,7 +159,7 @@ def tune(
         share_gpus()
 
     out = out and Path(out).expanduser()
-    base = as_started(classifier, out)
+    base = clone(classifier)
     texts, test_texts = as_texts(texts), [] if test_data is None else as_texts(test_data[0])
     unlabelled = None if unlabelled is None else without(as_texts(unlabelled), test_texts, "test")
     extras: dict[str, Any] = {"unlabelled": unlabelled, "groups": groups, "times": times}
@@ -119,10 +170,11 @@ def tune(
                 f"Removed {counted(int(is_tested.sum()), 'test text')} from the unlabelled ones."
             )
             texts = ["" if drop else text for text, drop in zip(texts, is_tested, strict=True)]
-    data = base.prepare(texts, labels, validation_data, **extras)
+    data = prepare_data(base, texts, labels, validation_data, **extras)
     objective = objective or DEFAULT_OBJECTIVES[data.task.name]
-    epochs_by_rule = base.epochs is None
-    base.set_params(checkpoint_monitor=f"val_{objective}", epochs=base.epochs_for(data))
+    base.set_params(
+        checkpoint_monitor=f"val_{objective}", epochs=base.network_spec().epochs(base, data)
+    )
     checked = Space(base, space)
     if tuner == "hyperband" and "epochs" in checked.given:
         raise InputError("Hyperband shares out the epochs; give their most with --epochs instead.")
@@ -133,7 +185,7 @@ def tune(
             base, Rows.read(texts, labels, base, groups=groups), unlabelled, folds, data.seed
         )
     )
-    if splits[0].validation is None:
+    if not splits[0].validation:
         raise InputError("Trials need rows to score on; set validation_fraction, or use folds.")
     search = {"tuner": tuner, "objective": objective, "space": checked.given, "folds": folds}
     search["files in the space"] = checked.checksums or None
@@ -141,62 +193,85 @@ def tune(
     if tuner == "grid" and checked.size >= limit < math.inf:
         log.info(f"The search ends after {limit} trials, before the grid does.")
 
-    with ExitStack() as stack, not_logging(tf.get_logger(), RETRACING):
+    with ExitStack() as stack:
         folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory()) + "/search")
-        if role() != "worker":
-            stack.enter_context(locked(folder))
-        ledger = Ledger(folder, base.identity(data) | search, first_release(base))
-        if role() != "worker":
-            ledger.create()
-            if recorded := len(ledger.trials()):
-                log.info(f"Keeping the {recorded} finished trial(s) in {folder}.")
-        if role() == "chief":
-            log.info("Handing out trials to the workers.")
-        runner = TrialRunner(base, splits, objective, ledger, minutes, epochs_by_rule)
-        run_trials(tuner, checked, runner, limit)
+        runner = TrialRunner(base, splits, objective, folder, minutes)
+        open_search = partial(_open_search, runner, identity(base) | data.identity() | search)
         if role() == "worker":
-            return None
-
-        defaults = runner.run({})
-        runner.finish_best_rival()
-        trials = ledger.trials()
+            return run_trials(tuner, checked, runner, limit, open_search)
+        stack.enter_context(locked(folder))
+        if is_current := open_search():
+            if role() == "chief":
+                log.info("Handing out trials to the workers.")
+            run_trials(tuner, checked, runner, limit, open_search)
+            runner.run({})
+            runner.finish_challenger()
+        trials = read_trials(folder)
         if (winner := best_trial(trials, objective)) is None:
-            raise InputError(f"Every trial failed. The defaults' error: {defaults.error}")
-        # The winner goes on from its checkpoint, unless a whole fit trains its CNN in another way.
-        starts_again = base.teacher is not None or (data.is_small and bool(base.ngrams))
-        run_dir = ledger.run_dir(winner.params, folds or int(starts_again))
+            raise InputError(f"Every trial failed. The defaults' error: {trials[0].error}")
+
         best = runner.candidate(winner.params)
-        # Version 0.1 always fixed the epochs, and what it began or saved is kept.
-        is_begun = starts_again and recorded_identity(run_dir).get("epochs") == best.epochs
-        is_kept = is_begun or folders.holds_run(folder / BEST, best.identity(data))
-        if starts_again and not is_kept:
-            best = runner.finalist(winner.params, data)
-        if folders.holds_run(folder / BEST, best.identity(data)):
+        if not is_current or holds_run(folder / BEST, identity(best) | data.identity()):
             best = load(folder / BEST).set_params(**best.get_params())
         else:
-            log.info("Finishing the best trial's model.")
+            log.info("Fitting the best trial's model.")
+            run_dir = folder / "checkpoints" / key_of(winner.params)
             best.fit(texts, labels, validation_data, run_dir=run_dir, resume=True, **extras)
             if out is not None:
                 best.save(folder / BEST, overwrite=True)
-        shutil.rmtree(ledger.checkpoints, ignore_errors=True)
+        shutil.rmtree(folder / "checkpoints", ignore_errors=True)
 
         test = test_data and score_test_rows(
             best.trained_, *labelled_rows(best.trained_.task, *test_data), texts
         )
         result = SearchResult(objective, trials, winner, best, test)
-        write_json(folder / "result.json", result.to_dict())
-        with atomic_file(folder / "trials.png") as draft:
-            result.plot().savefig(draft, dpi=150)
+        if is_current:
+            Store(folder).write("result", result.to_dict())
+            with atomic_file(folder / "trials.png") as draft:
+                result.plot().savefig(draft, dpi=150)
         return result
+
+
+def _open_search(runner: TrialRunner, asked: dict[str, Any]) -> bool:
+    """Begin or check the runner's search, and return False if an earlier version finished it."""
+    folder, store = runner.folder, Store(runner.folder)
+    if (record := store.read("search", dict)) is None:
+        if folder.is_file() or entries(folder):
+            raise InputError(f"{folder} holds other files; choose a new or empty folder.")
+        store.write("search", record := {"version": SEARCH_VERSION, "identity": asked})
+    changed = differences(record["identity"], asked)
+    if record["version"] != SEARCH_VERSION:
+        if record["version"] > SEARCH_VERSION or not (folder / "result.json").exists():
+            raise InputError(
+                f"{folder} holds a search of another version of crepe_kim; go on with that "
+                "version, or start again in another folder."
+            )
+        # It had other defaults and split the rows otherwise, so the rest is what must agree.
+        defaults = identity(type(runner.base)()) | runner.splits[0].identity()
+        changed = [x for x in changed if x not in defaults or defaults[x] != asked[x]]
+        if not are_among(runner.splits[0].train.texts, load(folder).trained_.fingerprints).all():
+            changed.append("training rows")
+    if changed:
+        raise InputError(
+            f"The search in {folder} differs in its {', '.join(changed)}; go on with what its "
+            "search.json records, or choose another folder."
+        )
+    if trials := read_trials(folder):
+        log.info(f"Keeping the {len(trials)} finished trial(s) in {folder}.")
+    runner.start_clock()
+    return record["version"] == SEARCH_VERSION
 
 
 def _folds(
     base: TextClassifier, rows: Rows, unlabelled: list[str] | None, folds: int, seed: int
 ) -> list[TrainingData]:
-    """A fold's test rows are its trials' validation rows."""
-    parts = rows.deal(folds, seed, group_copies=base.group_copies).folds()
+    """Deal the `rows` into folds, whose test rows are the trials' validation rows."""
+    parts = rows.folds(folds, seed, group_copies=base.group_copies)
     parts = with_unlabelled(parts, rows.without_label, unlabelled)
-    return [base.prepare(*fold.train, fold.test, **fold.extras) for fold in parts]
+    return [
+        prepare_data(base, *x.train, x.test, unlabelled=x.unlabelled, groups=x.groups)
+        for x in parts
+    ]
 
 
 def _check_bounds(max_trials: int | None, minutes: float | None) -> None:

@@ -1,14 +1,50 @@
-"""What the two fast forms share."""
+"""The models that train in place of a plain one, and what the two fast forms share."""
 
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
+import keras
 import tensorflow as tf
+from keras import ops
 
-from crepe_kim.models.shared_weights import SharedWeights
+from crepe_kim.models.heads import output_layer
 
 Shape = Sequence[tf.Tensor | int]
+
+
+class SharedWeights(keras.Model):
+    """Shares the variables of `plain`, which stays uncompiled. What a callback saves is `plain`."""
+
+    steps_at_once = 1
+    validation_batch = 128, 100_000  # the most rows and characters
+
+    def __init__(self, plain: keras.Model) -> None:
+        super().__init__(dtype=output_layer(plain).dtype_policy, autocast=False)
+        self.plain = plain
+        self.built = True
+
+    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if self.distribute_strategy.num_replicas_in_sync == 1:
+            return self.plain(inputs, training=training)
+        # A device's share of a short batch can be empty, which pooling gets wrong.
+        spare_row = [[0, 1]] + [[0, 0]] * (len(inputs.shape) - 1)
+        return self.plain(ops.pad(inputs, spare_row), training=training)[:-1]
+
+    def get_layer(self, *args: Any, **kwargs: Any) -> keras.Layer:
+        return self.plain.get_layer(*args, **kwargs)
+
+    def save(self, *args: Any, **kwargs: Any) -> Any:
+        return self.plain.save(*args, **kwargs)
+
+    def save_weights(self, *args: Any, **kwargs: Any) -> Any:
+        return self.plain.save_weights(*args, **kwargs)
+
+    def load_weights(self, *args: Any, **kwargs: Any) -> Any:
+        return self.plain.load_weights(*args, **kwargs)
+
+    def to_json(self, **kwargs: Any) -> str:
+        return self.plain.to_json(**kwargs)
 
 
 class FastForm(SharedWeights):
@@ -19,8 +55,16 @@ class FastForm(SharedWeights):
         raise NotImplementedError
 
     def prediction_logits(self, ids: tf.Tensor) -> tf.Tensor:
-        """Return the `logits` of `ids` by a route for rows sorted by length, with no gradient."""
-        raise NotImplementedError
+        """Return the `logits` of `ids` where no gradient is needed."""
+        return self.logits(ids)
+
+    @classmethod
+    def obstacle(cls, plain: keras.Model) -> str | None:
+        """Return what keeps this form from computing the `plain` model exactly, or None."""
+        if plain.distribute_strategy.num_replicas_in_sync > 1:
+            return "several devices"
+        output = plain.get_layer("logits")
+        return "mixed precision" if output.compute_dtype != output.variable_dtype else None
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.get_layer("probabilities")(self.logits(tf.cast(inputs, tf.int32), training))

@@ -43,12 +43,14 @@ class Packed(NamedTuple):
 class FastCrepe(FastForm):
     """The fast form of a `plain` model from `build_crepe`."""
 
+    validation_batch = 128, 40_000
+
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         columns = self._convolve(ids).leading(self.plain.get_layer("flatten").input.shape[1])
         return self._classify(self.plain.get_layer("dense_7")(columns), training)
 
     def prediction_logits(self, ids: tf.Tensor) -> tf.Tensor:
-        """Past the batch's longest text every row is blank, so that product is taken once."""
+        """Score `ids` with no gradient, multiplying the blank columns past all texts only once."""
         packed, dense = self._convolve(ids), self.plain.get_layer("dense_7")
         columns, blank = (
             packed.leading(tf.reduce_max(packed.live)),

@@ -26,7 +26,6 @@ MONOTONE_ACTIVATIONS = (
     *("relu", "linear", "tanh", "sigmoid", "softplus", "softsign"),
     *("elu", "selu", "leaky_relu"),
 )
-WINDOWS_IN_BLOCK = 512
 
 Channels = list[tf.Tensor]  # one for each input channel
 Kernels = list[tf.Tensor]  # [width, depth, channels * filters], one for each width
@@ -51,37 +50,22 @@ class Winners(NamedTuple):
 class FastKim(FastForm):
     """The fast form of a `plain` model from `build_kim_cnn`."""
 
+    steps_at_once = 16  # a step is so short that returning to Python shows
+    validation_batch = 512, 100_000
+
+    @classmethod
+    def obstacle(cls, plain: keras.Model) -> str | None:
+        convolution = next(x for x in plain.layers if isinstance(x, keras.layers.Conv2D))
+        activation = keras.activations.serialize(convolution.activation)
+        if activation not in MONOTONE_ACTIVATIONS:
+            return f"the activation {activation}"
+        return super().obstacle(plain)
+
     def logits(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         kernels = self._kernels()
         packed = pack(ids, widest=max(widths_of(kernels)))
         channels = self._embed(packed.distinct_ids, kernels[0].shape[1], training)
         return self._classify(max_over_time(channels, kernels, packed), training)
-
-    def prediction_logits(self, ids: tf.Tensor) -> tf.Tensor:
-        widths = widths_of(kernels := self._kernels())
-        padded = tf.pad(ids, [[0, 0], [max(widths) - 1, max(widths)]])
-        distinct_ids, words = tf.unique(tf.reshape(padded, [-1]))
-        words, windows = tf.reshape(words, tf.shape(padded)), used_lengths(ids) + max(widths)
-        channels = self._embed(distinct_ids, kernels[0].shape[1], training=False)
-        projected = project(channels, side_by_side(kernels, len(channels)), widths)
-
-        # Blocks of texts whose scores fit in the processor's cache.
-        rows = tf.maximum(WINDOWS_IN_BLOCK // tf.shape(padded)[1], 1)
-        blocks = tf.maximum(-(-tf.shape(ids)[0] // rows), 1)
-
-        def pool_block(block: tf.Tensor, best: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-            texts = slice(block * rows, (block + 1) * rows)
-            count = tf.maximum(tf.reduce_max(windows[texts]), 1)
-            scores = window_scores(projected, tf.transpose(words[texts]), count, widths)
-            found = tf.concat([tf.reduce_max(of_width, axis=0) for of_width in scores], axis=1)
-            return block + 1, best.write(block, found)
-
-        shape = [None, len(widths) * projected.shape[1]]
-        empty = tf.TensorArray(self.compute_dtype, blocks, element_shape=shape, infer_shape=False)
-        _, best = tf.while_loop(
-            lambda block, _: block < blocks, pool_block, (tf.constant(0), empty)
-        )
-        return self._classify(best.concat(), training=False)
 
     def _classify(self, best: tf.Tensor, training: bool) -> tf.Tensor:
         convolutions = self._layers_of(keras.layers.Conv2D)
@@ -100,7 +84,7 @@ class FastKim(FastForm):
         ]
 
     def _embed(self, ids: tf.Tensor, kernel_depth: int, training: bool) -> Channels:
-        """[distinct] ids -> [distinct, kernel_depth]."""
+        """Turn [distinct] ids into each channel's vectors, [distinct, kernel_depth]."""
         embeddings = sorted(self._layers_of(keras.layers.Embedding), key=lambda layer: layer.name)
         dimension = embeddings[0].output_dim
         scale = is_word = tf.cast(ids > 0, self.compute_dtype)[:, None]

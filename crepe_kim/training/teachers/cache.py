@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crepe_kim.datasets.vector_cache import make_private
+from crepe_kim.datasets.vector_files import make_private
 
 _SECONDS_TO_WAIT = 60  # for another process's write
 

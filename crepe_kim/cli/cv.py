@@ -1,0 +1,145 @@
+"""crepe-kim cv"""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import crepe_kim
+from crepe_kim.cli.data import read_training_files, read_unlabelled
+from crepe_kim.cli.options import (
+    AsJson,
+    FileOptions,
+    Group,
+    LabelledFiles,
+    ModelOptions,
+    Overwrite,
+    RunFolder,
+    Seeds,
+    Unlabelled,
+    WorkerOptions,
+)
+from crepe_kim.cli.terminal import note, percent, say, say_json, say_table
+from crepe_kim.datasets.files import Labelled, check_output, printable, write_predictions
+from crepe_kim.datasets.files.cells import counted
+
+if TYPE_CHECKING:
+    from crepe_kim.experiments.cross_validation import CrossValidation
+
+DOUBTS_SHOWN = 5
+ADDED_COLUMNS = ("row", "predicted", "confidence", "label_probability")
+
+
+def cv(
+    files: LabelledFiles,
+    *,
+    folds: Annotated[int, Option(min=2, metavar="N", help="Stratified parts of the rows.")] = 10,
+    group: Group = None,
+    seeds: Seeds = 1,
+    predictions: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write each row's answer here, the least likely label first."),
+    ] = None,
+    overwrite: Overwrite = False,
+    out: RunFolder = None,
+    unlabelled_files: Unlabelled = None,
+    workers: WorkerOptions,
+    model_options: ModelOptions,
+    file_options: FileOptions,
+    as_json: AsJson = False,
+) -> None:
+    """Cross-validate settings on labelled rows, and find wrong labels."""
+    if predictions is not None:
+        check_output(predictions, overwrite=overwrite)
+    options = file_options.for_reader()
+    data = read_training_files(
+        files, replace(options, group=group), keep_rows=predictions is not None
+    )
+    has_teacher = model_options.given("teacher") is not None
+    unlabelled = read_unlabelled(unlabelled_files, options, data, has_teacher=has_teacher)
+    classifier = model_options.classifier(verbose=workers.verbose)
+    with workers.running(out):
+        result = crepe_kim.cross_validate(
+            classifier,
+            data.texts,
+            data.labels,
+            folds,
+            groups=data.groups,
+            seeds=seeds,
+            predictions=predictions is not None,
+            unlabelled=unlabelled,
+            out=out,
+            **asdict(workers),
+        )
+    if as_json:
+        say_json(result.to_dict())
+    else:
+        _say_scores(result, folds, seeds)
+    if predictions is not None:
+        if not as_json:
+            _say_doubts(result, data)
+        _write_predictions(result, data, predictions, overwrite)
+
+
+def _say_scores(result: "CrossValidation", folds: int, seeds: int) -> None:
+    from crepe_kim.experiments.cross_validation import SCORES
+
+    summary = result.to_dict()
+    titles = {name: title for name, title in SCORES.items() if f"{name}_mean" in summary}
+    if "micro_f1" in titles:
+        titles["accuracy"] = "Exact match"
+    say(f"Mean and standard deviation over {folds} folds{f' and {seeds} seeds' * (seeds > 1)}:")
+    width = max(map(len, titles.values()))
+    for name, title in titles.items():
+        mean, spread = (percent(summary[f"{name}_{kind}"]) for kind in ("mean", "std"))
+        say(f"  {title:<{width}}  {mean} ± {spread}")
+    if result.overlap_note:
+        say(f"  {result.overlap_note}")
+    titles["majority_baseline"] = "Majority baseline"
+    say_table(
+        ["Fold", "Rows", *titles.values(), "Epoch"],
+        [
+            (
+                f"{number % folds + 1}" + f", seed {fold['seed']}" * (seeds > 1),
+                f"{fold['rows']:,}",
+                *(percent(fold.get(name)) for name in titles),
+                fold["best_epoch"],
+            )
+            for number, fold in enumerate(summary["folds"])
+        ],
+    )
+
+
+def _say_doubts(result: "CrossValidation", data: Labelled) -> None:
+    def shown(labels: str | list[str]) -> str:
+        return printable(labels if isinstance(labels, str) else ", ".join(labels), 40)
+
+    say()
+    say("The least likely labels, which may be wrong:")
+    say_table(
+        ["Row", "Text", "Label", "Predicted", "The label's probability"],
+        [
+            (
+                data.row_numbers[doubt.row],
+                printable(data.texts[doubt.row], 60),
+                *map(shown, (data.labels[doubt.row], doubt.predicted)),
+                percent(doubt.label_probability),
+            )
+            for doubt in result.least_likely()[:DOUBTS_SHOWN]
+            if doubt.predicted is not None
+        ],
+        left=4,
+    )
+
+
+def _write_predictions(
+    result: "CrossValidation", data: Labelled, path: Path, overwrite: bool
+) -> None:
+    doubts = result.least_likely()
+    with write_predictions(path, data.columns, ADDED_COLUMNS, overwrite=overwrite) as write:
+        write(
+            [data.rows[doubt.row] for doubt in doubts],
+            [(data.row_numbers[row], *answer) for row, *answer in doubts],
+        )
+    note(f"Wrote {counted(len(doubts), 'row')} to {path}.")

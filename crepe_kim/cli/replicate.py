@@ -1,0 +1,128 @@
+"""crepe-kim replicate"""
+
+import json
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import crepe_kim
+from crepe_kim.classifiers.presets import PRESETS
+from crepe_kim.cli.options import (
+    FileOptions,
+    Preset,
+    RunFolder,
+    Seeds,
+    SettingOptions,
+    TableOptions,
+    WorkerOptions,
+)
+from crepe_kim.cli.terminal import note, say_json
+from crepe_kim.errors import InputError, require_choice
+
+if TYPE_CHECKING:
+    from crepe_kim.experiments.results import CellResult
+
+
+def replicate(
+    model: Annotated[str, Argument(metavar="kim|crepe", help="Whose table.")],
+    *,
+    datasets: Annotated[
+        list[str] | None,
+        Option("--dataset", metavar="NAME", help="Such as mr, or your own file. Repeatable."),
+    ] = None,
+    variants: Annotated[
+        list[str] | None, Option("--variant", metavar="NAME", help="Such as rand. Repeatable.")
+    ] = None,
+    out: RunFolder = None,
+    train_file: Annotated[
+        Path | None, Option("--train", metavar="FILE", help="Instead of the official training set.")
+    ] = None,
+    test_file: Annotated[
+        Path | None, Option("--test", metavar="FILE", help="The test rows for your own file.")
+    ] = None,
+    max_folds: Annotated[
+        int | None, Option(min=1, metavar="N", help="Run only the first folds of each data set.")
+    ] = None,
+    seeds: Seeds = 1,
+    preset: Preset = "paper",
+    workers: WorkerOptions,
+    setting_options: SettingOptions,
+    file_options: FileOptions,
+    output: TableOptions,
+) -> None:
+    """Run a paper's experiments, and show its numbers beside ours."""
+    from crepe_kim.experiments.protocols import PUBLISHED, is_papers
+    from crepe_kim.experiments.results import results_table
+
+    require_choice("The model", model, PRESETS)
+    require_choice("--preset", preset, PRESETS[model])
+    own_files = [dataset for dataset in datasets or [] if not is_papers(model, dataset)]
+    for variant in variants or []:
+        require_choice("--variant", variant, PUBLISHED[model])
+    if train_file is not None and not train_file.expanduser().exists():
+        raise InputError(f"{train_file} does not exist; check the path after --train.")
+    if test_file is not None and len(own_files) != 1:
+        raise InputError("--test goes with one training file of your own; give --dataset FILE.")
+    options = file_options.for_reader()
+    by_file = {file: crepe_kim.Benchmark.from_files(file, test_file, options) for file in own_files}
+
+    settings = {"verbose": workers.verbose} | setting_options.settings(model)
+    if clash := settings.keys() & {"variant", "size"}:
+        raise InputError(f"{clash.pop()} names a row of the table; choose it with --variant.")
+    note(f"Model {model}, preset {preset}, variant {', '.join(variants or ['as in the paper'])}.")
+    with workers.running(out):
+        cells = crepe_kim.replicate(
+            model,
+            datasets and [by_file.get(dataset, dataset) for dataset in datasets],
+            variants,
+            out=out,
+            preset=preset,
+            train_file=train_file,
+            max_folds=max_folds,
+            seeds=seeds,
+            **asdict(workers),
+            **settings,
+        )
+    if output.as_json:
+        say_json({"cells": [_as_json(cell) for cell in cells]})
+    else:
+        heading = "Test accuracy in percent, with the standard deviation between folds or seeds:"
+        output.show(heading, results_table(cells), _all_remarks(cells))
+
+
+def _all_remarks(cells: list["CellResult"]) -> list[str]:
+    rows_with = defaultdict(list)
+    for cell in cells:
+        for remark in _remarks(cell):
+            rows_with[remark].append(f"{cell.dataset} {cell.variant}")
+    return [
+        f"{remark} ({'every row' if len(names) == len(cells) > 1 else ', '.join(names)})."
+        for remark, names in rows_with.items()
+    ]
+
+
+def _remarks(cell: "CellResult") -> Iterator[str]:
+    for name in "vectors", "network", "teacher":
+        if cell.conditions.get(name):
+            yield f"{name.capitalize()}: {cell.settings[name]}"
+    if cell.substitute:
+        yield f"Trained on {cell.substitute}, not the official training set"
+    if departures := cell.conditions["departures"]:
+        listed = ", ".join(f"{name}={json.dumps(value):.60}" for name, value in departures.items())
+        yield f"Departs from the paper: {listed}"
+    if scores := [run["micro_f1"] for run in cell.folds if "micro_f1" in run]:
+        yield f"Accuracy counts the rows exactly right; micro-F1 is {statistics.fmean(scores):.1%}"
+    if cell.overlap_note:
+        yield cell.overlap_note.removesuffix(".")
+    if cell.finished_folds < cell.total_folds:
+        yield f"Unfinished: {cell.finished_folds} of {cell.total_folds} folds"
+
+
+def _as_json(cell: "CellResult") -> dict[str, Any]:
+    scores = {"accuracy": cell.accuracy, "spread": cell.spread, "published": cell.published}
+    return scores | {"seeds": cell.seeds} | asdict(cell)

@@ -1,0 +1,97 @@
+"""crepe-kim sweep"""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import crepe_kim
+from crepe_kim.cli.data import read_training_files, read_unlabelled
+from crepe_kim.cli.options import (
+    FileOptions,
+    Group,
+    ModelOptions,
+    RunFolder,
+    Seeds,
+    TableOptions,
+    Unlabelled,
+    WorkerOptions,
+)
+from crepe_kim.cli.settings import read_settings, split_assignment
+from crepe_kim.cli.terminal import note, say_json
+from crepe_kim.datasets.files import read_texts
+from crepe_kim.errors import InputError
+
+
+def sweep(
+    files: Annotated[
+        list[Path] | None, Argument(metavar="[FILE]...", help="Texts with their labels.")
+    ] = None,
+    *,
+    vary: Annotated[
+        list[str], Option(metavar="SETTING=VALUE", help="A value to try. Give it once for each.")
+    ],
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help="A paper's benchmark, in place of FILE.")
+    ] = None,
+    folds: Annotated[
+        int | None, Option(min=2, metavar="N", help="10, unless the benchmark has a test set.")
+    ] = None,
+    group: Group = None,
+    seeds: Seeds = 3,
+    out: RunFolder = None,
+    unlabelled_files: Unlabelled = None,
+    workers: WorkerOptions,
+    model_options: ModelOptions,
+    file_options: FileOptions,
+    output: TableOptions,
+) -> None:
+    """Vary one setting over seeds, and test each value against the first."""
+    if bool(files) == bool(dataset) or (dataset and group):
+        raise InputError("Give either a FILE, with any --group, or --dataset NAME.")
+    names, typed = zip(*map(split_assignment, vary), strict=True)
+    if len(set(names)) > 1 or len(typed) < 2:
+        raise InputError(
+            "Give --vary once for each value of one setting, as in --vary dropout=0.5 "
+            "--vary dropout=0.1."
+        )
+    options = file_options.for_reader()
+    if dataset:
+        unlabelled = [text for path in unlabelled_files or [] for text in read_texts(path, options)]
+        rows = _benchmark_rows(dataset, folds) | {"unlabelled": unlabelled}
+    else:
+        data = read_training_files(files or [], replace(options, group=group))
+        has_teacher = model_options.given("teacher") is not None or names[0] == "teacher"
+        to_teach = read_unlabelled(unlabelled_files, options, data, has_teacher=has_teacher)
+        rows = {"texts": data.texts, "labels": data.labels, "unlabelled": to_teach}
+        rows["groups"] = data.groups
+    classifier = model_options.classifier(verbose=workers.verbose)
+    values = [read_settings(type(classifier), {names[0]: text})[names[0]] for text in typed]
+    with workers.running(out):
+        swept = crepe_kim.sweep(
+            classifier,
+            **rows,
+            vary={names[0]: values},
+            seeds=seeds,
+            folds=folds,
+            out=out,
+            **asdict(workers),
+        )
+    if out is not None:
+        note(f"Wrote the table and the plot to {out / f'sweep-{swept.setting}'}.*")
+    if output.as_json:
+        say_json(swept.to_dict())
+    else:
+        heading = "The mean and standard deviation of the runs, in percent:"
+        output.show(heading, swept.table(), swept.remarks())
+
+
+def _benchmark_rows(name: str, folds: int | None) -> dict[str, Any]:
+    benchmark = crepe_kim.load_benchmark(name)
+    if benchmark.test is not None and folds is not None:
+        raise InputError(
+            f"{name} has a test set, which takes the place of folds; leave out --folds."
+        )
+    held_out = {"test_data": benchmark.test, "validation_data": benchmark.validation}
+    return benchmark.train._asdict() | held_out

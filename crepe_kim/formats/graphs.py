@@ -1,0 +1,102 @@
+"""The n-gram part and the tasks' answers in TensorFlow ops, which only the exports need."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import tensorflow as tf
+from scipy.special import logit
+
+from crepe_kim.runtime.ngrams import NgramPart
+from crepe_kim.runtime.rules import BASE, CHARACTER_ORDERS, LETTER_FACTORS, MODULUS, WORD_ORDERS
+from crepe_kim.runtime.tasks import OneLabel, SeveralLabels, Task
+from crepe_kim.text.strings import lookup_table
+from crepe_kim.text.words import Tokenizer
+
+Run = tuple[tf.Tensor, tf.Tensor]  # the keys of one order's n-grams, and the row of each
+
+
+class NgramGraph:
+    """Computes what the runtime's n-gram `part` does, from its `table` and `kernel`."""
+
+    def __init__(self, part: NgramPart) -> None:
+        self.part, self.kernel = part, tf.Variable(part.kernel, trainable=False)
+        self.table = lookup_table(part.index.keys, 0, tf.int64, named=True)
+
+    def __call__(self, texts: tf.Tensor) -> tf.Tensor:
+        """Return the scores of the `texts`, [batch, classes]."""
+        part, batch, tallies = self.part, tf.size(texts, tf.int64), []
+        size = len(part.idf)
+        # Order by order, so that a long text's occurrences are never all held at once.
+        for keys, rows in self._ngrams(Tokenizer(**asdict(part.rules))(texts)):
+            features = self.table.lookup(keys)
+            cells, _, counts = tf.unique_with_counts((rows * size + features)[features >= 0])
+            tallies.append((cells // size, cells % size, counts))
+        rows, features, counts = (tf.concat(list(x), 0) for x in zip(*tallies, strict=True))
+
+        values = (1 + tf.math.log(tf.cast(counts, tf.float32))) * tf.gather(part.idf, features)
+        halves = rows * 2 + tf.cast(tf.gather(part.is_characters > 0, features), tf.int64)
+        squares = tf.math.unsorted_segment_sum(tf.square(values), halves, 2 * batch)
+        values *= tf.gather(tf.math.rsqrt(squares), halves)
+        tfidf = tf.SparseTensor(tf.stack([rows, features], axis=1), values, [batch, size])
+        return tf.sparse.sparse_dense_matmul(tfidf, self.kernel) + part.bias
+
+    def _ngrams(self, words: tf.RaggedTensor) -> Iterator[Run]:
+        rows, word_hash = words.value_rowids(), farmhash if self.part.word_hash else _sum_of_letters
+        yield from _runs(word_hash(words.values), rows, WORD_ORDERS, parity=0)
+        # Word by word, since joining a ragged tensor's rows pads them all to the longest.
+        is_first = tf.range(tf.size(rows, tf.int64)) == tf.gather(words.row_starts(), rows)
+        spaced = tf.strings.join([tf.where(is_first, " ", ""), words.values, " "])
+        codes = tf.strings.unicode_decode(spaced, "UTF-8")
+        rows = tf.gather(rows, codes.value_rowids())
+        yield from _runs(tf.cast(codes.values, tf.int64), rows, CHARACTER_ORDERS, parity=1)
+
+
+def farmhash(words: tf.Tensor | list[str]) -> tf.Tensor:
+    """Hash `words` as format 1 did, which NumPy cannot."""
+    return tf.strings.to_hash_bucket_fast(tf.convert_to_tensor(words, tf.string), MODULUS)
+
+
+def _sum_of_letters(words: tf.Tensor) -> tf.Tensor:
+    letters = tf.strings.unicode_decode(words, "UTF-8")
+    places = tf.ragged.range(letters.row_lengths()).values % len(LETTER_FACTORS)
+    factors = tf.gather(tf.constant(LETTER_FACTORS, tf.int64), places)
+    terms = tf.cast(letters.values, tf.int64) * factors % MODULUS
+    return tf.math.unsorted_segment_sum(terms, letters.value_rowids(), letters.nrows()) % MODULUS
+
+
+def _runs(items: tf.Tensor, rows: tf.Tensor, orders: tuple[int, ...], parity: int) -> Iterator[Run]:
+    hashes = items
+    for order in range(1, max(orders) + 1):
+        if order > 1:
+            hashes = (hashes[:-1] * BASE + items[order - 1 :]) % MODULUS
+        if order in orders:
+            starts = tf.where(rows[: tf.size(hashes)] == rows[order - 1 :])[:, 0]
+            yield tf.gather(hashes, starts) * 2 + parity, tf.gather(rows, starts)
+
+
+def probabilities_of(task: Task, scores: tf.Tensor) -> dict[str, tf.Tensor]:
+    """Return the "probabilities" and the "confidence" that the `task` makes of some `scores`."""
+    if isinstance(task, SeveralLabels):
+        probabilities = tf.sigmoid(task.log_odds(scores, tf.clip_by_value))
+    else:
+        probabilities = tf.nn.softmax(scores)
+    confidence = tf.reduce_max(probabilities, axis=1)
+    if isinstance(task, OneLabel) and task.score_curve is not None:
+        slope, intercept = task.score_curve
+        confidence = tf.sigmoid(slope * tf.reduce_max(scores, axis=1) + intercept)
+    return {"probabilities": probabilities, "confidence": confidence}
+
+
+def answers_of(
+    task: Task, scores: tf.Tensor, blank: tf.Tensor, names: tf.Tensor
+) -> dict[str, tf.Tensor]:
+    """Return what `Predictions` says of `scores`, for `blank` texts too, by class `names`."""
+    answers = probabilities_of(task, scores) | {"answered": tf.ones_like(blank)}
+    if isinstance(task, SeveralLabels):  # outputs cannot be ragged, so an absent label is empty
+        limits = tf.constant(logit(task.limits), tf.float32)
+        chosen = task.log_odds(scores, tf.clip_by_value) >= limits
+        return answers | {"chosen": chosen, "labels": tf.where(chosen, names, "")}
+    if task.min_confidence:
+        answers["answered"] = (answers["confidence"] >= task.min_confidence) & ~blank
+    best = tf.gather(names, tf.argmax(scores, axis=1))
+    return answers | {"label": tf.where(answers["answered"], best, "")}

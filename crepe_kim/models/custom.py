@@ -1,0 +1,193 @@
+"""A user's own builder: finding it, calling it, and telling one network from another."""
+
+import hashlib
+import inspect
+import json
+import logging
+import random
+import re
+import site
+import sys
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+import keras
+
+from crepe_kim.errors import InputError
+from crepe_kim.storage import sha256
+
+log = logging.getLogger(__name__)
+
+Builder = Callable[..., keras.Model]
+INSTALLED: tuple[str | Path, ...] = (
+    sysconfig.get_path("stdlib"),
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    Path(__file__).parents[1],
+)
+
+
+def split_spec(spec: str) -> tuple[Path, str | None]:
+    """Return the file that `spec`, FILE.py or FILE.py:FUNCTION, names, and the function's name."""
+    file, colon, function = spec.rpartition(":")
+    if colon and function.isidentifier():
+        return Path(file).expanduser(), function
+    return Path(spec).expanduser(), None
+
+
+def import_network(spec: str) -> Builder | None:
+    """Run the file of `spec`, FILE.py or FILE.py:FUNCTION, and return the function or None."""
+    path, name = split_spec(spec)
+    if path.suffix != ".py" or not path.is_file():
+        raise InputError(f"The network {spec!r} names no Python file; write FILE.py:FUNCTION.")
+    module = _run_file(path.resolve(), sha256(path))
+    if name is not None and not callable(getattr(module, name, None)):
+        raise InputError(f"{path} has no function {name!r}; write FILE.py:FUNCTION.")
+    return None if name is None else getattr(module, name)
+
+
+@cache
+def _run_file(path: Path, checksum: str) -> ModuleType:
+    name = f"crepe_kim_network_{checksum[:8]}"
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    sys.path.insert(0, str(path.parent))  # as for a script, so that it finds its neighbours
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except Exception as error:
+        lines = [
+            frame.lineno
+            for frame in traceback.extract_tb(error.__traceback__)
+            if frame.filename == str(path)
+        ]
+        where = f", line {lines[-1]}" if lines else ""  # a SyntaxError names its own
+        raise InputError(f"{path.name}{where}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.remove(str(path.parent))
+    return module
+
+
+def call_builder(
+    builder: Builder, leading: tuple[str, ...], arguments: dict[str, Any]
+) -> keras.Model:
+    """Call a user's builder with what it takes.
+
+    Args:
+        builder: The function.
+        leading: The arguments that come first, which it may name as it likes.
+        arguments: All of the stock builder's. It may leave out any that is not leading.
+
+    Returns:
+        What the builder returns.
+    """
+    parameters = inspect.signature(builder).parameters
+    kinds = {parameter.kind for parameter in parameters.values()}
+    by_position = kinds - {inspect.Parameter.VAR_KEYWORD} and not set(leading) & set(parameters)
+    by_position = by_position or list(parameters)[:1] == [leading[0]]
+    named = dict(arguments)
+    placed = [named.pop(name) for name in leading] if by_position else []
+    if inspect.Parameter.VAR_KEYWORD not in kinds:
+        _note_unused(tuple(name for name in named if name not in parameters))
+        named = {name: value for name, value in named.items() if name in parameters}
+    try:
+        inspect.signature(builder).bind(*placed, **named)
+    except TypeError as error:
+        wanted = ", ".join(leading)
+        raise InputError(
+            f"The network's builder must take ({wanted}, **settings): {error}."
+        ) from None
+    return builder(*placed, **named)
+
+
+@cache
+def _note_unused(names: tuple[str, ...]) -> None:
+    if names:
+        log.info(f"The network's builder does not take {', '.join(names)}.")
+
+
+@contextmanager
+def default_seeds(seed: int | None) -> Iterator[None]:
+    """Make `seed` fix the layers that are given none: Keras draws theirs from `random`."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)
+
+
+def fingerprint(model: keras.Model, builder: Builder | None) -> str:
+    """Return a checksum of the layers and wiring of `model`, and its and `builder`'s code."""
+    described = json.dumps(model.get_config(), sort_keys=True, default=lambda v: type(v).__name__)
+    described = re.sub(r'"shared_object_id": \d+|crepe_kim_network_\w+', "", described)
+    # Keras numbers its default names through the whole process.
+    names = dict.fromkeys(re.findall(r'"name": "([^"]+)"', described))
+    numbers = {f'"{name}"': str(number) for number, name in enumerate(names)}
+    described = re.sub(r'"(?:[^"\\]|\\.)*"', lambda s: numbers.get(s[0], s[0]), described)
+    activations = [getattr(layer, "activation", None) for layer in model.layers]
+    described += _user_source([builder, *_custom_classes(model), *activations])
+    return hashlib.sha256(described.encode()).hexdigest()
+
+
+def custom_layers(model: keras.Model) -> dict[str, type]:
+    """Return the layer classes in `model` that are not Keras's, by their saved names."""
+    return {keras.saving.get_registered_name(kind): kind for kind in _custom_classes(model)}
+
+
+def _custom_classes(model: keras.Model) -> Iterator[type]:
+    for layer in model.layers:
+        if not type(layer).__module__.startswith("keras."):
+            yield type(layer)
+        if isinstance(layer, keras.Model):
+            yield from _custom_classes(layer)
+
+
+def _user_source(roots: list[Any]) -> str:
+    """Return the source of the `roots`, and of the user's code and constants that they name."""
+    pieces, waiting, visited = [], list(roots), {}
+    for item in waiting:
+        if isinstance(item, int | float | str):
+            pieces.append(repr(item))
+        elif id(item) not in visited:
+            visited[id(item)] = item  # held, so that its id is not used again
+            is_code = inspect.isfunction(item) or inspect.isclass(item) or inspect.ismodule(item)
+            if is_code and _is_installed(item):
+                continue
+            with suppress(OSError, TypeError):  # typed at a prompt, or no code
+                pieces.append(inspect.getsource(item))
+            waiting += _named_by(item)
+    return "\n".join(pieces)
+
+
+def _is_installed(code: Any) -> bool:
+    with suppress(OSError, TypeError):
+        return any(map(Path(inspect.getfile(code)).is_relative_to, INSTALLED))
+    return getattr(code, "__module__", None) != "__main__"
+
+
+def _named_by(item: Any) -> list[Any]:
+    if isinstance(item, partial):
+        return [item.func, item.args, [*item.keywords.values()]]
+    if isinstance(item, list | tuple):
+        return list(item)
+    if inspect.ismethod(item) or isinstance(item, staticmethod | classmethod):
+        return [item.__func__]
+    if inspect.isclass(item):
+        return [*item.__bases__, *(member for member in vars(item).values() if callable(member))]
+    if not inspect.isfunction(item):
+        return []
+    enclosed = inspect.getclosurevars(item).nonlocals.values()
+    return [*enclosed, *map(item.__globals__.get, _names_in(item.__code__))]
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)

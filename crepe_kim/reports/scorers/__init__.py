@@ -1,1 +1,0 @@
-"""For each task, what turns a stream of predictions into scores."""

@@ -1,0 +1,127 @@
+"""Weighing the parts on held-out rows, which also calibrates the probabilities."""
+
+import math
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_matrix
+from scipy.special import expit, logsumexp
+
+from crepe_kim.runtime.predictor import Blend
+from crepe_kim.runtime.tasks import BENDS, curve_pieces
+
+SCORES_TO_BLEND = 4_000_000  # rows times classes
+PRIOR_SPREAD = 0.4  # with one label, how far a weight is expected to lie from its default
+# With several labels, the usual weight and offset of a part that stands alone.
+USUAL = {"cnn": (1.0, 0.0), "teacher": (1.0, 0.0), "ngrams": (5.0, 0.7)}
+# How far a weight's logarithm, and an offset, are expected to lie from those:
+SHARED_SPREAD = 0.5, 0.5  # for all labels alike
+TREND_SPREAD = 0.1, 0.1  # for each step in the logarithm of a label's rows
+OWN_SPREAD = 0.1, 0.3  # for one label
+# Of the pairs of a row and a label that is absent and unlikely, a sample stands for all.
+UNLIKELY = 0.02
+CURVE_SPREAD = 0.2  # of a slope's logarithm, and of the log odds of a score of 0
+
+
+def one_label_blend(
+    parts: dict[str, np.ndarray], members: csr_matrix, weights: np.ndarray, counts: np.ndarray
+) -> Blend:
+    """Find the likeliest weight for each part, given the rows and a prior around the defaults.
+
+    Args:
+        parts: The scores of some of "cnn", "ngrams" and "teacher", each [rows, classes].
+        members: The rows' labels, [rows, classes]. There may be no row.
+        weights: What each row counts for.
+        counts: The training rows of each class.
+
+    Returns:
+        The blend.
+    """
+    # An SVM's margins stay near ±1, so they need more weight to stand out among more classes.
+    defaults = {"cnn": 0.4, "ngrams": 0.3 + 0.8 * math.log(len(counts))}
+    if len(parts) == 1:
+        defaults["cnn"] = 1.0
+    if "teacher" in parts:
+        defaults = {name: weight / 2 for name, weight in defaults.items()} | {"teacher": 1.0}
+    prior = np.array([defaults[name] for name in parts])
+    # Every class holds out a row, so all rows' scores would grow as the classes squared.
+    sample = np.arange(rows := len(weights))
+    if rows > (most := SCORES_TO_BLEND // len(counts)):
+        sample = np.random.default_rng(0).choice(rows, most, replace=False)
+    stands_for = weights[sample] * rows / max(len(sample), 1)
+    stacked = np.stack([scores[sample] for scores in parts.values()]).astype(np.float64)
+    true = stacked[:, np.arange(len(sample)), members.indices[sample]]  # [parts, rows]
+
+    def cost(blend: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = np.tensordot(blend, stacked, 1)
+        totals = logsumexp(scores, axis=1)
+        expected = np.einsum("prc,rc->pr", stacked, np.exp(scores - totals[:, None]))
+        distance = (blend / prior - 1) / PRIOR_SPREAD
+        return (
+            distance @ distance / 2 + (totals - blend @ true) @ stands_for,
+            distance / prior / PRIOR_SPREAD + (expected - true) @ stands_for,
+        )
+
+    best = minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(prior))
+    return Blend(dict(zip(parts, best.x.tolist(), strict=True)))
+
+
+def several_label_blend(
+    parts: dict[str, np.ndarray], members: csr_matrix, weights: np.ndarray, counts: np.ndarray
+) -> Blend:
+    """Fit a logistic regression for each label, drawn toward labels of its frequency."""
+    truth = members.toarray()
+    usual, offsets = (np.array([USUAL[name] for name in parts]) / len(parts)).T
+    expected = Blend(dict(zip(parts, usual.tolist(), strict=True)), offsets.sum()).join(parts)
+    chance = np.where(truth, 1, np.clip(expit(expected) / UNLIKELY, UNLIKELY, 1))
+    rows, labels = pairs = np.nonzero(np.random.default_rng(0).random(truth.shape) < chance)
+    inputs = np.column_stack([*(scores[pairs] for scores in parts.values()), np.ones(len(rows))])
+    has, stands_for = truth[pairs], weights[rows] / chance[pairs]
+
+    frequency = np.log(counts + 1.0)
+    frequency -= np.average(frequency, weights=counts + 1)
+    spreads = [SHARED_SPREAD, TREND_SPREAD, *[OWN_SPREAD] * len(counts)]
+    spread = np.repeat(spreads, [len(parts), 1], axis=1)  # [2 + labels, parts + 1]
+
+    def coefficients(flat: np.ndarray) -> np.ndarray:
+        """Return each label's weights, which stay positive, and its offset."""
+        moves = flat.reshape(spread.shape) * spread
+        moved = moves[0] + frequency[:, None] * moves[1] + moves[2:]
+        return np.column_stack([usual * np.exp(moved[:, :-1]), offsets.sum() + moved[:, -1]])
+
+    def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        terms = coefficients(flat)[labels] * inputs
+        scores = terms.sum(axis=1)
+        terms[:, -1] = 1  # now each term's slope
+        errors = stands_for * (expit(scores) - has)
+        by_label = np.column_stack(
+            [np.bincount(labels, errors * term, len(counts)) for term in terms.T]
+        )
+        gradient = np.vstack([by_label.sum(axis=0), frequency @ by_label, by_label]) * spread
+        loss = stands_for @ (np.logaddexp(0, scores) - has * scores)
+        return loss + flat @ flat / 2, gradient.ravel() + flat
+
+    start, bounds = np.zeros(spread.size), [(-10, 10)] * spread.size
+    best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds)
+    *by_part, by_label = coefficients(best.x).T.tolist()
+    return Blend(dict(zip(parts, by_part, strict=True)), by_label)
+
+
+def calibrated_curve(
+    scores: np.ndarray, truth: np.ndarray, weights: np.ndarray
+) -> tuple[float, ...]:
+    """Fit a rising curve from a score to its log odds.
+
+    Where people forget labels, a label's probability levels off well below 1.
+    """
+    steps = np.rint(np.clip(scores, -30, 30) * 20).astype(int).ravel() + 600
+    pairs = np.bincount(steps, np.repeat(weights, truth.shape[1]), 1201)
+    true = np.bincount(steps, (weights[:, None] * truth).ravel(), 1201)
+    pieces = np.column_stack(list(curve_pieces(np.linspace(-30, 30, 1201))))
+
+    def cost(moves: np.ndarray) -> float:
+        odds = moves[0] + pieces @ np.exp(moves[1:])
+        return pairs @ np.logaddexp(0, odds) - true @ odds + moves @ moves / CURVE_SPREAD**2 / 2
+
+    best = minimize(cost, np.zeros(len(BENDS)), method="L-BFGS-B", bounds=[(-4, 4)] * len(BENDS)).x
+    return float(best[0]), *np.exp(best[1:]).tolist()

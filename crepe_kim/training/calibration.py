@@ -1,0 +1,110 @@
+"""What held-out rows decide: the blend, the thresholds and the validation score."""
+
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from crepe_kim.reports.evaluation import evaluate_predictions
+from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.predictor import Blend, Predictions
+from crepe_kim.runtime.tasks import SeveralLabels
+from crepe_kim.training.blending import calibrated_curve
+from crepe_kim.training.data import TrainingData
+from crepe_kim.training.examples import Examples
+from crepe_kim.training.settings import Settings
+from crepe_kim.training.tasks import ClassWeight, TrainableTask
+from crepe_kim.training.thresholds import choose_threshold, f1_thresholds
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """What some parts make of rows that they did not train on."""
+
+    rows: Examples
+    scores: dict[str, np.ndarray]  # by the part's name, [rows, classes]
+    history: dict[str, list[float]] = field(default_factory=dict)  # the CNN's, on these rows
+
+    @classmethod
+    def pooled(cls, folds: list[Self]) -> Self:
+        """Join the `folds`' rows and scores, and average their validation curves."""
+        scores = {
+            name: np.vstack([fold.scores[name] for fold in folds]) for name in folds[0].scores
+        }
+        curves = {
+            name: np.mean([fold.history[name] for fold in folds], axis=0).tolist()
+            for name in folds[0].history
+            if name.startswith("val_")
+        }
+        return cls(reduce(Examples.followed_by, (fold.rows for fold in folds)), scores, curves)
+
+    def take(self, rows: np.ndarray) -> "HeldOut":
+        """Return the `rows` of these numbers."""
+        return HeldOut(self.rows.take(rows), {name: x[rows] for name, x in self.scores.items()})
+
+    def predictions(self, task: TrainableTask, blend: Blend) -> Predictions:
+        """Return the answers of a model with this `task` and `blend`."""
+        return Predictions.of(
+            task, blend, self.rows.texts, self.scores, np.ones(len(self.rows), bool)
+        )
+
+
+class Calibration(NamedTuple):
+    """A task with its thresholds, the blend, a record of the threshold's choice, and the score."""
+
+    task: TrainableTask
+    blend: Blend
+    threshold: dict[str, Any] | None
+    validation: Evaluation | None
+
+
+def calibrate(settings: Settings, data: TrainingData, held: HeldOut) -> Calibration:
+    """Choose the blend and the thresholds on the `held` rows of `data`, and score them there."""
+    task: Any = data.task
+    inside = task.rows_in_scope(held.rows.targets)
+    outside = np.setdiff1d(np.arange(len(held.rows)), inside)
+    # All rows of no class are evidence, but they count, and are scored, only in their proportion.
+    expected, weights = data.out_of_scope_ratio * len(inside), held.rows.shares
+    weights[outside] *= min(expected / max(len(outside), 1), 1)
+    shown = np.append(inside, outside[::-1][: max(round(expected), 1)])
+
+    no_class = getattr(task, "out_of_scope", None)
+    has_threshold = bool(task.min_confidence or settings.target_accuracy) or no_class is not None
+    blend, threshold = Blend(), None  # a lone CNN keeps the probabilities that its paper gives it
+    if [*held.scores] != ["cnn"] or has_threshold or not task.is_exclusive:
+        blend = fit_blend(data, held.take(inside), settings.class_weight)
+    answers = held.predictions(task, blend)
+    if isinstance(task, SeveralLabels):
+        truth = data.task.members(held.rows.targets).toarray()
+        task = replace(task, score_curve=calibrated_curve(answers.scores, truth, weights))
+        limits = f1_thresholds(task.probabilities(answers.scores), truth, weights)
+        task = replace(task, thresholds=tuple(limits.tolist()))
+    elif has_threshold:
+        task, threshold = choose_threshold(
+            task,
+            answers,
+            held.rows.targets,
+            target_accuracy=settings.target_accuracy,
+            weights=weights,
+            groups=held.rows.groups,
+            shown=shown,
+        )
+    if not len(inside):
+        return Calibration(task, blend, threshold, None)
+    rows = (scored := held.take(shown)).rows
+    validation = evaluate_predictions(
+        scored.predictions(task, blend),
+        rows.texts,
+        task.labels_of(rows.targets),
+        used_for_selection=True,
+        groups=rows.groups,
+    )
+    return Calibration(task, blend, threshold, validation)
+
+
+def fit_blend(data: TrainingData, held: HeldOut, class_weight: ClassWeight) -> Blend:
+    """Weigh the parts on the `held` rows, among which the copies of a text count once."""
+    task, rows = data.task, data.weighted(held.rows, class_weight)
+    members, counts = task.members(rows.targets), task.counts(data.train.targets)
+    return type(task).fit_blend(held.scores, members, rows.weights_or_ones * rows.shares, counts)

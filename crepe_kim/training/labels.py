@@ -1,0 +1,102 @@
+"""From a user's labels to a task, and to the examples that teach it."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crepe_kim.datasets.files.cells import counted
+from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.training.examples import Examples
+from crepe_kim.training.label_forms import LabelLists, holds_lists, label_lists
+from crepe_kim.training.tasks import Labels, OneLabelTask, SeveralLabelsTask, TrainableTask
+
+
+def read_labels(
+    texts: Texts,
+    labels: Labels,
+    out_of_scope: Any = None,
+    weights: Any = None,
+    *,
+    warn: bool = True,
+) -> tuple[TrainableTask, Examples, np.ndarray]:
+    """Return the task that the labels set, its examples, and their positions in `texts`."""
+    texts = as_texts(texts)
+    labels = _one_for_each(labels, len(texts))
+    lists = label_lists(labels) if holds_lists(labels) else None
+    has_several = lists is not None and not lists.has_one_each
+    kind: type[TrainableTask] = SeveralLabelsTask if has_several else OneLabelTask
+    if lists is not None:
+        labels = lists if has_several else lists.rows
+    plain, kept = _usable(kind, labels, warn)
+    if weights is not None:
+        weights = _checked_weights(weights, len(texts))
+        kept = kept[weights[kept] > 0]
+    task = kind.from_labels(plain[kept], out_of_scope)
+    if isinstance(task, OneLabelTask) and lists is not None:
+        task = _as_one_hot(task, lists)
+    examples = Examples([texts[row] for row in kept], task.targets_of(plain[kept]))
+    if weights is not None:
+        examples = Examples(examples.texts, examples.targets, weights[kept])
+    return task, examples, kept
+
+
+def labelled_rows(task: TrainableTask, texts: Texts, labels: Labels) -> tuple[list[str], Labels]:
+    """Return the texts that have a label, and their labels in the task's plain form."""
+    texts = as_texts(texts)
+    labels = _one_for_each(labels, len(texts))
+    if holds_lists(labels):
+        columns = np.array(getattr(task, "columns", ()) or task.classes, object)
+        lists = label_lists(labels, columns, task.form)
+        labels = lists if isinstance(task, SeveralLabelsTask) else lists.rows
+    plain, kept = _usable(type(task), labels)
+    return [texts[row] for row in kept], plain[kept]
+
+
+def _one_for_each(labels: Labels, texts: int) -> Labels:
+    if labels is None:
+        raise InputError("A classifier requires y to be passed, but the target y is None.")
+    labels = list(labels) if isinstance(labels, Iterator) else labels
+    shape = getattr(labels, "shape", None)
+    rows = shape[0] if shape else len(labels) if pd.api.types.is_list_like(labels) else None
+    if rows != texts or isinstance(labels, set | dict):
+        raise InputError(f"There are {texts:,} texts; give a list with one label for each.")
+    return labels
+
+
+def _usable(kind: type[TrainableTask], labels: Labels, warn: bool = True) -> tuple[Any, np.ndarray]:
+    plain, has_label = kind.rows_of(labels)
+    if warn and (missing := int((~has_label).sum())):
+        warnings.warn(
+            f"Left out {counted(missing, 'row')} with no label.", DataWarning, stacklevel=2
+        )
+    return plain, np.flatnonzero(has_label)
+
+
+def _as_one_hot(task: OneLabelTask, given: LabelLists) -> OneLabelTask:
+    if given.columns is None:
+        return task
+    warnings.warn(
+        "Every row of the labels' matrix holds exactly one 1, so it is read as one-hot: "
+        "each text has one label, and its probabilities add up to 1.",
+        DataWarning,
+        stacklevel=2,
+    )
+    # The probabilities follow the columns, less any that no row uses.
+    order = pd.Index(given.columns, dtype=object).get_indexer(task.classes).argsort()
+    columns = tuple(given.columns.tolist())
+    return replace(task, classes=task.classes[order], form=given.form, columns=columns)
+
+
+def _checked_weights(weights: Any, rows: int) -> np.ndarray:
+    try:
+        checked = np.broadcast_to(np.asarray(weights, np.float64), rows)
+    except ValueError:
+        raise InputError(f"There are {rows:,} texts; give one sample_weight for each.") from None
+    if not (np.isfinite(checked) & (checked >= 0)).all() or not checked.any():
+        raise InputError("sample_weight must be finite and not negative, and not all zero.")
+    return checked

@@ -1,0 +1,219 @@
+"""One description of each network: its encoder, its builder, its fast form and its NumPy form."""
+
+import logging
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import keras
+import numpy as np
+
+from crepe_kim.errors import DataWarning
+from crepe_kim.models.crepe import SIZES, build_crepe
+from crepe_kim.models.fast.common import FastForm
+from crepe_kim.models.fast.crepe import FastCrepe
+from crepe_kim.models.fast.kim import FastKim
+from crepe_kim.models.kim import build_kim_cnn
+from crepe_kim.text.characters import CharacterEncoder
+from crepe_kim.text.words import WordEncoder
+from crepe_kim.training.data import TrainingData
+from crepe_kim.training.declaration import Role, builtin, declared
+from crepe_kim.training.settings import CnnSettings, CrepeSettings, KimSettings
+from crepe_kim.training.word_vectors import Perturbation, choose_words, word_dropout
+
+log = logging.getLogger(__name__)
+
+Arguments = dict[str, Any]  # a builder's, as JSON holds them
+Encoder = WordEncoder | CharacterEncoder
+CREPE_ROWS = 20_000  # with fewer, the paper's network learns little
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a network makes of the training texts before it is built."""
+
+    encoder: Encoder
+    arguments: Arguments = field(default_factory=dict)  # those that follow from the texts
+    start: Arguments = field(default_factory=dict)  # those that only say how the weights start
+    resolved: Arguments = field(default_factory=dict)  # settings that were left to a rule
+    vectors: dict[str, Any] | None = None  # what is recorded of them
+    perturb: Perturbation | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSpec:
+    """A kind of network. A custom one is a stock one with another builder and neither form.
+
+    Attributes:
+        builder: Makes the uncompiled Keras model, which is the truth that both forms must equal.
+        encoder: The class that turns texts into its input.
+        arguments: Gives the builder's arguments, as far as the settings tell them.
+        inputs: Makes the encoder for some settings and data.
+        usual_epochs: The rule for epochs, given the settings and data.
+        suits: Says whether a saved encoder fits the saved arguments.
+        least_weights: Bounds the size of an unbuilt network, so that a folder cannot ask too much.
+        fast_form: What trains in the model's place on a CPU.
+        describe: Tells the runtime what it needs of a model to make its NumPy form.
+        large_batch: The characters from which the fast form predicts sooner than NumPy.
+        custom: The name of a user's builder.
+    """
+
+    builder: Callable[..., keras.Model]
+    encoder: type[WordEncoder] | type[CharacterEncoder]
+    arguments: Callable[[Any], Arguments]
+    inputs: Callable[[Any, TrainingData], Inputs]
+    usual_epochs: Callable[[Any, TrainingData], int]
+    suits: Callable[[Any, Arguments], bool]
+    least_weights: Callable[[Arguments], int]
+    fast_form: type[FastForm] | None
+    describe: Callable[[keras.Model], dict[str, Any]] | None
+    large_batch: float = math.inf
+    custom: str | None = None
+
+    def epochs(self, settings: CnnSettings, data: TrainingData) -> int:
+        """Return how many epochs a fit on the `data` takes."""
+        return int(settings.epochs or self.usual_epochs(settings, data))
+
+    def build(self, arguments: Arguments, **start: Any) -> keras.Model:
+        """Return an uncompiled model of these `arguments`, with the first weights of `start`."""
+        arguments = arguments | start
+        if shape := arguments.pop("embedding_shape", None):
+            arguments.setdefault("embedding_matrix", np.zeros(shape, np.float32))
+        return self.builder(**arguments)
+
+
+def _network_settings(settings: CnnSettings) -> Arguments:
+    names = [name for name, entry in declared(settings).items() if entry.role is Role.NETWORK]
+    return {name: builtin(getattr(settings, name)) for name in names} | {
+        "dtype": settings.precision
+    }
+
+
+def _kim_arguments(settings: KimSettings) -> Arguments:
+    words = {"variant": settings.variant_in_use, "embedding_shape": [4, settings.embedding_dim]}
+    return _network_settings(settings) | words
+
+
+def _kim_inputs(settings: KimSettings, data: TrainingData) -> Inputs:
+    words = choose_words(settings, data)
+    matrix = words.starting_matrix(words.dimension or int(settings.embedding_dim), data.seed)
+    return Inputs(
+        words.encoder,
+        arguments={"embedding_shape": list(matrix.shape)},
+        start={"embedding_matrix": matrix},
+        resolved={"variant": settings.variant_in_use, "embedding_dim": matrix.shape[1]},
+        vectors=words.coverage,
+        perturb=word_dropout(words.encoder, data) if settings.unknown_words == "vector" else None,
+    )
+
+
+def _kim_epochs(settings: KimSettings, data: TrainingData) -> int:
+    """Make enough steps. More classes need more, and sigmoids need more however many they are."""
+    wanted = 1_500 + 25 * len(data.task.classes) if data.task.is_exclusive else 5_000
+    steps = settings.steps_per_epoch or math.ceil(len(data.texts_to_learn) / settings.batch_size)
+    return min(max(round(wanted / steps), 3), 25)
+
+
+def _kim_weights(arguments: Arguments) -> int:
+    ids, dimension = arguments["embedding_shape"]
+    widths, filters = arguments["filter_widths"], arguments["filters"]
+    return dimension * (ids + sum(widths) * filters) + filters * arguments["num_classes"]
+
+
+def _describe_kim(model: keras.Model) -> dict[str, Any]:
+    layers = {layer.name: layer for layer in model.layers}
+    convolutions = [layer for layer in model.layers if isinstance(layer, keras.layers.Conv2D)]
+    return {
+        "network": "kim",
+        "channels": [name for name in ("embedding", "frozen_embedding") if name in layers],
+        "widths": [layer.kernel_size[0] for layer in convolutions],
+        "activation": convolutions[0].activation.__name__,
+        "keep_rate": float(layers["keep_rate"].scale) if "keep_rate" in layers else 1.0,
+    }
+
+
+KIM = NetworkSpec(
+    builder=build_kim_cnn,
+    encoder=WordEncoder,
+    arguments=_kim_arguments,
+    inputs=_kim_inputs,
+    usual_epochs=_kim_epochs,
+    suits=lambda encoder, arguments: encoder.num_ids == arguments["embedding_shape"][0],
+    least_weights=_kim_weights,
+    fast_form=FastKim,
+    describe=_describe_kim,
+)
+
+
+def _crepe_encoder(settings: CrepeSettings) -> CharacterEncoder:
+    return CharacterEncoder(
+        settings.alphabet,
+        frame_length=int(settings.frame_length),
+        lowercase=bool(settings.lowercase),
+        normalized=settings.tokenizer != "unicode",
+        masked=settings.tokenizer == "masked",
+    )
+
+
+def _crepe_widths(arguments: Arguments) -> dict[str, int]:
+    size = SIZES[arguments["size"]]
+    return {name: arguments[name] or getattr(size, name) for name in ("filters", "dense_units")}
+
+
+def _crepe_arguments(settings: CrepeSettings) -> Arguments:
+    return _network_settings(settings) | {"alphabet_size": len(_crepe_encoder(settings).alphabet)}
+
+
+def _crepe_inputs(settings: CrepeSettings, data: TrainingData) -> Inputs:
+    texts, encoder = data.train.texts, _crepe_encoder(settings)
+    if len(texts) < CREPE_ROWS:
+        warnings.warn(
+            f"Crepe needs tens of thousands of rows and has {len(texts):,} to train on; "
+            "Kim's model (--model kim, KimClassifier) will do better.",
+            DataWarning,
+            stacklevel=2,
+        )
+    if longer := sum(len(text) > encoder.frame_length for text in texts):
+        log.info(
+            f"The CNN reads the last {encoder.frame_length:,} characters of {longer:,} text(s)."
+        )
+    resolved = _crepe_widths(_crepe_arguments(settings)) | {"alphabet": encoder.alphabet}
+    return Inputs(encoder, resolved=resolved)
+
+
+def _crepe_suits(encoder: CharacterEncoder, arguments: Arguments) -> bool:
+    shape = arguments["frame_length"], arguments["alphabet_size"]
+    return shape == (encoder.frame_length, len(encoder.alphabet))
+
+
+def _crepe_weights(arguments: Arguments) -> int:
+    filters, units = _crepe_widths(arguments).values()
+    columns = max(arguments["frame_length"] // arguments["pool_size"] ** 3 - 30, 1)
+    convolutions = filters * (7 * arguments["alphabet_size"] + 19 * filters)
+    return convolutions + units * (columns * filters + units + arguments["num_classes"])
+
+
+def _describe_crepe(model: keras.Model) -> dict[str, Any]:
+    layers = {layer.name: layer for layer in model.layers}
+    count = sum(isinstance(layer, keras.layers.Conv1D) for layer in model.layers)
+    pools = (layers.get(f"pool_{number}") for number in range(1, count + 1))
+    sizes = [1 if pool is None else pool.pool_size[0] for pool in pools]
+    return {"network": "crepe", "pool_sizes": sizes}
+
+
+CREPE = NetworkSpec(
+    builder=build_crepe,
+    encoder=CharacterEncoder,
+    arguments=_crepe_arguments,
+    inputs=_crepe_inputs,
+    usual_epochs=lambda settings, data: 20,
+    suits=_crepe_suits,
+    least_weights=_crepe_weights,
+    fast_form=FastCrepe,
+    describe=_describe_crepe,
+    large_batch=20_000,
+)
+
+NETWORKS = {"kim": KIM, "crepe": CREPE}

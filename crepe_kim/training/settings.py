@@ -1,0 +1,305 @@
+"""Every setting. Help, the manual's tables and the resume check derive from these."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from crepe_kim.datasets.vectors import load_vectors
+from crepe_kim.errors import InputError
+from crepe_kim.runtime.rules import WordRules
+from crepe_kim.storage import sha256
+from crepe_kim.text.thesaurus import Thesaurus
+from crepe_kim.training.declaration import (
+    FilePath,
+    NonNegative,
+    Positive,
+    Role,
+    Share,
+    declared,
+    setting,
+)
+from crepe_kim.training.teachers import Teacher, open_teacher, recorded_name
+
+Monitor = Literal["val_accuracy", "val_macro_f1", "val_micro_f1", "val_loss", "accuracy", "loss"]
+Schedule = Literal["constant", "halving", "linear", "plateau"]
+Activation = Literal[
+    "relu", "tanh", "sigmoid", "linear", "elu", "selu", "softplus", "leaky_relu", "gelu", "silu"
+]
+Percentile = Annotated[str, Field(pattern=r"^(100|[1-9]\d?(\.\d+)?)%$")]
+
+
+@dataclass(frozen=True)
+class RateRecipe:
+    """The settings that an optimiser has usual values for."""
+
+    learning_rate: float
+    schedule: Schedule
+    warmup_fraction: float = 0.0
+    weight_decay: float = 0.0
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Settings:
+    """The settings of every classifier."""
+
+    kind: ClassVar[str]  # the model's name, on the command line and in a saved folder
+
+    lowercase: bool = setting(True, "Whether texts are put in lower case.")
+    ngrams: bool = setting(False, "Whether a linear model stands beside the CNN.", Role.PROTOCOL)
+    max_ngrams: PositiveInt = setting(
+        300_000, "The most n-grams. It also keeps at most 15 million weights.", Role.PROTOCOL
+    )
+    min_groups: PositiveInt = setting(
+        2, "A word or n-gram is kept only if so many groups of rows have it.", Role.PROTOCOL
+    )
+    class_weight: Literal["balanced"] | dict[Any, NonNegative] | None = setting(
+        None, 'A weight for each label, or `"balanced"`.'
+    )
+    teacher: Any = setting(
+        None,
+        "A sentence encoder that helps in training: a Hugging Face name, a folder or an object.",
+        Role.PROTOCOL,
+        external=True,
+    )
+    min_confidence: Annotated[float, Field(ge=0, le=1)] | None = setting(
+        None, "The saved model gives no answer below this confidence.", Role.PROTOCOL
+    )
+    target_accuracy: Annotated[float, Field(gt=0, lt=1)] | None = setting(
+        None, "Choose `min_confidence` so that this share of answers is right.", Role.PROTOCOL
+    )
+    out_of_scope: str | int | float | None = setting(
+        None, "The label of rows that belong to no class. They choose the threshold.", Role.PROTOCOL
+    )
+    validation_fraction: Share = setting(
+        0.1, "The share of rows held out, unless validation rows are given.", Role.PROTOCOL
+    )
+    group_copies: bool = setting(
+        True, "Keep copies and near-copies of a text on one side of every split.", Role.PROTOCOL
+    )
+    random_state: NonNegativeInt | np.random.RandomState | None = setting(
+        0,
+        "On a CPU, a seed and a number of threads give one result. `None` draws a seed.",
+        Role.PROTOCOL,
+    )
+    verbose: NonNegativeInt | bool = setting(
+        0, "1 shows a progress bar, and 2 also each epoch's scores.", Role.DISPLAY
+    )
+
+    @property
+    def variant_in_use(self) -> str:
+        """Which of its paper's networks this is."""
+        raise NotImplementedError
+
+    @property
+    def word_rules(self) -> WordRules:
+        """How texts are cut into words."""
+        names = "lowercase", "replace_urls", "strip_punctuation"
+        return WordRules(vars(self)["tokenizer"], *(bool(vars(self).get(name)) for name in names))
+
+    def check_settings(self) -> None:
+        """Raise an `InputError` for the first setting that cannot be used."""
+        for name, entry in declared(self).items():
+            entry.check(getattr(self, name))
+        if self.min_confidence and self.target_accuracy:
+            raise InputError("min_confidence and target_accuracy both set the threshold; keep one.")
+
+    def open_teacher(self) -> Teacher | None:
+        """Return the teacher that the settings name, if any. It is opened once."""
+        return None if self.teacher is None else open_teacher(self.teacher)
+
+    def checksums(self) -> dict[str, str | None]:
+        """Return a checksum for each file, builder or model that the settings name."""
+        teacher = self.open_teacher()
+        return {"teacher": json.dumps(teacher.identity)} if teacher else {}
+
+    def portable_settings(self) -> dict[str, Any]:
+        """Return the settings as JSON holds them, with files reduced to their names."""
+        settings = sorted(declared(self).items())
+        portable = {name: entry.portable(getattr(self, name)) for name, entry in settings}
+        return portable | {"teacher": recorded_name(self.teacher)}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CnnSettings(Settings):
+    """The settings that both networks have."""
+
+    network: str | Callable[..., Any] | None = setting(
+        None, "Your own builder: a function, or `FILE.py:FUNCTION`.", external=True
+    )
+    dropout: Share = setting(
+        0.5, "Before Kim's output, or after each of Crepe's hidden dense layers.", Role.NETWORK
+    )
+
+    epochs: PositiveInt | None = setting(None, "Passes over the rows. `None` follows a rule.")
+    batch_size: PositiveInt = setting(50, "Rows in each step.")
+    fill_last_batch: bool = setting(False, "Fill an epoch's last batch with repeats, as Kim does.")
+    steps_per_epoch: PositiveInt | None = setting(None, "Steps in an epoch, in place of one pass.")
+    balanced_sampling: bool = setting(False, "Draw a class uniformly, then a row of it.")
+    group_by_length: bool = setting(False, "Rows of similar length for their class share a batch.")
+    thesaurus: FilePath | None = setting(
+        None, "A MyThes file. The CNN's rows get new synonyms in each epoch.", external=True
+    )
+
+    optimizer: Literal["adadelta", "sgd", "adam", "adamw"] = setting("adam", "The update rule.")
+    learning_rate: Positive | None = setting(None, "`None` is the optimiser's usual rate.")
+    momentum: Share = setting(0.9, "For SGD.")
+    weight_decay: NonNegative | None = setting(None, "Decoupled. `None` is the optimiser's usual.")
+    schedule: Schedule | None = setting(
+        None, "How the rate falls. `None` is the optimiser's usual."
+    )
+    warmup_fraction: Share | None = setting(
+        None, "The share of steps in which a linear rate rises."
+    )
+    halving_steps: PositiveInt = setting(15_000, "Steps between two halvings of the rate.")
+
+    checkpoint_monitor: Monitor | None = setting(
+        "val_accuracy", "Chooses the epoch that is kept. `None` keeps the last.", Role.PROTOCOL
+    )
+    stopping_monitor: Monitor = setting("val_accuracy", "What early stopping watches.")
+    stopping_patience: PositiveInt | None = setting(None, "Stop after so many epochs without gain.")
+    plateau_monitor: Monitor = setting("val_accuracy", "What the plateau schedule watches.")
+    plateau_patience: PositiveInt = setting(2, "Epochs without gain before the rate falls.")
+    plateau_factor: Annotated[float, Field(gt=0, lt=1)] = setting(0.2, "What it is multiplied by.")
+
+    precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = setting(
+        "float32", "Mixed precision runs on the plain engine."
+    )
+    engine: Literal["auto", "fast", "plain"] = setting(
+        "auto", "Whether the CNN runs through its fast form or its Keras layers.", Role.DISPLAY
+    )
+    mirrored: bool = setting(False, "Spread one fit over all of a machine's GPUs.", Role.DISPLAY)
+    tensorboard_dir: FilePath | None = setting(
+        None, "Where TensorBoard's logs go.", Role.DISPLAY, external=True
+    )
+    weighted_scores: bool = setting(
+        False, "Add each epoch's weighted precision, recall and F1 to the history.", Role.DISPLAY
+    )
+
+    # What Adam does where learning_rate and schedule are None. Each network has its own.
+    adam_defaults: ClassVar[tuple[float, Schedule]] = (0.001, "constant")
+
+    def checksums(self) -> dict[str, str | None]:
+        thesaurus = self.thesaurus and Path(self.thesaurus).expanduser()
+        if thesaurus and not thesaurus.is_file():
+            Thesaurus.read(thesaurus)  # for its message
+        return super().checksums() | {"thesaurus": sha256(thesaurus) if thesaurus else None}
+
+    def rate_recipe(self) -> RateRecipe:
+        """Return the rate's settings, and the optimiser's usual ones where they are None."""
+        usual = {
+            "adadelta": RateRecipe(1.0, "constant"),
+            "sgd": RateRecipe(0.01, "halving"),
+            "adam": RateRecipe(*self.adam_defaults),
+            "adamw": RateRecipe(0.001, "linear", warmup_fraction=0.1, weight_decay=0.01),
+        }[self.optimizer]
+        return RateRecipe(
+            float(self.learning_rate or usual.learning_rate),
+            self.schedule or usual.schedule,
+            float(usual.warmup_fraction if self.warmup_fraction is None else self.warmup_fraction),
+            float(usual.weight_decay if self.weight_decay is None else self.weight_decay),
+        )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class KimSettings(CnnSettings):
+    """The settings of Kim's network."""
+
+    variant: Literal["auto", "rand", "static", "non-static", "multichannel"] = setting(
+        "auto",
+        "Whether word vectors train. `auto` is `static` if there are any, else `rand`.",
+    )
+    vectors: Any = setting(
+        None, "A vector file, a gensim-data name or a `KeyedVectors`.", Role.PROTOCOL, external=True
+    )
+    embedding_dim: PositiveInt = setting(
+        128, "The length of a word's vector in the `rand` variant."
+    )
+    filter_widths: Sequence[PositiveInt] = setting((1, 2, 3), "Words in a window.", Role.NETWORK)
+    filters: PositiveInt = setting(128, "Filters of each width.", Role.NETWORK)
+    activation: Activation = setting("relu", "What follows the filters.", Role.NETWORK)
+    inverted_dropout: bool = setting(
+        True, "Scale up to train, as Keras does. Kim scales down to predict.", Role.NETWORK
+    )
+    embedding_dropout: Share = setting(
+        0.3, "Dropout on the vectors. A word keeps one mask throughout a batch.", Role.NETWORK
+    )
+    max_norm: Positive | None = setting(None, "A cap on each class's output weights.", Role.NETWORK)
+    l2: NonNegative = setting(0.0, "A penalty on the output weights.", Role.NETWORK)
+    mark_padding: bool = setting(False, "Add a dimension that is 1 for the pad.", Role.NETWORK)
+    initializer: Literal["paper", "glorot"] = setting(
+        "glorot", "`paper` starts the filters in ±0.01 and the output at zero.", Role.NETWORK
+    )
+
+    tokenizer: Literal["masked", "normalized", "unicode", "kim", "sst"] = setting(
+        "masked", "How a text is cut into words."
+    )
+    replace_urls: bool = setting(False, "Turn every web address into one word.")
+    strip_punctuation: bool = setting(False, "Drop punctuation.")
+    vocabulary: Sequence[str] | None = setting(
+        None, "A fixed word list, in place of the next three."
+    )
+    min_count: PositiveInt = setting(1, "How often a training word must occur to get an id.")
+    max_words: PositiveInt | None = setting(50_000, "The most training words that get an id.")
+    extra_words: NonNegativeInt = setting(60_000, "So many of the vectors' first words join them.")
+    unknown_words: Literal["drop", "vector"] = setting(
+        "drop", "Other words are dropped, or share a vector that rare words help to train."
+    )
+    max_length: PositiveInt | Percentile | None = setting(
+        2_000, 'The CNN reads so many of a text\'s first words. It may be a percentile, as `"95%"`.'
+    )
+    ngrams: bool = True
+
+    adam_defaults: ClassVar[tuple[float, Schedule]] = (0.002, "linear")
+
+    @property
+    def variant_in_use(self) -> str:
+        """The variant that `auto` stands for."""
+        if self.variant != "auto":
+            return self.variant
+        return "rand" if self.vectors is None and self.teacher is None else "static"
+
+    def checksums(self) -> dict[str, str | None]:
+        is_used = self.vectors is not None and self.variant_in_use != "rand"
+        vectors = load_vectors(self.vectors).checksum if is_used else None
+        return super().checksums() | {"vectors": vectors}
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        if self.vectors is None and self.teacher is None and self.variant_in_use != "rand":
+            raise InputError(
+                f"The {self.variant} variant needs pretrained vectors; name a file with "
+                "--vectors (vectors= in Python), give a teacher, or use the rand variant."
+            )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CrepeSettings(CnnSettings):
+    """The settings of Crepe."""
+
+    size: Literal["small", "large"] = setting(
+        "small", "256 filters and 1,024 units, or 1,024 and 2,048.", Role.NETWORK
+    )
+    filters: PositiveInt | None = setting(None, "Filters, in place of the size's.", Role.NETWORK)
+    dense_units: PositiveInt | None = setting(None, "Units, in place of the size's.", Role.NETWORK)
+    pool_size: PositiveInt = setting(3, "Columns that each pooling merges.", Role.NETWORK)
+    alphabet: str | None = setting(None, "`None` is ASCII's letters, digits and punctuation.")
+    frame_length: PositiveInt = setting(
+        1014, "The CNN reads so many of a text's last characters.", Role.NETWORK
+    )
+    tokenizer: Literal["masked", "normalized", "unicode"] = setting(
+        "masked", "How accents, addresses and numbers are read, as for Kim's model."
+    )
+    batch_size: PositiveInt = 128
+    stopping_patience: PositiveInt | None = 3
+
+    adam_defaults: ClassVar[tuple[float, Schedule]] = (0.001, "plateau")
+
+    @property
+    def variant_in_use(self) -> str:
+        """The size."""
+        return self.size

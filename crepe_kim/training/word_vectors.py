@@ -1,0 +1,162 @@
+"""Which words Kim's network knows, and the vectors that they start from."""
+
+import logging
+import math
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from crepe_kim.datasets.vectors import WordVectors, load_vectors
+from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.models.seeds import Stream, generator
+from crepe_kim.progress import Progress
+from crepe_kim.runtime.texts import normalize
+from crepe_kim.text.vocabulary import count_words, frequent_words, reachable_words, shared_words
+from crepe_kim.text.words import Tokenizer, WordEncoder
+from crepe_kim.training.data import TrainingData
+from crepe_kim.training.settings import KimSettings
+
+log = logging.getLogger(__name__)
+
+FEW_COVERED = 0.25
+WORD_DROPOUT_ALPHA = 0.25  # a word that occurs n times is unknown with the chance a / (a + n)
+
+Perturbation = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # of a batch's inputs, given the step
+
+
+@dataclass(frozen=True)
+class Words:
+    """An encoder, with any pretrained vectors for its words and what is recorded of those."""
+
+    encoder: WordEncoder
+    vectors: WordVectors | None = None
+    coverage: dict[str, Any] | None = None
+
+    @property
+    def dimension(self) -> int | None:
+        return self.vectors.dimension if self.vectors else None
+
+    def starting_matrix(self, dimension: int, seed: int) -> np.ndarray:
+        """Return each id's pretrained vector, or else one that is uniform in ±0.25."""
+        shape = self.encoder.num_ids, dimension
+        matrix = generator(seed, Stream.WORD_VECTORS).random(shape, np.float32) / 2 - 0.25
+        if self.vectors is not None:
+            pretrained, has_vector = self.vectors.lookup(
+                _as_in(self.vectors, self.encoder.vocabulary)
+            )
+            matrix[self.encoder.first_known_id :][has_vector] = pretrained[has_vector]
+        return matrix
+
+
+def choose_words(settings: KimSettings, data: TrainingData) -> Words:
+    """Choose the vocabulary for the `data`, and find its vectors."""
+    tokenizer = Tokenizer(**asdict(settings.word_rules))
+    # A word that the CNN never reads in training would keep its random vector.
+    most = settings.max_length if settings.variant_in_use == "rand" else None
+    first = most if isinstance(most, int) else None
+    counts, lengths = count_words(data.texts_to_learn, tokenizer, first)
+    if settings.vocabulary is not None:
+        words = list(settings.vocabulary)
+    else:
+        kept = counts
+        if settings.min_groups > 1:
+            texts, groups = (
+                data.texts_to_learn,
+                np.append(data.train.groups, data.unlabelled.groups),
+            )
+            shared = shared_words(texts, groups, tokenizer, settings.min_groups)
+            kept = Counter({word: count for word, count in counts.items() if word in shared})
+        words = frequent_words(kept, min_count=settings.min_count, max_words=settings.max_words)
+        if len(words) < len(counts):
+            log.info(f"The vocabulary keeps {len(words):,} of {len(counts):,} distinct words.")
+
+    vectors, coverage = _vectors(settings, words), None
+    if vectors is not None and words:
+        vectors.check_coverage(counts)
+        coverage = _coverage(words, vectors)
+        if settings.vocabulary is None:
+            # A teacher's table starts with the training words.
+            first = settings.extra_words + (len(words) if settings.vectors is None else 0)
+            words += reachable_words(vectors.words[:first], tokenizer)
+
+    if isinstance(settings.max_length, str):
+        limit = max(math.ceil(np.percentile(lengths, float(settings.max_length[:-1]))), 1)
+    else:
+        limit = settings.max_length and int(settings.max_length)
+    if limit and (longer := int((lengths > limit).sum())):
+        log.info(f"The CNN reads the first {limit:,} words of {longer:,} longer text(s).")
+    encoder = WordEncoder(words, tokenizer, unknown_words=settings.unknown_words, max_length=limit)
+    return Words(encoder, vectors, coverage)
+
+
+def words_as_chosen(
+    settings: KimSettings, encoder: WordEncoder, coverage: dict[str, Any] | None
+) -> Words:
+    """Repeat what `choose_words` gave a fitted model. The settings must lead to its vectors."""
+    if coverage is None:
+        return Words(encoder)
+    remedy = (
+        f"The model started from the vectors {coverage['name']!r}, and keeps only the fine-tuned "
+        "ones; use set_params to give it the same vectors or teacher again."
+    )
+    if settings.vectors is None and settings.teacher is None:
+        raise InputError(remedy)
+    given = settings.vocabulary
+    words = encoder.vocabulary[: coverage["words"]] if given is None else list(given)
+    try:
+        vectors = _vectors(settings, words)
+    except InputError as error:
+        raise InputError(f"{remedy} {error}") from None
+    if vectors is None or vectors.checksum != coverage["checksum"]:
+        raise InputError(f"{remedy} Those that its settings name now are others.")
+    return Words(encoder, vectors, coverage)
+
+
+def word_dropout(encoder: WordEncoder, data: TrainingData) -> Perturbation:
+    """Read a rare word as unknown now and then, so that the unknown word's vector trains."""
+    counts, _ = count_words(data.train.texts, encoder.tokenizer)
+    by_word = [
+        WORD_DROPOUT_ALPHA / (WORD_DROPOUT_ALPHA + counts[word]) for word in encoder.vocabulary
+    ]
+    chances = np.array([0.0] * encoder.first_known_id + by_word, np.float32)
+    seed = generator(data.seed, Stream.UNKNOWN_WORDS).integers(2**31)
+
+    def forget(ids: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
+        draws = tf.random.stateless_uniform(tf.shape(ids), tf.stack([step, seed]))
+        return tf.where(draws < tf.gather(chances, ids), encoder.first_known_id - 1, ids)
+
+    return forget
+
+
+def _vectors(settings: KimSettings, words: list[str]) -> WordVectors | None:
+    if settings.variant_in_use == "rand":
+        if settings.vectors is not None:
+            log.info("The rand variant does not use the vectors.")
+        return None
+    if settings.vectors is not None or (teacher := settings.open_teacher()) is None:
+        return load_vectors(settings.vectors)
+    extra = min(settings.extra_words, len(teacher.whole_words))
+    with Progress(settings.verbose) as progress:
+        progress.begin(
+            "The teacher is making word vectors", len({*words, *teacher.whole_words[:extra]})
+        )
+        return teacher.word_vectors(words, extra, progress.advance)
+
+
+def _as_in(vectors: WordVectors, words: list[str]) -> list[str]:
+    """Spell the `words` as the `vectors` do: a file may decompose the accents that we compose."""
+    return [word if word in vectors else normalize(word, "NFD") for word in words]
+
+
+def _coverage(words: list[str], vectors: WordVectors) -> dict[str, Any]:
+    name, covered = vectors.name, sum(word in vectors for word in _as_in(vectors, words))
+    if covered < FEW_COVERED * len(words):
+        message = f"{name} lacks most of the texts' words; other vectors, or none, may do better."
+        warnings.warn(message, DataWarning, stacklevel=2)
+    log.info(f"{name} covers {covered:,} of {len(words):,} words ({covered / len(words):.0%}).")
+    return {"name": name, "checksum": vectors.checksum, "covered": covered, "words": len(words)}
