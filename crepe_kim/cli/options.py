@@ -54,7 +54,7 @@ class FileOptions:
     ] = None
     label: Annotated[
         list[str] | None,
-        Option("--label", metavar="COLUMN", help="The labels. Repeat it for columns of 0 and 1."),
+        Option("--label", metavar="COLUMN", help="The labels. Repeat it for several columns."),
     ] = None
     label_separator: Annotated[
         str | None, Option(metavar="SEP", help="What joins several labels in a cell, or none.")
@@ -62,6 +62,9 @@ class FileOptions:
     skip_labels: Annotated[
         list[str] | None,
         Option("--skip-label", metavar="LABEL", help="Leave out this label. Repeatable."),
+    ] = None
+    empty_labels: Annotated[
+        str | None, Option(metavar="none|unlabelled", help="What an empty list of labels means.")
     ] = None
     encoding: Annotated[str, Option(metavar="NAME", help="Such as windows-1252.")] = "utf-8"
     separator: Annotated[str | None, Option(metavar="CHAR", help="One character, or tab.")] = None

@@ -3,8 +3,10 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -49,6 +51,13 @@ def read_lines(
         raise InputError(f"{name} is cut short or is not gzip; fetch it again.") from None
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror}.") from None
+
+
+def refuse_lfs_pointer(path: Path, name: str) -> None:
+    """Refuse the small file that Git LFS leaves in the place of data that it has not fetched."""
+    with suppress(OSError), path.open("rb") as file:
+        if re.match(rb"version https://git-lfs\.", file.read(100)):
+            raise InputError(f"{name} is a Git LFS pointer, not the data; run git lfs pull.")
 
 
 def read_records(

@@ -37,6 +37,14 @@ def test_counts_of_several_labels():
     assert check.conflict_examples == [{"text": "two", "labels": ["a", "no label"]}]
 
 
+def test_a_rare_class_is_named_with_the_options_that_catch_it():
+    texts = [f"text {i}" for i in range(100)]
+    (warning,) = check_data(texts, ["fine"] * 90 + ["self harm"] * 10).warnings
+    assert "'self harm' is rare, with 10 of 100 rows" in warning
+    assert "--target-recall 'self harm=0.9'" in warning
+    assert check_data(texts, ["fine"] * 75 + ["spam"] * 25).warnings == []
+
+
 def test_what_is_no_label():
     missing = [None, "", " \u200b", "#N/A", float("nan"), np.float32("nan"), pd.NA, pd.NaT]
     assert all(map(is_no_label, missing))
@@ -74,6 +82,6 @@ def test_unseen_labels_are_named():
     assert "'c'" in matcher.warnings[0]
 
 
-def test_inert():
+def test_control_characters_are_spelled_out():
     assert printable("\x1b[2Jé\n\x9b\u202e\ud800") == "\\x1b[2Jé\\n\\x9b\\u202e\ufffd"
     assert printable("abcdef", 4) == "abc…"

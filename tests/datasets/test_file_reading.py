@@ -123,14 +123,12 @@ REFUSED = {
     "latin.csv": (CLEAN.encode("cp1252"), "--encoding"),
     "wide.csv": ("text,label\n".encode("utf-16-le"), "--encoding"),
     "comma.csv": (CLEAN + "Hot, sweet tea,food\n", "line 7 has 3 fields where the header has 2"),
-    "short.csv": (CLEAN + "Hot tea\n", "line 7 has 1 field where"),
     "open-quote.csv": (CLEAN + '"Hot tea,food\nIced tea,food\n', "line 7 .*--quote"),
     "two-readings.tsv": ('text\tlabel\n"So good\ta\nIt is 6"\tb\nFine\ta\n', "line 2 .*--quote"),
     "two-separators.csv": ("a;one, two\nb;three, four\na;five, six\n", "--separator"),
     "header-or-not.csv": (table([("What did you think of us?", "Area"), *ROWS]), "--no-header"),
     "two-labels.csv": (table([("text", "a", "b"), *((x, y, y) for x, y in ROWS)]), "'a' or 'b'"),
-    "two-texts.csv": (table([("title", "body", "label"), *((x, x, y) for x, y in ROWS)]), "--text"),
-    "same-name.csv": (table([(*HEADER, "label"), *((x, y, y) for x, y in ROWS)]), "--label"),
+    "two-texts.csv": (table([("tweet", "body", "label"), *((x, x, y) for x, y in ROWS)]), "--text"),
     "only-ids.csv": (table([("id", "text"), *enumerate(TEXTS)]), "no label column"),
     "only-labels.csv": ("label\nfood\nstaff\n", "no text column"),
     "only-areas.csv": ("area\n" + "food\nstaff\n" * 3, "no text column"),
@@ -142,7 +140,6 @@ REFUSED = {
     "weka.arff": ("", "ARFF.*CSV"),
     "calc.ods": ("", "ODS.*CSV"),
     "data.arrow": ("", "Arrow.*Parquet"),
-    "nlu.yml": ("", "YAML.*CSV"),
     "empty.csv": ("", "is empty"),
     "header-only.csv": ("text,label\n", "no row with both"),
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
@@ -169,7 +166,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(file, name):
         ("header-or-not.csv", {"header": True}, ROWS[0]),
         ("header-or-not.csv", {"header": False}, ("What did you think of us?", "Area")),
         ("two-labels.csv", {"label": "3"}, ROWS[0]),
-        ("two-texts.csv", {"text": ["Title", 2]}, (f"{TEXTS[0]} {TEXTS[0]}", "food")),
+        ("two-texts.csv", {"text": ["Tweet", 2]}, (f"{TEXTS[0]} {TEXTS[0]}", "food")),
     ],
 )
 def test_the_named_option_settles_it(file, name, options, first):
@@ -415,6 +412,6 @@ def test_limits(file, monkeypatch, limit, name, content, message):
 
 
 def test_importing_loads_no_heavy_library():
-    heavy = "{'tensorflow', 'pyarrow', 'openpyxl'} & set(sys.modules)"
+    heavy = "{'tensorflow', 'pyarrow', 'openpyxl', 'yaml'} & set(sys.modules)"
     code = f"import sys, crepe_kim.datasets.files; print({heavy})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

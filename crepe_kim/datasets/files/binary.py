@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.parsers import expat
 
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files.cells import listing, printable
@@ -15,6 +16,7 @@ from crepe_kim.datasets.files.folders import parquet_parts
 from crepe_kim.datasets.files.grid import MOST_TITLE_ROWS, column_names, find_table
 from crepe_kim.datasets.files.options import ReadOptions
 from crepe_kim.datasets.files.table import Row, Table
+from crepe_kim.datasets.streams import refuse_lfs_pointer
 from crepe_kim.errors import InputError
 
 
@@ -27,6 +29,7 @@ def open_parquet(name: str, path: Path) -> Table:
     names = {part: printable(part) if path.is_dir() else name for part in parts}
     size, stated, schemas = sum(part.stat().st_size for part in parts), 0, []
     for part in parts:
+        refuse_lfs_pointer(part, names[part])
         with _refusing_damage(names[part], "Parquet"), pq.ParquetFile(part) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             stated += sum(group.total_byte_size for group in groups)
@@ -88,7 +91,8 @@ def open_xlsx(
     labelled: bool,
     stack: ExitStack,
 ) -> Table:
-    import openpyxl
+    """Open the chosen sheet, or else the first that holds a table."""
+    from openpyxl.reader.excel import ExcelReader
     from openpyxl.utils.escape import unescape
 
     def records(sheet: Any) -> Iterator[Row]:
@@ -105,7 +109,9 @@ def open_xlsx(
         file = stack.enter_context(path.open("rb"))
         expanded = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
         limits.check_expansion(name, path.stat().st_size, expanded)
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        workbook = ExcelReader(file, read_only=True, data_only=True)
+        workbook.read()
+    book = workbook.wb
     widths = {
         sheet.title: [len(cells) for _, cells in islice(records(sheet), MOST_TITLE_ROWS * 2)]
         for sheet in book.worksheets
@@ -119,13 +125,52 @@ def open_xlsx(
     title = options.sheet or (tables or titles)[0]
     if title not in titles:
         raise InputError(f"--sheet cannot be '{printable(title)}'; give {listing(titles, 'or')}.")
-    table = find_table(name, "xlsx", lambda: records(book[title]), options.header, wanted)
+    with _refusing_damage(name, "xlsx"):
+        merged = _merged_cells(workbook, title)
+    table = find_table(
+        name, "xlsx", lambda: _fill_down(records(book[title]), merged), options.header, wanted
+    )
     if titles[1:] and not options.sheet:
         table.notes.append(
             f"Of the sheets {listing(titles)}, only '{printable(title)}' was read; "
             "choose another with --sheet."
         )
     return table
+
+
+def _merged_cells(workbook: Any, title: str) -> dict[tuple[int, int], int]:
+    """Return the last row of each merged range, by its first row and column.
+
+    openpyxl lists the ranges only for a sheet that it holds whole in memory.
+    """
+    from openpyxl.utils import range_boundaries
+
+    def visit(tag: str, attributes: dict[str, str]) -> None:
+        if tag.endswith("mergeCell"):
+            left, top, _, bottom = range_boundaries(attributes["ref"])
+            last_rows[top, left - 1] = bottom
+
+    last_rows: dict[tuple[int, int], int] = {}
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = visit
+    members = {sheet.name: link.target for sheet, link in workbook.parser.find_sheets()}
+    with workbook.archive.open(members[title]) as xml:
+        parser.ParseFile(xml)
+    return last_rows
+
+
+def _fill_down(rows: Iterator[Row], merged: dict[tuple[int, int], int]) -> Iterator[Row]:
+    """Give a merged cell's value to each row that it spans, unless the row is empty."""
+    spans: dict[int, tuple[Any, int]] = {}  # by column: the value, and its last row
+    for number, cells in rows:
+        for column, (value, last) in spans.items():
+            if cells and number <= last:
+                cells += [None] * (column + 1 - len(cells))
+                cells[column] = value
+        for column, value in enumerate(cells):
+            if (number, column) in merged:
+                spans[column] = value, merged[number, column]
+        yield number, cells
 
 
 @contextmanager

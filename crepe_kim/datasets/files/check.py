@@ -1,5 +1,6 @@
 """What is worth knowing about labelled texts before training on them."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -154,6 +155,15 @@ def _similar(labels: list[str]) -> list[list[str]]:
     return [sorted(group) for group in groups.values() if len(group) > 1]
 
 
+def _scarce_class(check: DataCheck) -> str | None:
+    """Return the smallest class that can be learned, if a large class has five times its rows."""
+    counts = {label: rows for label, rows in check.labels.items() if rows >= SMALL_CLASS}
+    if not counts or check.labels_per_row:
+        return None
+    smallest, most = min(counts, key=counts.__getitem__), max(counts.values())
+    return smallest if 5 * counts[smallest] <= most and 5 * most >= check.rows else None
+
+
 def _warnings(check: DataCheck) -> list[str]:
     found = []
     if check.mostly_unique_labels:
@@ -173,6 +183,14 @@ def _warnings(check: DataCheck) -> list[str]:
         f"The labels {listing(group)} differ only in case or form, and count as separate classes."
         for group in check.similar_labels[:EXAMPLES]
     ]
+    if scarce := _scarce_class(check):
+        label = printable(scarce, 40)
+        found.append(
+            f"The class '{label}' is rare, with {check.labels[scarce]:,} of {check.rows:,} rows, "
+            "so a model can score well and still miss it. To catch it, train with "
+            f"--target-recall {shlex.quote(label + '=0.9')}, --target-precision "
+            f"{shlex.quote(label + '=0.9')} or --set class_weight=balanced."
+        )
     if check.empty:
         found.append(f"Found {counted(check.empty, 'row')} with no text.")
     if check.duplicates:

@@ -1,7 +1,7 @@
 """Choose the text and label columns: as told, as in training, or by their names and values."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -18,11 +18,14 @@ from crepe_kim.datasets.files.table import (
     is_positional,
     name_key,
     repeats,
+    without_number,
 )
 from crepe_kim.datasets.limits import MAX_CLASSES
 from crepe_kim.errors import InputError
 
 _ID_NAME = re.compile(r"(.*[ _.])?id|idx|index|unnamed: 0|__index_level_0__")
+_SUBJECT = re.compile(r"(.*[ _.])?(subject|summary|title|headline)")
+_PREFIXED = re.compile(r"^(.*[ _.]|)(.*)", re.DOTALL)
 _LETTERS = re.compile(r"[^\W\d_]{2}")
 
 
@@ -55,7 +58,7 @@ class Column:
 
     @property
     def key(self) -> str:
-        return re.sub(r" \(\d+\)$", "", name_key(self.name))  # two columns of one name tie
+        return name_key(without_number(self.name))  # two columns of one name tie
 
     @property
     def has_letters(self) -> bool:
@@ -79,27 +82,48 @@ def choose_columns(
 ) -> tuple[list[int], list[int], dict[str, int]]:
     """Return the indices of the text columns, the label columns, and any group and time."""
     texts = [_resolve(table, column, "--text") for column in options.text]
-    asked = options.label_columns if labelled else ()
-    labels = list(dict.fromkeys(_resolve(table, column, "--label") for column in asked))
-    if set(labels) & set(texts):
-        raise InputError("--text and --label name the same column; give different ones.")
+    labels = []
+    for column in options.label_columns if labelled else ():
+        index = _resolve(table, column, "--label")
+        labels += [index] if str(column).isdecimal() else _namesakes(table, index)
     splitting = {
         role: _resolve(table, column, f"--{role}")
         for role, column in {"group": options.group, "time": options.time}.items()
         if column is not None and (labelled or _find(table, str(column)) is not None)
     }
-    for role, index in splitting.items():
+    for role, index in [*(("text", index) for index in texts), *splitting.items()]:
         if index in labels:
             raise InputError(f"--{role} and --label name the same column; give different ones.")
-    columns = profile(table, islice(table.rows(), SAMPLE_ROWS))
+    columns = _profile(table, islice(table.rows(), SAMPLE_ROWS))
     texts = texts or _trained_texts(table, columns, trained_on.get("text") or [], labels)
     if labelled and not labels:
         labels = _trained_labels(table, trained_on, texts)
     taken = [*labels, *splitting.values()]
-    texts = texts or [guess_text(table, [c for c in columns if c.index not in taken], labelled)]
+    free = [column for column in columns if column.index not in taken]
+    texts = texts or _guess_texts(table, free, labelled, needs_label=labelled and not labels)
     if labelled and not labels:
-        labels = [guess_label(table, columns, [*texts, *taken])]
-    return texts, labels, splitting
+        labels = _guess_labels(table, columns, [*texts, *taken])
+    if labelled and len(texts) == len(labels) == 1 and not columns[labels[0]].repeats:
+        _spread_lists(table, columns[texts[0]])
+    return texts, list(dict.fromkeys(labels)), splitting
+
+
+def _spread_lists(table: Table, column: Column) -> None:
+    """Make a row of each text in a column of lists. Lists of tokens have labels that repeat."""
+    rows, index = table.rows, column.index
+    if 2 * column.lists > column.filled:
+        table.rows = lambda: (
+            (number, [*cells[:index], text, *cells[index + 1 :]])
+            for number, cells in rows()
+            for text in (cells[index] or [""] if isinstance(cells[index], list) else [cells[index]])
+        )
+        table.notes = [*table.notes, f"Each text listed under {listing([column.name])} is a row."]
+
+
+def _namesakes(table: Table, index: int) -> list[int]:
+    """Return a column and the later ones of the same name, as Jira writes one for each label."""
+    name = table.columns[index]
+    return [i for i, other in enumerate(table.columns) if name in (other, without_number(other))]
 
 
 def _find(table: Table, name: str) -> int | None:
@@ -123,13 +147,13 @@ def _resolve(table: Table, column: str | int, flag: str) -> int:
 def _trained_texts(
     table: Table, columns: list[Column], names: Sequence[str], labels: list[int]
 ) -> list[int]:
-    found = {name: at for name in names if (at := _find(table, name)) not in (None, *labels)}
-    chosen = [column for index in found.values() for column in columns if column.index == index]
+    present = {name: at for name in names if (at := _find(table, name)) not in (None, *labels)}
+    chosen = [column for index in present.values() for column in columns if column.index == index]
     if all(map(is_positional, names)):  # a position says little about a file of another layout
         moved = any(c.is_prose for c in columns) and not any(c.is_prose for c in chosen)
         if moved or len(chosen) < len(names):
             return []
-    if chosen and (missing := [name for name in names if name not in found]):
+    if chosen and (missing := [name for name in names if name not in present]):
         raise InputError(
             f"The model was trained on {listing(names)}, but {table.name} lacks "
             f"{listing(missing)}; name the columns to use with --text."
@@ -141,16 +165,16 @@ def _trained_labels(table: Table, trained_on: Mapping[str, Any], texts: list[int
     names = trained_on.get("label_columns") or list(filter(None, [trained_on.get("label")]))
     if not texts and all(map(is_positional, names)):
         return []
-    found = {name: at for name in names if (at := _find(table, name)) is not None}
-    if found and (missing := [name for name in names if name not in found]):
+    present = {name: at for name in names if (at := _find(table, name)) is not None}
+    if present and (missing := [name for name in names if name not in present]):
         raise InputError(
-            f"The model was trained on a column for each label, but {table.name} lacks "
+            f"The model was trained on several columns of labels, but {table.name} lacks "
             f"{listing(missing)}; add what is missing, or name the columns to use with --label."
         )
-    return [index for index in found.values() if index not in texts]
+    return [i for index in present.values() if index not in texts for i in _namesakes(table, index)]
 
 
-def profile(table: Table, rows: Iterable[Row]) -> list[Column]:
+def _profile(table: Table, rows: Iterable[Row]) -> list[Column]:
     columns = [
         Column(index, name, index >= table.width) for index, name in enumerate(table.columns)
     ]
@@ -160,55 +184,67 @@ def profile(table: Table, rows: Iterable[Row]) -> list[Column]:
     return columns
 
 
-def guess_text(table: Table, columns: list[Column], labelled: bool) -> int:
-    columns = [c for c in _among(columns, table.text_among) if not c.objects]
-    candidates = [c for c in columns if c.key == "text"]
-    if not candidates:
-        free = [c for c in columns if c.key not in LABEL_NAMES and not c.is_stray]
-        if labelled:
-            free = [c for c in free or columns if _may_be_text(c, is_alone=table.width == 1)]
-        else:
-            free = free or columns
-        candidates = (
-            [c for c in free if c.is_prose or (c.key in TEXT_NAMES and c.has_letters)]
-            or [c for c in free if c.has_letters]
-            or free
-        )
-        candidates = [c for c in candidates if not c.lists] or candidates
-        longest = max(candidates, key=lambda c: c.length, default=None)
-        candidates = [c for c in candidates if c is longest or not c.repeats]
-        if [c for c in candidates if c.key in TEXT_NAMES] == [longest]:
-            candidates = [c for c in candidates if c is longest]
+def _guess_texts(
+    table: Table, columns: list[Column], labelled: bool, needs_label: bool
+) -> list[int]:
+    """Choose the one column of text, with any subject or summary that stands beside it."""
+    columns = [c for c in columns if c.name in table.text_among] or columns
+    columns = [c for c in columns if not c.objects]
+    subjects = [c for c in columns if _SUBJECT.fullmatch(c.key) and c.has_letters and not c.repeats]
+    others = [c for c in columns if c not in subjects]
+    bodies = _text_candidates(table, others, labelled)
+    if len(bodies) == 1 and (others[1:] or table.label_among or not needs_label):
+        prefix, kind = _PREFIXED.split(bodies[0].key)[1:3]  # "ticket " and "description"
+        if kind in TEXT_NAMES:
+            beside = [c for c in subjects if _PREFIXED.split(c.key)[1] in ("", prefix)]
+            if beside:
+                return [c.index for c in beside + bodies]
     advice = "--text, which can be repeated"
     if table.header is False and len(table.columns) > 2:
         advice += " (for a benchmark file of Zhang's, pass --format zhang)"
-    return _only(table, candidates, "text", advice)
+    return [_only(table, _text_candidates(table, columns, labelled), "text", advice)]
 
 
-def guess_label(table: Table, columns: list[Column], taken: list[int]) -> int:
-    def others(columns: list[Column]) -> list[Column]:
-        return [c for c in _among(columns, table.label_among) if c.index not in taken]
+def _text_candidates(table: Table, columns: list[Column], labelled: bool) -> list[Column]:
+    if named := [c for c in columns if c.key == "text"]:
+        return named
+    free = [c for c in columns if c.key not in LABEL_NAMES and not c.is_stray] or columns
+    if labelled:
+        free = [c for c in free if _may_be_text(c, is_alone=table.width == 1)]
+    candidates = (
+        [c for c in free if c.is_prose or (c.key in TEXT_NAMES and c.has_letters)]
+        or [c for c in free if c.has_letters]
+        or free
+    )
+    candidates = [c for c in candidates if not c.lists or c.key in TEXT_NAMES] or candidates
+    longest = max(candidates, key=lambda c: c.length, default=None)
+    candidates = [c for c in candidates if c is longest or not c.repeats]
+    named = [c for c in candidates if c.key in TEXT_NAMES]
+    return named if named == [longest] else candidates
 
-    candidates = [c for c in others(columns) if c.key in SURE_LABEL_NAMES]
+
+def _guess_labels(table: Table, columns: list[Column], taken: list[int]) -> list[int]:
+    """Choose the one column of labels, with its namesakes."""
+    among = table.columns if table.label_among is None else table.label_among
+    free = [c for c in columns if c.name in among and c.index not in taken]
+    candidates = [c for c in free if c.key in SURE_LABEL_NAMES]
     if not candidates:
-        unsettled = any(len(c.hashes) < 2 for c in others(columns))
-        if unsettled and len(others(columns)) > 1 and columns[0].rows == SAMPLE_ROWS:
-            columns = profile(table, table.rows())  # the file may be sorted by its label
+        if free[1:] and any(len(c.hashes) < 2 for c in free) and free[0].rows == SAMPLE_ROWS:
+            columns = _profile(table, table.rows())  # the file may be sorted by its label
         parents = {c.name.partition(".")[0] for c in columns if c.is_nested and "." in c.name}
-        parents -= set(table.label_among)
-        usable = [c for c in others(columns) if not c.is_stray and c.name not in parents]
+        parents -= set(table.label_among or ())
+        usable = [c for c in (columns[c.index] for c in free) if not c.is_stray]
+        usable = [c for c in usable if c.name not in parents]
         candidates = [c for c in usable if c.repeats or not _ID_NAME.fullmatch(c.key)]
         varied = [c for c in candidates if len(c.hashes) > 1 or c.key in LABEL_NAMES]
         likely = [c for c in varied if c.repeats or c.key in LABEL_NAMES]
         candidates = [c for c in likely if not c.is_nested] or likely or candidates
+    if candidates and {c.index for c in candidates} <= set(_namesakes(table, candidates[0].index)):
+        return _namesakes(table, candidates[0].index)
     advice = "--label"
     if sum(c.length <= c.filled for c in candidates) > 1:
         advice += ", or repeat it if each column marks one label with 0 or 1"
-    return _only(table, candidates, "label", advice)
-
-
-def _among(columns: list[Column], names: Collection[str]) -> list[Column]:
-    return [c for c in columns if c.name in names] or columns
+    return [_only(table, candidates, "label", advice)]
 
 
 def _may_be_text(column: Column, is_alone: bool) -> bool:

@@ -17,48 +17,33 @@ from crepe_kim.datasets.files.exports import recognise_export
 from crepe_kim.datasets.files.grid import open_delimited, split_names
 from crepe_kim.datasets.files.labels import LabelList
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
-from crepe_kim.datasets.files.records import add_nested_columns, open_json
+from crepe_kim.datasets.files.records import add_nested_columns, open_records
 from crepe_kim.datasets.files.table import Lines, Row, Table, name_key
-from crepe_kim.datasets.streams import read_lines
+from crepe_kim.datasets.streams import read_lines, refuse_lfs_pointer
 from crepe_kim.datasets.zhang import stream_zhang
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
 
-FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)\s?")
+_FORMATS = {
+    **{f".{name}": name for name in ("csv", "tsv", "json", "jsonl", "yaml", "parquet", "xlsx")},
+    **{".tab": "tsv", ".ndjson": "jsonl", ".yml": "yaml", ".pq": "parquet", ".xlsm": "xlsx"},
+}
+_UNREADABLE = {
+    ".xls .xlsb": "a binary Excel workbook, which is not read; save it as CSV or xlsx",
+    ".ods": "an ODS spreadsheet, which is not read; save it as CSV or xlsx",
+    ".numbers": "a Numbers spreadsheet, which is not read; save it as CSV or xlsx",
+    ".arff": "in Weka's ARFF format, which is not read; save it as CSV in Weka's Explorer",
+    ".arrow .arrows .feather .ipc": (
+        "in the Arrow format, which is not read; save it as Parquet, with to_parquet() in "
+        "datasets or pandas"
+    ),
+    ".spacy": "a spaCy DocBin, which is not read; save each text and its cats as JSON Lines",
+    ".zip .tar .tgz .bz2 .xz .zst .7z": "an archive, which is not read; unpack it",
+}
+# A comma after a fastText label is no part of it. Only some files let one end the label unspaced.
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*?)(?: ?,)?(?:\s|$)")
+_LABEL_AND_COMMA = re.compile(r"^(\s*__label__[^\s,]+),(?!__label__)")
 _QUOTED_LINE = re.compile(r'"(__label__.*)"\s*')  # saved as a CSV of one column
-
-
-def _by_suffix(meanings: dict[str, str]) -> dict[str, str]:
-    return {
-        suffix: meaning for suffixes, meaning in meanings.items() for suffix in suffixes.split()
-    }
-
-
-_FORMATS = _by_suffix(
-    {
-        ".csv": "csv",
-        ".tsv .tab": "tsv",
-        ".json": "json",
-        ".jsonl .ndjson": "jsonl",
-        ".parquet .pq": "parquet",
-        ".xlsx .xlsm": "xlsx",
-    }
-)
-_UNREADABLE = _by_suffix(
-    {
-        ".xls .xlsb": "a binary Excel workbook, which is not read; save it as CSV or xlsx",
-        ".ods": "an ODS spreadsheet, which is not read; save it as CSV or xlsx",
-        ".numbers": "a Numbers spreadsheet, which is not read; save it as CSV or xlsx",
-        ".arff": "in Weka's ARFF format, which is not read; save it as CSV in Weka's Explorer",
-        ".arrow .arrows .feather .ipc": (
-            "in the Arrow format, which is not read; save it as Parquet, with to_parquet() in "
-            "datasets or pandas"
-        ),
-        ".yaml .yml": "YAML, which is not read; save it as CSV, or as a JSON array of objects",
-        ".spacy": "a spaCy DocBin, which is not read; save each text and its cats as JSON Lines",
-        ".zip .tar .tgz .bz2 .xz .zst .7z": "an archive, which is not read; unpack it",
-    }
-)
 # No CSV begins like this: the label is followed by a space and not by a separator.
 _FASTTEXT_LINE = re.compile(r'\s*"?__label__[^\s,;|"]+ +[^\s,;|]')
 
@@ -76,6 +61,7 @@ def open_table(
             raise InputError(f"{name} does not exist; check the path.")
         elif path.is_fifo():
             path = _spool(stack.enter_context(path.open("rb")), stack)
+        refuse_lfs_pointer(path, name)
         lines = partial(read_lines, path, options.encoding, name)
         format = (
             options.format
@@ -92,19 +78,17 @@ def open_table(
                 table = binary.open_parquet(name, path)
             case "xlsx":
                 table = binary.open_xlsx(name, path, options, wanted, labelled, stack)
-            case "json" | "jsonl":
-                table = open_json(name, lines, format)
-            case "fasttext":
-                table = open_fasttext(name, lines, labelled)
-            case "zhang":
-                table = open_zhang(name, lines)
-            case "lines":
-                table = open_lines(name, lines)
+            case "json" | "jsonl" | "yaml":
+                table = open_records(name, lines, format, wanted)
+            case "fasttext" | "zhang" | "lines":
+                columns = ["text"] if format == "lines" else ["text", "label"]
+                rows = partial(_line_rows, name, lines, format, labelled)
+                table = Table(name=name, format=format, columns=columns, rows=rows)
             case _:
-                table = open_delimited(name, lines, format, options, wanted)
-        if format in ("json", "jsonl", "parquet"):
+                table = open_delimited(name, lines, format, options, wanted, labelled)
+        if format in ("json", "jsonl", "yaml", "parquet"):
             add_nested_columns(table, wanted)
-        recognise_export(table)
+        recognise_export(table, labelled)
         yield table
 
 
@@ -112,8 +96,9 @@ def _format_by_name(name: str, path: Path, lines: Lines, options: ReadOptions) -
     if path.is_dir():
         return folders.format_of_folder(name, path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix in _UNREADABLE:
-        raise InputError(f"{name} is {_UNREADABLE[suffix]}.")
+    for suffixes, cause in _UNREADABLE.items():
+        if suffix in suffixes.split():
+            raise InputError(f"{name} is {cause}.")
     format = _FORMATS.get(suffix)
     may_be_misnamed = format in ("csv", "tsv") and not options.separator
     if may_be_misnamed and _FASTTEXT_LINE.match(next(filter(str.strip, lines()), "")):
@@ -128,7 +113,7 @@ def _format_by_content(
     first = sample[0].strip() if sample else ""
     if re.match(r'\[\s*\{\s*"[^"]*"\s*:', "".join(sample[:3]).lstrip()):
         return "json"
-    if FASTTEXT_LABEL.search(first):
+    if _FASTTEXT_LABEL.search(first):
         return "fasttext"
     if re.fullmatch(r'\{\s*"[^"]*"\s*:.*\}', first):
         return "jsonl"
@@ -149,32 +134,27 @@ def _spool(stream: IO[bytes], stack: ExitStack) -> Path:
     return copy
 
 
-def open_fasttext(name: str, lines: Lines, labelled: bool) -> Table:
-    def rows() -> Iterator[Row]:
-        for number, line in enumerate(lines(), 1):
-            if quoted := _QUOTED_LINE.fullmatch(line):
-                line = quoted[1].replace('""', '"')
-            labels = LabelList(dict.fromkeys(FASTTEXT_LABEL.findall(line)))
-            if labelled and any("__label__" in label for label in labels):
-                raise InputError(
-                    f"{name}, line {number} has two labels with no space between them; "
-                    "put a space, and nothing else, before each __label__."
-                )
-            text = FASTTEXT_LABEL.sub("", line).strip()
-            yield number, [text, labels if labels[1:] else "".join(labels)]
-
-    return Table(name=name, format="fasttext", columns=["text", "label"], rows=rows)
-
-
-def open_zhang(name: str, lines: Lines) -> Table:
-    def rows() -> Iterator[Row]:
+def _line_rows(name: str, lines: Lines, format: str, labelled: bool) -> Iterator[Row]:
+    """Yield the rows of a format that has a text on each line."""
+    if format == "zhang":
         return ((number, [text, label]) for number, text, label in stream_zhang(lines(), name))
-
-    return Table(name=name, format="zhang", columns=["text", "label"], rows=rows)
-
-
-def open_lines(name: str, lines: Lines) -> Table:
-    def rows() -> Iterator[Row]:
+    if format == "lines":
         return ((number, [line.rstrip("\r\n")]) for number, line in enumerate(lines(), 1))
+    return _fasttext_rows(name, lines, labelled)
 
-    return Table(name=name, format="lines", columns=["text"], rows=rows)
+
+def _fasttext_rows(name: str, lines: Lines, labelled: bool) -> Iterator[Row]:
+    comma_ends_label = all(_LABEL_AND_COMMA.match(line) for line in lines() if "__label__" in line)
+    for number, line in enumerate(lines(), 1):
+        if quoted := _QUOTED_LINE.fullmatch(line):
+            line = quoted[1].replace('""', '"')
+        if comma_ends_label:
+            line = _LABEL_AND_COMMA.sub(r"\1 ", line)
+        labels = LabelList(dict.fromkeys(_FASTTEXT_LABEL.findall(line)))
+        if labelled and any("__label__" in label for label in labels):
+            raise InputError(
+                f"{name}, line {number} has two labels with no space between them; "
+                "put a space before each __label__."
+            )
+        text = _FASTTEXT_LABEL.sub("", line).strip()
+        yield number, [text, labels if labels[1:] else "".join(labels)]

@@ -1,8 +1,9 @@
 """Find the table in a CSV, TSV or xlsx file: its separator, quotes, titles and header."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from itertools import islice, zip_longest
 from statistics import mode
 
@@ -27,6 +28,7 @@ SEPARATORS = "\t,;|"
 
 _TSV_CELL = r'(?:"(?:[^"]++|"")*+"|[^"\t\r\n]*+)'
 _TSV_RECORD = re.compile(rf"{_TSV_CELL}(?:\t{_TSV_CELL})*+[\r\n]*")
+_SURVEY_MARK = re.compile(r"""\{["']importid["']:|open-ended response$""")
 
 MOST_TITLE_ROWS = 20
 
@@ -34,13 +36,22 @@ Grid = list[list[str]]
 
 
 def open_delimited(
-    name: str, lines: Lines, format: str, options: ReadOptions, wanted: Collection[str]
+    name: str,
+    lines: Lines,
+    format: str,
+    options: ReadOptions,
+    wanted: Collection[str],
+    labelled: bool,
 ) -> Table:
+    """Open a CSV or TSV file, finding the separator and the quotes that `options` leave unset."""
     sample = list(islice(lines(), SAMPLE_ROWS))
     separator = options.separator
     if separator is None and _names_one_column(sample, wanted):
         separator = "\t"  # so that commas in the texts stay text
-    separator = separator or _find_separator(name, sample, format, options.quote)
+    separator = separator or _find_separator(name, sample, format, options.quote, labelled)
+    if options.quote in (None, '"') and _escapes_with_backslashes(name, lines, separator):
+        lines = partial(_unescaped, lines)
+        sample = list(islice(lines(), SAMPLE_ROWS))
     quote: str | None
     if options.quote:
         quote = None if options.quote == "none" else options.quote
@@ -74,7 +85,9 @@ def split_names(line: str) -> list[str]:
     return [name_key(cell).strip('"') for cell in re.split(f"[{SEPARATORS}]", line)]
 
 
-def _find_separator(name: str, sample: list[str], format: str, quote: str | None) -> str:
+def _find_separator(
+    name: str, sample: list[str], format: str, quote: str | None, labelled: bool
+) -> str:
     """The one that cuts most rows into the same number of cells."""
     quotes = [None, '"', "'"] if quote is None else [None if quote == "none" else quote]
     scores = {
@@ -85,6 +98,8 @@ def _find_separator(name: str, sample: list[str], format: str, quote: str | None
     if format == "tsv" and scores["\t"]:
         return "\t"
     if scores[best[0]] <= 0.5:
+        if labelled:
+            _refuse_spaced_labels(name, sample)
         # A table too ragged to read, whose first line shows its separator; or a single column.
         first = next((line for line in sample if line.strip()), "")
         found = [mark for mark in SEPARATORS if any(row[1:] for row in _parse([first], mark, '"'))]
@@ -102,6 +117,38 @@ def _find_separator(name: str, sample: list[str], format: str, quote: str | None
     return best[0]
 
 
+def _refuse_spaced_labels(name: str, sample: list[str]) -> None:
+    """Refuse lines that are no table, and whose first or last words repeat as labels do."""
+    rows = [words for line in sample if (words := line.split())[1:]]
+    for place, index in {"first": 0, "last": -1}.items():
+        words = [row[index] for row in rows]
+        is_plain = all(re.fullmatch(r"[\w.+/:-]+", word) for word in words)
+        if is_plain and 1 < len(set(words)) <= len(words) / 2:
+            raise InputError(
+                f"{name} has no column of labels. If the {place} word of each line, such as "
+                f"{listing(words[:1])}, is its label, only a space parts it from the text; "
+                "put a tab there."
+            )
+
+
+def _escapes_with_backslashes(name: str, lines: Lines, separator: str) -> bool:
+    """Say whether the whole file parses only if a backslash escapes the quote after it."""
+
+    def is_valid(text: Iterable[str]) -> bool:
+        if separator == "\t":
+            return _tsv_quotes_are_syntax(name, text, [""])
+        return _parses(text, separator, '"')
+
+    has_escapes = any('\\"' in line for line in lines())
+    return has_escapes and not is_valid(lines()) and is_valid(_unescaped(lines))
+
+
+def _unescaped(lines: Lines) -> Iterator[str]:
+    """Respell escaped quotes as CSV's doubled ones. `csv`'s escapechar would drop other escapes."""
+    for line in lines():
+        yield "\\".join(part.replace('\\"', '""') for part in line.split("\\\\"))
+
+
 def _is_padded(rows: list[list[str]]) -> bool:
     """Whether the file puts a space after its separators, as in `a, b, c`."""
     spaced = [any(cell.startswith(" ") for cell in row[1:]) for row in rows if any(row[1:])]
@@ -113,9 +160,9 @@ def _parse(sample: list[str], separator: str, quote: str | None) -> list[list[st
     return [cells for _, cells in records if any(map(str.strip, cells))]
 
 
-def _parses(sample: list[str], separator: str, quote: str | None) -> bool:
+def _parses(lines: Iterable[str], separator: str, quote: str | None) -> bool:
     try:
-        list(read_records(sample, "The file", separator, quote))
+        deque(read_records(lines, "The file", separator, quote), maxlen=0)
     except InputError:
         return False
     return True
@@ -172,29 +219,22 @@ def find_table(
     names = sample[start] if header else [""] * len(sample[start])
     if sheet:
         names = names + [""] * (max(map(len, sample[start:])) - len(names))
+    extra_headers = _count_extra_headers(names, sample[start + 1 : start + 3]) if header else 0
     width = len(names)
-    named_width = max((i + 1 for i, column in enumerate(names) if column), default=width)
     unit = "row" if sheet else "line"
 
     def rows() -> Iterator[Row]:
         empty = 0  # held back, because empty rows below the table are no part of it
-        for line, cells in islice(records(), start + header, None):
+        for line, cells in islice(records(), start + header + extra_headers, None):
             if not any(cell_text(cell).strip() for cell in cells) and not width == len(cells) == 1:
                 empty += sheet or width == 1 or len(cells) > 1  # a blank line is not a row
                 continue
             for _ in range(empty):
                 yield line, [""] * width
             empty = 0
-            if len(cells) != width:
-                if any(cells[width:]) or (len(cells) < named_width and not sheet):
-                    raise InputError(
-                        f"{name}, {unit} {line} has {counted(len(cells), 'field')} where the "
-                        f"{'header' if header else 'first row'} has {width}; put quotes around "
-                        "cells that hold the separator or a line break, or check --separator, "
-                        "--quote and --format."
-                    )
-                cells = (cells + [""] * width)[:width]
-            yield line, cells
+            if any(cells[width:]):
+                raise table.misaligned(line, len(cells))
+            yield line, cells[:width] + [None] * (width - len(cells))  # None: the row ended early
 
     table = Table(
         name=name, format=format, columns=column_names(names), rows=rows, unit=unit, header=header
@@ -203,10 +243,23 @@ def find_table(
         table.notes.append(
             f"Skipped {counted(len(titles), 'row')} above the table: {listing(titles, most=3)}."
         )
+    if extra_headers:
+        table.notes.append(f"Skipped {counted(extra_headers, 'more header row')}.")
     return table
 
 
+def _count_extra_headers(names: list[str], below: Grid) -> int:
+    """Count the rows under a survey's header that word its questions or hold its tool's marks."""
+    count = 0
+    for number, row in enumerate(below, 1):
+        for name, cell in zip(map(name_key, names), map(name_key, row), strict=False):
+            if _SURVEY_MARK.match(cell) or cell != name == cell.replace(" ", ""):  # "Start Date"
+                count = number
+    return count
+
+
 def column_names(names: list[str]) -> list[str]:
+    """Name the unnamed columns by position, and number the repeats of a name, as in `tag (2)`."""
     seen: Counter[str] = Counter()
     unique: dict[str, None] = {}
     for position, name in enumerate(names, 1):

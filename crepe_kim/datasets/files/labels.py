@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from crepe_kim.datasets import limits
@@ -130,14 +130,28 @@ def unprinted(cell: object) -> object:
 
 
 def listed(cell: object) -> list[object] | None:
-    """The labels of a list, of Label Studio's choices or of spaCy's `cats`; else None."""
+    """Return the labels of a list, of Label Studio's answer or of spaCy's `cats`; or else None."""
     if isinstance(cell, dict):
-        if list(cell) == ["choices"]:
-            return listed(cell["choices"])
+        if len(cell) == 1 and (choices := label_studio_choices(cell)) is not None:
+            return choices
         scores = {label: score for label, score in cell.items() if score is not None}
         if all(isinstance(score, int | float) and 0 <= score <= 1 for score in scores.values()):
             return [label for label, score in scores.items() if score >= 0.5]
-    return cell if isinstance(cell, list) else None
+    if not isinstance(cell, list):
+        return None
+    labels: list[object] = []
+    for item in cell:
+        is_object = isinstance(item, dict)
+        labels += (label_studio_choices(item) or [item.get("name", item)]) if is_object else [item]
+    return labels
+
+
+def label_studio_choices(answer: dict[str, Any]) -> list[object] | None:
+    """Return an answer's choices, or the paths through its taxonomy as `a > b`; or else None."""
+    choices = answer.get("choices", answer.get("taxonomy"))
+    if not isinstance(choices, list):
+        return None
+    return [" > ".join(map(cell_text, c)) if isinstance(c, list) else c for c in choices]
 
 
 def find_joined(labels: Collection[str]) -> Iterator[Joined]:
@@ -159,13 +173,13 @@ def find_joined(labels: Collection[str]) -> Iterator[Joined]:
                 yield Joined(label, separator, False)
 
 
-class LabelColumn:
-    """One column, whose cells hold a label, a list of labels, or labels joined by a separator."""
+class NameColumns:
+    """Read columns whose cells hold a label, a list of labels, or labels joined by a separator."""
 
     def __init__(
-        self, table: Table, index: int, separator: str | None, skipped: Collection[str]
+        self, table: Table, indices: list[int], separator: str | None, skipped: Collection[str]
     ) -> None:
-        self._table, self._index, self._name = table, index, table.columns[index]
+        self._table, self._indices, self._name = table, indices, table.columns[indices[0]]
         self._separator, self._skipped = separator, skipped
         names = table.class_names.get(self._name)
         self._classes = name_classes(names) if names else {}
@@ -174,8 +188,13 @@ class LabelColumn:
         self.has_every_label = False  # whether cells say no as well as yes, as spaCy's `cats` do
 
     def read(self, number: int, cells: list[Any]) -> list[str] | None:
-        """None if the row is not labelled; an empty list if it says that no label applies."""
-        cell = cells[self._index]
+        """Return a row's labels, which may be an empty list, or None if it is not labelled."""
+        if not self._indices[1:]:
+            return self._read_cell(number, cells[self._indices[0]])
+        lists = [self._read_cell(number, cells[index]) or [] for index in self._indices]
+        return list(dict.fromkeys(chain.from_iterable(lists)))
+
+    def _read_cell(self, number: int, cell: object) -> list[str] | None:
         if isinstance(cell, str) and cell in self._whole:  # as nearly every row is
             return [self._known[cell]] if self._known[cell] else None
         parts = self._parts(cell)
@@ -195,9 +214,9 @@ class LabelColumn:
         return labels if labels or not parts else None
 
     def refuse_pairs_of_bits(self) -> None:
-        """One `[0, 1]` may be two class numbers, but a column of nothing else is not."""
+        """Refuse a column of nothing but pairs such as `[0, 1]`; one may be two class numbers."""
         sample = islice(self._table.rows(), SAMPLE_ROWS)
-        lists = {number: self._parts(cells[self._index]) for number, cells in sample}
+        lists = {number: self._parts(cells[self._indices[0]]) for number, cells in sample}
         pairs = {number: parts for number, parts in lists.items() if parts}
         if pairs and all(len(parts) == 2 and _are_bits(parts) for parts in pairs.values()):
             raise self._bits_error(min(pairs))
@@ -206,7 +225,7 @@ class LabelColumn:
         """Raise if labels are surely joined, and return a warning if they may be."""
         if self._separator is not None:
             return []
-        if objects := [label for label in self._whole if label.startswith('{"')]:
+        if objects := [label for label in self._known if label.startswith('{"')]:
             return [
                 f"Each whole object, such as {listing(objects[:1])}, was read as a label; "
                 f"name one of its keys with --label {printable(self._name)}.KEY."
@@ -228,7 +247,7 @@ class LabelColumn:
         if self._separator != "none":
             cell = unprinted(cell)
         if (items := listed(cell)) is not None:
-            if isinstance(cell, dict) and "choices" not in cell:
+            if isinstance(cell, dict) and label_studio_choices(cell) is None:
                 if all(score is None for score in cell.values()):
                     return [""]
                 self.has_every_label = True
@@ -255,7 +274,7 @@ class LabelColumn:
         )
 
 
-class LabelColumns:
+class IndicatorColumns:
     """A column for each label, which holds 1 where the label applies."""
 
     has_every_label = True
@@ -264,11 +283,7 @@ class LabelColumns:
         self._table = table
         self._labels = {index: clean_label(name) for index, name in names.items()}
         # Where a file spells out its noes, a row of empty cells has not been labelled.
-        self._has_noes = any(
-            _mark(cells[index]) in _NO
-            for _, cells in islice(table.rows(), SAMPLE_ROWS)
-            for index in names
-        )
+        self._has_noes = not _NO.isdisjoint(_sample_marks(table, names))
 
     def read(self, number: int, cells: list[Any]) -> list[str] | None:
         marks = {label: _mark(cells[index]) for index, label in self._labels.items()}
@@ -276,7 +291,7 @@ class LabelColumns:
             if mark and mark not in _YES and mark not in _NO:
                 raise InputError(
                     f"{self._table.where(number)} has {listing([mark])} under {listing([label])}; "
-                    "where --label is repeated, each column is a label and holds 0 or 1."
+                    "each --label column must hold 0 or 1, or else all must hold names."
                 )
         has_error = any(cell_text(cells[i]).strip().startswith("#") for i in self._labels)
         if has_error or (self._has_noes and not any(marks.values())):
@@ -285,6 +300,18 @@ class LabelColumns:
 
     def doubts(self) -> list[str]:
         return []
+
+
+def hold_names(table: Table, indices: list[int]) -> bool:
+    """Say whether columns mostly hold labels' names, and not numbers or marks for yes and no."""
+    marks = _sample_marks(table, indices)
+    names = [mark for mark in marks if mark not in _YES | _NO and not NUMBER.fullmatch(mark)]
+    return 2 * len(names) > len(marks)
+
+
+def _sample_marks(table: Table, indices: Collection[int]) -> list[str]:
+    sample = islice(table.rows(), SAMPLE_ROWS)
+    return [mark for _, cells in sample for index in indices if (mark := _mark(cells[index]))]
 
 
 def _mark(cell: object) -> str:

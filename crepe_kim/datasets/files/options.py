@@ -7,7 +7,8 @@ from typing import Any, Self
 from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError, require_choice
 
-FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx", "fasttext", "folder", "lines", "zhang")
+FORMATS: tuple[str, ...] = ("csv", "tsv", "json", "jsonl", "yaml", "parquet", "xlsx")
+FORMATS += ("fasttext", "folder", "lines", "zhang")
 
 TrainedOn = Mapping[str, Any] | None  # see `Reading.trained_on`
 
@@ -22,9 +23,10 @@ class ReadOptions:
     Args:
         text: The column of texts, or several to join. A column is a name, a dotted path to a
             nested key, or a position from 1.
-        label: The column of labels, or several columns that each mark one label with 0 or 1.
+        label: The column of labels, or several columns that hold names, or mark a label with 1.
         label_separator: What joins the labels in a cell, or "none" to keep cells whole.
         skip_labels: Labels to leave out, with the rows that have no other.
+        empty_labels: What an empty list of labels means: that "none" applies, or "unlabelled".
         encoding: The text encoding, which is never guessed.
         separator: The character between cells.
         quote: The character around cells, or "none" where quotes are ordinary text.
@@ -43,6 +45,7 @@ class ReadOptions:
     label: str | int | Sequence[str | int] | None = None
     label_separator: str | None = None
     skip_labels: Sequence[str] = ()
+    empty_labels: str | None = None
     encoding: str = "utf-8"
     separator: str | None = None
     quote: str | None = None
@@ -73,6 +76,8 @@ class ReadOptions:
             raise InputError(f"--quote cannot be {self.quote!r}; give \", ', ` or none.")
         if self.format is not None:
             require_choice("--format", self.format, FORMATS)
+        if self.empty_labels is not None:
+            require_choice("--empty-labels", self.empty_labels, ("none", "unlabelled"))
         if self.min_words < 0:
             raise InputError(f"--min-words cannot be {self.min_words}; give 0 or more.")
 
@@ -87,6 +92,7 @@ class ReadOptions:
         return replace(
             self,
             label_separator=self.label_separator or trained.get("label_separator"),
+            empty_labels=self.empty_labels or trained.get("empty_labels"),
             skip_labels=(*self.skip_labels, *trained.get("skip_labels", ())),
         )
 
@@ -94,11 +100,8 @@ class ReadOptions:
         """Return the names that these options or `trained_on` ask for, to find a header by."""
         trained = trained_on or {}
         asked = [*self.text, *self.label_columns, self.group, self.time]
-        asked += [
-            name
-            for key in ("text", "label", "label_columns")
-            for name in _as_tuple(trained.get(key))
-        ]
+        for key in ("text", "label", "label_columns"):
+            asked += _as_tuple(trained.get(key))
         return [name for name in asked if isinstance(name, str) and not name.isdecimal()]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,13 +12,14 @@ from crepe_kim.datasets.files.columns import choose_columns
 from crepe_kim.datasets.files.formats import open_table
 from crepe_kim.datasets.files.labels import (
     ClassName,
-    LabelColumn,
-    LabelColumns,
+    IndicatorColumns,
+    NameColumns,
     clean_label,
+    hold_names,
     plain_form,
 )
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
-from crepe_kim.datasets.files.table import Table, is_positional, name_key
+from crepe_kim.datasets.files.table import Table, is_positional, name_key, without_number
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
 
@@ -32,6 +34,9 @@ _LEFT_OUT = {
 
 CHUNK_ROWS = 4_096
 CHUNK_CHARACTERS = 4_000_000
+_FEW_SHORT_ROWS = 10  # more, if also a fifth of the rows, show a file that is wrongly cut up
+
+LabelSource = NameColumns | IndicatorColumns
 
 
 @dataclass(kw_only=True)
@@ -42,7 +47,7 @@ class Reading:
         columns: The file's own columns.
         nested_columns: The values inside them that `--text` and `--label` can name too.
         label_column: The column of labels, or None if there are `label_columns`.
-        label_columns: The columns that each mark one label with 0 or 1.
+        label_columns: The columns of labels, where there are several with different names.
         multi_label: Whether each row has a list of labels.
         rows: How many rows were kept.
         left_out: How many were not, for each reason.
@@ -63,6 +68,7 @@ class Reading:
     multi_label: bool = False
     label_separator: str | None = None
     skip_labels: list[str] = field(default_factory=list)
+    empty_labels: str | None = None
     rows: int = 0
     left_out: dict[str, int] = field(default_factory=lambda: dict.fromkeys(_LEFT_OUT, 0))
     rows_with_stray_cells: int = 0
@@ -70,7 +76,13 @@ class Reading:
     @property
     def trained_on(self) -> dict[str, Any]:
         """What a model keeps, so that other files can be read in the same way."""
-        optional = ["multi_label", "label_columns", "label_separator", "skip_labels"]
+        optional = [
+            "multi_label",
+            "label_columns",
+            "label_separator",
+            "skip_labels",
+            "empty_labels",
+        ]
         given = {name: value for name in optional if (value := getattr(self, name))}
         return {"text": self.text_columns, "label": self.label_column, **given}
 
@@ -150,7 +162,8 @@ class Reader:
         *,
         multi_label: bool = False,
     ) -> None:
-        self._table, self._options = table, options.after_training(trained_on)
+        self._table = table = copy(table)  # choosing the columns may change its rows
+        self._options = options.after_training(trained_on)
         self._has_model = bool(trained_on)
         trained_on = trained_on or {}
         self._texts, self._labels, self._splitting = choose_columns(
@@ -159,11 +172,14 @@ class Reader:
         self._skipped = {plain_form(label): label for label in self._options.skip_labels}
         self._never_skipped = dict(self._skipped)
         self.schema, self.where = table.schema, table.where
+        self._empty_lists = 0
         self._heading = " ".join(table.columns[index] for index in self._texts)
         # Columns that are labels keep the letter case that they had in training.
         spelled = {name_key(name): name for name in trained_on.get("label_columns", ())}
         names = [table.columns[index] for index in self._labels]
         names = [spelled.get(name_key(name), name) for name in names]
+        if set(map(without_number, names)) == set(names[:1]):
+            names = names[:1]  # another file may repeat the name more often, or less
         self.reading = Reading(
             name=table.name,
             format=table.format,
@@ -179,6 +195,7 @@ class Reader:
             multi_label=labelled and (multi_label or bool(trained_on.get("multi_label"))),
             label_separator=self._options.label_separator,
             skip_labels=list(self._options.skip_labels),
+            empty_labels=self._options.empty_labels,
             notes=list(table.notes),
         )
 
@@ -209,39 +226,51 @@ class Reader:
 
     def examples(self) -> Iterator[Example]:
         """Yield every row, with the reason if it is left out, and count it in `reading`."""
-        source, first_stray = self._label_source(), self._first_stray_column()
-        width = self._table.width
-        for number, cells in self._table.rows():
+        table, reading = self._table, self.reading
+        source, named_width = self._label_source(), self._named_width()
+        short_rows, first_short = 0, 0
+        for number, cells in table.rows():
             text, label, reason = self._text(number, cells), None, None
             if source is not None:
                 label, reason = self._label(source, number, cells, text)
+            if table.separator and cells[named_width - 1] is None:
+                # A short row may have lost any of its cells, so none of them is trusted as a label.
+                short_rows, first_short = short_rows + 1, first_short or number
+                is_safe = reason if source else cells.index(None) > max(self._texts)
+                if not is_safe or short_rows > max(_FEW_SHORT_ROWS, reading.rows / 4):
+                    raise table.misaligned(number, cells.index(None))
             if reason:
-                self.reading.left_out[reason] += 1
+                reading.left_out[reason] += 1
             else:
-                self.reading.rows += 1
-                self.reading.rows_with_stray_cells += any(cells[first_stray:width])
+                reading.rows += 1
+                reading.rows_with_stray_cells += any(cells[named_width : table.width])
             splitting = {role: clean_label(cells[at]) for role, at in self._splitting.items()}
-            yield Example(cells[:width], text, label, reason, number=number, **splitting)
+            yield Example(cells[: table.width], text, label, reason, number=number, **splitting)
+        if short_rows:
+            reading.notes.append(
+                f"Found {counted(short_rows, 'row')} with too few cells, first on line "
+                f"{first_short}; if a text has a line break there, put quotes around it."
+            )
         if source is not None:
             self._conclude(source)
 
-    def _label_source(self) -> LabelColumn | LabelColumns | None:
-        if names := self.reading.label_columns:
-            return LabelColumns(self._table, dict(zip(self._labels, names, strict=True)))
-        if not self._labels:
+    def _label_source(self) -> LabelSource | None:
+        table, indices, options = self._table, self._labels, self._options
+        if not indices:
             return None
-        column = LabelColumn(
-            self._table, self._labels[0], self._options.label_separator, self._options.skip_labels
-        )
+        names = self.reading.label_columns
+        if len(names) == len(indices) and not hold_names(table, indices):
+            return IndicatorColumns(table, dict(zip(indices, names, strict=True)))
+        source = NameColumns(table, indices, options.label_separator, options.skip_labels)
         if self.reading.multi_label and not self._has_model:
-            column.refuse_pairs_of_bits()
-        return column
+            source.refuse_pairs_of_bits()
+        return source
 
-    def _first_stray_column(self) -> int:
-        columns = self._table.columns
+    def _named_width(self) -> int:
+        """Count the columns up to the last one that has a name or is in use."""
         if not self._table.header:
-            return len(columns)
-        named = [index for index, name in enumerate(columns) if not is_positional(name)]
+            return self._table.width
+        named = [i for i, name in enumerate(self._table.columns) if not is_positional(name)]
         return max(0, *named, *self._texts, *self._labels, *self._splitting.values()) + 1
 
     def _text(self, number: int, cells: list[Any]) -> str:
@@ -251,7 +280,7 @@ class Reader:
         return text
 
     def _label(
-        self, source: LabelColumn | LabelColumns, number: int, cells: list[Any], text: str
+        self, source: LabelSource, number: int, cells: list[Any], text: str
     ) -> tuple[str | list[str] | None, str | None]:
         """The row's label or labels, or else the reason to leave it out."""
         first = self._labels[0]
@@ -267,12 +296,16 @@ class Reader:
         if not text or text.isspace():
             return None, "no_text"
         # An empty list alone leaves a file at one label a row, but a row of zeros does not.
-        keeps_empty = self.reading.multi_label or (source.has_every_label and not self._has_model)
+        says_none = source.has_every_label or self._options.empty_labels == "none"
+        keeps_empty = self.reading.multi_label or (says_none and not self._has_model)
+        if self._options.empty_labels == "unlabelled":
+            keeps_empty = False
         if labels is None or not (labels or keeps_empty):
             return None, "no_label"
         if self._options.min_words > 1 and count_words(text) < self._options.min_words:
             return None, "too_short"
         if self.reading.multi_label:
+            self._empty_lists += not labels and not says_none
             return labels, None
         if len(labels) != 1:
             raise NotOneLabelError(
@@ -287,7 +320,7 @@ class Reader:
             self._never_skipped.pop(form, None)
         return any(form in self._skipped for form in forms)
 
-    def _conclude(self, source: LabelColumn | LabelColumns) -> None:
+    def _conclude(self, source: LabelSource) -> None:
         reading = self.reading
         if not reading.rows:
             reasons = " ".join(reading.warnings)
@@ -295,6 +328,16 @@ class Reader:
                 f"{reading.name} has no row with both a text and a label. {reasons}".strip()
             )
         reading.notes += source.doubts()
+        if self._empty_lists:
+            doubt = (
+                f"In {reading.name}, {self._empty_lists:,} of {reading.rows:,} rows have an empty "
+                "list of labels, which may mean that no label applies or that the row is not yet "
+                "labelled; say which with --empty-labels none or --empty-labels unlabelled."
+            )
+            is_doubtful = self._table.has_unread_rows or 2 * self._empty_lists > reading.rows
+            if is_doubtful and not self._has_model:
+                raise InputError(doubt)
+            reading.notes.append(f"{doubt} They were read as none.")
         if self._has_model:
             return
         if absent := list(self._never_skipped.values()):

@@ -3,7 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
+
+from crepe_kim.datasets.files.cells import counted
+from crepe_kim.errors import InputError
 
 Row = tuple[int, list[Any]]  # its line or row number, and its cells
 Rows = Callable[[], Iterator[Row]]  # every call starts again from the top
@@ -15,6 +19,7 @@ _REJECTED = frozenset({"reject", "ignore", "cancelled"})
 TEXT_NAMES = frozenset(
     {"text", "texts", "sentence", "message", "review", "comment", "content", "body", "tweet"}
     | {"description", "document", "question", "query", "utterance", "title", "headline", "story"}
+    | {"abstract", "patterns", "examples", "utterances"}
 )
 SURE_LABEL_NAMES = frozenset({"label", "labels", "class", "target"})
 LABEL_NAMES = SURE_LABEL_NAMES | {"category", "sentiment", "intent", "topic", "tag"}
@@ -35,7 +40,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     # What is known of an annotation tool's export:
     text_among: Collection[str] = ()
-    label_among: Collection[str] = ()
+    label_among: Collection[str] | None = None
+    has_unread_rows: bool = False  # whether a row that nobody has read gets an empty list
     verdict: int | None = None  # the column that says whether a row was rejected
 
     def __post_init__(self) -> None:
@@ -47,8 +53,21 @@ class Table:
         self.columns = self.columns + names
         self.rows = lambda: ((number, cells + values(cells)) for number, cells in rows())
 
+    def sample(self, column: str) -> list[Any]:
+        """Return a column's first cells."""
+        index = self.columns.index(column)
+        return [cells[index] for _, cells in islice(self.rows(), SAMPLE_ROWS)]
+
     def is_rejected(self, cells: list[Any]) -> bool:
         return self.verdict is not None and name_key(str(cells[self.verdict])) in _REJECTED
+
+    def misaligned(self, number: int, fields: int) -> InputError:
+        """Return the error for a row that has too many cells, or too few."""
+        return InputError(
+            f"{self.where(number)} has {counted(fields, 'field')} where the "
+            f"{'header' if self.header else 'first row'} has {self.width}; put quotes around cells "
+            "that hold the separator or a line break, or check --separator, --quote and --format."
+        )
 
     def where(self, number: int) -> str:
         return f"{self.name}, {self.unit} {number}"
@@ -56,6 +75,11 @@ class Table:
 
 def name_key(name: str) -> str:
     return name.strip().casefold()
+
+
+def without_number(name: str) -> str:
+    """Return a column's name without the number that tells it from an earlier namesake."""
+    return re.sub(r" \(\d+\)$", "", name)
 
 
 def is_positional(name: str) -> bool:
