@@ -1,4 +1,4 @@
-"""Sizes well above real use, past which a file is refused. docs/files.md lists them."""
+"""Set sizes well above real use, past which a file is refused. docs/files.md lists them."""
 
 from crepe_kim.errors import InputError
 
@@ -11,6 +11,7 @@ ALWAYS_ALLOWED_BYTES = 64 * 2**20
 
 
 def check_expansion(name: str, compressed: int, expanded: int) -> None:
+    """Refuse a compressed file that expands further than real data does."""
     allowed = min(MAX_EXPANDED_BYTES, max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * compressed))
     if expanded > allowed:
         raise InputError(
@@ -20,6 +21,7 @@ def check_expansion(name: str, compressed: int, expanded: int) -> None:
 
 
 def too_long(where: str) -> InputError:
+    """Return the error for a cell or a line that is over the limit."""
     return InputError(
         f"{where} is over the limit of {MAX_CELL_CHARACTERS:,} characters; "
         "shorten the text, or look for a quote that is never closed."

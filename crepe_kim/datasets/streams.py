@@ -1,4 +1,4 @@
-"""A file's bytes as lines, and lines as CSV records, within the limits."""
+"""Read a file's bytes as lines, and lines as CSV records, within the limits."""
 
 import csv
 import gzip

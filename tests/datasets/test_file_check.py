@@ -11,13 +11,13 @@ from crepe_kim.datasets.files import LabelMatcher, check_data, count_overlap, is
 def test_counts():
     texts = ["one", "one ", "one", "two words", "two words", "", "味道很好"]
     labels = ["a", "b", "a", "a", "a", "A", "b"]
-    check = check_data(texts, labels, test_texts=["one", "new", "one"])
+    check = check_data(texts, labels)
     assert check.labels == {"a": 4, "b": 2, "A": 1}
     assert check.words == {"min": 0, "median": 1, "p95": 4, "max": 4}
-    assert (check.empty, check.duplicates, check.conflicts, check.overlap) == (1, 3, 1, 2)
+    assert (check.empty, check.duplicates, check.conflicts) == (1, 3, 1)
     assert check.conflict_examples == [{"text": "one", "labels": ["a", "b"]}]
     assert check.similar_labels == [["A", "a"]]
-    assert len(check.warnings) == 6
+    assert len(check.warnings) == 5
     assert json.loads(json.dumps(asdict(check)))["rows"] == 7
     assert count_overlap(texts, ["new", "two words"]) == 1
 

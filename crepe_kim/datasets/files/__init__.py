@@ -1,4 +1,4 @@
-"""Users' files: one reader for every verb, a check of the data, and prediction output."""
+"""Read users' files in one way for every verb, check their data, and write predictions."""
 
 from crepe_kim.datasets.files.cells import printable
 from crepe_kim.datasets.files.check import DataCheck, check_data, count_overlap

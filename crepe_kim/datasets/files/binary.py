@@ -1,4 +1,4 @@
-"""Parquet and xlsx. Their libraries are slow to import, so that waits until one is needed."""
+"""Open Parquet and xlsx files. Their libraries are slow to import, so each waits until needed."""
 
 import json
 import warnings
@@ -21,7 +21,7 @@ from crepe_kim.errors import InputError
 
 
 def open_parquet(name: str, path: Path) -> Table:
-    """One file, or a folder of parts with the same columns."""
+    """Open one file, or a folder of parts with the same columns."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -73,14 +73,14 @@ def open_parquet(name: str, path: Path) -> Table:
 
 
 def _class_names(schema: Any) -> dict[str, list[str]]:
-    """The names that Hugging Face's `datasets` stores for columns of class numbers."""
-    found = {}
+    """Return the names that Hugging Face's `datasets` stores for columns of class numbers."""
+    names = {}
     with suppress(LookupError, TypeError, ValueError, AttributeError):
         for column, kind in json.loads(schema.metadata[b"huggingface"])["info"]["features"].items():
             item = kind[0] if isinstance(kind, list) else kind.get("feature", kind)  # of a list
             if item.get("_type") == "ClassLabel" and isinstance(item.get("names"), list):
-                found[column] = item["names"]
-    return found
+                names[column] = item["names"]
+    return names
 
 
 def open_xlsx(

@@ -1,4 +1,4 @@
-"""Single values: their string form, their words, and how to show them safely."""
+"""Spell single values as strings, count their words, and show them safely."""
 
 import datetime
 import json
@@ -16,7 +16,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
 
 
 def cell_text(value: object) -> str:
-    """The string form of a typed cell: a missing value is empty, and the number 1.0 is "1"."""
+    """Return a typed cell as a string: a missing value is empty, and the number 1.0 is "1"."""
     match value:
         case str():
             return valid_unicode(value)
@@ -36,16 +36,17 @@ def cell_text(value: object) -> str:
 
 
 def count_words(text: str) -> int:
-    """In scripts without spaces, each character counts as a word."""
+    """Count a text's words. In scripts without spaces, each character is one."""
     return len(text.split() if text.isascii() else _WORD.findall(text))
 
 
 def valid_unicode(text: str) -> str:
+    """Replace lone surrogates, which JSON can carry, with U+FFFD."""
     return text if text.isascii() else LONE_SURROGATE.sub("\ufffd", text)
 
 
 def printable(value: object, width: int | None = None) -> str:
-    """One line that cannot steer a terminal: control characters are spelled out, as in `\\x1b`.
+    """Spell out control characters, as in `\\x1b`, so that a value cannot steer a terminal.
 
     Brackets are left alone, so give the result to Rich as a `Text`, or with markup off.
 
@@ -59,11 +60,11 @@ def printable(value: object, width: int | None = None) -> str:
     text = str(value)
     if width is not None and len(text) > width:
         text = text[: width - 1] + "…"
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], valid_unicode(text))
+    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], valid_unicode(text))
 
 
 def listing(values: Sequence[object], last: str = "and", most: int = 8) -> str:
-    """Users' values for a message: 'a', 'b' and 'c'."""
+    """Quote users' values for a message: 'a', 'b' and 'c'."""
     shown = [f"'{printable(value, 40)}'" for value in values[:most]]
     if len(values) > most:
         shown.append(f"{len(values) - most:,} more")
@@ -71,4 +72,5 @@ def listing(values: Sequence[object], last: str = "and", most: int = 8) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Put a number before its noun, as in "1 row" and "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,8 +1,8 @@
-"""What is worth knowing about labelled texts before training on them."""
+"""Check labelled texts for what is worth knowing before training on them."""
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, combinations
 from typing import Any
@@ -20,7 +20,7 @@ MOST_PAIRED = 50  # of a row's labels, since pairs grow with the square
 
 @dataclass(kw_only=True)
 class DataCheck:
-    """What `check_data` found. `dataclasses.asdict` gives something that JSON can hold.
+    """Hold what `check_data` found. `dataclasses.asdict` gives something that JSON can hold.
 
     Attributes:
         labels: How many rows have each label, the commonest first.
@@ -31,7 +31,6 @@ class DataCheck:
         conflicts: How many texts are labelled in more than one way.
         similar_labels: Groups of labels that differ only in case or form.
         mostly_unique_labels: Whether the labels look like ids.
-        overlap: How many test rows have the text of a training row.
         warnings: A sentence for each doubt.
         rare_labels: The labels that have under five rows.
         labels_per_row: With several labels, how many rows have 0, 1, 2 and so on.
@@ -48,22 +47,18 @@ class DataCheck:
     conflict_examples: list[dict[str, Any]]
     similar_labels: list[list[str]]
     mostly_unique_labels: bool
-    overlap: int | None
-    warnings: list[str]
+    warnings: list[str] = field(default_factory=list)
     rare_labels: list[str] = field(default_factory=list)
     labels_per_row: dict[int, int] = field(default_factory=dict)
     common_pairs: list[dict[str, Any]] = field(default_factory=list)
 
 
-def check_data(
-    texts: Sequence[str], labels: Sequence[Any], *, test_texts: Sequence[str] | None = None
-) -> DataCheck:
+def check_data(texts: Sequence[str], labels: Sequence[Any]) -> DataCheck:
     """Count the labels, and look for what would spoil training or flatter a score.
 
     Args:
         texts: The training texts.
         labels: A label, or a list of labels, for each text.
-        test_texts: Texts that should not be among the training texts.
 
     Returns:
         The counts, and a warning for each doubt.
@@ -89,10 +84,6 @@ def check_data(
         similar_labels=_similar([str(label) for label in counts]),
         mostly_unique_labels=len(texts) >= 10
         and len(counts) > 0.8 * max(counts.total(), len(texts)),
-        overlap=None
-        if test_texts is None
-        else int(np.isin(fingerprints(test_texts), prints).sum()),
-        warnings=[],
     )
     check.rare_labels = [label for label, count in check.labels.items() if count < SMALL_CLASS]
     if is_several:
@@ -100,7 +91,7 @@ def check_data(
         pairs = Counter(pair for row in answers for pair in combinations(row[:MOST_PAIRED], 2))
         commonest = pairs.most_common(COMMON_PAIRS)
         check.common_pairs = [{"labels": list(pair), "rows": rows} for pair, rows in commonest]
-    check.warnings = _warnings(check)
+    check.warnings = list(_warnings(check))
     return check
 
 
@@ -119,7 +110,7 @@ def count_overlap(training_texts: Sequence[str], test_texts: Sequence[str]) -> i
 
 
 def _repeats(prints: np.ndarray, answers: list[Any]) -> tuple[int, np.ndarray]:
-    """How many rows repeat a text, and the fingerprints of the texts whose labels differ."""
+    """Count the rows that repeat a text, and fingerprint the texts whose labels differ."""
     codes = {answer: code for code, answer in enumerate(dict.fromkeys(answers))}
     classes = np.fromiter((codes[answer] for answer in answers), np.int32, len(answers))
     order = np.lexsort((classes, prints))  # equal texts become neighbours
@@ -135,8 +126,8 @@ def _conflict_examples(
         return (", ".join(answer) or "no label") if isinstance(answer, tuple) else str(answer)
 
     examples = []
-    for found in list(dict.fromkeys(prints[np.isin(prints, contested)].tolist()))[:EXAMPLES]:
-        copies = np.flatnonzero(prints == found).tolist()
+    for fingerprint in list(dict.fromkeys(prints[np.isin(prints, contested)].tolist()))[:EXAMPLES]:
+        copies = np.flatnonzero(prints == fingerprint).tolist()
         names = sorted({named(answers[copy]) for copy in copies})
         examples.append({"text": texts[copies[0]], "labels": names})
     return examples
@@ -155,7 +146,7 @@ def _similar(labels: list[str]) -> list[list[str]]:
     return [sorted(group) for group in groups.values() if len(group) > 1]
 
 
-def _scarce_class(check: DataCheck) -> str | None:
+def _minority_class(check: DataCheck) -> str | None:
     """Return the smallest class that can be learned, if a large class has five times its rows."""
     counts = {label: rows for label, rows in check.labels.items() if rows >= SMALL_CLASS}
     if not counts or check.labels_per_row:
@@ -164,50 +155,37 @@ def _scarce_class(check: DataCheck) -> str | None:
     return smallest if 5 * counts[smallest] <= most and 5 * most >= check.rows else None
 
 
-def _warnings(check: DataCheck) -> list[str]:
-    found = []
+def _warnings(check: DataCheck) -> Iterator[str]:
     if check.mostly_unique_labels:
-        found.append(
+        yield (
             f"Nearly every row has its own label ({len(check.labels):,} labels on "
             f"{check.rows:,} rows); name the right column with --label."
         )
     elif len(check.labels) == 1:
         rows = "The file has only" if check.labels_per_row else "Every row has"
-        found.append(f"{rows} the label {listing(list(check.labels))}; training needs two.")
+        yield f"{rows} the label {listing(list(check.labels))}; training needs two."
     elif check.rare_labels:
-        found.append(
+        yield (
             f"Too few rows (under {SMALL_CLASS}) to learn and score {listing(check.rare_labels)} "
             "reliably; add more if you can."
         )
-    found += [
-        f"The labels {listing(group)} differ only in case or form, and count as separate classes."
-        for group in check.similar_labels[:EXAMPLES]
-    ]
-    if scarce := _scarce_class(check):
-        label = printable(scarce, 40)
-        found.append(
-            f"The class '{label}' is rare, with {check.labels[scarce]:,} of {check.rows:,} rows, "
-            "so a model can score well and still miss it. To catch it, train with "
-            f"--target-recall {shlex.quote(label + '=0.9')}, --target-precision "
-            f"{shlex.quote(label + '=0.9')} or --set class_weight=balanced."
+    for group in map(listing, check.similar_labels[:EXAMPLES]):
+        yield f"The labels {group} differ only in case or form, and count as separate classes."
+    if label := _minority_class(check):
+        target = shlex.quote(f"{printable(label)}=0.9")
+        yield (
+            f"The class {listing([label])} is rare, with {check.labels[label]:,} of {check.rows:,} "
+            "rows, so a model can score well and still miss it. To catch it, train with "
+            f"--target-recall {target}, --target-precision {target} or --set class_weight=balanced."
         )
     if check.empty:
-        found.append(f"Found {counted(check.empty, 'row')} with no text.")
+        yield f"Found {counted(check.empty, 'row')} with no text."
     if check.duplicates:
-        found.append(
-            f"Found {counted(check.duplicates, 'duplicate row')}, with the text of an earlier "
-            "one; copies on both sides of a split flatter the score."
-        )
+        yield f"Found {counted(check.duplicates, 'duplicate row')}, with the text of an earlier one."
     if check.conflicts:
         example = check.conflict_examples[0]
         labels = "set of labels" if check.labels_per_row else "label"
-        found.append(
+        yield (
             f"Found {counted(check.conflicts, 'text')} under more than one {labels}, such as "
             f"'{printable(example['text'], 60)}' under {listing(example['labels'])}."
         )
-    if check.overlap:
-        found.append(
-            f"The training data also holds the text of {counted(check.overlap, 'test row')}, "
-            "which flatters the test score."
-        )
-    return found

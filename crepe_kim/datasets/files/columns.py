@@ -31,6 +31,8 @@ _LETTERS = re.compile(r"[^\W\d_]{2}")
 
 @dataclass
 class Column:
+    """Tally what a column's cells look like, to tell texts from labels and ids."""
+
     index: int
     name: str
     is_nested: bool
@@ -248,7 +250,7 @@ def _guess_labels(table: Table, columns: list[Column], taken: list[int]) -> list
 
 
 def _may_be_text(column: Column, is_alone: bool) -> bool:
-    """So that a file of labels alone, or of ids and labels, is said to lack the text."""
+    """Rule out labels and ids, so that a file of those alone is said to lack the text."""
     if column.key in TEXT_NAMES or not column.filled:
         return column.key not in LABEL_NAMES
     if column.key in LABEL_NAMES or _ID_NAME.fullmatch(column.key):

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from crepe_kim.datasets.files.cells import cell_text, counted, listing
-from crepe_kim.datasets.files.labels import clean_label, label_studio_choices, listed, unprinted
+from crepe_kim.datasets.files.labels import clean_label, label_studio_choices, listed, parse_cell
 from crepe_kim.datasets.files.table import LABEL_NAMES, SURE_LABEL_NAMES, Table, name_key
 
 # What Label Studio adds to each row of its flat exports, CSV and JSON-MIN.
@@ -85,18 +85,22 @@ def _merge_annotations(table: Table) -> None:
 
 
 def _label_studio(table: Table) -> None:
-    """A column for each question of the project, and one that marks the cancelled tasks."""
+    """Add a column for each question of the project, and one that marks the cancelled tasks."""
     index = table.columns.index("annotations")
     disputes: Counter[str] = Counter()
+
+    def agreed(answers: list[dict[str, list[str]]], question: str) -> Any:
+        return _majority([answer.get(question, []) for answer in answers])
+
     for _, cells in table.rows():
         answers = _answers(cells[index])
         for question in dict.fromkeys(question for answer in answers for question in answer):
-            disputes[question] += _agreed(answers, question) is None
+            disputes[question] += agreed(answers, question) is None
 
     def derived(cells: list[Any]) -> list[Any]:
         answers = _answers(cells[index])
         status = "cancelled" if _dicts(cells[index]) and not answers else None
-        return [*(_agreed(answers, question) for question in disputes), status]
+        return [*(agreed(answers, question) for question in disputes), status]
 
     data = {name for name in table.columns if name.startswith("data.")}
     names = [f"annotations.{name}" if name in table.columns else name for name in disputes]
@@ -129,13 +133,9 @@ def _answers(annotations: object) -> list[dict[str, list[str]]]:
     ]
 
 
-def _agreed(answers: list[dict[str, list[str]]], question: str) -> Any:
-    return _majority([answer.get(question, []) for answer in answers])
-
-
 def _majority(cells: list[Any]) -> Any:
     """Return the cell that more than half agree on, in any order of its labels; or else None."""
-    votes = [frozenset(map(clean_label, listed(unprinted(cell)) or [cell])) for cell in cells]
+    votes = [frozenset(map(clean_label, listed(parse_cell(cell)) or [cell])) for cell in cells]
     counts = Counter(votes)
     winners = (
         cell for cell, vote in zip(cells, votes, strict=True) if 2 * counts[vote] > len(votes)

@@ -1,4 +1,4 @@
-"""Folders: a folder for each class, or the parts of one Parquet table."""
+"""Read a folder that holds a folder for each class, or the parts of one Parquet table."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -17,7 +17,7 @@ _SPLIT = re.compile(r"(?<![a-z])(train|test|validation|valid|val|dev|unsupervise
 
 
 def open_folder(name: str, folder: Path, encoding: str, skipped: Collection[str]) -> Table:
-    """A folder for each class, a file for each text. With no folders, the files have no label."""
+    """Read each file as a text, labelled by its folder. With no folders, there are no labels."""
     entries = _entries(folder)
     classes = [entry for entry in entries if entry.is_dir()]
 
@@ -50,7 +50,7 @@ def format_of_folder(name: str, folder: Path) -> str:
     are_tables = all(2 * len(a) >= len(b) for a, b in zip(tables, contents, strict=True))
     if not contents or not (are_tables or are_splits):
         return "folder"
-    files = [file for found in tables if found for file in found] or inner
+    files = [file for group in tables for file in group] or inner
     example = min(files, key=lambda file: "train" not in file.relative_to(folder).as_posix())
     if inner and (len(_parts(example.parent)) > 1):
         example = example.parent
@@ -60,13 +60,12 @@ def format_of_folder(name: str, folder: Path) -> str:
     )
     raise InputError(
         f"{holders} {what}; give one, such as {printable(example)}, "
-        "or pass --format folder if each "
-        "file is one text."
+        "or pass --format folder if each file is one text."
     )
 
 
 def parquet_parts(name: str, folder: Path) -> tuple[list[Path], list[str]]:
-    """The parts, and a note on any other files."""
+    """Return a folder's Parquet files, and a note on any others."""
     parts = _parts(folder)
     if not parts:
         raise InputError(f"{name} holds no Parquet file; give the folder that does.")
@@ -86,7 +85,7 @@ def _parts(folder: Path) -> list[Path]:
 
 
 def _data_files(folder: Path) -> list[Path]:
-    """Spark and Dask keep their own records in files such as `_SUCCESS`."""
+    """List a folder without the records that Spark and Dask keep there, such as `_SUCCESS`."""
     return [entry for entry in _entries(folder) if not entry.name.startswith("_")]
 
 

@@ -52,7 +52,7 @@ _FASTTEXT_LINE = re.compile(r'\s*"?__label__[^\s,;|"]+ +[^\s,;|]')
 def open_table(
     source: StrPath, options: ReadOptions, trained_on: TrainedOn, labelled: bool
 ) -> Iterator[Table]:
-    """`source` is a file, a folder, or "-" for standard input."""
+    """Open a file, a folder, or "-" for standard input, as a table."""
     path, name, wanted = Path(source), printable(source), options.column_names(trained_on)
     with ExitStack() as stack:
         if str(source) == "-":
@@ -127,7 +127,7 @@ def _format_by_content(
 
 
 def _spool(stream: IO[bytes], stack: ExitStack) -> Path:
-    """A pipe can be read only once, and finding a table takes more than one look."""
+    """Copy a pipe to a file, because finding a table takes more than one look."""
     copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
     with copy.open("wb") as file:
         shutil.copyfileobj(stream, file)

@@ -73,7 +73,7 @@ def open_delimited(
 
 
 def _names_one_column(sample: list[str], wanted: Collection[str]) -> bool:
-    """Whether the first line is a column's name, such as `text`, and not a title."""
+    """Say whether the first line is a column's name, such as `text`, and not a title."""
     known = TEXT_NAMES | LABEL_NAMES | set(map(name_key, wanted))
     top = [split_names(line) for line in sample[:MOST_TITLE_ROWS]]
     if len(top) < 2 or len(top[0]) > 1 or top[0][0] not in known or not any(top[1]):
@@ -82,13 +82,14 @@ def _names_one_column(sample: list[str], wanted: Collection[str]) -> bool:
 
 
 def split_names(line: str) -> list[str]:
+    """Cut a line at every usual separator, into names that can be compared."""
     return [name_key(cell).strip('"') for cell in re.split(f"[{SEPARATORS}]", line)]
 
 
 def _find_separator(
     name: str, sample: list[str], format: str, quote: str | None, labelled: bool
 ) -> str:
-    """The one that cuts most rows into the same number of cells."""
+    """Return the separator that cuts most rows into the same number of cells."""
     quotes = [None, '"', "'"] if quote is None else [None if quote == "none" else quote]
     scores = {
         separator: max(_regularity(sample, separator, mark) for mark in quotes)
@@ -102,8 +103,8 @@ def _find_separator(
             _refuse_spaced_labels(name, sample)
         # A table too ragged to read, whose first line shows its separator; or a single column.
         first = next((line for line in sample if line.strip()), "")
-        found = [mark for mark in SEPARATORS if any(row[1:] for row in _parse([first], mark, '"'))]
-        return found[0] if found else "\t"
+        marks = [mark for mark in SEPARATORS if any(row[1:] for row in _parse([first], mark, '"'))]
+        return marks[0] if marks else "\t"
     if len(best) > 1 and best[0] != "\t":
         # Not a tie if the other separators only occur inside quotes.
         best = [
@@ -150,7 +151,7 @@ def _unescaped(lines: Lines) -> Iterator[str]:
 
 
 def _is_padded(rows: list[list[str]]) -> bool:
-    """Whether the file puts a space after its separators, as in `a, b, c`."""
+    """Say whether the file puts a space after its separators, as in `a, b, c`."""
     spaced = [any(cell.startswith(" ") for cell in row[1:]) for row in rows if any(row[1:])]
     return sum(spaced) > 0.9 * len(spaced)
 
@@ -169,7 +170,7 @@ def _parses(lines: Iterable[str], separator: str, quote: str | None) -> bool:
 
 
 def _regularity(sample: list[str], separator: str, quote: str | None) -> float:
-    """The share of rows that have the commonest number of cells, of two or more."""
+    """Return the share of rows that have the commonest number of cells, of two or more."""
     if quote is None and separator != "\t":  # only a TSV goes without quotes unasked
         quote = '"' if _parses(sample, separator, '"') else None
     if quote == "'" and not _parses(sample, separator, quote):
@@ -180,7 +181,7 @@ def _regularity(sample: list[str], separator: str, quote: str | None) -> float:
 
 
 def _tsv_quotes_are_syntax(name: str, lines: Iterable[str], sample: list[str]) -> bool:
-    """Only if every quote in the whole file opens a cell, closes it, or is doubled inside it."""
+    """Say whether every quote in the file opens a cell, closes it, or is doubled inside it."""
     usual_tabs = Counter(line.count("\t") for line in sample).most_common(1)
     record: list[str] = []
     quotes = length = doubtful_line = 0
@@ -210,7 +211,7 @@ def _tsv_quotes_are_syntax(name: str, lines: Iterable[str], sample: list[str]) -
 def find_table(
     name: str, format: str, records: Rows, header: bool | None, wanted: Collection[str]
 ) -> Table:
-    """`wanted` holds the column names that the user or the model asks for."""
+    """Find the header and the rows in a grid. `wanted` holds the names that are asked for."""
     sheet = format == "xlsx"  # its rows stop at their last value, and cannot be misaligned
     sample = [[cell_text(c).strip() for c in cells] for _, cells in islice(records(), SAMPLE_ROWS)]
     if not any(map(any, sample)):
@@ -291,7 +292,7 @@ def _find_start(name: str, grid: Grid, header: bool | None, wanted: set[str]) ->
 
 
 def _named_header(grid: Grid, wanted: set[str]) -> int | None:
-    """The widest early row that holds a name known as a column's, if it can be the header."""
+    """Return the widest early row that holds a known column name, if it can be the header."""
     known = TEXT_NAMES | LABEL_NAMES | wanted
     widths = {}
     for index, row in enumerate(grid[:MOST_TITLE_ROWS]):
@@ -316,7 +317,7 @@ def _named_header(grid: Grid, wanted: set[str]) -> int | None:
 
 
 def _below_titles(grid: Grid) -> int:
-    """A title has one cell, or is narrower than the table and has an empty row below it."""
+    """Skip the titles: rows of one cell, and narrow rows that have an empty row below them."""
     usual = mode(_filled(row) for row in grid if any(row))
     start = 0
     for index, row in enumerate(grid):
@@ -328,7 +329,7 @@ def _below_titles(grid: Grid) -> int:
 
 
 def _is_header(row: list[str], below: Grid) -> bool | None:
-    """None where both readings are sensible."""
+    """Say whether a row names the columns, or return None if both readings are sensible."""
     cells = [cell for cell in row if cell]
     if len(cells) > 1 and cells == [str(i) for i in range(len(cells))]:
         return True  # what pandas writes for columns without names
@@ -344,7 +345,7 @@ def _is_header(row: list[str], below: Grid) -> bool | None:
 
 
 def _recurs(row: list[str], below: Grid) -> bool:
-    """Whether a cell is one of the repeated values of its column."""
+    """Say whether any cell of a row is one of the repeated values of its column."""
     if len(row) > 1 and below.count(row) > max(1, len(below) / 20):
         return True  # more copies than the joining of files would leave of a header
     others = _columns([other for other in below if other != row])

@@ -37,14 +37,14 @@ _BITS = {"0", "1", "False", "True"}
 
 
 class ClassName(str):
-    """The name that a file gives to a class number. A model may know either."""
+    """Carry a class's number with the name that a file gives it. A model may know either."""
 
     number: int
     names: tuple[str, ...]  # of all the classes
 
 
-def name_classes(names: Sequence[str]) -> dict[str, str]:
-    """Each class by its number. The number -1 is no label."""
+def _name_classes(names: Sequence[str]) -> dict[str, str]:
+    """Map each class number to its name, and -1 to no label."""
     cleaned = tuple(map(clean_label, names))
     classes = {"-1": ""}
     for number, name in enumerate(cleaned):
@@ -54,7 +54,7 @@ def name_classes(names: Sequence[str]) -> dict[str, str]:
 
 
 def clean_label(cell: object) -> str:
-    """Trimmed, with accents composed, so that labels that look the same are the same."""
+    """Trim a label and compose its accents, so that labels that look the same are the same."""
     label = cell_text(cell).strip()
     if not label.isascii():
         label = normalize(label.strip(_invisible()))
@@ -62,7 +62,7 @@ def clean_label(cell: object) -> str:
 
 
 def is_no_label(value: object) -> bool:
-    """Whether a value stands for a missing label, by the rule for a file's cells.
+    """Say whether a value stands for a missing label, by the rule for a file's cells.
 
     Args:
         value: One row's label. An empty list is not missing: it says that no label applies.
@@ -82,7 +82,7 @@ def is_no_label(value: object) -> bool:
 
 
 def plain_form(label: str) -> str:
-    """What is left of a label after a spreadsheet's respelling: `1.0` is `1`, `TRUE` is `True`."""
+    """Undo a spreadsheet's respelling of a label: `1.0` is `1`, and `TRUE` is `True`."""
     if label.lower() in ("true", "false"):
         return label.capitalize()
     whole = _WHOLE_NUMBER.fullmatch(label)
@@ -90,30 +90,30 @@ def plain_form(label: str) -> str:
 
 
 def shortest_spellings(labels: Iterable[str]) -> dict[str, str]:
-    """For each label, the shortest among them that has the same `plain_form`."""
+    """Map each label to the shortest among them that has the same `plain_form`."""
     first: dict[str, str] = {}
     return {label: first.setdefault(plain_form(label), label) for label in sorted(labels, key=len)}
 
 
 @cache
 def _invisible() -> str:
-    """Spaces and format characters. Those above U+FFFF are left, since some flags end in them."""
+    """List spaces and format characters, but none above U+FFFF, in which some flags end."""
     characters = map(chr, range(0x10000))
     return "".join(c for c in characters if c.isspace() or unicodedata.category(c) == "Cf")
 
 
 class LabelList(list[str]):
-    """Labels that a file gave no spelling as one cell, so they are written as answers are."""
+    """Mark labels that had no cell of their own, so that they are written as answers are."""
 
 
-class Joined(NamedTuple):
+class _Joined(NamedTuple):
     label: str
     separator: str
     is_sure: bool
 
 
-def unprinted(cell: object) -> object:
-    """The list or object that a string spells out, as in a CSV file; otherwise the cell."""
+def parse_cell(cell: object) -> object:
+    """Return the list or object that a string spells out, as in a CSV file; or else the cell."""
     if not isinstance(cell, str):
         return cell
     text = cell.strip()
@@ -154,8 +154,8 @@ def label_studio_choices(answer: dict[str, Any]) -> list[object] | None:
     return [" > ".join(map(cell_text, c)) if isinstance(c, list) else c for c in choices]
 
 
-def find_joined(labels: Collection[str]) -> Iterator[Joined]:
-    """The labels such as `a|b` that look like several.
+def _find_joined(labels: Collection[str]) -> Iterator[_Joined]:
+    """Yield the labels, such as `a|b`, that look like several.
 
     That is sure where the parts are labels too. Parts that only recur may be the steps of a path,
     and `1,5` may be one number.
@@ -168,9 +168,9 @@ def find_joined(labels: Collection[str]) -> Iterator[Joined]:
             if len(parts) < 2 or not all(parts):
                 continue
             if all(part in labels for part in parts):
-                yield Joined(label, separator, is_usual and not NUMBER.fullmatch(label))
+                yield _Joined(label, separator, is_usual and not NUMBER.fullmatch(label))
             elif is_usual and any(uses[part] > 1 for part in parts):
-                yield Joined(label, separator, False)
+                yield _Joined(label, separator, False)
 
 
 class NameColumns:
@@ -182,7 +182,7 @@ class NameColumns:
         self._table, self._indices, self._name = table, indices, table.columns[indices[0]]
         self._separator, self._skipped = separator, skipped
         names = table.class_names.get(self._name)
-        self._classes = name_classes(names) if names else {}
+        self._classes = _name_classes(names) if names else {}
         self._known: dict[str, str] = {}  # so that all rows of a class share one string
         self._whole: dict[str, int] = {}  # labels that filled a cell, and the first row of each
         self.has_every_label = False  # whether cells say no as well as yes, as spaCy's `cats` do
@@ -199,7 +199,7 @@ class NameColumns:
             return [self._known[cell]] if self._known[cell] else None
         parts = self._parts(cell)
         if parts is None:
-            if self._name == "cats" and isinstance(unprinted(cell), dict):
+            if self._name == "cats" and isinstance(parse_cell(cell), dict):
                 raise InputError(
                     f"{self._table.where(number)} has a value in 'cats' that is not a number "
                     "from 0 to 1; write 1 where a label applies and 0 where it does not."
@@ -230,7 +230,7 @@ class NameColumns:
                 f"Each whole object, such as {listing(objects[:1])}, was read as a label; "
                 f"name one of its keys with --label {printable(self._name)}.KEY."
             ]
-        joined = max(find_joined(self._whole), key=lambda found: found.is_sure, default=None)
+        joined = max(_find_joined(self._whole), key=lambda joined: joined.is_sure, default=None)
         if joined is None:
             return []
         where, label = self._table.where(self._whole[joined.label]), listing([joined.label])
@@ -243,9 +243,9 @@ class NameColumns:
         return [f"Read {label} as one label, though it looks like several; {remedy}."]
 
     def _parts(self, cell: object) -> list[str] | None:
-        """None where the cell is not a list of any kind."""
+        """Return the labels in a cell, or None if it is not a list of any kind."""
         if self._separator != "none":
-            cell = unprinted(cell)
+            cell = parse_cell(cell)
         if (items := listed(cell)) is not None:
             if isinstance(cell, dict) and label_studio_choices(cell) is None:
                 if all(score is None for score in cell.values()):
@@ -275,7 +275,7 @@ class NameColumns:
 
 
 class IndicatorColumns:
-    """A column for each label, which holds 1 where the label applies."""
+    """Read a column for each label, which holds 1 where the label applies."""
 
     has_every_label = True
 
@@ -323,7 +323,7 @@ def _are_bits(parts: list[str]) -> bool:
 
 
 class LabelMatcher:
-    """Turns a file's labels into a model's classes, by their string form.
+    """Turn a file's labels into a model's classes, by their string form.
 
     Args:
         classes: The model's classes, which may be strings, numbers or booleans.
@@ -377,7 +377,7 @@ class LabelMatcher:
 
     @property
     def warnings(self) -> list[str]:
-        """A sentence that names the unseen labels, if there were any."""
+        """Name the unseen labels in a sentence, if there were any."""
         if not self.unseen:
             return []
         total = self.unseen.total()
@@ -403,7 +403,7 @@ class LabelMatcher:
         return self._index.get(plain_form(clean_label(label)), -1) if index is None else index
 
     def _knows_numbers(self, names: tuple[str, ...]) -> bool:
-        """Decided for all the classes at once, since the class named "1" may have the number 0."""
+        """Say whether the model knows the classes by number; the class "1" may be number 0."""
         if names not in self._by_number:
             numbers = sum(self._find(str(number)) >= 0 for number in range(len(names)))
             self._by_number[names] = numbers > sum(self._find(name) >= 0 for name in names)
@@ -411,6 +411,6 @@ class LabelMatcher:
 
 
 def _loose_form(name: str) -> str:
-    """A model may have learnt `['a']`, kept whole, where the file now gives `a`."""
-    items = listed(unprinted(name)) or []
+    """Reduce a class such as `['a']`, which a model learnt whole, to the `a` that is read now."""
+    items = listed(parse_cell(name)) or []
     return plain_form(clean_label(items[0] if len(items) == 1 else name))

@@ -28,7 +28,7 @@ _REMEDY = "write every time as a number, or as a date such as 2024-03-31 or 2024
 
 @dataclass
 class Labelled:
-    """The labelled rows of one file or of several.
+    """Hold the labelled rows of one file or of several.
 
     Attributes:
         texts: The text of each row.
@@ -60,7 +60,7 @@ class Labelled:
 
     @property
     def classes(self) -> list[str]:
-        """The different labels, in the order in which they first occur."""
+        """List the different labels, in the order in which they first occur."""
         labels = chain.from_iterable(self.labels) if self.reading.multi_label else self.labels
         return list(dict.fromkeys(labels))
 
@@ -155,7 +155,7 @@ def _collect(readers: list[Reader], options: ReadOptions, keep_rows: bool) -> La
     readings = [reader.reading for reader in readers]
     data, number = Labelled([], [], readings[0], readings), 0
     if keep_rows:
-        data.columns = list(dict.fromkeys(name for found in readings for name in found.columns))
+        data.columns = list(dict.fromkeys(chain.from_iterable(r.columns for r in readings)))
     groups, times = [], []
     places: dict[str, str] = {}  # where each time first occurs
     for reader in readers:
@@ -176,14 +176,14 @@ def _collect(readers: list[Reader], options: ReadOptions, keep_rows: bool) -> La
                 by_name = dict(zip(reader.reading.columns, cells, strict=True))
                 data.rows.append([by_name.get(name) for name in data.columns])
                 data.row_numbers.append(number)
-    numbers = read_times(places)
+    numbers = _read_times(places)
     data.groups, data.times = groups or None, [numbers[time] for time in times] or None
     _merge_spellings(data)
     return data
 
 
 def _merge_spellings(data: Labelled) -> None:
-    """Where the files have both `1` and `1.0`, they are one class, spelled the shorter way."""
+    """Make one class of `1` and `1.0` where the files have both, spelled the shorter way."""
     merged = shortest_spellings(data.classes)
     if len(set(merged.values())) > limits.MAX_CLASSES:
         raise InputError(
@@ -199,21 +199,14 @@ def _merge_spellings(data: Labelled) -> None:
         data.reading.notes.append(f"Read the label {listing(changed)} as {listing(kept)}.")
 
 
-def read_times(places: Mapping[str, str]) -> dict[str, float]:
-    """Convert a column's cells to numbers. Dates become seconds, in UTC if they name no offset.
-
-    Args:
-        places: Each different cell, and the file and line where it first occurs.
-
-    Returns:
-        The number for each cell.
-    """
+def _read_times(places: Mapping[str, str]) -> dict[str, float]:
+    """Convert times, each given with its first line, to numbers. Dates become seconds in UTC."""
     day_first = _is_day_first(places)
     times: dict[str, float] = {}
     examples: dict[str, str] = {}  # of each format
     for cell, place in places.items():
         try:
-            format, times[cell] = _parse(cell, day_first)
+            format, times[cell] = _parse_time(cell, day_first)
         except (ValueError, ArithmeticError):
             fault = f"the unreadable time {listing([cell])}" if cell else "no time"
             raise InputError(f"{place} has {fault} under --time; {_REMEDY}.") from None
@@ -249,7 +242,7 @@ def _is_day_first(places: Mapping[str, str]) -> bool:
     return bool(day_first)
 
 
-def _parse(cell: str, day_first: bool) -> tuple[str, float]:
+def _parse_time(cell: str, day_first: bool) -> tuple[str, float]:
     """Return a cell's format and its number, or raise ValueError."""
     with suppress(ValueError):
         if math.isfinite(number := float(cell)):

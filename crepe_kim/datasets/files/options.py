@@ -1,4 +1,4 @@
-"""What a user can say about a file."""
+"""Hold what a user can say about a file."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ _LABEL_SEPARATOR_NAMES = _SEPARATOR_NAMES | {"space": " ", "\\n": "\n", "none": 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """How to read a file. What is left unset is found from the file.
+    """Say how to read a file. What is left unset is found from the file.
 
     Args:
         text: The column of texts, or several to join. A column is a name, a dotted path to a
@@ -83,7 +83,7 @@ class ReadOptions:
 
     @property
     def label_columns(self) -> tuple[str | int, ...]:
-        """`label` as a tuple."""
+        """Return `label` as a tuple."""
         return _as_tuple(self.label)
 
     def after_training(self, trained_on: TrainedOn) -> Self:

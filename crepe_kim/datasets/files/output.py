@@ -77,6 +77,7 @@ def write_predictions(
     Late and broken,"delivery, quality"
     """
     suffix = ".csv"
+    file: TextIO
     names = [valid_unicode(name) for name in columns]
     for name in map(valid_unicode, added):
         while name in names or name_key(name) in map(name_key, columns):
@@ -87,19 +88,21 @@ def write_predictions(
             check_output(target, overwrite=overwrite)
             suffix = Path(target).suffix.lower()
             draft = stack.enter_context(atomic_file(target, overwrite=overwrite))
-            if suffix == ".xlsx":
-                write = stack.enter_context(xlsx_writer(draft, names))
-            elif suffix == ".parquet":
-                write = stack.enter_context(parquet_writer(draft, names, len(columns), schema))
-            else:
+            if suffix not in (".xlsx", ".parquet"):
                 file = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
-                separator = {".csv": ",", ".tsv": "\t"}.get(suffix)
-                if separator:
-                    write = stack.enter_context(csv_writer(file, names, separator))
-                else:
-                    write = jsonl_writer(file, names)
         else:
-            write = stack.enter_context(csv_writer(target, names, ","))
+            file = target
+        match suffix:
+            case ".xlsx":
+                write = stack.enter_context(_xlsx_writer(draft, names))
+            case ".parquet":
+                write = stack.enter_context(_parquet_writer(draft, names, len(columns), schema))
+            case ".csv" | ".tsv":
+                write = stack.enter_context(
+                    _csv_writer(file, names, "," if suffix == ".csv" else "\t")
+                )
+            case _:
+                write = _jsonl_writer(file, names)
         added_cell = _native if suffix in (".jsonl", ".ndjson", ".parquet") else _joined
 
         def cells(row: Sequence[Any], result: Sequence[Any]) -> list[Any]:
@@ -118,7 +121,7 @@ def _native(value: Any) -> Any:
 
 
 def _joined(value: Any) -> Any:
-    """Labels are joined by commas, unless one holds a comma; then the list is written as JSON."""
+    """Join labels with commas, unless one holds a comma; then leave the list, to be JSON."""
     value = _native(value)
     if not isinstance(value, list):
         return value
@@ -127,7 +130,7 @@ def _joined(value: Any) -> Any:
 
 
 @contextmanager
-def csv_writer(file: TextIO, names: list[str], separator: str) -> Iterator[WriteRows]:
+def _csv_writer(file: TextIO, names: list[str], separator: str) -> Iterator[WriteRows]:
     on_terminal, guarded = file.isatty(), 0
 
     def cell(value: Any) -> str:
@@ -150,7 +153,7 @@ def csv_writer(file: TextIO, names: list[str], separator: str) -> Iterator[Write
         warnings.warn(message, DataWarning, stacklevel=1)
 
 
-def jsonl_writer(file: TextIO, names: list[str]) -> WriteRows:
+def _jsonl_writer(file: TextIO, names: list[str]) -> WriteRows:
     def finite(value: Any) -> Any:  # JSON has no NaN
         if isinstance(value, dict):
             return {key: finite(item) for key, item in value.items()}
@@ -166,7 +169,7 @@ def jsonl_writer(file: TextIO, names: list[str]) -> WriteRows:
 
 
 @contextmanager
-def xlsx_writer(path: Path, names: list[str]) -> Iterator[WriteRows]:
+def _xlsx_writer(path: Path, names: list[str]) -> Iterator[WriteRows]:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
@@ -179,7 +182,7 @@ def xlsx_writer(path: Path, names: list[str]) -> Iterator[WriteRows]:
             return value
         if isinstance(value, datetime.date) and getattr(value, "tzinfo", None) is None:
             return value
-        text = _XLSX_ESCAPED.sub(lambda found: f"_x{ord(found[0]):04X}_", cell_text(value))
+        text = _XLSX_ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", cell_text(value))
         if len(text) > XLSX_CELL_CHARACTERS:
             raise InputError(
                 f"Row {written} has a text over xlsx's limit of {XLSX_CELL_CHARACTERS:,} "
@@ -208,7 +211,7 @@ def xlsx_writer(path: Path, names: list[str]) -> Iterator[WriteRows]:
 
 
 @contextmanager
-def parquet_writer(path: Path, names: list[str], inputs: int, schema: Any) -> Iterator[WriteRows]:
+def _parquet_writer(path: Path, names: list[str], inputs: int, schema: Any) -> Iterator[WriteRows]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

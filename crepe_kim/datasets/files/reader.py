@@ -41,7 +41,7 @@ LabelSource = NameColumns | IndicatorColumns
 
 @dataclass(kw_only=True)
 class Reading:
-    """How a file was read, as plain data. The counts grow while it streams.
+    """Record how a file was read, as plain data. The counts grow while it streams.
 
     Attributes:
         columns: The file's own columns.
@@ -75,7 +75,7 @@ class Reading:
 
     @property
     def trained_on(self) -> dict[str, Any]:
-        """What a model keeps, so that other files can be read in the same way."""
+        """Return what a model keeps, so that other files can be read in the same way."""
         optional = [
             "multi_label",
             "label_columns",
@@ -87,7 +87,7 @@ class Reading:
         return {"text": self.text_columns, "label": self.label_column, **given}
 
     def describe(self) -> str:
-        """One sentence that names the format and the columns."""
+        """Name the format and the columns, in one sentence."""
         how = [self.format]
         if self.separator:
             how.append(f"separator {self.separator!r}")
@@ -101,23 +101,23 @@ class Reading:
 
     @property
     def warnings(self) -> list[str]:
-        """A sentence for each thing that was left out, changed or is in doubt."""
-        found = self.notes + [
+        """Give a sentence for each thing that was left out, changed or is in doubt."""
+        warnings = self.notes + [
             f"Left out {counted(number, 'row')} {_LEFT_OUT[reason]}."
             for reason, number in self.left_out.items()
             if number
         ]
         if self.rows_with_stray_cells:
-            found.append(
+            warnings.append(
                 f"Cells to the right of the named columns, on "
                 f"{counted(self.rows_with_stray_cells, 'row')}, were not read as text; "
                 "a separator may have cut those texts short."
             )
-        return found
+        return warnings
 
 
 class NotOneLabelError(InputError):
-    """A row of a file that was being read as having one label a row."""
+    """Report a row with several labels, in a file that was being read as having one a row."""
 
 
 class Example(NamedTuple):
@@ -132,7 +132,7 @@ class Example(NamedTuple):
 
 @dataclass
 class Chunk:
-    """Some rows of a file.
+    """Hold some rows of a file.
 
     Attributes:
         texts: The text of each row.
@@ -146,7 +146,7 @@ class Chunk:
 
 
 class Reader:
-    """An open file, from `open_labelled` or `open_texts`.
+    """Stream the rows of a file that `open_labelled` or `open_texts` has opened.
 
     Attributes:
         reading: How the file is read. Its counts are complete after the last chunk.
@@ -282,7 +282,7 @@ class Reader:
     def _label(
         self, source: LabelSource, number: int, cells: list[Any], text: str
     ) -> tuple[str | list[str] | None, str | None]:
-        """The row's label or labels, or else the reason to leave it out."""
+        """Return the row's label or labels, or else the reason to leave it out."""
         first = self._labels[0]
         if self._table.is_rejected(cells) and self._table.verdict != first:
             return None, "rejected"

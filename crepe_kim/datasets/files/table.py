@@ -1,4 +1,4 @@
-"""What every format is turned into."""
+"""Define the table that every format is turned into."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -27,6 +27,8 @@ LABEL_NAMES = SURE_LABEL_NAMES | {"category", "sentiment", "intent", "topic", "t
 
 @dataclass(kw_only=True)
 class Table:
+    """Hold a file's columns, and a way to go through its rows again and again."""
+
     name: str
     format: str
     columns: list[str]
@@ -74,6 +76,7 @@ class Table:
 
 
 def name_key(name: str) -> str:
+    """Return the form in which two columns' names are compared."""
     return name.strip().casefold()
 
 
@@ -83,10 +86,10 @@ def without_number(name: str) -> str:
 
 
 def is_positional(name: str) -> bool:
-    """Whether this is the name that a column gets when the file gives it none."""
+    """Say whether this is the name that a column gets when the file gives it none."""
     return re.fullmatch(r"column \d+", name) is not None
 
 
 def repeats(distinct: int, filled: int) -> bool:
-    """Whether a column's values come again, as labels do."""
+    """Say whether a column's values come again, as labels do."""
     return 0 < distinct <= 0.7 * filled
