@@ -75,9 +75,9 @@ nlu:
     "sharegpt.json": [{"conversations": chat(*r, "from", "value", "human", "gpt")} for r in ROWS],
     "taxonomy.json": [taxonomy(*row) for row in ROWS],
     "votes.csv": table(
-        ["id", "annotator", "annotation_id", "text", "area"],
+        ["ID", "text", "area", "Annotation ID", "Annotator"],
         *(
-            [task, annotator, 0, x, vote]
+            [task, x, vote, 0, annotator]
             for annotator in range(4)
             for task, (x, y) in enumerate([*ROWS, ("In dispute", "food")])
             for vote in [["other", y, "" if task == 4 else y, ""][annotator]]
@@ -90,7 +90,7 @@ nlu:
     "short-row.tsv": table(*ROWS[:2], ["Only a greeting"], *ROWS[2:], delimiter="\t"),
     "short-row.csv": table(["label", "text"], ["Only a greeting"], *(r[::-1] for r in ROWS)),
     "qualtrics.csv": table(
-        ["text", "label"], ["What went wrong?", "Area?"], ['{"ImportId":"QID1"}'] * 2, *ROWS
+        ["text", "label"], ["What went wrong?", "Area?"], [], ['{"ImportId":"QID1"}'] * 2, *ROWS
     ),
     "two-headers.csv": table(
         ["ResponseId", "text", "label"],

@@ -181,7 +181,7 @@ def _warnings(check: DataCheck) -> Iterator[str]:
     if check.empty:
         yield f"Found {counted(check.empty, 'row')} with no text."
     if check.duplicates:
-        yield f"Found {counted(check.duplicates, 'duplicate row')}, with the text of an earlier one."
+        yield f"Found {counted(check.duplicates, 'duplicate row')}, with an earlier one's text."
     if check.conflicts:
         example = check.conflict_examples[0]
         labels = "set of labels" if check.labels_per_row else "label"

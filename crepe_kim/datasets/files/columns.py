@@ -23,7 +23,7 @@ from crepe_kim.datasets.files.table import (
 from crepe_kim.datasets.limits import MAX_CLASSES
 from crepe_kim.errors import InputError
 
-_ID_NAME = re.compile(r"(.*[ _.])?id|idx|index|unnamed: 0|__index_level_0__")
+_ID_NAME = re.compile(r"(.*[ _.])?(id|key)|idx|index|unnamed: 0|__index_level_0__")
 _SUBJECT = re.compile(r"(.*[ _.])?(subject|summary|title|headline)")
 _PREFIXED = re.compile(r"^(.*[ _.]|)(.*)", re.DOTALL)
 _LETTERS = re.compile(r"[^\W\d_]{2}")

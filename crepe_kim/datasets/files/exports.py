@@ -10,26 +10,29 @@ from crepe_kim.datasets.files.table import LABEL_NAMES, SURE_LABEL_NAMES, Table,
 
 # What Label Studio adds to each row of its flat exports, CSV and JSON-MIN.
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
+_BOOKKEEPING |= {"agreement"}
 _SPEAKERS = {"user": "user", "human": "user", "assistant": "assistant", "gpt": "assistant"}
 
 
 def recognise_export(table: Table, labelled: bool) -> None:
     """Narrow the columns that may hold the text and the label, if a known tool wrote the table."""
     names = set(table.columns)
+    keys = {name_key(name).replace(" ", "_"): name for name in table.columns}
     chat = "messages" if "messages" in names else "conversations"
     if "data" in names and _has_key(table, "annotations", "result"):
         _label_studio(table)
-    elif {"annotator", "annotation_id"} <= names:
-        table.text_among = table.label_among = names - _BOOKKEEPING - {"agreement"}
-        if labelled and "id" in names:
-            _merge_annotations(table)
+    elif {"annotator", "annotation_id"} <= set(keys):
+        table.text_among = table.label_among = names - set(map(keys.get, _BOOKKEEPING))
+        if labelled and "id" in keys:
+            _merge_annotations(table, table.columns.index(keys["id"]))
     elif "answer" in names and names & {"accept", "label"} and _is_prodigy(table):
         table.verdict = table.columns.index("answer")
         table.label_among = names & {"accept", "label"}
         if len(table.label_among) == 2:  # a choice among labels on some rows, a yes or no on others
             accept, label = map(table.columns.index, ["accept", "label"])
             table.derive(
-                ["accept or label"], lambda row: [row[label if row[accept] is None else accept]]
+                ["accept or label"],
+                lambda row: [row[label if row[accept] in (None, "") else accept]],
             )
             table.label_among = table.columns[-1:]
     elif "cats" in names and not names & SURE_LABEL_NAMES:
@@ -67,15 +70,16 @@ def _question_and_answer(chat: object) -> list[Any]:
     return [" ".join(said), reply]
 
 
-def _merge_annotations(table: Table) -> None:
+def _merge_annotations(table: Table, index: int) -> None:
     """Make one row of a task's rows, each of which is one annotator's, by a vote on every cell."""
-    tasks, index = defaultdict(list), table.columns.index("id")
+    tasks = defaultdict(list)
     for number, cells in table.rows():
         tasks[cell_text(cells[index]) or number].append((number, cells))
     merged = []
     for rows in tasks.values():
         columns = zip(*(cells for _, cells in rows), strict=True)
-        merged.append((rows[0][0], [_majority(list(filter(clean_label, c))) for c in columns]))
+        agreed = [_majority(list(filter(clean_label, column))) for column in columns]
+        merged.append((rows[0][0], ["" if cell is None else cell for cell in agreed]))
     if (total := sum(map(len, tasks.values()))) > len(tasks):
         table.rows = partial(iter, merged)
         table.notes.append(

@@ -220,7 +220,7 @@ def find_table(
     names = sample[start] if header else [""] * len(sample[start])
     if sheet:
         names = names + [""] * (max(map(len, sample[start:])) - len(names))
-    extra_headers = _count_extra_headers(names, sample[start + 1 : start + 3]) if header else 0
+    extra_headers = _count_extra_headers(names, sample[start + 1 :]) if header else 0
     width = len(names)
     unit = "row" if sheet else "line"
 
@@ -233,9 +233,11 @@ def find_table(
             for _ in range(empty):
                 yield line, [""] * width
             empty = 0
-            if any(cells[width:]):
-                raise table.misaligned(line, len(cells))
-            yield line, cells[:width] + [None] * (width - len(cells))  # None: the row ended early
+            if len(cells) != width:
+                if any(cells[width:]):
+                    raise table.misaligned(line, len(cells))
+                cells = (cells + [None] * width)[:width]  # None shows that the row ended early
+            yield line, cells
 
     table = Table(
         name=name, format=format, columns=column_names(names), rows=rows, unit=unit, header=header
@@ -245,14 +247,15 @@ def find_table(
             f"Skipped {counted(len(titles), 'row')} above the table: {listing(titles, most=3)}."
         )
     if extra_headers:
-        table.notes.append(f"Skipped {counted(extra_headers, 'more header row')}.")
+        skipped = sum(map(any, sample[start + 1 :][:extra_headers]))
+        table.notes.append(f"Skipped {counted(skipped, 'more header row')}.")
     return table
 
 
 def _count_extra_headers(names: list[str], below: Grid) -> int:
     """Count the rows under a survey's header that word its questions or hold its tool's marks."""
     count = 0
-    for number, row in enumerate(below, 1):
+    for number, row in [(n, row) for n, row in enumerate(below, 1) if any(row)][:2]:
         for name, cell in zip(map(name_key, names), map(name_key, row), strict=False):
             if _SURVEY_MARK.match(cell) or cell != name == cell.replace(" ", ""):  # "Start Date"
                 count = number

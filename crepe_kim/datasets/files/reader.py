@@ -271,7 +271,8 @@ class Reader:
         if not self._table.header:
             return self._table.width
         named = [i for i, name in enumerate(self._table.columns) if not is_positional(name)]
-        return max(0, *named, *self._texts, *self._labels, *self._splitting.values()) + 1
+        used = [*named, *self._texts, *self._labels, *self._splitting.values()]
+        return min(max(used) + 1, self._table.width)
 
     def _text(self, number: int, cells: list[Any]) -> str:
         text = " ".join(filter(None, [cell_text(cells[index]) for index in self._texts]))
