@@ -24,8 +24,8 @@ def test_counts():
 
 def test_the_same_text_is_what_a_model_counts_as_the_same():
     spellings = ["café au lait", " cafe\u0301  au\nlait", "ca\xadfé au lait", "Café au lait"]
-    assert check_data(spellings, list("aaaa")).duplicates == 2
-    assert count_overlap(spellings[:1], spellings[1:]) == 2
+    assert check_data(spellings, list("aaaa")).duplicates == 3
+    assert count_overlap(spellings[:1], spellings[1:]) == 3
 
 
 def test_counts_of_several_labels():

@@ -10,9 +10,14 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
+
+from crepe_kim import runtime
+from crepe_kim.cli.server import protocol
+from crepe_kim.errors import InputError
 
 MODEL = "/v1/models/tickets"
 PREDICT = f"{MODEL}:predict"
@@ -77,6 +82,23 @@ def test_rows_and_columns_give_the_models_answers(port, saved):
     assert columns["classes"] == 3 * [saved.classifier.classes_.tolist()]
     expected = saved.classifier.predict_proba(texts)
     np.testing.assert_allclose(columns["probabilities"], expected, atol=1e-5)
+
+
+def test_an_object_is_joined_as_the_training_files_columns_were(saved):
+    model = runtime.load(saved.folder)
+    model = replace(model, record=replace(model.record, columns={"text": ["subject", "body"]}))
+
+    def answer(form, rows):
+        return protocol.answer(model, json.dumps({form: rows}).encode(), max_batch=2)
+
+    assert protocol.metadata(model, "tickets")["text_columns"] == ["subject", "body"]
+    for form, rows in {
+        "instances": [{"body": "a fig", "subject": "my cat"}, {"body": "a fig"}],
+        "inputs": {"body": ["a fig"] * 2, "subject": ["my cat", None]},
+    }.items():
+        assert answer(form, rows) == answer(form, ["my cat a fig", "a fig"])
+    with pytest.raises(InputError, match='"subject", "body"'):
+        answer("instances", [{"title": "a fig"}])
 
 
 @pytest.mark.parametrize(

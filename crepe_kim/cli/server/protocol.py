@@ -44,7 +44,13 @@ def answer(model: Predictor, body: bytes, max_batch: int) -> dict[str, Any]:
     return {"predictions": [dict(zip(columns, row, strict=True)) for row in rows]}
 
 
-def read_request(body: bytes) -> tuple[str, list[str]]:
+def text_columns(model: Predictor) -> list[str]:
+    """Return the columns that were joined into each text in training, such as subject and body."""
+    return (model.record.columns or {}).get("text") or [INPUT]
+
+
+def read_request(body: bytes, columns: list[str], max_batch: int) -> tuple[str, list[str]]:
+    """Return whether the request has `instances` or `inputs`, and its texts."""
     try:
         request = json.loads(body.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
@@ -58,20 +64,35 @@ def read_request(body: bytes) -> tuple[str, list[str]]:
         raise InputError(f'There is no signature {signature!r:.40}; use "serving_default".')
 
     (form,) = forms
-    values = _unnamed(request[form]) if form == "inputs" else request[form]
-    if not isinstance(values, list) or not values:
-        raise InputError(f'"{form}" must be a list of one text or more.')
-    if form == "instances":
-        values = map(_unnamed, values)
-    return form, [_text(value, row) for row, value in enumerate(values)]
+    rows = request[form]
+    by_column = form == "inputs" and isinstance(rows, dict)
+    lengths = {
+        len(v) if isinstance(v, list) else 0 for v in (rows.values() if by_column else [rows])
+    }
+    if len(lengths) != 1 or not (count := lengths.pop()):
+        raise InputError(f'"{form}" must hold a list of one text or more, or lists of one length.')
+    if count > max_batch:
+        raise TooLarge(
+            f"The request has {count:,} texts; send at most {max_batch:,} at a time, or "
+            "start the server with a higher --max-batch."
+        )
+    if by_column:
+        rows = [dict(zip(rows, cells, strict=True)) for cells in zip(*rows.values(), strict=True)]
+    return form, [_joined(value, columns, row) for row, value in enumerate(rows)]
 
 
-def _unnamed(value: object) -> object:
+def _joined(value: object, columns: list[str], row: int) -> str:
+    """Return a text, or join an object's `columns` as a file's are. Null is an empty cell."""
     if not isinstance(value, dict) or value.keys() == {"b64"}:
-        return value
-    if value.keys() != {INPUT}:
-        raise InputError(f'The only input is named "{INPUT}", not {list(value)!r:.60}.')
-    return value[INPUT]
+        return _text(value, row)
+    if value.keys() == {INPUT}:
+        return _text(value[INPUT], row)
+    if not value or not value.keys() <= set(columns):
+        raise InputError(
+            f"A text's keys must be among {json.dumps(columns)}, not {list(value)!r:.60}."
+        )
+    cells = [_text(value[name], row) for name in columns if value.get(name) is not None]
+    return " ".join(filter(None, cells))
 
 
 def _text(value: object, row: int) -> str:
@@ -126,4 +147,5 @@ def metadata(model: Predictor, name: str) -> dict[str, Any]:
     return {
         "model_spec": {"name": name, "signature_name": "", "version": VERSION},
         "metadata": {"signature_def": {"signature_def": {SIGNATURES[0]: signature}}},
+        "text_columns": text_columns(model),
     }

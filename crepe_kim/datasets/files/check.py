@@ -103,8 +103,7 @@ def count_overlap(training_texts: Sequence[str], test_texts: Sequence[str]) -> i
         test_texts: The texts that score it.
 
     Returns:
-        How many test texts are among the training texts, apart from spacing, soft hyphens and
-        the encoding of accents.
+        How many test texts are among the training texts, in any spacing or case.
     """
     return int(np.isin(fingerprints(test_texts), fingerprints(training_texts)).sum())
 
