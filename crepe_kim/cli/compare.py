@@ -8,15 +8,10 @@ from typer import Argument, Option
 from crepe_kim.cli.models import NetworkFile, open_model
 from crepe_kim.cli.options import AsJson, FileOptions, LabelledFile, Overwrite
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table, warn
-from crepe_kim.datasets.files import (
-    Labelled,
-    LabelMatcher,
-    check_output,
-    printable,
-    read_labelled,
-    write_predictions,
-)
+from crepe_kim.datasets.files import LabelMatcher, printable, read_labelled, write_predictions
 from crepe_kim.datasets.files.cells import counted
+from crepe_kim.datasets.files.loading import Labelled
+from crepe_kim.datasets.files.output import check_output
 from crepe_kim.runtime.predictor import Predictor
 
 if TYPE_CHECKING:

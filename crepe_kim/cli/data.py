@@ -11,7 +11,6 @@ import numpy as np
 from crepe_kim.cli.options import HeldOutOptions, ModelOptions
 from crepe_kim.cli.terminal import note, warn
 from crepe_kim.datasets.files import (
-    Labelled,
     LabelMatcher,
     ReadOptions,
     check_data,
@@ -20,6 +19,7 @@ from crepe_kim.datasets.files import (
     read_texts,
 )
 from crepe_kim.datasets.files.cells import counted
+from crepe_kim.datasets.files.loading import Labelled
 from crepe_kim.errors import InputError
 from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
 

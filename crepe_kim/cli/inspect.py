@@ -7,9 +7,9 @@ from typer import Option
 
 from crepe_kim.cli.options import AsJson, FileOptions, LabelledFile
 from crepe_kim.cli.terminal import percent, say, say_json, say_table, warn
-from crepe_kim.datasets.files import DataCheck, check_data, printable, read_labelled
+from crepe_kim.datasets.files import check_data, printable, read_labelled
 from crepe_kim.datasets.files.cells import counted, listing
-from crepe_kim.datasets.files.check import SMALL_CLASS
+from crepe_kim.datasets.files.check import SMALL_CLASS, DataCheck
 
 MOST_LABELS = 100
 

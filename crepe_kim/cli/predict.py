@@ -15,6 +15,7 @@ from crepe_kim.cli.options import AsJson, FileOptions, ModelFolder, Overwrite
 from crepe_kim.cli.terminal import note, say_json, warn
 from crepe_kim.datasets.files import check_output, open_texts, write_predictions
 from crepe_kim.datasets.files.cells import cell_text, counted, valid_unicode
+from crepe_kim.datasets.files.output import check_output
 from crepe_kim.datasets.files.reader import Chunk
 from crepe_kim.errors import InputError
 from crepe_kim.progress import Progress

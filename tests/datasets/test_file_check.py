@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crepe_kim.datasets.files import LabelMatcher, check_data, count_overlap, is_no_label, printable
+from crepe_kim.datasets.files import LabelMatcher, check_data, count_overlap, printable
+from crepe_kim.datasets.files.labels import is_no_label
 
 
 def test_counts():
