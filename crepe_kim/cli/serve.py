@@ -28,6 +28,10 @@ def serve(
     min_confidence: MinConfidence = None,
     max_batch: Annotated[int, Option(min=1, metavar="N", help="Texts in a request.")] = 1_000,
     max_body: Annotated[float, Option(metavar="MB", help="A request's size.")] = 4,
+    allow_origin: Annotated[
+        list[str] | None,
+        Option(metavar="ORIGIN", help="Let pages from this site call the server. Repeat for more."),
+    ] = None,
     network: NetworkFile = None,
 ) -> None:
     """Answer over HTTP, in TensorFlow Serving's REST protocol."""
@@ -37,9 +41,11 @@ def serve(
         raise InputError(f"{name!r} cannot stand in a URL; give --name letters, digits, - and _.")
     if not 0 < max_body < 1e6:
         raise InputError(f"--max-body cannot be {max_body:g}; give megabytes, such as 4.")
+    origins = [_as_browsers_write(origin) for origin in allow_origin or ()]
     model = open_model(folder, network).with_min_confidence(min_confidence)
 
     import uvicorn
+    from starlette.middleware.cors import CORSMiddleware
     from threadpoolctl import threadpool_limits
 
     from crepe_kim.cli.server.application import make_application
@@ -48,7 +54,10 @@ def serve(
     application = make_application(model, name, max_body=int(max_body * 1e6), max_batch=max_batch)
     server = uvicorn.Server(
         uvicorn.Config(
-            application,
+            # Outermost, so that a page can read the reply to a failure too.
+            CORSMiddleware(application, origins, ["GET", "POST"], ["*"])
+            if origins
+            else application,
             http=Connection,
             log_level="warning",
             lifespan="off",
@@ -65,6 +74,17 @@ def serve(
         shown = f"[{address}]" if ":" in address else address
         note(f"Serving http://{shown}:{port}/v1/models/{name}:predict. Stop it with Ctrl-C.")
         server.run([listener])
+
+
+def _as_browsers_write(origin: str) -> str:
+    """Lower an origin's case and drop its default port, since origins are compared as strings."""
+    written = origin.lower().removesuffix("/")
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[a-z0-9_.:\[\]-]+", written):
+        raise InputError(
+            f"--allow-origin cannot be {origin!r}; give a scheme and a host with no path, such as "
+            "https://example.org, or * for every site."
+        )
+    return written.removesuffix(":443" if written.startswith("https:") else ":80")
 
 
 def _listen(host: str, port: int) -> socket.socket:

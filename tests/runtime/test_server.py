@@ -171,6 +171,28 @@ def test_a_connection_beyond_the_limit_is_closed(saved):
         assert first.getresponse().status == 200
 
 
+def test_only_a_named_site_may_read_the_replies(saved, port):
+    def allowed(port, origin, method):
+        asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "a"}
+        with connect(port) as connection:
+            connection.request(method, PREDICT, '{"inputs": ["a"]}', {"Origin": origin} | asking)
+            reply = connection.getresponse()
+            return reply.status == 200 and reply.getheader("Access-Control-Allow-Origin") == origin
+
+    with serving(saved.folder, "--allow-origin", "https://Example.org:443/") as (_, allowing):
+        for method in "OPTIONS", "POST":
+            assert allowed(allowing, "https://example.org", method)
+            assert not allowed(allowing, "https://example.com", method)
+            assert not allowed(port, "https://example.org", method)
+
+
+@pytest.mark.parametrize("origin", ["example.org", "https://example.org/page"])
+def test_an_origin_that_no_browser_sends_is_refused(saved, origin):
+    command = [sys.executable, "-m", "crepe_kim", "serve", saved.folder, "--allow-origin", origin]
+    refused = subprocess.run([*command, "--port", "0"], capture_output=True, text=True, timeout=60)
+    assert (refused.returncode, "with no path" in refused.stderr) == (2, True)
+
+
 def test_a_port_in_use_is_refused(saved, port):
     command = [sys.executable, "-m", "crepe_kim", "serve", saved.folder, "--port", str(port)]
     refused = subprocess.run(command, capture_output=True, text=True, timeout=60)
