@@ -2,8 +2,7 @@
 
 from typing import Literal, get_args, get_origin
 
-from crepe_kim.training.settings import CrepeSettings, KimSettings, Settings, declared
-from crepe_kim.training.settings import Monitor
+from crepe_kim.training.settings import CrepeSettings, KimSettings, Monitor, Settings, declared
 
 COMMON, KIM, CREPE = map(declared, (Settings, KimSettings, CrepeSettings))
 

@@ -10,7 +10,8 @@ import crepe_kim
 from crepe_kim.cli.models import MinConfidence, NetworkFile, register_layers, trained_on
 from crepe_kim.cli.options import AsJson, ModelFolder, Overwrite
 from crepe_kim.cli.terminal import note, percent, say, say_json, warn
-from crepe_kim.datasets.files import Labelled, LabelMatcher, read_labelled
+from crepe_kim.datasets.files import LabelMatcher, read_labelled
+from crepe_kim.datasets.files.loading import Labelled
 from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.formats import folders
 from crepe_kim.formats.shrinking import PROBES, agreement

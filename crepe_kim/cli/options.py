@@ -14,8 +14,9 @@ from crepe_kim.cli.logs import start_plain_logs
 from crepe_kim.cli.settings import read_settings, split_assignment
 from crepe_kim.cli.terminal import note, say, say_table
 from crepe_kim.cli.verbs import on_interrupt
-from crepe_kim.datasets.files import FORMATS, ReadOptions
+from crepe_kim.datasets.files import ReadOptions
 from crepe_kim.datasets.files.labels import clean_label
+from crepe_kim.datasets.files.options import FORMATS
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.experiments.tables import TABLE_FORMATS, Table
 

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from crepe_kim.cli.models import MinConfidence, NetworkFile, open_model
 from crepe_kim.cli.options import AsJson, FileOptions, ModelFolder, Overwrite
 from crepe_kim.cli.terminal import note, say_json, warn
-from crepe_kim.datasets.files import check_output, open_texts, write_predictions
+from crepe_kim.datasets.files import open_texts, write_predictions
 from crepe_kim.datasets.files.cells import cell_text, counted, valid_unicode
 from crepe_kim.datasets.files.output import check_output
 from crepe_kim.datasets.files.reader import Chunk

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from crepe_kim.datasets.files import LabelMatcher, is_no_label
+from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.datasets.files.cells import listing
+from crepe_kim.datasets.files.labels import is_no_label
 from crepe_kim.datasets.limits import MAX_CLASSES
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.runtime.predictor import Blend

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tiny
+from crepe_kim.text.counting import NgramCounter
+from crepe_kim.training.parts import ngrams
 from scipy.sparse import csr_matrix
 from scipy.special import softmax
 
 import crepe_kim
 from crepe_kim.models.fast.kim import FastKim
-from crepe_kim.text.counting import NgramCounter
 from crepe_kim.text.strings import to_utf8
 from crepe_kim.training import trained
 from crepe_kim.training.examples import Examples
-from crepe_kim.training.parts import ngrams
 from crepe_kim.training.tasks import one_label, read_labels
 
 

@@ -3,9 +3,9 @@ from functools import partial
 
 import pytest
 import tiny
+from crepe_kim.training.parts.ngrams import NgramPart
 
 from crepe_kim import InputError, load
-from crepe_kim.training.parts.ngrams import NgramPart
 
 TEXTS, LABELS = tiny.rows()
 # Accuracy peaks early, so the rate falls twice and training stops long before epoch 30.

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 import tiny
 import tiny_teacher
+from crepe_kim.experiments.teaching import sharing_embeddings, with_unlabelled
 from sklearn.metrics import f1_score
 
 from crepe_kim import InputError, KimClassifier, compare, cross_validate, tune
 from crepe_kim.experiments.folds import Rows
-from crepe_kim.experiments.teaching import sharing_embeddings, with_unlabelled
 from crepe_kim.training import steps
 
 pytestmark = pytest.mark.filterwarnings("ignore::crepe_kim.DataWarning")

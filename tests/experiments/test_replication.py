@@ -11,10 +11,10 @@ from crepe_kim.classifiers.loading import CLASSIFIERS
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.datasets.benchmarks import Benchmark, Split
 from crepe_kim.experiments import cells, replication
-from crepe_kim.experiments.significance import Answers
 from crepe_kim.experiments.folds import FoldResult
 from crepe_kim.experiments.protocols import cell_settings
 from crepe_kim.experiments.results import CellResult
+from crepe_kim.experiments.significance import Answers
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.text.thesaurus import Thesaurus
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import tiny
+from crepe_kim.training.parts.ngrams import NgramPart
 from mean_network import mean_of_words
 from sklearn.base import clone
 
@@ -14,7 +15,6 @@ from crepe_kim import InputError, KimClassifier, tune
 from crepe_kim.experiments.search import ledger
 from crepe_kim.experiments.search.trials import TrialRunner
 from crepe_kim.training import steps
-from crepe_kim.training.parts.ngrams import NgramPart
 
 ROWS = tiny.rows()
 SPACE = {"filters": [2, 3, 4, 5], "dropout": [0.0, 0.2, 0.4]}

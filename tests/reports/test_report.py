@@ -8,8 +8,8 @@ import pytest
 
 from crepe_kim.errors import DataWarning
 from crepe_kim.reports.evaluation import evaluate, evaluation_from_dict
-from crepe_kim.reports.summary import opening
 from crepe_kim.reports.report import render_report
+from crepe_kim.reports.summary import opening
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 
 TASK = OneLabel(np.array(["体育", "财经"]))

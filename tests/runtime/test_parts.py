@@ -4,12 +4,12 @@ import keras
 import numpy as np
 import pytest
 import tiny
+from crepe_kim.formats.portable import describe_network
+from crepe_kim.runtime.model import NETWORKS
 
 from crepe_kim import CharacterEncoder, Tokenizer, WordEncoder, build_crepe, build_kim_cnn
-from crepe_kim.formats.portable import describe_network
 from crepe_kim.runtime import crepe, kim, ngrams
 from crepe_kim.runtime.arrays import read_placed
-from crepe_kim.runtime.model import NETWORKS
 from crepe_kim.runtime.tokens import Batch
 
 TEXTS = [*tiny.rows(12)[0], *tiny.AWKWARD_TEXTS, "cafe\u0301 ca\xadt", "ab" * 70 + " x"]

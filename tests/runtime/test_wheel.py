@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny
+from crepe_kim.runtime.packed import unpack
 from typer.testing import CliRunner
 
 from crepe_kim import DataWarning, InputError
@@ -17,7 +18,6 @@ from crepe_kim.cli import app
 from crepe_kim.formats.shrinking import Plan, shrink
 from crepe_kim.formats.wheel import export_wheel
 from crepe_kim.runtime.loading import read_contents
-from crepe_kim.runtime.packed import unpack
 
 TEXTS = ["my cat", "a RED one", "", "word5999"]
 

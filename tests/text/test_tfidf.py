@@ -1,13 +1,13 @@
 import numpy as np
 import tensorflow as tf
 import tiny
+from crepe_kim.text.ngrams import find_ngrams
+from crepe_kim.text.tfidf import TfidfEncoder
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from crepe_kim import Tokenizer, WordEncoder
 from crepe_kim.text import counting
-from crepe_kim.text.ngrams import find_ngrams
 from crepe_kim.text.strings import STRINGS, trace
-from crepe_kim.text.tfidf import TfidfEncoder
 
 TEXTS = ["the cat sat on the cat", "", "a dog, a cat", "酒店很好 very good", "x"]
 

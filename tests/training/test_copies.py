@@ -1,4 +1,4 @@
-"""A score, its interval and a promise hold on fresh rows, and a shipped model gives no text back."""
+"""A score, its interval and a promise hold on fresh rows, and a model gives no text back."""
 
 import itertools
 import json

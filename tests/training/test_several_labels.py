@@ -5,6 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from crepe_kim.text.counting import NgramCounter
+from crepe_kim.training.parts import ngrams
+from crepe_kim.training.tasks.label_blend import calibrated_blend, calibrated_curve
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -14,13 +17,9 @@ from sklearn.metrics import f1_score, jaccard_score
 
 from crepe_kim import DataWarning, InputError, Tokenizer
 from crepe_kim.runtime.predictor import Predictions
-from crepe_kim.text.counting import NgramCounter
 from crepe_kim.training.examples import Examples
-from crepe_kim.training.parts import ngrams
-from crepe_kim.training.tasks import labelled_rows, one_against_rest, read_labels
-from crepe_kim.training.tasks.label_blend import calibrated_blend, calibrated_curve
+from crepe_kim.training.tasks import labelled_rows, one_against_rest, overlap, read_labels
 from crepe_kim.training.thresholds import f1_thresholds
-from crepe_kim.training.tasks import overlap
 
 FLAGS = np.array([[1, 1, 0], [0, 0, 0], [0, 1, 1]])
 ONE_HOT = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]])

@@ -1,10 +1,10 @@
 import keras
 import numpy as np
 import tiny
-
-from crepe_kim.runtime.texts import fingerprints
 from crepe_kim.training.near_best import LatestNearBest
 from crepe_kim.training.rehearsals import folds_of
+
+from crepe_kim.runtime.texts import fingerprints
 from crepe_kim.training.tasks import OneLabelTask
 
 

@@ -11,8 +11,8 @@ import tiny_teacher
 import crepe_kim
 from crepe_kim import DataWarning, InputError, runtime
 from crepe_kim.training.examples import Examples
-from crepe_kim.training.teaching import Labeller
 from crepe_kim.training.fit import TrainedModel
+from crepe_kim.training.teaching import Labeller
 
 NEW_WORDS = [word for words in tiny.CUES.values() for word in words[1:]]
 THEIR_CLASSES = [name for name, words in tiny.CUES.items() for _ in words[1:]]

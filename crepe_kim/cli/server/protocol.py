@@ -31,12 +31,7 @@ class TooLarge(InputError):
 
 def answer(model: Predictor, body: bytes, max_batch: int) -> dict[str, Any]:
     """Answer `instances` with a list of `predictions`, and `inputs` with `outputs` by column."""
-    form, texts = read_request(body)
-    if len(texts) > max_batch:
-        raise TooLarge(
-            f"The request has {len(texts):,} texts; send at most {max_batch:,} at a time, or "
-            "start the server with a higher --max-batch."
-        )
+    form, texts = read_request(body, text_columns(model), max_batch)
     columns = {name: values.tolist() for name, values in outputs(model, texts).items()}
     if form == "inputs":
         return {"outputs": columns}
