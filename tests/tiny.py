@@ -7,6 +7,8 @@ import numpy as np
 
 import crepe_kim
 from crepe_kim.runtime.manifest import MANIFEST, write_manifest
+from crepe_kim.runtime.predictor import Blend, Record
+from crepe_kim.runtime.texts import fingerprints
 
 CUES = {
     "animal": ["cat", "dog", "horse"],
@@ -88,16 +90,23 @@ def crepe(**overrides):
 
 
 def untrained(classifier, texts=None, labels=None):
-    """The classifier after the first two steps of `fit`, which cost no tracing."""
-    classifier.build(classifier.prepare(*(rows() if texts is None else (texts, labels))))
+    """The classifier, holding a lone CNN with its first weights, which costs no tracing."""
+    from crepe_kim.training.cnn import build_cnn
+    from crepe_kim.training.data import prepare_data
+    from crepe_kim.training.fit import TrainedModel
+
+    data = prepare_data(classifier, *(rows() if texts is None else (texts, labels)))
+    cnn = build_cnn(classifier.network_spec(), classifier, data)
+    settings = classifier.portable_settings()
+    model = TrainedModel(
+        task=data.task,
+        parts={"cnn": cnn},
+        blend=Blend(),
+        record=Record(model=classifier.kind, settings=settings, seed=data.seed, **cnn.record),
+        fingerprints=np.unique(fingerprints(data.train.texts + data.held_out.texts)),
+    )
+    classifier._hold(model)
     return classifier
-
-
-def tfidf(texts, tokenizer, max_features):
-    from crepe_kim.text.counting import NgramCounter
-    from crepe_kim.text.tfidf import TfidfEncoder
-
-    return TfidfEncoder.from_counts(NgramCounter(tokenizer).count(texts), tokenizer, max_features)
 
 
 def write_vectors(path, words, seed=0):
