@@ -1,31 +1,40 @@
-"""Rewrites the docs' tables from data/results/.
+"""Rewrite the docs' tables from data/results and from the settings' declarations.
 
     python benchmarks/tables.py
 
 A table stands between `<!-- table: NAME -->` and `<!-- end -->`.
 """
 
-import json
 import re
 from collections import Counter
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 import numpy as np
-import settings_tables
-import teacher_tables
+from corpora import RESULTS, records
 
 from crepe_kim import read_results
 from crepe_kim.experiments.protocols import DATASETS, PUBLISHED
 from crepe_kim.experiments.results import with_spread
 from crepe_kim.experiments.tables import Table
+from crepe_kim.training.declaration import declared
+from crepe_kim.training.settings import CnnSettings, CrepeSettings, KimSettings, Monitor
 
 ROOT = Path(__file__).parents[1]
-RESULTS = ROOT / "data" / "results"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 GLOVE = "glove-840b-subset.txt.gz"
 EARLY_STOPPING = {"stopping_patience": 5}
+PARTS = ("both", "cnn", "ngrams")
 USER_FILES = ("banking77", "sms_spam", "gnad10k", "chnsenticorp", "news_category")
+TEACHER_CASES = {
+    "banking77_ten": "banking77, 10 rows a class",
+    "clinc150_ten": "CLINC150, 10 rows a class",
+    "mr_500": "MR, 500 rows",
+    "ag_news_500": "AG News, 500 rows",
+    "banking77": "banking77, all 10,003 rows",
+}
+COMMON, KIM, CREPE = map(declared, (CnnSettings, KimSettings, CrepeSettings))
 
 
 def markdown(header, rows):
@@ -107,24 +116,24 @@ def kim_scale():
     }
 
     def lead(dataset, vectors):
-        found = scores[dataset, "multichannel", vectors] - scores[dataset, "non-static", vectors]
-        return f"{found:+z.1f}"
+        points = scores[dataset, "multichannel", vectors] - scores[dataset, "non-static", vectors]
+        return f"{points:+z.1f}"
 
     rows = ([name, lead(name, GLOVE), lead(name, "glove-rescaled.bin")] for name in ("mr", "cr"))
     return markdown(["Multichannel minus non-static", "GloVe", "GloVe, rescaled"], rows)
 
 
 def neutral_phrases():
-    seeds = list(json.loads((RESULTS / "neutral_phrases.json").read_bytes()).values())
+    seeds = list(records("neutral_phrases.json").values())
     classes = ("very negative", "neutral")
 
     def row(name):
         fits = [seed[name] for seed in seeds]
-        answers = (round(np.mean([fit["test_answers"][own] for fit in fits])) for own in classes)
+        answers = (round(np.mean([fit["test_answers"][x] for fit in fits])) for x in classes)
         return [name.capitalize(), percent(fits, "validation"), percent(fits, "test"), *answers]
 
     truth = ["The test set's true labels", "", "", *map(seeds[0]["test_labels"].get, classes)]
-    counts = (f"{own.capitalize()} answers" for own in classes)
+    counts = (f"{name.capitalize()} answers" for name in classes)
     header = ["", "Validation accuracy", "Test accuracy", *counts]
     return markdown(header, [row("as trained"), row("corrected"), truth])
 
@@ -145,7 +154,7 @@ def crepe_table():
 
 
 def zhang_table():
-    """The paper's figures. A cell of ours needs its whole recipe and training set."""
+    """Show the paper's figures. A cell of ours needs its whole recipe and training set."""
     ours = {
         (cell.dataset, cell.variant): with_spread(cell)
         for cell in finished_cells("crepe")
@@ -159,9 +168,9 @@ def zhang_table():
     return markdown(["Ours (paper)", "small", "large"], rows)
 
 
-def splits_of(task):
-    path = RESULTS / "defaults" / f"{task}.json"
-    return json.loads(path.read_bytes()) if path.exists() else []
+def runs_of(file_name, case):
+    """Return the records whose key is the `case` and then the number of a fold or seed."""
+    return [run for key, run in records(file_name).items() if key.rpartition(" ")[0] == case]
 
 
 def percent(splits, key):
@@ -171,18 +180,20 @@ def percent(splits, key):
 
 
 def calibration_error(splits):
-    """Over the pooled rows of all splits."""
+    """Return the expected calibration error over the pooled rows of all `splits`."""
     gaps = Counter()
     for split in splits:
-        for found in split["calibration_bins"]:
-            gaps[found["low"]] += found["rows"] * (found["confidence"] - found["accuracy"])
+        for band in split["calibration_bins"]:
+            gaps[band["low"]] += band["rows"] * (band["confidence"] - band["accuracy"])
     return sum(map(abs, gaps.values())) / sum(split["rows"] for split in splits)
 
 
 def defaults_table(names, suffix):
     def row(name):
-        splits = splits_of(name + suffix)
-        scores = [percent(splits, key) for key in ("both", "cnn", "ngrams", "svm", "fasttext")]
+        splits = runs_of("accuracy.json", name + suffix)
+        peers = [runs_of("accuracy.json", f"{name}{suffix} {peer}") for peer in ("svm", "fasttext")]
+        scores = [percent(splits, key) for key in PARTS]
+        scores += [percent(runs if len(runs) == len(splits) else [], "accuracy") for runs in peers]
         if not splits:
             scores[1:] = [""] * 4
         published = [row[name] for row in PUBLISHED["kim"].values() if name in row]
@@ -192,6 +203,94 @@ def defaults_table(names, suffix):
 
     header = ["Data", "Splits", "Default", "Its CNN", "Its n-grams", "TF-IDF SVM", "fastText"]
     return markdown([*header, *(["Kim's best"] if suffix else []), "ECE"], map(row, names))
+
+
+def small_files_table():
+    names = [key.split()[0] for key in records("small_files.json") if len(key.split()) == 2]
+    files = {name: runs_of("small_files.json", name) for name in names}
+    rows = [
+        [name, f"{runs[0]['rows']:,}", *(percent(runs, key) for key in PARTS)]
+        for name, runs in files.items()
+    ]
+    everything = [run for runs in files.values() for run in runs]
+    rows.append(["Mean", "", *(percent(everything, key) for key in PARTS)])
+    return markdown(["Data", "Rows", "Default", "Its CNN", "Its n-grams"], rows)
+
+
+def several_labels_table(name):
+    [ours], [svm], [fasttext] = (
+        runs_of("accuracy.json", f"{name}+vectors{peer}") for peer in ("", " svm", " fasttext")
+    )
+
+    def row(title, run):
+        scores = (run[key] for key in ("micro_f1", "macro_f1", "precision_at_1"))
+        return [title, *(f"{score:.3f}" for score in scores), round(run["cpu_seconds"])]
+
+    rows = [
+        [*row("The default", ours), f"{ours['peak_megabytes']:,}"],
+        ["Its CNN", "", "", f"{ours['cnn']:.3f}", "", ""],
+        ["Its n-grams", "", "", f"{ours['ngrams']:.3f}", "", ""],
+        [*row("TF-IDF SVM", svm), ""],
+        [*row("fastText", fasttext), ""],
+    ]
+    header = ["", "Micro-F1", "Macro-F1", "Precision at 1", "Training, CPU s", "Peak memory, MB"]
+    return markdown(header, rows)
+
+
+def teacher_table():
+    def row(case, title):
+        alone, taught = (runs_of("teacher.json", case + suffix) for suffix in ("", "+unlabelled"))
+        with_texts = percent(taught, "ours") if taught else ""
+        return [title, percent(alone, "ours"), with_texts, percent(alone, "teacher")]
+
+    header = ["Test accuracy, %", "Ours", "Ours, with unlabelled texts", "The teacher"]
+    return markdown(header, (row(*case) for case in TEACHER_CASES.items()))
+
+
+def teacher_cost_table():
+    def row(title, run):
+        size, rate = f"{run['bytes'] / 1e6:.1f}", f"{round(run['rate'], -2):,.0f}"
+        return [title, percent([run], "accuracy"), size, rate]
+
+    cost = records("teacher.json")["cost"]
+    rows = row("Our wheel", cost["wheel"]), row("The teacher", cost["teacher"])
+    return markdown(["Model", "Test accuracy, %", "Megabytes", "Texts a second"], rows)
+
+
+def scope_table():
+    def row(name, run):
+        shares = (percent([run], key) for key in ("in_scope_accuracy", "out_of_scope_recall"))
+        return [name, *shares, f"{run['auroc']:.3f}"]
+
+    rows = (row(*entry) for entry in records("scope.json").items())
+    return markdown(["Vectors or teacher", "In scope, %", "Refused, %", "AUROC"], rows)
+
+
+def choices(annotation):
+    if annotation == Monitor:  # they are listed once, below the table
+        return []
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for member in get_args(annotation) for choice in choices(member)]
+
+
+def settings_table(settings, default_of):
+    lines = ["| Setting | Default | Meaning |", "| --- | --- | --- |"]
+    for name, setting in settings.items():
+        listed = [f"`{choice}`" for choice in choices(setting.annotation)]
+        among = f" One of {', '.join(listed)}." if len(listed) > 1 else ""
+        lines.append(f"| `{name}` | {default_of(name)} | {setting.meaning}{among} |")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def common_default(name):
+    kim, crepe = KIM[name].default, CREPE[name].default
+    return f"`{kim}`" if kim == crepe else f"Kim: `{kim}`. Crepe: `{crepe}`"
+
+
+def particular_settings_table(settings):
+    others = {name: setting for name, setting in settings.items() if name not in COMMON}
+    return settings_table(others, lambda name: f"`{others[name].default}`")
 
 
 TABLES = {
@@ -204,8 +303,15 @@ TABLES = {
     "zhang": zhang_table,
     "with-vectors": lambda: defaults_table(("banking77", "ag_news", *DATASETS["kim"]), "+vectors"),
     "without-vectors": lambda: defaults_table(USER_FILES, ""),
-    **teacher_tables.TABLES,
-    **settings_tables.TABLES,
+    "small-files": small_files_table,
+    "goemotions": lambda: several_labels_table("goemotions"),
+    "cooking": lambda: several_labels_table("cooking"),
+    "teacher": teacher_table,
+    "teacher-cost": teacher_cost_table,
+    "scope": scope_table,
+    "settings": lambda: settings_table(COMMON, common_default),
+    "kim-settings": lambda: particular_settings_table(KIM),
+    "crepe-settings": lambda: particular_settings_table(CREPE),
 }
 
 
