@@ -1,5 +1,6 @@
 import io
 import socket
+import sys
 import tarfile
 import zipfile
 
@@ -58,15 +59,15 @@ def test_a_read_only_folder_is_read_and_the_rest_goes_to_the_cache(server, data_
     assert files_in(data_folder) == ["here.txt"]
 
 
-def test_progress_goes_to_standard_error(server, monkeypatch, capfd):
-    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_bar_goes_to_standard_error_only_on_a_terminal(server, monkeypatch, capfd, is_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     fetch("mr", "rows.txt", server.publish("rows.txt", b"x" * 200_000))
     output, errors = capfd.readouterr()
     assert output == ""
-    assert "rows.txt" in errors
-    assert "200.0/200.0 kB" in errors
+    assert ("rows.txt" in errors and "100%" in errors) if is_terminal else errors == ""
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from gensim.models import KeyedVectors
 
-from crepe_kim.datasets import catalogue, vector_cache, vector_files, vectors
+from crepe_kim.datasets import catalogue, vector_files, vectors
 from crepe_kim.datasets.vectors import load_vectors
 from crepe_kim.errors import DataWarning, InputError
 
@@ -156,11 +156,13 @@ def test_a_file_that_gensim_wrote_is_read_across_chunks(load, tmp_path, monkeypa
 def parsed(monkeypatch):
     names = []
 
+    read_rows = vector_files.read_rows
+
     def counted(path):
         names.append(path.name)
-        return vector_files.read_rows(path)
+        return read_rows(path)
 
-    monkeypatch.setattr(vector_cache, "read_rows", counted)
+    monkeypatch.setattr(vector_files, "read_rows", counted)
     return names
 
 
@@ -176,7 +178,7 @@ def test_the_same_content_is_parsed_once_and_still_warns(load, parsed):
 def test_of_parallel_readers_one_parses_and_all_map_its_copy(tmp_path, data_folder, parsed):
     (path := tmp_path / "v.txt").write_bytes(glove([(b"w%d" % n, MATRIX[0]) for n in range(5000)]))
     with ThreadPoolExecutor(4) as pool:
-        tables = list(pool.map(vector_cache.cached_table, [path] * 4))
+        tables = list(pool.map(vector_files.cached_table, [path] * 4))
     [kept] = (tmp_path / "cache" / "parsed-vectors").iterdir()
     assert parsed == ["v.txt"]
     assert {str(table.matrix.base.base.filename) for table in tables} == {str(kept)}
@@ -213,7 +215,7 @@ def test_coverage_counts_running_words_and_not_punctuation(load):
 def test_without_a_cache_the_copy_is_temporary(load, tmp_path, monkeypatch):
     (tmp_path / "cache").write_text("a file, where not even root can make a folder")
     (scratch := tmp_path / "scratch").mkdir()
-    monkeypatch.setattr(vector_cache, "_scratch_folder", lambda: str(scratch))
+    monkeypatch.setattr(vector_files, "_scratch_folder", lambda: str(scratch))
     assert_is_the_table(load(glove()))
     assert list(scratch.iterdir()) == []
     scratch.rmdir()

@@ -8,23 +8,28 @@ from crepe_kim.runtime.predictor import Blend, Predictor, Record
 from crepe_kim.runtime.texts import fingerprints
 
 
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class LookupModel(Predictor):
+@dataclass(frozen=True)
+class LookupPart:
     """Gives each of its texts the scores that a test chose, and any other text zeros."""
 
     texts: list[str]
-    scores: dict[str, np.ndarray]
-    is_exact: bool
+    table: np.ndarray
+    share: float | None  # of the score that a text's first word gets, if it explains exactly
 
-    def score_parts(self, texts):
+    def scores(self, batch):
         position = {text: row for row, text in enumerate(self.texts)}
-        rows = [position.get(text, -1) for text in texts]
-        parts = {name: np.pad(own, [(0, 1), (0, 0)])[rows] for name, own in self.scores.items()}
-        return parts, np.ones(len(texts), bool)
+        rows = [position.get(text, -1) for text in batch.texts]
+        return np.pad(self.table, [(0, 1), (0, 0)])[rows], np.ones(len(rows), bool)
 
-    def exact_terms(self, text, contrasts):
-        """The first word decides."""
-        return (text.split(), [Term((0,), 1.5, "ngrams")]) if self.is_exact else None
+    def terms(self, batch, contrast):
+        words = batch.texts[0].split()
+        return None if self.share is None else (words, [Term((0,), self.share, "ngrams")])
+
+
+class LookupModel(Predictor):
+    @property
+    def texts(self):
+        return self.parts["cnn"].texts
 
 
 @pytest.fixture(scope="session")
@@ -32,16 +37,20 @@ def lookup():
     def build(task, scores, *, texts=None, seen=(), ngrams=None, is_exact=False, **record):
         """`ngrams` are the scores of a second part, which has no weight."""
         parts = {"cnn": scores} | ({} if ngrams is None else {"ngrams": ngrams})
+        texts = texts or [f"text {row}" for row in range(len(scores))]
         return LookupModel(
             task=task,
-            is_exact=is_exact,
+            parts={
+                name: LookupPart(
+                    texts, np.array(table), 1.5 * (name == "cnn") if is_exact else None
+                )
+                for name, table in parts.items()
+            },
             blend=Blend({name: float(name == "cnn") for name in parts}),
             record=Record(
                 **{"model": "kim", "settings": {}, "architecture": {}, "seed": 0} | record
             ),
             fingerprints=np.sort(fingerprints(seen)),
-            texts=texts or [f"text {row}" for row in range(len(scores))],
-            scores={name: np.array(own, float) for name, own in parts.items()},
         )
 
     return build

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from crepe_kim.cli import app
+from crepe_kim.cli import make_app
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 
 CLASSES = np.array([1, 2])
@@ -26,7 +26,7 @@ def run(lookup, monkeypatch, tmp_path):
         rows = [{"text": text, "label": own} for text, own in zip(model.texts, labels, strict=True)]
         (file := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
         arguments = ["evaluate", "model", str(file), "--json", *map(str, options)]
-        return CliRunner().invoke(app, arguments, catch_exceptions=False)
+        return CliRunner().invoke(make_app("evaluate"), arguments, catch_exceptions=False)
 
     return evaluate
 

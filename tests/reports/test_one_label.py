@@ -73,16 +73,18 @@ def test_chunks_give_the_scores_of_the_whole(lookup, chunks):
     assert [mistake.text for mistake in result.mistakes] == worst
 
 
-def test_rows_are_not_kept(lookup):
+def test_ten_bytes_are_kept_of_a_row_and_no_text_but_the_worst_mistakes(lookup):
     model, scorer = lookup(TASK, np.tile(SCORES, (250, 1))), OneLabelScorer(TASK)
     for _ in range(20):
         scorer.add(model.score_texts(model.texts), model.texts, LABELS * 250, np.zeros(1000, bool))
-    assert len(pickle.dumps(scorer)) < 5000 < scorer.rows
+    kept = pickle.dumps(scorer)
+    assert len(kept) < 11 * scorer.rows == 220_000
+    assert 0 < kept.count(b"text ") <= 20
 
 
 def test_rows_that_were_trained_on_are_counted_and_the_others_scored(lookup):
     model = lookup(TASK, SCORES, seen=["text  0 "])
-    with pytest.warns(DataWarning, match=r"1 of the 4 rows .* accuracy is 33\.3% \(95% interval"):
+    with pytest.warns(DataWarning, match=r"1 of the 4 rows, .* accuracy is 33\.3% \(95% interval"):
         result = scored(model)
     assert (result.accuracy, result.seen_rows, result.unseen_accuracy) == (0.5, 1, 1 / 3)
     assert result.to_dict()["unseen_accuracy_interval"] == list(wilson_interval(1, 3))
@@ -90,7 +92,7 @@ def test_rows_that_were_trained_on_are_counted_and_the_others_scored(lookup):
     predictions, seen = model.score_texts(model.texts), np.arange(4) == 0
     assert evaluate_predictions(predictions, model.texts, LABELS, was_trained_on=seen) == result
 
-    with pytest.warns(DataWarning, match="4 of the 4 rows .* nothing about new texts"):
+    with pytest.warns(DataWarning, match="4 of the 4 rows, .* nothing about new texts"):
         result = scored(lookup(TASK, SCORES, seen=model.texts))
     assert result.used_for_selection and result.to_dict()["unseen_accuracy"] is None
 
@@ -160,7 +162,7 @@ def test_the_first_format_opens_with_every_key_and_attribute():
     saved = json.loads(manifest.read_bytes())["validation"]
     result = evaluation_from_dict(saved)
     assert {key: result.to_dict()[key] for key in saved} == saved
-    assert result.evaluation.per_class["colour"].recall == 0.5
+    assert result.per_class["colour"].recall == 0.5
 
 
 @pytest.mark.parametrize(
