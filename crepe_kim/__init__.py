@@ -10,6 +10,7 @@ _EXPORTS = {
     "classifiers.crepe": ["CrepeClassifier"],
     "classifiers.kim": ["KimClassifier"],
     "classifiers.loading": ["load"],
+    "classifiers.ngrams": ["NgramClassifier"],
     "datasets.benchmarks": ["Benchmark", "load_benchmark"],
     "datasets.files": ["ReadOptions", "read_labelled"],
     "datasets.vectors": ["load_vectors"],

@@ -1,15 +1,12 @@
-"""What the two classifiers share. They hold settings and a trained model, and delegate."""
+"""What all classifiers share. They hold settings and a trained model, and delegate."""
 
 import difflib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
-from inspect import getattr_static
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
-import keras
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
@@ -22,7 +19,6 @@ from crepe_kim.errors import InputError, require_choice
 from crepe_kim.formats import saving
 from crepe_kim.formats.exports import export_model
 from crepe_kim.formats.folders import check_run_folder
-from crepe_kim.models.custom import custom_layers, fingerprint
 from crepe_kim.reports.evaluation import evaluate
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.explanation import Explanation
@@ -32,23 +28,23 @@ from crepe_kim.runtime.tasks import Label
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, locked
 from crepe_kim.training.checkpoint import Checkpoint, recorded_identity
-from crepe_kim.training.custom_network import custom_network, find_builder
-from crepe_kim.training.data import prepare_data
+from crepe_kim.training.data import TrainingData, prepare_data
 from crepe_kim.training.declaration import declared
 from crepe_kim.training.fit import TrainedModel, fit_model
 from crepe_kim.training.identity import identity
 from crepe_kim.training.labels import labelled_rows
-from crepe_kim.training.networks import NETWORKS, Encoder, NetworkSpec
-from crepe_kim.training.settings import CnnSettings
+from crepe_kim.training.settings import Settings
 from crepe_kim.training.splitting import Column
 from crepe_kim.training.tasks import GivenLabels
 
-Callbacks = Sequence[keras.callbacks.Callback]
+if TYPE_CHECKING:
+    import keras
+
+Callbacks = Sequence["keras.callbacks.Callback"]
 Value = TypeVar("Value")
-Json = dict[str, Any]
 
 
-class _View(Generic[Value]):
+class View(Generic[Value]):
     """Shows an attribute of the trained model as a classifier's own."""
 
     def __init__(self, path: str, meaning: str) -> None:
@@ -60,29 +56,23 @@ class _View(Generic[Value]):
         )
 
 
-class TextClassifier(CnnSettings, ClassifierMixin, BaseEstimator):
+class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier of texts, whose settings say how it is fitted."""
 
     _trained: TrainedModel
     _pickled: dict[str, Any]
-    _is_lent: bool  # whether the user has the Keras model, whose weights NumPy holds a copy of
 
-    classes_ = _View[np.ndarray]("task.classes", "The labels, in the order of the probabilities.")
-    encoder_ = _View[Encoder]("cnn.encoder", "What turns texts into the CNN's input.")
-    part_weights_ = _View[dict[str, PerClass]]("blend.weights", "What each part counts for.")
-    validation_ = _View[Evaluation | None]("validation", "The scores on the validation rows.")
-    history_ = _View[dict[str, list[float]]]("record.history", "Each epoch's scores.")
-    best_epoch_ = _View[int]("record.best_epoch", "The epoch that was kept, counted from 1.")
-    architecture_ = _View[Json]("record.architecture", "The builder's arguments.")
-    seed_ = _View[int]("record.seed", "The seed that it was fitted with.")
-    vectors_ = _View[Json | None]("record.vectors", "The vectors' name, checksum and coverage.")
+    classes_ = View[np.ndarray]("task.classes", "The labels, in the order of the probabilities.")
+    part_weights_ = View[dict[str, PerClass]]("blend.weights", "What each part counts for.")
+    validation_ = View[Evaluation | None]("validation", "The scores on the validation rows.")
+    seed_ = View[int]("record.seed", "The seed that it was fitted with.")
 
     @classmethod
     def from_preset(cls, preset: str, **overrides: Any) -> Self:
         """Start from a named set of settings.
 
         Args:
-            preset: "default", "paper" or, for Crepe, "adam".
+            preset: "default"; for a CNN, "paper"; or for Crepe, "adam".
             **overrides: Settings that take the place of the preset's.
 
         Returns:
@@ -156,72 +146,25 @@ class TextClassifier(CnnSettings, ClassifierMixin, BaseEstimator):
             data = prepare_data(settings, *rows, validation_data, unlabelled=unlabelled, **extras)
             run = identity(settings) | data.identity() if folder else {}
             checkpoint = Checkpoint(folder, run, resume=resume) if folder else None
-            model = fit_model(settings.network_spec(), settings, data, callbacks, checkpoint)
+            model = settings._fit(data, callbacks, checkpoint)
         self._hold(model.with_record(run=run or None), folder and folder.resolve())
         return self
 
-    @classmethod
-    def build_network(cls, architecture: dict[str, Any], **start: Any) -> keras.Model:
-        """Build the network. A subclass may override this, as `network=` replaces it.
-
-        Args:
-            architecture: The builder's arguments.
-            **start: Those that only say how the weights start, such as `seed`.
-
-        Returns:
-            An uncompiled model.
-        """
-        return NETWORKS[cls.kind].build(architecture, **start)
-
-    def network_spec(self) -> NetworkSpec:
-        """Return the description of the stock network, or of the user's own."""
-        stock, builder = NETWORKS[self.kind], self._custom_builder()
-        if builder is None:
-            return stock
-        if self.network is not None:
-            return custom_network(stock, self.portable_settings()["network"], builder)
-
-        def overridden(**arguments: Any) -> keras.Model:
-            start = {"seed": arguments.pop("seed", None)}
-            if (matrix := arguments.pop("embedding_matrix", None)) is not None:
-                start["embedding_matrix"], arguments["embedding_shape"] = matrix, [*matrix.shape]
-            return builder(arguments, **start)
-
-        return custom_network(stock, f"{type(self).__name__}.build_network", overridden)
-
-    def checksums(self) -> dict[str, str | None]:
-        if (builder := self._custom_builder()) is None:
-            return super().checksums()
-        spec = self.network_spec()
-        sample = spec.build(spec.arguments(self) | {"num_classes": 3}, seed=0)
-        return super().checksums() | {"network": fingerprint(sample, builder)}
-
-    def _custom_builder(self) -> Callable[..., keras.Model] | None:
-        if getattr_static(self, "build_network") is vars(TextClassifier)["build_network"]:
-            return None if self.network is None else find_builder(self.network)
-        if self.network is not None:
-            raise InputError("network= and an overridden build_network both name one; keep one.")
-        return self.build_network
+    def _fit(
+        self, data: TrainingData, callbacks: Callbacks, checkpoint: Checkpoint | None
+    ) -> TrainedModel:
+        if callbacks:
+            raise InputError("Callbacks watch a CNN's epochs, and this model has none; omit them.")
+        return fit_model(self, data)
 
     @property
     def trained_(self) -> TrainedModel:
-        """The trained model, on the engine that the settings name."""
+        """The trained model."""
         if "_pickled" in vars(self):  # opened late, so that an error reaches a pool's caller
             self._hold(saving.from_bytes(self._pickled["saved"], self._pickled.get("layers", {})))
         if "_trained" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
-        cnn = self._trained.cnn.refreshed() if self._is_lent else self._trained.cnn
-        if cnn.engine != self.engine:
-            cnn = replace(cnn, engine=self.engine)
-        if cnn is not self._trained.cnn:
-            self._trained = replace(self._trained, parts={**self._trained.parts, "cnn": cnn})
         return self._trained
-
-    @property
-    def model_(self) -> keras.Model:
-        """The plain Keras CNN. If you change its weights, the classifier's answers follow."""
-        model, self._is_lent = self.trained_.cnn.model, True
-        return model
 
     def score_texts(self, texts: Texts) -> Predictions:
         """Say everything that the model makes of some texts.
@@ -284,17 +227,6 @@ class TextClassifier(CnnSettings, ClassifierMixin, BaseEstimator):
         weights = None if sample_weight is None else np.take(sample_weight, [*map(int, kept)])
         return float(np.average(right, weights=weights))
 
-    def embed(self, texts: Texts) -> np.ndarray:
-        """Turn texts into the CNN's features, for clustering or for finding similar texts.
-
-        Args:
-            texts: A list, array or Series of strings.
-
-        Returns:
-            What the CNN's output layer reads, [texts, features].
-        """
-        return self.trained_.cnn.embed(as_texts(texts))
-
     def evaluate(self, texts: Texts, labels: GivenLabels) -> Evaluation:
         """Score the model on labelled rows.
 
@@ -321,7 +253,7 @@ class TextClassifier(CnnSettings, ClassifierMixin, BaseEstimator):
             label: One of the classes. By default, the likeliest.
 
         Returns:
-            The phrases with their weights, which are exact for Kim's network and else an estimate.
+            The phrases with their weights: an estimate for Crepe or your own network, else exact.
         """
         return self.trained_.explain(text, label)
 
@@ -371,7 +303,7 @@ class TextClassifier(CnnSettings, ClassifierMixin, BaseEstimator):
 
     def _hold(self, trained: TrainedModel, run_dir: Path | None = None) -> None:
         self.__dict__.pop("_pickled", None)
-        self._trained, self.run_dir_, self._is_lent = trained, run_dir, False
+        self._trained, self.run_dir_ = trained, run_dir
 
     def __sklearn_clone__(self) -> Self:
         # Settings are never changed in place, so clones share them: a vector table may be huge.
@@ -389,8 +321,7 @@ class TextClassifier(CnnSettings, ClassifierMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self).get("_pickled", {"saved": None})
         if "_trained" in vars(self):
-            layers = custom_layers(self._trained.cnn.model)
-            state = {"saved": saving.to_bytes(self._trained), "layers": layers}
+            state = {"saved": saving.to_bytes(self._trained)}
         return state | {"settings": {name: getattr(self, name) for name in declared(self)}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.classifiers.cnn import CnnClassifier
 from crepe_kim.training.declaration import with_settings_in_docstring
 from crepe_kim.training.settings import CrepeSettings
 
 
 @with_settings_in_docstring
 @dataclass(kw_only=True, eq=False, repr=False)
-class CrepeClassifier(CrepeSettings, TextClassifier):
+class CrepeClassifier(CrepeSettings, CnnClassifier):
     """A CNN over characters. `from_preset("paper")` is Zhang, Zhao and LeCun (2015).
 
     >>> CrepeClassifier.from_preset("paper", size="large").optimizer

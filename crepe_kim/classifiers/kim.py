@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.classifiers.cnn import CnnClassifier
 from crepe_kim.training.declaration import with_settings_in_docstring
 from crepe_kim.training.settings import KimSettings
 
 
 @with_settings_in_docstring
 @dataclass(kw_only=True, eq=False, repr=False)
-class KimClassifier(KimSettings, TextClassifier):
+class KimClassifier(KimSettings, CnnClassifier):
     """A CNN over word vectors, beside a linear model. `from_preset("paper")` is Kim (2014).
 
     >>> from crepe_kim import read_labelled

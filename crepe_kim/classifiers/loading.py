@@ -1,16 +1,22 @@
 """Finding the right class for a name or a saved folder."""
 
+from importlib import import_module
 from pathlib import Path
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.classifiers.crepe import CrepeClassifier
-from crepe_kim.classifiers.kim import KimClassifier
+from crepe_kim.errors import require_choice
 from crepe_kim.formats.saving import read_model
 from crepe_kim.runtime.manifest import too_new
 from crepe_kim.storage import StrPath
 from crepe_kim.training.declaration import declared
 
-CLASSIFIERS: dict[str, type[TextClassifier]] = {"kim": KimClassifier, "crepe": CrepeClassifier}
+CLASSIFIERS = {"kim": "KimClassifier", "crepe": "CrepeClassifier", "ngrams": "NgramClassifier"}
+
+
+def classifier_class(model: str) -> type[TextClassifier]:
+    """Return the class of a `model`, by its name. Only one with a CNN imports TensorFlow."""
+    require_choice("model", model, CLASSIFIERS)
+    return getattr(import_module(f"{__package__}.{model}"), CLASSIFIERS[model])
 
 
 def load(folder: StrPath) -> TextClassifier:
@@ -20,16 +26,16 @@ def load(folder: StrPath) -> TextClassifier:
         folder: What `save`, `crepe-kim train` or a search wrote.
 
     Returns:
-        A fitted `KimClassifier` or `CrepeClassifier`, with the network that was saved.
+        A fitted classifier of the class that was saved, with any network of your own.
     """
     trained = read_model(Path(folder))
     record = trained.record
-    kind = CLASSIFIERS[record.model]
+    kind = classifier_class(record.model)
     settings = {name: value for name, value in record.settings.items() if name in declared(kind)}
     if record.network is None and len(settings) < len(record.settings):  # a subclass may add some
         raise too_new(Path(folder))
-    # Only the name of the builder is kept, so that a new fit asks for it and imports nothing.
-    settings["network"] = record.network and f"<{record.network}>"
+    if record.network:  # only its name is kept, so that a new fit asks for it and imports nothing
+        settings["network"] = f"<{record.network}>"
     classifier = kind(**settings)
     classifier._hold(trained)
     return classifier

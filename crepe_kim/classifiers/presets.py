@@ -112,4 +112,5 @@ CREPE_ADAM = CREPE_PAPER | {
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "kim": {"default": {}, "paper": KIM_PAPER},
     "crepe": {"default": {}, "paper": CREPE_PAPER, "adam": CREPE_ADAM},
+    "ngrams": {"default": {}},
 }

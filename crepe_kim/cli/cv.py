@@ -106,7 +106,7 @@ def _say_scores(result: "CrossValidation", folds: int, seeds: int) -> None:
                 f"{number % folds + 1}" + f", seed {fold['seed']}" * (seeds > 1),
                 f"{fold['rows']:,}",
                 *(percent(fold.get(name)) for name in titles),
-                fold["best_epoch"],
+                fold["best_epoch"] or "-",
             )
             for number, fold in enumerate(summary["folds"])
         ],

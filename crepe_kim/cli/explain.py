@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from crepe_kim.cli.models import NetworkFile, open_model
+from crepe_kim.cli.models import NetworkFile, open_model, reader_of
 from crepe_kim.cli.options import AsJson, ModelFolder
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table, warn
 from crepe_kim.datasets.files import LabelMatcher
@@ -34,7 +34,7 @@ def explain(
     for position, text in enumerate(map(valid_unicode, inputs)):
         explanation = model.explain(text, chosen)
         if not explanation.known:
-            warn(f"The CNN knows no token in '{printable(text, 60)}'.")
+            warn(f"{reader_of(model)} knows no token in '{printable(text, 60)}'.")
         if not explanation.answered:
             note(f"Under the model's threshold, predict gives '{printable(text, 60)}' no label.")
         if as_json:

@@ -14,7 +14,7 @@ from crepe_kim.datasets.files import LabelMatcher, read_labelled
 from crepe_kim.datasets.files.loading import Labelled
 from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.formats import folders
-from crepe_kim.formats.shrinking import PROBES, agreement
+from crepe_kim.formats.shrinking import agreement
 from crepe_kim.formats.wheel import Wheel, export_wheel
 from crepe_kim.reports.evaluation import evaluate, evaluation_from_dict
 from crepe_kim.reports.summary import likeliest_label_score, reach
@@ -66,6 +66,7 @@ def export(
         "cnn_validation_accuracy": None,
     }
 
+    folders.check_export(format, manifest["part_weights"], cnn_only=cnn_only)
     if format == "wheel":
         if cnn_only:
             raise InputError("A wheel holds the whole model; make it smaller with --max-size.")
@@ -76,7 +77,6 @@ def export(
             if value is not None:
                 raise InputError(f"{flag} is for a wheel; add --format wheel, or leave it out.")
         has_ngrams = NGRAMS in manifest["files"]
-        folders.check_export(format, has_ngrams=has_ngrams, cnn_only=cnn_only)
         if has_ngrams and cnn_only:
             folders.task_for_cnn(task, min_confidence)  # it refuses before TensorFlow loads
         with locked(out):
@@ -133,10 +133,8 @@ def _export_as_wheel(
     else:
         lines.append(wheel.changes)
         if rows is None:
-            lines.append(
-                f"Agreement with the full model: {percent(wheel.agreement)} of {PROBES:,} made-up "
-                "texts. Add --test FILE to measure it, and the accuracy, on real ones."
-            )
+            remedy = "Add --test FILE to measure it, and the accuracy, on real texts."
+            lines.append(f"{wheel.agreement_note} {remedy}")
             lines += filter(None, [wheel.threshold_note])
     if rows is None:
         return facts, lines

@@ -39,7 +39,7 @@ def open_model(folder: Path, network: str | None = None, file: StrPath | None = 
         model = runtime.load(folder)
         # Size alone decides, never a clock, so that a file always gets the same digits.
         size = Path(file).stat().st_size if file and Path(file).is_file() else 0
-        cnn = model.parts["cnn"]
+        cnn = model.parts.get("cnn")
         filters = len(cnn.convolutions[0].bias) if isinstance(cnn, CrepeNetwork) else 0
         if size * filters**2 < LARGE_CREPE_JOB:
             return model
@@ -54,6 +54,11 @@ def register_layers(network: str | None) -> None:
         from crepe_kim.models.custom import import_network
 
         import_network(network)
+
+
+def reader_of(model: Predictor) -> str:
+    """Name the part that decides whether a text has a known token."""
+    return "The CNN" if "cnn" in model.parts else "The model"
 
 
 def trained_on(manifest: dict[str, Any]) -> dict[str, Any]:

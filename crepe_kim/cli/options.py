@@ -109,9 +109,9 @@ class SettingOptions:
         self._as_typed()  # a slip is reported before TensorFlow loads
 
     def settings(self, model: str) -> dict[str, Any]:
-        from crepe_kim.classifiers.loading import CLASSIFIERS
+        from crepe_kim.classifiers.loading import classifier_class
 
-        settings = read_settings(CLASSIFIERS[model], self._as_typed())
+        settings = read_settings(classifier_class(model), self._as_typed())
         if "out_of_scope" in settings:  # a file's label, even where it reads "none" or "0"
             settings["out_of_scope"] = clean_label(self._as_typed()["out_of_scope"])
         return settings
@@ -134,7 +134,9 @@ class SettingOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(SettingOptions):
-    model: Annotated[str, Option(metavar="NAME", help="kim (words) or crepe (characters).")] = "kim"
+    model: Annotated[
+        str, Option(metavar="NAME", help="kim (words), crepe (characters) or ngrams (no CNN).")
+    ] = "kim"
     preset: Preset = "default"
     variant: Annotated[
         str | None,
@@ -160,17 +162,17 @@ class ModelOptions(SettingOptions):
 
     def classifier(self, *, verbose: int = 1) -> "TextClassifier":
         """Return an unfitted classifier with its settings checked, and say what it is."""
-        from crepe_kim.classifiers.loading import CLASSIFIERS
+        from crepe_kim.classifiers.loading import classifier_class
 
         settings = {"verbose": verbose} | self.settings(self.model)
-        classifier = CLASSIFIERS[self.model].from_preset(self.preset, **settings)
+        classifier = classifier_class(self.model).from_preset(self.preset, **settings)
         classifier.check_settings()
         note(f"Model {self.model}, preset {self.preset}, variant {classifier.variant_in_use}.")
         return classifier
 
     def _flags(self) -> dict[str, Any]:
         names = "min_confidence", "target_accuracy", "out_of_scope"
-        variant = {"variant" if self.model == "kim" else "size": self.variant}
+        variant = {"size" if self.model == "crepe" else "variant": self.variant}
         return super()._flags() | variant | {name: getattr(self, name) for name in names}
 
 

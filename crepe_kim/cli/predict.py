@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from crepe_kim.cli.models import MinConfidence, NetworkFile, open_model
+from crepe_kim.cli.models import MinConfidence, NetworkFile, open_model, reader_of
 from crepe_kim.cli.options import AsJson, FileOptions, ModelFolder, Overwrite
 from crepe_kim.cli.terminal import note, say_json, warn
 from crepe_kim.datasets.files import open_texts, write_predictions
@@ -159,7 +159,8 @@ def predict(
     if reader is not None:
         warn(*reader.reading.warnings)
     if unknown:
-        warn(f"The CNN knows no token in {counted(unknown, 'text')}; see no_known_token.")
+        how_many = counted(unknown, "text")
+        warn(f"{reader_of(model)} knows no token in {how_many}; see no_known_token.")
     if unanswered:
         limit = "the model's threshold" if min_confidence is None else "--min-confidence"
         note(f"Gave no label to {unanswered:,} of {counted(rows, 'row')}, under {limit}.")

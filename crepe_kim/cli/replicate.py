@@ -59,7 +59,7 @@ def replicate(
     from crepe_kim.experiments.protocols import PUBLISHED, is_papers
     from crepe_kim.experiments.results import results_table
 
-    require_choice("The model", model, PRESETS)
+    require_choice("The model", model, PUBLISHED)
     require_choice("--preset", preset, PRESETS[model])
     own_files = [dataset for dataset in datasets or [] if not is_papers(model, dataset)]
     for variant in variants or []:

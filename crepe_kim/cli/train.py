@@ -113,5 +113,6 @@ def _fit_and_save(
     model = data.with_source(classifier.trained_, training)
     # An earlier model is only still there if this run, or the one it resumes, had --overwrite.
     save_model(model, out, overwrite=True)
-    note(f"Kept epoch {classifier.best_epoch_}, and saved the model in {out}.")
+    epoch = model.record.best_epoch
+    note(f"{f'Kept epoch {epoch}, and saved' if epoch else 'Saved'} the model in {out}.")
     return model

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.classifiers.loading import CLASSIFIERS
+from crepe_kim.classifiers.loading import classifier_class
 from crepe_kim.datasets.benchmarks import Benchmark, load_benchmark
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.experiments.parallel import Workers
@@ -65,8 +65,8 @@ def replicate(
         A result for each cell, with every run that `out` holds of it.
     """
     if not (isinstance(model, type) and issubclass(model, TextClassifier)):
-        require_choice("model", model, CLASSIFIERS)
-        model = CLASSIFIERS[model]
+        require_choice("model", model, PUBLISHED)
+        model = classifier_class(model)
     workers, kind = Workers(jobs, scheduler), model.kind
     for name, count in {"max_folds": max_folds, "seeds": seeds}.items():
         if count is not None and count < 1:

@@ -31,7 +31,6 @@ from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.provenance import provenance
 from crepe_kim.experiments.significance import Answers, as_list, given_labels
 from crepe_kim.experiments.store import Store
-from crepe_kim.models.custom import split_spec
 from crepe_kim.progress import Progress
 from crepe_kim.reports.evaluation import SCORERS, evaluation_from_dict
 from crepe_kim.reports.result import Evaluation
@@ -51,7 +50,7 @@ class FoldResult:
 
     Attributes:
         test: Its scores on the fold's test rows.
-        best_epoch: The epoch that was kept.
+        best_epoch: The epoch that was kept, if the model has epochs.
         history: The loss and the scores after each epoch.
         seconds: How long fitting and scoring took.
         answers: Each test row's true labels, and those that it was given.
@@ -62,7 +61,7 @@ class FoldResult:
     """
 
     test: Evaluation
-    best_epoch: int
+    best_epoch: int | None
     history: dict[str, list[float]] = field(repr=False)
     seconds: float
     answers: Answers = field(repr=False)
@@ -204,8 +203,8 @@ def run_fold(
     true = [scorer.named(as_list(row)) for row in labels]
     result = FoldResult(
         test=scorer.result(used_for_selection=False),
-        best_epoch=fitted.best_epoch_,
-        history=fitted.history_,
+        best_epoch=fitted.trained_.record.best_epoch,
+        history=fitted.trained_.record.history,
         seconds=time.perf_counter() - start,
         answers=Answers(true, list(map(scorer.named, given_labels(predictions)))),
         seed=fitted.seed_,
@@ -223,11 +222,15 @@ def portable_clone(classifier: TextClassifier, name: str) -> TextClassifier:
     changed: dict[str, Any] = {}
     for setting, value in classifier.get_params().items():
         if declared(classifier)[setting].external and isinstance(value, str | os.PathLike):
-            path, function = split_spec(os.fspath(value))
+            path, function = Path(value).expanduser(), None
+            if setting == "network":
+                from crepe_kim.models.custom import split_spec
+
+                path, function = split_spec(os.fspath(value))
             if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an impossible name)
                 changed[setting] = f"{path.absolute()}:{function}" if function else path.absolute()
-    if classifier.tensorboard_dir:
-        changed["tensorboard_dir"] = Path(classifier.tensorboard_dir).expanduser().absolute() / name
+    if logs := vars(classifier).get("tensorboard_dir"):
+        changed["tensorboard_dir"] = Path(logs).expanduser().absolute() / name
     return clone(classifier).set_params(**changed)
 
 

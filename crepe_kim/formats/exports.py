@@ -7,10 +7,7 @@ from pathlib import Path
 
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.formats.folders import check_export, task_for_cnn
-from crepe_kim.formats.onnx_export import export_onnx
-from crepe_kim.formats.saved_model import export_saved_model
 from crepe_kim.formats.saving import write_model
-from crepe_kim.formats.shrinking import PROBES
 from crepe_kim.formats.wheel import export_wheel
 from crepe_kim.runtime import NeedsTensorFlow
 from crepe_kim.runtime.predictor import Blend
@@ -30,10 +27,8 @@ def export_model(
     max_size: float | None = None,
 ) -> None:
     """Write `model` to `folder`, with the arguments of a classifier's `export`."""
-    has_ngrams = "ngrams" in model.parts
-    check_export(format, has_ngrams=has_ngrams, cnn_only=cnn_only)
-    refuse_forked_child()
-    if cnn_only and has_ngrams:
+    check_export(format, model.parts, cnn_only=cnn_only)
+    if cnn_only and "ngrams" in model.parts:
         task = task_for_cnn(model.task, min_confidence)
         model = replace(model, parts={"cnn": model.cnn}, blend=Blend(), validation=None, task=task)
     model = model.with_min_confidence(min_confidence)
@@ -42,8 +37,14 @@ def export_model(
     elif name is not None or max_size is not None:
         raise InputError('name and max_size are for a wheel; add format="wheel", or omit them.')
     elif format == "onnx":
+        from crepe_kim.formats.onnx_export import export_onnx
+
+        refuse_forked_child()
         export_onnx(model, folder, overwrite=overwrite)
     else:
+        from crepe_kim.formats.saved_model import export_saved_model
+
+        refuse_forked_child()
         export_saved_model(model, folder, overwrite=overwrite)
 
 
@@ -57,9 +58,5 @@ def _export_wheel(
         except NeedsTensorFlow as error:
             raise NeedsTensorFlow(str(error).replace(saved, "This model")) from None
     if wheel.shipped is not wheel.whole:
-        warnings.warn(
-            f"{wheel.changes} It agrees with the full model on {wheel.agreement:.1%} of "
-            f"{PROBES:,} made-up texts. {wheel.threshold_note or ''}".rstrip(),
-            DataWarning,
-            stacklevel=4,
-        )
+        notes = filter(None, [wheel.changes, wheel.agreement_note, wheel.threshold_note])
+        warnings.warn(" ".join(notes), DataWarning, stacklevel=4)

@@ -1,5 +1,6 @@
 """When a folder may be written to, and what may be exported. TensorFlow is not needed."""
 
+from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -61,10 +62,15 @@ def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
     )
 
 
-def check_export(format: str, *, has_ngrams: bool, cnn_only: bool) -> None:
-    """Refuse an unknown `format`, and one that would drop the n-gram part unasked."""
+def check_export(format: str, parts: Container[str], *, cnn_only: bool) -> None:
+    """Refuse an unknown `format`, and one that would drop one of the model's `parts` unasked."""
     require_choice("format", format, EXPORT_FORMATS)
-    if format == "onnx" and has_ngrams and not cnn_only:
+    if "cnn" not in parts and (cnn_only or format == "onnx"):
+        raise InputError(
+            "ONNX and --cnn-only (cnn_only= in Python) export a CNN, and this model is n-grams "
+            "alone; export all of it as a wheel or a SavedModel."
+        )
+    if format == "onnx" and "ngrams" in parts and not cnn_only:
         raise InputError(
             "ONNX cannot hold this model's n-gram part; export a SavedModel, or pass --cnn-only "
             "(cnn_only=True in Python) to export the CNN alone."

@@ -2,6 +2,7 @@
 
 import copy
 import errno
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from crepe_kim.runtime.ngrams import NgramPart
 from crepe_kim.storage import atomic_folder
 from crepe_kim.text.strings import STRINGS, lookup_table, to_utf8
 from crepe_kim.text.words import WordEncoder
+from crepe_kim.training.cnn import Cnn
 from crepe_kim.training.fit import TrainedModel
 
 BLANK = r"[\t-\r\x1c-\x1f\x85\pZ]*"  # what Python's isspace takes for spaces
@@ -23,14 +25,8 @@ BLANK = r"[\t-\r\x1c-\x1f\x85\pZ]*"  # what Python's isspace takes for spaces
 
 def export_saved_model(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
     """Write `model` to `folder`, whole or not at all. Only `overwrite` replaces an export."""
-    archive, encoder = keras.export.ExportArchive(), copy.copy(model.cnn.encoder)
-    archive.track(model.cnn.model)
-    if isinstance(encoder, WordEncoder):
-        words = tf.constant(encoder.vocabulary)
-        encoder.table = lookup_table(words, encoder.first_known_id, tf.int32, named=True)
-        archive.track(encoder.table)
-    cnn, to_scores = replace(model.cnn, encoder=encoder), scores_of(model.cnn.model)
-    parts = {"cnn": lambda texts: cnn.through(to_scores, texts)[0]}
+    archive = keras.export.ExportArchive()
+    parts = {"cnn": _tracked_cnn(model.cnn, archive)} if "cnn" in model.parts else {}
     if isinstance(ngrams := model.parts.get("ngrams"), NgramPart):
         parts["ngrams"] = graph = NgramGraph(ngrams)
         archive.track(graph.kernel)
@@ -57,3 +53,14 @@ def export_saved_model(model: TrainedModel, folder: Path, *, overwrite: bool) ->
         except tf.errors.OpError as error:  # TensorFlow's word for a full disk, among others
             raise OSError(errno.EIO, "TensorFlow could not write it") from error
         mark_saved_model(draft)
+
+
+def _tracked_cnn(cnn: Cnn, archive: keras.export.ExportArchive) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Add the `cnn`'s weights and words to the `archive`, and return what scores texts."""
+    archive.track(cnn.model)
+    if isinstance(encoder := copy.copy(cnn.encoder), WordEncoder):
+        words = tf.constant(encoder.vocabulary)
+        encoder.table = lookup_table(words, encoder.first_known_id, tf.int32, named=True)
+        archive.track(encoder.table)
+    cnn, to_scores = replace(cnn, encoder=encoder), scores_of(cnn.model)
+    return lambda texts: cnn.through(to_scores, texts)[0]

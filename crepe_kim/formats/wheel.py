@@ -14,7 +14,7 @@ import numpy as np
 from crepe_kim.errors import InputError
 from crepe_kim.formats import packaging
 from crepe_kim.formats.packaging import Files
-from crepe_kim.formats.shrinking import agreement, made_up_texts, shrink_to
+from crepe_kim.formats.shrinking import PROBES, agreement, made_up_texts, shrink_to
 from crepe_kim.runtime.arrays import Arrays
 from crepe_kim.runtime.loading import PACKED_NETWORK, Contents, assemble, read_contents, unpack
 from crepe_kim.runtime.manifest import ENCODER, MANIFEST, NGRAMS, SEEN
@@ -32,7 +32,7 @@ class Wheel:
     whole: Predictor
     shipped: Predictor  # the same object, unless it was shrunk
     kept: dict[str, tuple[int, int]]  # if it was shrunk, how many of how many words and weights
-    agreement: float  # of the two, on made-up texts
+    agreement: float | None  # of the two, on made-up texts, if the model has words to make them of
 
     @property
     def changes(self) -> str:
@@ -43,6 +43,13 @@ class Wheel:
         ]
         keeps = f", and it keeps {' and '.join(kept)}" if kept else ""
         return f"The wheel's weights are rounded{keeps}."
+
+    @property
+    def agreement_note(self) -> str:
+        """A sentence on how often a shrunken model answers as the full one does."""
+        if self.agreement is None:
+            return "Its agreement with the full model is not measured."
+        return f"Agreement with the full model: {self.agreement:.1%} of {PROBES:,} made-up texts."
 
     @property
     def threshold_note(self) -> str | None:
@@ -94,7 +101,8 @@ def export_wheel(
     def size_of(model: Files) -> int:
         return _size(packaging.package_files(name, LONGEST_VERSION, model))
 
-    model, kept, agreed = _model_files(contents, compressed=False), {}, 1.0
+    model, kept = _model_files(contents, compressed=False), {}
+    agreed: float | None = 1.0
     if max_size is not None and size_of(model) > max_size * 1e6:
         stored = shrink_to(contents, max_size * 1e6, lambda tried: size_of(_model_files(tried)))
         ngrams = stored.ngrams and unpack(stored.ngrams)
@@ -102,7 +110,8 @@ def export_wheel(
         model, shipped = _model_files(stored), small.predictor()
         before = _counts(contents)
         kept = {what: (count, before[what]) for what, count in _counts(small).items()}
-        agreed = agreement(whole, shipped, made_up_texts(whole, contents.encoder))
+        probes = contents.encoder and made_up_texts(whole, contents.encoder)
+        agreed = agreement(whole, shipped, probes) if probes else None
 
     version = _version(name, model, whole.record.finished, Path(out))
     files = packaging.package_files(name, version, model)

@@ -35,17 +35,17 @@ class Contents(NamedTuple):
     """A model as plain data: what a saved folder and a wheel each hold in their own way."""
 
     fields: dict[str, Any]  # those of a `Predictor`, except its parts
-    description: dict[str, Any]  # of the network, apart from its arrays
+    description: dict[str, Any]  # of the network, apart from its arrays; empty if there is none
     encoder: dict[str, Any]
     network: Arrays
     ngrams: Arrays | None
 
     def predictor(self) -> Predictor:
         """Return the model that these contents describe."""
-        classes, form = len(self.fields["task"].classes), NETWORKS[self.description["network"]]
-        parts: dict[str, Part] = {
-            "cnn": form(self.description, self.encoder, self.network, classes)
-        }
+        classes, parts = len(self.fields["task"].classes), dict[str, Part]()
+        if self.description:
+            form = NETWORKS[self.description["network"]]
+            parts["cnn"] = form(self.description, self.encoder, self.network, classes)
         if self.ngrams is not None:
             parts["ngrams"] = NgramPart(self.ngrams, classes)
         return Predictor(**self.fields, parts=parts)
@@ -80,7 +80,7 @@ def load(folder: StrPath) -> Predictor:
 def read_contents(folder: Path) -> Contents:
     """Read a saved `folder`, or raise `NeedsTensorFlow` if NumPy cannot run its model."""
     manifest, files = read_manifest(folder), model_folder(folder)
-    if not manifest.get("runtime"):
+    if manifest.get("runtime") is None:
         if manifest["format_version"] < 2:
             raise _from_first_release(folder)
         cause = (
@@ -94,9 +94,10 @@ def read_contents(folder: Path) -> Contents:
         ngrams = read_npz(files / NGRAMS) if NGRAMS in manifest["files"] else None
         if ngrams is not None and str(ngrams.get("word_hash")) != "letters":
             raise _from_first_release(folder)
-        description = dict(manifest["runtime"])
-        network = read_placed(files / MODEL, description.pop("arrays"))
-        encoder = json.loads((files / ENCODER).read_bytes())
+        encoder, network = {}, {}
+        if description := dict(manifest["runtime"]):
+            network = read_placed(files / MODEL, description.pop("arrays"))
+            encoder = json.loads((files / ENCODER).read_bytes())
         return Contents(predictor_fields(files, manifest), description, encoder, network, ngrams)
 
 

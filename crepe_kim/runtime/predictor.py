@@ -34,7 +34,7 @@ class Blend:
 class Record:
     """Where a model came from, as JSON holds it. Nothing here changes an answer."""
 
-    model: str  # "kim" or "crepe"
+    model: str  # "kim", "crepe" or "ngrams"
     settings: dict[str, Any]  # as they were given
     seed: int
     architecture: dict[str, Any] = field(default_factory=dict)  # the builder's arguments
@@ -58,8 +58,8 @@ class Predictions:
 
     task: Task
     scores: np.ndarray  # [texts, classes]
-    parts: dict[str, np.ndarray]  # "cnn" and "ngrams", before weighting; empty for a lone CNN
-    known: np.ndarray  # whether the CNN knows any of the text's tokens
+    parts: dict[str, np.ndarray]  # "cnn" and "ngrams", before weighting; empty for a lone part
+    known: np.ndarray  # whether the CNN, or else the n-gram part, knows any of the text
     blank: np.ndarray  # whether the text is empty or all spaces
 
     @classmethod

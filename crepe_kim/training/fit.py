@@ -1,9 +1,9 @@
 """The whole fit. It is stacking: held-out rows weigh the parts, which then learn from all rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,53 +13,47 @@ from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.predictor import Part, Predictor, Record, score_parts
 from crepe_kim.runtime.texts import fingerprints
 from crepe_kim.training.calibration import HeldOut, calibrate
-from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.cnn import Cnn, build_cnn
 from crepe_kim.training.data import SMALL_FILE, TrainingData
-from crepe_kim.training.epochs import train_cnn
-from crepe_kim.training.networks import NetworkSpec
 from crepe_kim.training.ngrams import NgramFitter
-from crepe_kim.training.settings import CnnSettings
+from crepe_kim.training.settings import Settings
 from crepe_kim.training.tasks import TrainableTask
 from crepe_kim.training.teaching import teach, teacher_record
+
+if TYPE_CHECKING:
+    from crepe_kim.training.cnn import Cnn
+
+FitPart = Callable[..., dict[str, Part]]  # takes rows, a `Progress` and `train_cnn`'s options
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class TrainedModel(Predictor):
-    """What a fit returns: a predictor that keeps its Keras network and its validation scores."""
+    """What a fit returns: a predictor that keeps any Keras network and its validation scores."""
 
     task: TrainableTask
     validation: Evaluation | None = None
 
     @property
-    def cnn(self) -> Cnn:
+    def cnn(self) -> "Cnn":
         """The part that holds the Keras network."""
-        return cast(Cnn, self.parts["cnn"])
+        return cast("Cnn", self.parts["cnn"])
 
 
 def fit_model(
-    network: NetworkSpec,
-    settings: CnnSettings,
-    data: TrainingData,
-    callbacks: Sequence[Any] = (),
-    checkpoint: Checkpoint | None = None,
+    settings: Settings, data: TrainingData, fit_cnn: FitPart = lambda *_, **__: {}
 ) -> TrainedModel:
-    """Fit a model to the `data`. The `callbacks` and the `checkpoint` see the CNN that is kept."""
-    progress, epochs = Progress(settings.verbose), network.epochs(settings, data)
+    """Fit a model to the `data`. Without `fit_cnn`, it is the n-gram part alone."""
+    progress = Progress(settings.verbose)
     splits = choose_splits(settings, data)  # the given rows, one holdout, or three folds
-    watchers = {"callbacks": callbacks, "checkpoint": checkpoint}
 
     def fit_parts(rows: TrainingData, **options: Any) -> dict[str, Part]:
-        cnn = build_cnn(network, settings, rows)
-        cnn = train_cnn(cnn, settings, rows, epochs, progress, **options)
-        return {"cnn": cnn} | fit_ngrams(rows)
+        return fit_cnn(rows, progress, **options) | fit_ngrams(rows)
 
     with progress:
         teacher = teacher_record(settings, splits, progress)
         *splits, whole = teach(settings, [*splits, data.on_all_rows()], progress)
         with NgramFitter(settings).meanwhile([*splits, whole]) as fit_ngrams:
             if len(splits) == 1:  # the CNN is kept, and only the n-grams learn the held-out rows
-                parts = fit_parts(splits[0], **watchers)
+                parts = fit_parts(splits[0])
                 held = _held_out(parts, splits[0])
                 parts |= fit_ngrams(whole)
             else:  # both parts start afresh on all rows
@@ -67,7 +61,7 @@ def fit_model(
                     held = HeldOut.pooled(
                         [_held_out(fit_parts(x, is_fold=True), x) for x in splits]
                     )
-                parts = fit_parts(whole, curves=held.history, **watchers)
+                parts = fit_parts(whole, curves=held.history)
 
     task, blend, threshold, validation = calibrate(settings, data, held)
     seen = data.texts_to_learn + data.held_out.texts
@@ -82,25 +76,29 @@ def fit_model(
     )
 
 
-def choose_splits(settings: CnnSettings, data: TrainingData) -> list[TrainingData]:
+def choose_splits(settings: Settings, data: TrainingData) -> list[TrainingData]:
     """Return three folds where a holdout is too few rows to weigh the parts, and else the `data`.
 
     Folds cannot serve rows in order of time, nor a CNN that validation rows are to stop or slow.
     """
     is_small = len(data.texts_to_learn) < SMALL_FILE
-    is_steered = settings.stopping_patience or settings.rate_recipe().schedule == "plateau"
-    if settings.ngrams and is_small and data.is_drawn and not (data.is_ordered or is_steered):
+    can_fold = data.is_drawn and not (data.is_ordered or settings.is_steered)
+    if settings.ngrams and is_small and can_fold:
         return data.on_all_rows().folds() or [data]
     return [data]
 
 
 def _held_out(parts: dict[str, Part], split: TrainingData) -> HeldOut:
     scores, _ = score_parts(parts, split.held_out.texts, len(split.task.classes))
-    return HeldOut(split.held_out, scores, cast(Cnn, parts["cnn"]).record["history"])
+    return HeldOut(split.held_out, scores, _cnn_record(parts).get("history", {}))
+
+
+def _cnn_record(parts: dict[str, Part]) -> dict[str, Any]:
+    return cast("Cnn", parts["cnn"]).record if "cnn" in parts else {}
 
 
 def _record(
-    settings: CnnSettings, data: TrainingData, parts: dict[str, Part], held: HeldOut, **fields: Any
+    settings: Settings, data: TrainingData, parts: dict[str, Part], held: HeldOut, **fields: Any
 ) -> Record:
     learned = data.on_all_rows() if settings.ngrams else data
     uses = {"training": learned.train, "validation": held.rows, "unlabelled": data.unlabelled}
@@ -110,5 +108,5 @@ def _record(
         seed=data.seed,
         rows={use: len(rows) for use, rows in uses.items() if rows},
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
-        **cast(Cnn, parts["cnn"]).record | fields,
+        **_cnn_record(parts) | fields,
     )

@@ -96,6 +96,11 @@ class Settings:
         raise NotImplementedError
 
     @property
+    def is_steered(self) -> bool:
+        """Whether validation scores stop or slow the training."""
+        return False
+
+    @property
     def word_rules(self) -> WordRules:
         """How texts are cut into words."""
         names = "lowercase", "replace_urls", "strip_punctuation"
@@ -122,6 +127,23 @@ class Settings:
         settings = sorted(declared(self).items())
         portable = {name: entry.portable(getattr(self, name)) for name, entry in settings}
         return portable | {"teacher": recorded_name(self.teacher)}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class NgramSettings(Settings):
+    """The settings of the linear model, where it stands alone."""
+
+    ngrams: ClassVar[bool] = True  # type: ignore[misc]
+    tokenizer: Literal["masked", "normalized", "unicode", "kim", "sst"] = setting(
+        "masked", "How a text is cut into words."
+    )
+    replace_urls: bool = setting(False, "Turn every web address into one word.")
+    strip_punctuation: bool = setting(False, "Drop punctuation.")
+
+    @property
+    def variant_in_use(self) -> str:
+        """The only one."""
+        return "linear"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -182,6 +204,11 @@ class CnnSettings(Settings):
 
     # What Adam does where learning_rate and schedule are None. Each network has its own.
     adam_defaults: ClassVar[tuple[float, Schedule]] = (0.001, "constant")
+
+    @property
+    def is_steered(self) -> bool:
+        """Whether early stopping or the plateau schedule is on."""
+        return bool(self.stopping_patience) or self.rate_recipe().schedule == "plateau"
 
     def checksums(self) -> dict[str, str | None]:
         thesaurus = self.thesaurus and Path(self.thesaurus).expanduser()

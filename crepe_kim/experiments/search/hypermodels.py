@@ -7,7 +7,7 @@ import keras
 import keras_tuner
 from sklearn.base import clone
 
-from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.classifiers.cnn import CnnClassifier
 from crepe_kim.classifiers.crepe import CrepeClassifier
 from crepe_kim.classifiers.kim import KimClassifier
 from crepe_kim.errors import InputError
@@ -31,7 +31,7 @@ class TextHyperModel(keras_tuner.HyperModel):
         epochs: How many the learning rate's schedule spans, which is Hyperband's `max_epochs`.
     """
 
-    classifier_class: ClassVar[type[TextClassifier]]
+    classifier_class: ClassVar[type[CnnClassifier]]
 
     def __init__(
         self,
@@ -39,7 +39,7 @@ class TextHyperModel(keras_tuner.HyperModel):
         labels: Labels,
         validation_data: tuple[Texts, Labels] | None = None,
         *,
-        classifier: TextClassifier | None = None,
+        classifier: CnnClassifier | None = None,
         space: Mapping[str, Any] | StrPath | None = None,
     ) -> None:
         super().__init__(self.classifier_class.kind)
@@ -51,7 +51,7 @@ class TextHyperModel(keras_tuner.HyperModel):
         [self.data] = teach(self.base, [data], Progress(0))
         self.epochs = self.base.network_spec().epochs(self.base, self.data)
 
-    def classifier(self, hp: keras_tuner.HyperParameters) -> TextClassifier:
+    def classifier(self, hp: keras_tuner.HyperParameters) -> CnnClassifier:
         """Make the classifier of a trial.
 
         Args:

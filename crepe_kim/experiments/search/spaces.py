@@ -13,7 +13,7 @@ from typing import Any
 import keras_tuner
 from sklearn.base import clone
 
-from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.classifiers.cnn import CnnClassifier, require_cnn
 from crepe_kim.errors import InputError
 from crepe_kim.models.crepe import shortest_frame
 from crepe_kim.storage import StrPath
@@ -43,7 +43,7 @@ DEFAULT_SPACES: dict[str, dict[str, Any]] = {
 CREPE_SHAPE = ("pool_size", "frame_length")
 
 
-def default_space(classifier: TextClassifier) -> dict[str, Any]:
+def default_space(classifier: CnnClassifier) -> dict[str, Any]:
     """Give the space that `tune` searches unless it is given another.
 
     Args:
@@ -56,6 +56,7 @@ def default_space(classifier: TextClassifier) -> dict[str, Any]:
     >>> default_space(KimClassifier())["dropout"]
     [0.1, 0.3, 0.5, 0.6]
     """
+    require_cnn(classifier)
     rate = classifier.rate_recipe().learning_rate
     rates = {"min": rate / 4, "max": rate * 4, "log": True}
     return builtin(DEFAULT_SPACES[classifier.kind]) | {"learning_rate": rates}
@@ -111,7 +112,7 @@ class Space:
     """A checked space. Every value suits the classifier, and no impossible shape is left in it."""
 
     def __init__(
-        self, classifier: TextClassifier, space: Mapping[str, Any] | StrPath | None = None
+        self, classifier: CnnClassifier, space: Mapping[str, Any] | StrPath | None = None
     ) -> None:
         if space is None:
             space = default_space(classifier)
@@ -150,7 +151,7 @@ class Space:
         }
 
 
-def _dimension(classifier: TextClassifier, name: str, given: Any) -> Choices | Range:
+def _dimension(classifier: CnnClassifier, name: str, given: Any) -> Choices | Range:
     setting = declared(classifier).get(name)
     if setting and setting.role in (Role.PROTOCOL, Role.DISPLAY):
         raise InputError(f"{name} is the same for all trials; set it on the classifier (--set).")
@@ -183,7 +184,7 @@ def _is_range(given: Any) -> bool:
     return low < high and (low > 0 or not is_log)
 
 
-def _possible_shapes(crepe: TextClassifier, dimensions: list[Choices | Range]) -> Choices:
+def _possible_shapes(crepe: CnnClassifier, dimensions: list[Choices | Range]) -> Choices:
     lists = [dimension.options for dimension in dimensions if isinstance(dimension, Choices)]
     if len(lists) < len(dimensions):
         raise InputError("pool_size and frame_length cannot be ranges; list their values.")

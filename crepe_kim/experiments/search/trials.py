@@ -14,7 +14,7 @@ from typing import Any
 import keras
 from sklearn.base import clone
 
-from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.classifiers.cnn import CnnClassifier
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments.runs import portable_clone
 from crepe_kim.experiments.search.spaces import Settings
@@ -84,7 +84,7 @@ def _best(scores: Iterable[float], objective: str) -> float:
 class TrialRunner:
     """Runs the trials of the search in `folder`, which workers may share, and none twice."""
 
-    base: TextClassifier  # its epochs are the most that a trial gets, and span every schedule
+    base: CnnClassifier  # its epochs are the most that a trial gets, and span every schedule
     splits: list[TrainingData]
     objective: str
     folder: Path
@@ -96,7 +96,7 @@ class TrialRunner:
         spent = max((trial.finished for trial in read_trials(self.folder)), default=0.0)
         self.start = time.monotonic() - spent
 
-    def candidate(self, params: Settings) -> TextClassifier:
+    def candidate(self, params: Settings) -> CnnClassifier:
         """Return the classifier of a trial's `params`."""
         return clone(self.base).set_params(**params)
 

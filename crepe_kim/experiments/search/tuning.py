@@ -16,7 +16,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.base import clone
 
-from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.classifiers.cnn import CnnClassifier, require_cnn
 from crepe_kim.classifiers.loading import load
 from crepe_kim.datasets.copies import have_copies
 from crepe_kim.datasets.files.cells import counted
@@ -62,7 +62,7 @@ class SearchResult:
     objective: str
     trials: list[Trial]
     winner: Trial
-    best_classifier: TextClassifier
+    best_classifier: CnnClassifier
     test: Evaluation | None
 
     @property
@@ -97,7 +97,7 @@ class SearchResult:
 
 
 def tune(
-    classifier: TextClassifier,
+    classifier: CnnClassifier,
     texts: Texts,
     labels: Labels,
     *,
@@ -145,6 +145,7 @@ def tune(
     >>> [trial.params for trial in result.trials]
     [{}, {'filters': 32}]
     """
+    require_cnn(classifier)
     require_choice("tuner", tuner, ORACLES)
     if objective is not None:
         require_choice("objective", objective, OBJECTIVES)
@@ -263,7 +264,7 @@ def _open_search(runner: TrialRunner, asked: dict[str, Any]) -> bool:
 
 
 def _folds(
-    base: TextClassifier, rows: Rows, unlabelled: list[str] | None, folds: int, seed: int
+    base: CnnClassifier, rows: Rows, unlabelled: list[str] | None, folds: int, seed: int
 ) -> list[TrainingData]:
     """Deal the `rows` into folds, whose test rows are the trials' validation rows."""
     parts = rows.folds(folds, seed, group_copies=base.group_copies)

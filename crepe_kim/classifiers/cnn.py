@@ -1,0 +1,138 @@
+"""What the two classifiers with a CNN add: its network, its epochs and its features."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from inspect import getattr_static
+from typing import Any
+
+import keras
+import numpy as np
+
+from crepe_kim.classifiers.base import Callbacks, TextClassifier, View
+from crepe_kim.errors import InputError
+from crepe_kim.models.custom import custom_layers, fingerprint
+from crepe_kim.progress import Progress
+from crepe_kim.runtime.predictor import Part
+from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.training.checkpoint import Checkpoint
+from crepe_kim.training.cnn import build_cnn
+from crepe_kim.training.custom_network import custom_network, find_builder
+from crepe_kim.training.data import TrainingData
+from crepe_kim.training.epochs import train_cnn
+from crepe_kim.training.fit import TrainedModel, fit_model
+from crepe_kim.training.networks import NETWORKS, Encoder, NetworkSpec
+from crepe_kim.training.settings import CnnSettings
+
+Json = dict[str, Any]
+
+
+class CnnClassifier(CnnSettings, TextClassifier):
+    """A classifier that trains a Keras network, alone or beside the n-grams."""
+
+    _lent: keras.Model | None = None  # what the user has, whose weights NumPy holds a copy of
+
+    encoder_ = View[Encoder]("cnn.encoder", "What turns texts into the CNN's input.")
+    history_ = View[dict[str, list[float]]]("record.history", "Each epoch's scores.")
+    best_epoch_ = View[int]("record.best_epoch", "The epoch that was kept, counted from 1.")
+    architecture_ = View[Json]("record.architecture", "The builder's arguments.")
+    vectors_ = View[Json | None]("record.vectors", "The vectors' name, checksum and coverage.")
+
+    def _fit(
+        self, data: TrainingData, callbacks: Callbacks, checkpoint: Checkpoint | None
+    ) -> TrainedModel:
+        spec = self.network_spec()
+        epochs = spec.epochs(self, data)
+
+        def fit_cnn(rows: TrainingData, progress: Progress, **options: Any) -> dict[str, Part]:
+            if not options.get("is_fold"):  # only the CNN that is kept is watched
+                options |= {"callbacks": callbacks, "checkpoint": checkpoint}
+            cnn = build_cnn(spec, self, rows)
+            return {"cnn": train_cnn(cnn, self, rows, epochs, progress, **options)}
+
+        return fit_model(self, data, fit_cnn)
+
+    @classmethod
+    def build_network(cls, architecture: dict[str, Any], **start: Any) -> keras.Model:
+        """Build the network. A subclass may override this, as `network=` replaces it.
+
+        Args:
+            architecture: The builder's arguments.
+            **start: Those that only say how the weights start, such as `seed`.
+
+        Returns:
+            An uncompiled model.
+        """
+        return NETWORKS[cls.kind].build(architecture, **start)
+
+    def network_spec(self) -> NetworkSpec:
+        """Return the description of the stock network, or of the user's own."""
+        stock, builder = NETWORKS[self.kind], self._custom_builder()
+        if builder is None:
+            return stock
+        if self.network is not None:
+            return custom_network(stock, self.portable_settings()["network"], builder)
+
+        def overridden(**arguments: Any) -> keras.Model:
+            start = {"seed": arguments.pop("seed", None)}
+            if (matrix := arguments.pop("embedding_matrix", None)) is not None:
+                start["embedding_matrix"], arguments["embedding_shape"] = matrix, [*matrix.shape]
+            return builder(arguments, **start)
+
+        return custom_network(stock, f"{type(self).__name__}.build_network", overridden)
+
+    def checksums(self) -> dict[str, str | None]:
+        if (builder := self._custom_builder()) is None:
+            return super().checksums()
+        spec = self.network_spec()
+        sample = spec.build(spec.arguments(self) | {"num_classes": 3}, seed=0)
+        return super().checksums() | {"network": fingerprint(sample, builder)}
+
+    def _custom_builder(self) -> Callable[..., keras.Model] | None:
+        if getattr_static(self, "build_network") is vars(CnnClassifier)["build_network"]:
+            return None if self.network is None else find_builder(self.network)
+        if self.network is not None:
+            raise InputError("network= and an overridden build_network both name one; keep one.")
+        return self.build_network
+
+    @property
+    def trained_(self) -> TrainedModel:
+        """The trained model, on the engine that the settings name."""
+        cnn = super().trained_.cnn
+        if cnn.model is self._lent:
+            cnn = cnn.refreshed()
+        if cnn.engine != self.engine:
+            cnn = replace(cnn, engine=self.engine)
+        if cnn is not self._trained.cnn:
+            self._trained = replace(self._trained, parts={**self._trained.parts, "cnn": cnn})
+        return self._trained
+
+    @property
+    def model_(self) -> keras.Model:
+        """The plain Keras CNN. If you change its weights, the classifier's answers follow."""
+        self._lent = self.trained_.cnn.model
+        return self._lent
+
+    def embed(self, texts: Texts) -> np.ndarray:
+        """Turn texts into the CNN's features, for clustering or for finding similar texts.
+
+        Args:
+            texts: A list, array or Series of strings.
+
+        Returns:
+            What the CNN's output layer reads, [texts, features].
+        """
+        return self.trained_.cnn.embed(as_texts(texts))
+
+    def __getstate__(self) -> dict[str, Any]:
+        trained = vars(self).get("_trained")
+        layers = {"layers": custom_layers(trained.cnn.model)} if trained else {}
+        return super().__getstate__() | layers
+
+
+def require_cnn(classifier: Any) -> None:
+    """Refuse to search the settings of a `classifier` that has no CNN."""
+    if not isinstance(classifier, CnnClassifier):
+        raise InputError(
+            f"A search trains a CNN for each trial, and {type(classifier).__name__} has none; "
+            "try its settings with sweep."
+        )
