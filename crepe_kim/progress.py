@@ -13,6 +13,7 @@ class Progress:
     def __init__(self, verbose: int) -> None:
         self.verbose, self._last_line = verbose, time.monotonic()
         self._bar: Any = None
+        self._title, self._done, self._total = "", 0, 0
 
     def __enter__(self) -> Self:
         if self.verbose and sys.stderr and sys.stderr.isatty():
@@ -37,6 +38,7 @@ class Progress:
 
     def begin(self, title: str, total: int | None = None) -> None:
         """Start the stage of this `title`, which takes a `total` of steps if that is known."""
+        self._title, self._done, self._total = title, 0, total or 0
         if self._bar:
             self._bar.remove_task(self._stage)
             self._stage = self._bar.add_task(title, total=total)
@@ -44,8 +46,11 @@ class Progress:
 
     def advance(self, steps: int = 0, **changes: Any) -> None:
         """Count so many `steps`, or change the stage's `completed` steps or `description`."""
+        self._done += steps
         if self._bar:
             self._bar.update(self._stage, advance=steps, **changes)
+        elif steps and self._total and time.monotonic() - self._last_line > SECONDS_BETWEEN_LINES:
+            self.say(f"{self._title}: {self._done / self._total:.0%}")
 
     def say(self, line: str) -> None:
         """Print a `line` if all are asked for, or if there is no bar and one is due."""

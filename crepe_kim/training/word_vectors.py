@@ -140,11 +140,9 @@ def _vectors(settings: KimSettings, words: list[str]) -> WordVectors | None:
         return None
     if settings.vectors is not None or (teacher := settings.open_teacher()) is None:
         return load_vectors(settings.vectors)
-    extra = min(settings.extra_words, len(teacher.whole_words))
+    extra = settings.extra_words
     with Progress(settings.verbose) as progress:
-        progress.begin(
-            "The teacher is making word vectors", len({*words, *teacher.whole_words[:extra]})
-        )
+        progress.begin("The teacher is making word vectors", len(teacher.table_words(words, extra)))
         return teacher.word_vectors(words, extra, progress.advance)
 
 

@@ -8,13 +8,7 @@ import huggingface_hub
 from huggingface_hub.errors import HFValidationError
 
 from crepe_kim.errors import InputError
-from crepe_kim.training.teachers.model_files import (
-    EXAMPLE,
-    TOKENIZER,
-    ModelFiles,
-    choose_graph,
-    needed,
-)
+from crepe_kim.training.teachers.model_files import EXAMPLE, ModelFiles, choose_graph, needed
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +16,7 @@ SECONDS_TO_ANSWER = 10
 
 
 def fetch(name: str, revision: str | None) -> ModelFiles:
-    """The folder is named after the commit."""
+    """Get the model `name` at a `revision`, in a folder that is named after the commit."""
     try:
         return _download(name, revision)
     except InputError:
@@ -38,23 +32,25 @@ def _download(name: str, revision: str | None) -> ModelFiles:
     names = [file.rfilename for file in model.siblings or ()]
     graph = choose_graph(names, name)
     wanted = needed(names, graph)
-    cached = [
-        huggingface_hub.try_to_load_from_cache(name, file, revision=model.sha) for file in wanted
-    ]
-    if all(isinstance(path, str) for path in cached) and _cached(name, revision):
-        return ModelFiles(Path(str(cached[0])).parent, graph)
+    files = _cached(name, revision)
+    if (
+        files
+        and files.folder.name == model.sha
+        and all((files.folder / f).exists() for f in wanted)
+    ):
+        return ModelFiles(files.folder, graph)
     logger.info("Downloading the teacher %s from Hugging Face", name)
     # By branch, not by commit, so that the cache records where the branch points, for offline use.
-    # The graph comes last, so a folder that has it has the rest.
     paths = [huggingface_hub.hf_hub_download(name, file, revision=revision) for file in wanted]
-    return ModelFiles(Path(paths[0]).parent, graph)
+    return ModelFiles(Path(paths[0].removesuffix(str(Path(wanted[0])))), graph)
 
 
 def _cached(name: str, revision: str | None) -> ModelFiles | None:
-    tokenizer = huggingface_hub.try_to_load_from_cache(name, TOKENIZER, revision=revision)
-    if isinstance(tokenizer, str):
-        with suppress(InputError):
-            return ModelFiles.find(Path(tokenizer).parent, name)
+    for file in ("tokenizer.json", "config.json"):
+        path = huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
+        if isinstance(path, str):
+            with suppress(InputError):
+                return ModelFiles.find(Path(path).parent, name)
     return None
 
 

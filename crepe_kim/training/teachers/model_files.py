@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +16,7 @@ EXAMPLE = "Xenova/all-MiniLM-L6-v2"
 NEEDS_TEACHER = (
     f"Unlabelled texts need a teacher to label them; add --teacher {EXAMPLE} (teacher= in Python)."
 )
+INSTALL = "run pip install 'sentence-transformers>=6'"  # older ones run code in a model's folder
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
 SENTENCES = "sentence_bert_config.json"
@@ -28,7 +31,7 @@ _MOST_TOKENS = 512  # where the model's own limit is unknown or only a placehold
 @dataclass(frozen=True)
 class ModelFiles:
     folder: Path
-    graph: str  # the ONNX file, relative to the folder
+    graph: str  # the ONNX file, relative to the folder; empty if sentence-transformers runs it
 
     @classmethod
     def find(cls, path: Path, name: str) -> Self:
@@ -45,7 +48,8 @@ class ModelFiles:
 
     def digest(self) -> str:
         """Compute a sha256 of all that decides the embeddings."""
-        checksums = [sha256(path) for path in self.present() if path.name not in (MODULES, PROMPTS)]
+        skipped = (MODULES, PROMPTS) if self.graph else ()
+        checksums = [sha256(path) for path in self.present() if path.name not in skipped]
         applied = f"{self.prompt()}{self.settings(PROMPTS).get('truncate_dim') or ''}"
         return hashlib.sha256((" ".join(checksums) + applied).encode()).hexdigest()
 
@@ -91,12 +95,14 @@ class ModelFiles:
 
 
 def choose_graph(names: Collection[str], model: str) -> str:
+    """Choose the ONNX file among the `names` of the `model`, or none for sentence-transformers."""
     graphs = sorted(name for name in names if name.endswith(".onnx"))
+    has_dense = any("_Dense/" in name for name in _weights(names))
+    if _weights(names) and (has_dense or not graphs) and _has_sentence_transformers():
+        return ""
     if not graphs:
-        raise InputError(
-            f"The teacher {model} has no ONNX file; name a model that has one, such as {EXAMPLE}, "
-            "or in Python pass a SentenceTransformer as the teacher."
-        )
+        remedy = f"{INSTALL} to use its weights" if _weights(names) else "fetch it again"
+        raise InputError(f"The teacher {model} has no ONNX file; {remedy}, or name another model.")
     if TOKENIZER not in names:
         raise InputError(
             f"The teacher {model} has no {TOKENIZER}; put the model's own beside its ONNX file, "
@@ -112,11 +118,28 @@ def choose_graph(names: Collection[str], model: str) -> str:
 
 
 def needed(names: Collection[str], graph: str) -> list[str]:
-    """A large graph keeps its weights beside it, as in model.onnx_data."""
+    """List the files to download. The weights come last, so a folder with them has the rest."""
+    if not graph:
+        settings = re.compile(r"(\d+_[\w/]+/)?[\w.-]+\.(json|txt|model)")
+        return [*sorted(filter(settings.fullmatch, names)), *_weights(names)]
+    # A large graph keeps its weights beside it, as in model.onnx_data.
     weights = [name for name in names if name.startswith((f"{graph}_data", f"{graph}.data"))]
     return [*(name for name in SETTINGS if name in names), *sorted(weights), graph]
 
 
+def _weights(names: Collection[str]) -> list[str]:
+    """List PyTorch's weights, in the older format only where a folder lacks the newer."""
+    newer = [name for name in names if name.endswith(".safetensors")]
+    older = [name for name in names if name.endswith("pytorch_model.bin")]
+    folders = {Path(name).parent for name in newer}
+    return sorted(newer + [name for name in older if Path(name).parent not in folders])
+
+
+def _has_sentence_transformers() -> bool:
+    installed = metadata.distributions(name="sentence-transformers")
+    return any(int(package.version.partition(".")[0]) >= 6 for package in installed)
+
+
 def _names_in(folder: Path) -> set[str]:
-    paths = [*folder.glob("*"), *folder.glob("onnx/*"), folder / POOLING]
+    paths = [*folder.glob("*"), *folder.glob("onnx/*"), *folder.glob("[0-9]*_*/**/*")]
     return {path.relative_to(folder).as_posix() for path in paths if path.is_file()}

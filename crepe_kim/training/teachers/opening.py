@@ -10,8 +10,13 @@ from crepe_kim.datasets.downloads import cache_folder
 from crepe_kim.errors import InputError, require_extra
 from crepe_kim.storage import StrPath, sha256
 from crepe_kim.training.teachers.cache import EmbeddingCache
+from crepe_kim.training.teachers.encoders import (
+    Encodes,
+    ObjectEncoder,
+    OnnxEncoder,
+    sentence_transformer,
+)
 from crepe_kim.training.teachers.model_files import EXAMPLE, ModelFiles
-from crepe_kim.training.teachers.objects import Encodes, ObjectEncoder
 from crepe_kim.training.teachers.teacher import Teacher
 
 TeacherSource = StrPath | Encodes | Teacher
@@ -23,7 +28,7 @@ _of_object: dict[tuple[int, str], Teacher] = {}  # by the object's id and its fi
 
 
 @dataclass(frozen=True, eq=False)
-class _OnnxTeacher(Teacher):
+class _TeacherOfFiles(Teacher):
     _source: str = field(repr=False)
 
     def __reduce__(self) -> tuple[Callable[[str], Teacher], tuple[str]]:
@@ -34,9 +39,10 @@ def open_teacher(source: TeacherSource) -> Teacher:
     """Open a sentence encoder. Asking again gives the same `Teacher`, so folds share it.
 
     Args:
-        source: A Hugging Face name, which may end in `@revision`; a folder with an ONNX file and
-            a `tokenizer.json`, or the ONNX file in it; or any object whose `encode(texts)` gives
-            a row of numbers for each text. A name or a path needs the `teacher` extra.
+        source: A Hugging Face name, which may end in `@revision`; a model's folder, or the ONNX
+            file in it; or any object whose `encode(texts)` gives a row of numbers for each text.
+            A name or a path needs the `teacher` extra and, if the model has no ONNX file,
+            sentence-transformers.
 
     Returns:
         The teacher, which can be pickled for a worker.
@@ -68,7 +74,7 @@ def open_teacher(source: TeacherSource) -> Teacher:
 
 def recorded_name(source: TeacherSource | None) -> str | None:
     """A Hugging Face name as it is. Any other stands in <>, so that it is never taken for one."""
-    if isinstance(source, _OnnxTeacher) and source._source.startswith(f"{source.name}@"):
+    if isinstance(source, _TeacherOfFiles) and source._source.startswith(f"{source.name}@"):
         return source.name
     is_path = isinstance(source, str) and os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111
     if source is None or (isinstance(source, str) and not is_path):
@@ -80,7 +86,7 @@ def _from_object(source: Encodes) -> Teacher:
     if isinstance(source, type) or not callable(getattr(source, "encode", None)):
         raise InputError(
             f"teacher cannot be {source!r:.60}; give a Hugging Face name such as {EXAMPLE}, "
-            "a folder with an ONNX file, or an object with encode(texts)."
+            "a model's folder, or an object with encode(texts)."
         )
     encoder = ObjectEncoder(source)
     key = id(source), encoder.fingerprint
@@ -112,10 +118,17 @@ def _from_hub(named: str) -> Teacher:
 def _from_files(
     files: ModelFiles, name: str, commit: str | None, source: str, changed: object
 ) -> Teacher:
-    from crepe_kim.training.teachers.onnx_encoder import OnnxEncoder  # it needs the extra
-
-    encoder = OnnxEncoder(files, name)
+    try:
+        encoder = OnnxEncoder(files, name) if files.graph else sentence_transformer(files, name)
+    except InputError:
+        raise
+    except Exception as error:  # none of the libraries has a class for its errors
+        cause = " ".join(str(error).split())
+        raise InputError(
+            f"The teacher {name} does not run as a sentence encoder ({cause:.300}); "
+            f"fetch it again if it is damaged, or name another, such as {EXAMPLE}."
+        ) from error
     digest = files.digest()
     kept = cache_folder() / "teachers" / f"{digest}.{VERSION}.sqlite"
-    revision = commit or sha256(files.folder / files.graph)
-    return _OnnxTeacher(name, revision, {"files": digest}, encoder, EmbeddingCache(kept), source)
+    revision = commit or (sha256(files.folder / files.graph) if files.graph else digest)
+    return _TeacherOfFiles(name, revision, {"files": digest}, encoder, EmbeddingCache(kept), source)

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,7 +13,13 @@ from crepe_kim.datasets.vectors import WordVectors
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.training.teachers.cache import EmbeddingCache
-from crepe_kim.training.teachers.vocabulary import known_pairs, letter_pairs, whole_words
+from crepe_kim.training.teachers.encoders import ObjectEncoder, OnnxEncoder
+from crepe_kim.training.teachers.vocabulary import (
+    in_scripts_of,
+    known_pairs,
+    letter_pairs,
+    whole_words,
+)
 
 Advance = Callable[[int], object]
 
@@ -25,34 +31,20 @@ LEAST_COVERED = 0.5  # of the texts' letter pairs
 SAMPLE = 1_000  # texts, and characters of each, on which that is measured
 
 
-class Encoder(Protocol):
-    @property
-    def dimension(self) -> int: ...
-
-    def encode(self, texts: list[str]) -> np.ndarray:
-        """[texts, dimension], of any length."""
-
-    def vocabulary(self) -> Mapping[str, int]:
-        """Each token's id; empty if that is not known."""
-
-    def reads(self, word: str) -> bool:
-        """False if the word is only an unknown token to it."""
-
-
 @dataclass(frozen=True, eq=False)
 class Teacher:
     """A frozen sentence encoder with a cache on disk. `open_teacher` makes one.
 
     Attributes:
         name: The Hugging Face name, the folder's name, or the object's class.
-        revision: The commit, or the sha256 of a folder's ONNX file. None for an object.
+        revision: The commit, or a sha256 for a folder. None for an object.
         identity: JSON that differs wherever two teachers embed differently.
     """
 
     name: str
     revision: str | None
     identity: dict[str, str] = field(repr=False)
-    _encoder: Encoder = field(repr=False)
+    _encoder: ObjectEncoder | OnnxEncoder = field(repr=False)
     _cache: EmbeddingCache = field(repr=False)
 
     @property
@@ -111,14 +103,13 @@ class Teacher:
             words: Any words. Those that the teacher reads as its unknown token are left out,
                 since they would all get the same vector.
             extra_words: How many of `whole_words` may follow, beside those among `words`.
+                They keep to the scripts of `words`.
             advance: Called with each number of words done.
 
         Returns:
             The table, with `words` first.
         """
-        asked = dict.fromkeys(words)
-        extra = [word for word in self.whole_words if word not in asked][:extra_words]
-        kept = (*filter(self._encoder.reads, asked), *extra)
+        kept = self.table_words(words, extra_words)
         vectors = self.embed(kept, advance)
         common = self.whole_words[:COMMON_WORDS]
         sample = self.embed(common[:: len(common) // WORDS_FOR_CENTRE or 1]) if common else vectors
@@ -127,6 +118,12 @@ class Teacher:
         checksum = hashlib.sha256(json.dumps([self.identity, kept]).encode()).hexdigest()
         rows = {word: row for row, word in enumerate(kept)}
         return WordVectors(self.name, checksum, kept, rows, WORD_VECTOR_LENGTH * _unit(vectors))
+
+    def table_words(self, words: Iterable[str], extra_words: int) -> tuple[str, ...]:
+        """List the words of the table that `word_vectors` makes from the same arguments."""
+        asked = dict.fromkeys(words)
+        extra = [word for word in in_scripts_of(asked, self.whole_words) if word not in asked]
+        return (*filter(self._encoder.reads, asked), *extra[:extra_words])
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -3,8 +3,11 @@
 import hashlib
 import json
 import pickle
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
 
 import huggingface_hub
 import numpy as np
@@ -13,7 +16,7 @@ import tiny_teacher
 from huggingface_hub import constants
 
 from crepe_kim.errors import InputError
-from crepe_kim.training.teachers import open_teacher, opening
+from crepe_kim.training.teachers import model_files, open_teacher, opening
 
 COMMIT = "c0ffee" * 6 + "1234"
 REAL = "Xenova/all-MiniLM-L6-v2"
@@ -104,11 +107,55 @@ def test_no_network(hub):
         open_teacher("our/tiny")
 
 
-def test_a_model_without_onnx_is_refused_before_any_download(hub):
+def test_without_onnx_or_sentence_transformers_nothing_is_downloaded(hub, monkeypatch):
+    monkeypatch.setattr(model_files, "_has_sentence_transformers", lambda: False)
     hub.files = {name: body for name, body in hub.files.items() if "onnx" not in name}
-    with pytest.raises(InputError, match=r"no ONNX file.*Xenova.*SentenceTransformer"):
+    with pytest.raises(InputError, match=r"no ONNX file.*pip install .sentence-transformers"):
         open_teacher("our/tiny")
     assert hub.downloaded == []
+
+
+@pytest.mark.parametrize("dense", [[], ["2_Dense/pytorch_model.bin"]])
+def test_sentence_transformers_runs_what_no_onnx_file_holds(hub, monkeypatch, caplog, dense):
+    def load(folder, device):
+        assert (Path(folder) / "model.safetensors").is_file()
+        return tiny_teacher.Encoder()
+
+    monkeypatch.setattr(model_files, "_has_sentence_transformers", lambda: True)
+    stand_in = SimpleNamespace(SentenceTransformer=load)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", stand_in)
+    hub.files = {name: body for name, body in hub.files.items() if dense or "onnx" not in name}
+    hub.files |= {name: name.encode() for name in ["pytorch_model.bin", "openvino/a.json", *dense]}
+    teacher = open_teacher("our/tiny")
+    assert hub.downloaded == [
+        "1_Pooling/config.json",
+        "tokenizer.json",
+        *dense,
+        "model.safetensors",
+    ]
+    assert "the pooling is a guess" in caplog.text  # it has no modules.json
+    hub.is_down = True
+    as_in_a_new_process()
+    in_a_worker = pickle.loads(pickle.dumps(teacher))
+    assert (in_a_worker.revision, in_a_worker.identity) == (COMMIT, teacher.identity)
+
+
+def test_the_real_sentence_transformers_applies_every_layer_and_runs_no_code(tmp_path):
+    library = pytest.importorskip("sentence_transformers", "6")
+    from sentence_transformers.sentence_transformer.modules import Dense, StaticEmbedding
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(tiny_teacher.build(tmp_path / "tiny") / "tokenizer.json"))
+    layers = [StaticEmbedding(tokenizer, embedding_dim=8), Dense(8, 3)]
+    model = library.SentenceTransformer(modules=layers, device="cpu")
+    model.save(str(folder := tmp_path / "dense"), create_model_card=False)
+    expected = model.encode(["good", "bad"], normalize_embeddings=True)
+    np.testing.assert_allclose(open_teacher(folder).embed(["good", "bad"]), expected, atol=1e-6)
+
+    (folder / "custom.py").write_text("raise SystemExit('it ran')")
+    (folder / "modules.json").write_text('[{"name": "0", "path": "", "type": "custom.Layer"}]')
+    with pytest.raises(InputError, match=r"does not run.*custom\.Layer"):
+        open_teacher(folder)
 
 
 def test_the_real_model(tmp_path, monkeypatch):
@@ -132,6 +179,7 @@ def test_the_real_model(tmp_path, monkeypatch):
         with pytest.raises(InputError, match="covers only"):
             teacher.check_coverage([foreign])
 
+    assert teacher.table_words(["the"], 60_000) == teacher.whole_words  # as in saved models
     table = teacher.word_vectors(["refund", "reimbursement", "giraffe"], 3)
     assert table.words[3:] == ("the", "of", "and")
     refund, reimbursement, giraffe = table.lookup(table.words[:3])[0] / 6

@@ -12,13 +12,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import tiny
 import tiny_teacher
 
 from crepe_kim import errors
 from crepe_kim.errors import InputError
 from crepe_kim.training.teachers import open_teacher
 from crepe_kim.training.teachers.cache import EmbeddingCache
-from crepe_kim.training.teachers.onnx_encoder import OnnxEncoder
+from crepe_kim.training.teachers.encoders import OnnxEncoder
 from crepe_kim.training.teachers.vocabulary import whole_words
 
 VECTORS = tiny_teacher.token_vectors()
@@ -89,7 +90,7 @@ def test_a_guessed_pooling_is_announced(build, caplog):
     open_teacher(build("named", **{POOLING: {"pooling_mode": "mean"}}))
     assert not caplog.text
     open_teacher(build())
-    assert "the mean is a guess" in caplog.text
+    assert "the pooling is a guess" in caplog.text
 
 
 def test_the_default_prompt_and_dimension_are_applied(build):
@@ -100,7 +101,7 @@ def test_the_default_prompt_and_dimension_are_applied(build):
     settings |= {"default_prompt_name": "query", "truncate_dim": 4}
     prompted = open_teacher(build(**{PROMPTS: settings}))
     assert_points_as(prompted.embed(["bad"])[0], states("fine bad").mean(axis=0)[:4])
-    with pytest.raises(InputError, match="a pooling that skips the prompt"):
+    with pytest.raises(InputError, match="pooling skips the prompt"):
         open_teacher(build(**{POOLING: {"include_prompt": False}}))
 
 
@@ -275,6 +276,21 @@ def test_whole_words(tokens, words):
     assert whole_words(vocabulary) == words.split()
 
 
+def test_a_multilingual_teachers_words_keep_to_the_scripts_of_the_data():
+    source, tokens = tiny_teacher.Encoder(), ["▁на", "▁und", "▁的", "▁και", "▁2020", "▁für", "▁de"]
+    source.tokenizer = SimpleNamespace(get_vocab=lambda: {t: n for n, t in enumerate(tokens)})
+    teacher = open_teacher(source)
+    assert teacher.word_vectors(["bär" * 50, "π"], 3).words[2:] == ("und", "2020", "für")
+    assert teacher.word_vectors(["好", "да"], 9).words[2:] == ("на", "的", "2020")
+    assert len(teacher.word_vectors([], 9).words) == len(tokens)
+
+
+def test_without_a_terminal_the_word_vectors_progress_is_printed(monkeypatch, capsys):
+    monkeypatch.setattr("crepe_kim.progress.SECONDS_BETWEEN_LINES", -1)
+    tiny.kim(teacher=tiny_teacher.Encoder(), epochs=1, verbose=1).fit(*tiny.rows())
+    assert "The teacher is making word vectors: 100%" in capsys.readouterr().err
+
+
 def test_an_object_is_asked_once_and_leaves_nothing_in_the_cache(cache):
     source = tiny_teacher.Encoder()
     teacher = open_teacher(source)
@@ -323,7 +339,7 @@ def test_a_wrong_source(source, cause):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("onnx/model.onnx", None, "has no ONNX file; name a model"),
+        ("onnx/model.onnx", None, "has no ONNX file; fetch it again"),
         ("tokenizer.json", None, "has no tokenizer.json; put"),
         ("onnx/model.onnx", "version https://git-lfs", "does not run.*fetch it again"),
         ("tokenizer.json", "{", "tokenizer.json is cut short or damaged"),

@@ -1,5 +1,9 @@
-"""A transformer's ONNX file and its tokeniser, run with onnxruntime."""
+"""What runs a teacher: an object of the user's, sentence-transformers, or onnxruntime.
 
+The optional libraries are imported where they are first needed.
+"""
+
+import hashlib
 import json
 import logging
 import mmap
@@ -7,16 +11,17 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import joblib
 import numpy as np
-import onnxruntime
-import tokenizers
+from numpy.typing import ArrayLike
 
 from crepe_kim.errors import InputError
 from crepe_kim.training.teachers.model_files import (
-    EXAMPLE,
+    INSTALL,
+    MODULES,
     POOLING,
     PROMPTS,
     SENTENCES,
@@ -27,7 +32,11 @@ from crepe_kim.training.teachers.model_files import (
 logger = logging.getLogger(__name__)
 
 TOKENS_AT_ONCE = 1_024
-_PROBE = "a short text"
+_PROBES = ["The quick brown fox is good.", "Why was I charged 2 times for a bad order?"]
+_GUESS = (
+    f"The teacher %s names no pooling in {POOLING}, so the pooling is a guess. "
+    "If its model card names another than the mean, add that file to a copy of its folder."
+)
 _OUTPUTS = ("sentence_embedding", "last_hidden_state", "token_embeddings")  # the best first
 # [texts, tokens, dimension] -> [texts, dimension]. A batch has texts of one length, so no padding.
 _POOLS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -40,21 +49,58 @@ _POOLS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-class OnnxEncoder:
-    def __init__(self, files: ModelFiles, name: str) -> None:
+class Encodes(Protocol):
+    def encode(self, texts: list[str], /) -> ArrayLike: ...
+
+
+class ObjectEncoder:
+    """Runs any object that has `encode`, such as a `SentenceTransformer`."""
+
+    def __init__(self, source: Encodes) -> None:
+        self.source = source
+        self.name = type(source).__name__
+        probes = self.encode(_PROBES)
+        self.dimension = probes.shape[1]
+        # An object has no revision, but further training shows in what it answers.
+        self.fingerprint = hashlib.sha256((probes.round(2) + 0.0).tobytes()).hexdigest()
+
+    def encode(self, texts: list[str]) -> np.ndarray:
+        answer = self.source.encode(list(texts))
         try:
-            self._load_tokenizer(files)
-            self._load_graph(files)
-            self._choose_pooling(files, name)
-            self.dimension = self._run([self._ids(_PROBE)]).shape[1]
-        except InputError:
-            raise
-        except Exception as error:  # neither library has a class for its errors
-            cause = " ".join(str(error).split())
+            embeddings = np.asarray(answer, np.float32)
+        except (TypeError, ValueError):
+            embeddings = np.empty(0, np.float32)
+        if embeddings.ndim != 2 or len(embeddings) != len(texts) or not embeddings.size:
             raise InputError(
-                f"The teacher {name} does not run as a sentence encoder ({cause:.200}); "
-                f"fetch it again if it is damaged, or name another, such as {EXAMPLE}."
-            ) from error
+                f"{self.name}.encode gave {answer!r:.60} for {len(texts)} texts; "
+                "make it return an array with a row of numbers for each text."
+            )
+        return embeddings
+
+    def vocabulary(self) -> Mapping[str, int]:
+        return getattr(getattr(self.source, "tokenizer", None), "get_vocab", dict)()
+
+    def reads(self, word: str) -> bool:
+        return True
+
+
+def sentence_transformer(files: ModelFiles, name: str) -> ObjectEncoder:
+    """Load the `files` of the teacher `name` with sentence-transformers, running none as code."""
+    from sentence_transformers import SentenceTransformer
+
+    if not files.settings(MODULES, list):
+        logger.warning(_GUESS, name)
+    return ObjectEncoder(SentenceTransformer(str(files.folder), device="cpu"))
+
+
+class OnnxEncoder:
+    """Runs a transformer's ONNX file and its tokeniser."""
+
+    def __init__(self, files: ModelFiles, name: str) -> None:
+        self._load_tokenizer(files)
+        self._load_graph(files.folder / files.graph)
+        self._choose_pooling(files, name)
+        self.dimension = self._run([self._ids(_PROBES[0])]).shape[1]
 
     def encode(self, texts: list[str]) -> np.ndarray:
         ids = [self._ids(self._prompt + text) for text in texts]
@@ -74,13 +120,17 @@ class OnnxEncoder:
         return embeddings
 
     def vocabulary(self) -> Mapping[str, int]:
+        """Return each token's id."""
         return self._tokenizer.get_vocab()
 
     def reads(self, word: str) -> bool:
+        """Tell whether the tokeniser can spell the `word` without its unknown token."""
         ids = self._ids(word.encode(errors="replace").decode(), add_special_tokens=False)
         return bool(ids) and self._unknown not in ids
 
     def _load_tokenizer(self, files: ModelFiles) -> None:
+        import tokenizers
+
         # Versions 0.2x and 1 of tokenizers read the same JSON, but have other setters.
         cut = {"max_length": files.max_tokens(), "strategy": "LongestFirst", "stride": 0}
         settings = files.settings(TOKENIZER)
@@ -93,11 +143,12 @@ class OnnxEncoder:
         self._lowercase = files.settings(SENTENCES).get("do_lower_case", False)
         self._prompt = files.prompt()
 
-    def _load_graph(self, files: ModelFiles) -> None:
+    def _load_graph(self, graph: Path) -> None:
+        import onnxruntime
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # batches run side by side instead
         options.log_severity_level = 4  # errors are raised too
-        graph = files.folder / files.graph
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._inputs = self._session.get_inputs()
         outputs = [output.name for output in self._session.get_outputs()]
@@ -112,24 +163,21 @@ class OnnxEncoder:
 
     def _choose_pooling(self, files: ModelFiles, name: str) -> None:
         self._kept = slice(files.settings(PROMPTS).get("truncate_dim"))
-        is_pooled = self._states([self._ids(_PROBE)]).ndim == 2
+        is_pooled = self._states([self._ids(_PROBES[0])]).ndim == 2
         # An export by sentence-transformers holds all the model's layers.
         lacking = [] if self._output == "sentence_embedding" else files.further_layers()
         if self._prompt and not files.settings(POOLING).get("include_prompt", True):
-            lacking.append("a pooling that skips the prompt")
+            raise ValueError("its pooling skips the prompt, so pass it as a SentenceTransformer")
         if lacking:
             raise InputError(
                 f"The ONNX file of the teacher {name} lacks part of the model "
-                f"({', '.join(lacking)}); in Python, pass it as a SentenceTransformer."
+                f"({', '.join(lacking)}); {INSTALL}, and give the model's folder or name."
             )
         modes = [mode.removesuffix("_tokens").removesuffix("_token") for mode in files.pooling()]
         if strange := set(modes) - _POOLS.keys():
             raise ValueError(f"its pooling, {', '.join(strange)}, is unknown")
         if not (modes or is_pooled):
-            logger.warning(
-                f"The teacher {name} names no pooling in {POOLING}, so the mean is a guess. "
-                "If its model card names another, add that file to a copy of its folder."
-            )
+            logger.warning(_GUESS, name)
         self._pools = [_POOLS[mode] for mode in modes or ["mean"]]
 
     def _ids(self, text: str, add_special_tokens: bool = True) -> list[int]:
