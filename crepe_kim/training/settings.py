@@ -202,8 +202,10 @@ class CnnSettings(Settings):
         False, "Add each epoch's weighted precision, recall and F1 to the history.", Role.DISPLAY
     )
 
-    # What Adam does where learning_rate and schedule are None. Each network has its own.
-    adam_defaults: ClassVar[tuple[float, Schedule]] = (0.001, "constant")
+    @property
+    def adam_defaults(self) -> tuple[float, Schedule]:
+        """What Adam does where `learning_rate` and `schedule` are None."""
+        return 0.001, "plateau"
 
     @property
     def is_steered(self) -> bool:
@@ -281,7 +283,10 @@ class KimSettings(CnnSettings):
     )
     ngrams: bool = True
 
-    adam_defaults: ClassVar[tuple[float, Schedule]] = (0.002, "linear")
+    @property
+    def adam_defaults(self) -> tuple[float, Schedule]:
+        """Adam's usual rate and schedule. On a teacher's vectors the filters learn slowly."""
+        return 0.004 if self.vectors is None and self.variant_in_use != "rand" else 0.002, "linear"
 
     @property
     def variant_in_use(self) -> str:
@@ -323,8 +328,6 @@ class CrepeSettings(CnnSettings):
     )
     batch_size: PositiveInt = 128
     stopping_patience: PositiveInt | None = 3
-
-    adam_defaults: ClassVar[tuple[float, Schedule]] = (0.001, "plateau")
 
     @property
     def variant_in_use(self) -> str:
