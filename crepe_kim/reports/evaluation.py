@@ -80,7 +80,7 @@ def score_test_rows(
         copies, among = np.split(find_copies([*texts, *trained_on]), [len(texts)])
         joined = join_groups(copies, groups)
     is_seen = np.isin(copies, among) | are_among(texts, model.fingerprints)
-    scorer = SCORERS[model.task.name](model.task)
+    scorer, labels = SCORERS[model.task.name](model.task), list(labels)
     for start in range(0, len(texts), ROWS_AT_ONCE):
         rows = slice(start, start + ROWS_AT_ONCE)
         predictions = model.score_texts(texts[rows])
