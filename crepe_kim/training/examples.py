@@ -58,8 +58,9 @@ class Examples:
 
     def checksum(self) -> str:
         targets = np.stack(self.targets.nonzero()) if self.targets.ndim == 2 else self.targets
-        numbers = targets, self.weights_or_ones, self.groups
-        digest = hashlib.sha256(b"".join(array.astype("<f8").tobytes() for array in numbers))
+        digest = hashlib.sha256(targets.astype("<i4").tobytes())
         for text in self.texts:
             digest.update(text.encode(errors="surrogatepass") + b"\xff")
+        for numbers in self.weights, None if self.kinship is None else self.groups:
+            digest.update(b"" if numbers is None else numbers.astype("<f8").tobytes())
         return digest.hexdigest()

@@ -4,9 +4,9 @@ import logging
 import math
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -27,12 +27,13 @@ from crepe_kim.experiments.search.spaces import Space
 from crepe_kim.experiments.search.trials import Trial, TrialRunner, best_trial, read_trials
 from crepe_kim.experiments.search.tuners import ORACLES, role, run_trials
 from crepe_kim.experiments.store import Store
+from crepe_kim.quiet import silenced
 from crepe_kim.reports.evaluation import Labels, score_test_rows
 from crepe_kim.reports.plots import plot_trials
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.manifest import BEST, entries
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
-from crepe_kim.runtime.texts import Texts, are_among, as_texts
+from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file, locked
 from crepe_kim.training.data import TrainingData, prepare_data, without
 from crepe_kim.training.identity import differences, holds_run, identity, key_of
@@ -197,7 +198,10 @@ def tune(
     with ExitStack() as stack:
         folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory()) + "/search")
         runner = TrialRunner(base, splits, objective, folder, minutes)
-        open_search = partial(_open_search, runner, identity(base) | data.identity() | search)
+        plain = clone(base).set_params(group_copies=False)
+        ungrouped = partial(prepare_data, plain, texts, labels, validation_data, **extras)
+        asked = identity(base) | data.identity() | search
+        open_search = partial(_open_search, runner, asked, ungrouped)
         if role() == "worker":
             return run_trials(tuner, checked, runner, limit, open_search)
         stack.enter_context(locked(folder))
@@ -233,7 +237,9 @@ def tune(
         return result
 
 
-def _open_search(runner: TrialRunner, asked: dict[str, Any]) -> bool:
+def _open_search(
+    runner: TrialRunner, asked: dict[str, Any], ungrouped: Callable[[], TrainingData]
+) -> bool:
     """Begin or check the runner's search, and return False if an earlier version finished it."""
     folder, store = runner.folder, Store(runner.folder)
     if (record := store.read("search", dict)) is None:
@@ -247,11 +253,16 @@ def _open_search(runner: TrialRunner, asked: dict[str, Any]) -> bool:
                 f"{folder} holds a search of another version of crepe_kim; go on with that "
                 "version, or start again in another folder."
             )
-        # It had other defaults and split the rows otherwise, so the rest is what must agree.
+        # It had other defaults, and grouped no copies.
+        with silenced():
+            rows = _ungrouped_checksums(ungrouped())
         defaults = identity(type(runner.base)()) | runner.splits[0].identity()
         changed = [x for x in changed if x not in defaults or defaults[x] != asked[x]]
-        if not are_among(runner.splits[0].train.texts, load(folder).trained_.fingerprints).all():
-            changed.append("training rows")
+        if any(record["identity"].get(name) != value for name, value in rows.items()):
+            raise InputError(
+                f"{folder} holds an earlier version's finished search, of other rows or another "
+                "split of them; use its model as it is, or choose another folder."
+            )
     if changed:
         raise InputError(
             f"The search in {folder} differs in its {', '.join(changed)}; go on with what its "
@@ -261,6 +272,16 @@ def _open_search(runner: TrialRunner, asked: dict[str, Any]) -> bool:
         log.info(f"Keeping the {len(trials)} finished trial(s) in {folder}.")
     runner.start_clock()
     return record["version"] == SEARCH_VERSION
+
+
+def _ungrouped_checksums(data: TrainingData) -> dict[str, Any]:
+    """Return the identity that earlier versions gave the `data`."""
+    rows = {"training rows": data.train, "validation rows": data.validation}
+    rows["unlabelled texts"] = replace(data.unlabelled, targets=np.zeros(0))
+    if data.out_of_scope:  # those rows were among the validation rows, in another order
+        del rows["validation rows"]
+    sums = {name: replace(x, kinship=None).checksum() if x else None for name, x in rows.items()}
+    return sums | {"random_state": data.seed, "labels": data.task.classes.tolist()}
 
 
 def _folds(
