@@ -71,7 +71,7 @@ def test_results_equal_the_serial_ones_though_a_worker_is_killed(
 ):
     (tmp_path / "here/mine").mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "here")  # not the workers' folder
-    texts, labels = tiny.rows(40)
+    texts, _ = tiny.rows(40)
     (tmp_path / "here/mine/rt-polarity.pos").write_text("\n".join(texts[:20]))
     (tmp_path / "here/mine/rt-polarity.neg").write_text("\n".join(texts[20:]))
     tiny.write_vectors(tmp_path / "here/vectors.txt", tiny.FILLERS)
@@ -89,17 +89,11 @@ def test_results_equal_the_serial_ones_though_a_worker_is_killed(
         yield from finished
 
     def folds(**options):
-        settings = {"vectors": "vectors.txt", "epochs": 1, "filter_widths": (1,), "max_folds": 4}
+        settings = {"vectors": "vectors.txt", "epochs": 1, "filter_widths": (1,), "max_folds": 3}
         (cell,) = replicate("kim", "mr", "static", train_file="mine", **settings | options)
         return [(fold["fold"], fold["confusion"], fold["history"]) for fold in cell.folds]
 
     serial = folds()
     monkeypatch.setattr(parallel.Workers, "as_finished", tasks_then_a_kill)
     assert folds(scheduler=address, out=tmp_path / "results") == serial
-    assert (len(serial), len(killed), len(client.nthreads())) == (4, 1, 1)
-
-    classifier = tiny.kim(epochs=1)
-    here, there = (
-        cross_validate(classifier, texts, labels, 2, scheduler=s) for s in (None, address)
-    )
-    assert [fold.history for fold in there.folds] == [fold.history for fold in here.folds]
+    assert (len(serial), len(killed), len(client.nthreads())) == (3, 1, 1)

@@ -18,6 +18,7 @@ def without_fruit():
     return tiny.plain_kim().fit(texts, [label.replace("fruit", "food") for label in labels])
 
 
+@pytest.mark.filterwarnings("ignore:Left out 1 row with no label")
 def test_classes_may_differ_and_rows_that_either_trained_on_are_left_out(
     without_fruit, fitted_kim, tmp_path
 ):

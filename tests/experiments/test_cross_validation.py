@@ -1,33 +1,31 @@
-import warnings
-
 import numpy as np
 import pytest
 import tiny
 from mean_network import mean_of_words
 from sklearn.base import clone
 
-import crepe_kim
 from crepe_kim import DataWarning, InputError, KimClassifier, cross_validate
-from crepe_kim.experiments.folds import stratified_folds
+from crepe_kim.experiments.folds import Rows
 from crepe_kim.experiments.significance import overlap_note, overlap_of
 
 
 def test_folds_are_stratified_and_test_each_row_once():
     texts, labels = [str(row) for row in range(30)], [10] * 24 + [2] * 6
-    folds = stratified_folds(texts, labels, 3, seed=0)
+    rows = Rows.read(texts, labels)
+    folds, again, other = (rows.folds(3, seed, group_copies=False) for seed in (0, 0, 1))
     assert sorted(text for fold in folds for text in fold.test[0]) == sorted(texts)
     for fold in folds:
         assert sorted(fold.test[1]) == [2] * 2 + [10] * 8
         assert sorted(fold.train[0] + fold.test[0]) == sorted(texts)
         assert fold.train[1] == [labels[int(text)] for text in fold.train[0]]
-    assert folds == stratified_folds(texts, labels, 3, 0) != stratified_folds(texts, labels, 3, 1)
+    assert folds[0].test == again[0].test != other[0].test
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"folds": 1}, "two or more"),
-        ({"folds": 49}, "Only 48 rows"),
+        ({"folds": 49}, "too few for 49 folds"),
         ({"jobs": 0}, "jobs cannot"),
         ({"seeds": 0}, "seeds cannot"),
     ],
@@ -41,14 +39,14 @@ def test_with_shuffled_labels_every_fold_stays_at_chance(monkeypatch):
     """Each text has a word of its own, so weights that saw it before would know its label."""
     texts = [f"word{row} common" for row in range(240)]
     labels = np.random.default_rng(0).permutation(240) % 2
-    vocabularies, train = [], KimClassifier.train
+    vocabularies, fit = [], KimClassifier.fit
 
-    def watched(classifier, data, **options):
-        vocabularies.append(set(classifier.encoder_.vocabulary))
-        train(classifier, data, **options)
+    def watched(classifier, *rows, **options):
+        vocabularies.append(set(fit(classifier, *rows, **options).encoder_.vocabulary))
+        return classifier
 
-    monkeypatch.setattr(KimClassifier, "train", watched)
-    classifier = tiny.plain_kim(validation_fraction=0.0, batch_size=40)
+    monkeypatch.setattr(KimClassifier, "fit", watched)
+    classifier = tiny.plain_kim(validation_fraction=0.0, batch_size=40, group_copies=False)
     result = cross_validate(classifier, texts, labels, folds=3)
 
     accuracies = [fold.test.accuracy for fold in result.folds]
@@ -61,11 +59,9 @@ def test_with_shuffled_labels_every_fold_stays_at_chance(monkeypatch):
     assert not hasattr(classifier, "model_")
 
 
-def test_duplicates_that_cross_folds_draw_a_warning_before_training():
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", crepe_kim.DataWarning)
-        with pytest.raises(crepe_kim.DataWarning, match="8 of the 8 rows have a copy"):
-            crepe_kim.cross_validate(tiny.plain_kim(), ["cat", "red"] * 4, [0, 1] * 4, folds=2)
+def test_copies_of_two_texts_are_too_few_for_folds():
+    with pytest.raises(InputError, match="counting a group or a text's copies as one"):
+        cross_validate(tiny.kim(), ["cat", "red"] * 4, [0, 1] * 4, folds=2)
 
 
 def test_the_score_on_the_other_rows_weighs_each_fold_by_its_other_rows():
@@ -84,8 +80,9 @@ def test_predictions_find_a_wrong_label_that_its_copy_would_vouch_for():
     labels = [tiny.NUMBERS[name] for name in names]
     texts += ["zebra my old cat", "zebra my old cat ", "the only one of its class", "no label"]
     labels += [2, 2, 7, None]
+    classifier = tiny.plain_kim(epochs=8, filters=32, validation_fraction=0.0)
     with pytest.warns(DataWarning) as caught:
-        result = cross_validate(tiny.plain_kim(epochs=8), texts, labels, 2, predictions=True)
+        result = cross_validate(classifier, texts, labels, 2, predictions=True)
     assert any("Every fold trains on 1 row" in str(found.message) for found in caught)
 
     assert result.overlap_note is None
@@ -126,7 +123,7 @@ def test_seeds_share_the_folds_and_a_kept_run_is_never_made_twice(tmp_path, monk
         with pytest.raises(KeyboardInterrupt):
             changed = clone(classifier).set_params(**other)
             cross_validate(changed, *tiny.rows(rows), 2, out=tmp_path)
-    for path in tmp_path.glob("runs/*.npz"):
+    for path in tmp_path.glob("runs/*.json"):
         path.write_bytes(path.read_bytes()[:100])
-    with pytest.raises(InputError, match="is damaged; delete it"):
+    with pytest.raises(InputError, match="is damaged; restore it, or delete it"):
         cross_validate(classifier, *tiny.rows(), 2, out=tmp_path)

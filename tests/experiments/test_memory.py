@@ -3,7 +3,7 @@ import weakref
 import pytest
 import tiny
 
-from crepe_kim.experiments.folds import free_memory
+from crepe_kim.training.devices import free_memory
 
 
 @pytest.mark.filterwarnings("ignore::crepe_kim.DataWarning")

@@ -9,12 +9,11 @@ import pandas as pd
 import pytest
 import tiny
 import tiny_teacher
-from crepe_kim.experiments.teaching import sharing_embeddings, with_unlabelled
 from sklearn.metrics import f1_score
 
 from crepe_kim import InputError, KimClassifier, compare, cross_validate, tune
-from crepe_kim.experiments.folds import Rows
-from crepe_kim.training import steps
+from crepe_kim.experiments import parallel
+from crepe_kim.experiments.search import trials
 
 pytestmark = pytest.mark.filterwarnings("ignore::crepe_kim.DataWarning")
 
@@ -81,14 +80,13 @@ def test_rows_out_of_scope_are_spread_over_the_folds_and_are_never_a_class():
 
 def test_no_fold_learns_its_test_texts_and_each_text_is_embedded_once(monkeypatch, caplog):
     texts, labels = tiny.rows(24)
-    unlabelled, prepared, prepare = [f" {texts[0]}", "a new fig"], [], KimClassifier.prepare
+    unlabelled, prepared, fit = [f" {texts[0]}", "a new fig"], [], KimClassifier.fit
 
     def watched(*arguments, **options):
         prepared.append(options["unlabelled"])
-        return prepare(*arguments, **options)
+        return fit(*arguments, **options)
 
-    monkeypatch.setattr(KimClassifier, "prepare", watched)
-    monkeypatch.setattr(steps, "folds_of", lambda data: [])  # one rehearsal is enough here
+    monkeypatch.setattr(KimClassifier, "fit", watched)
     classifier = tiny.plain_kim(epochs=1, teacher=teacher())
     with caplog.at_level(logging.INFO, "crepe_kim"):
         cross_validate(classifier, [*texts, "my dog"], [*labels, None], 2, unlabelled=unlabelled)
@@ -98,24 +96,31 @@ def test_no_fold_learns_its_test_texts_and_each_text_is_embedded_once(monkeypatc
     assert {asked[text] for text in [*texts, "my dog", "a new fig"]} == {1}
 
 
-def test_jobs_get_a_teacher_that_has_read_their_texts():
-    classifier = tiny.plain_kim(teacher=teacher())
-    folds = with_unlabelled(Rows.read(*tiny.rows()).deal(2, 0).folds(), ["a new fig"])
-    shared = sharing_embeddings(classifier, folds)
-    in_a_job = pickle.loads(pickle.dumps(shared)).teacher
-    in_a_job._encoder.encode = None
-    assert in_a_job.embed([*tiny.rows()[0], "a new fig"]).any(axis=1).all()
+def test_jobs_get_a_teacher_that_has_read_their_texts(monkeypatch):
+    sent = []
+
+    def send(workers, tasks):
+        sent.extend(pickle.loads(pickle.dumps(task)) for task in tasks)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(parallel.Workers, "as_finished", send)
+    with pytest.raises(KeyboardInterrupt):
+        options = {"unlabelled": ["a new fig"], "jobs": 2}
+        cross_validate(tiny.plain_kim(teacher=teacher()), *tiny.rows(), 2, **options)
+    assert len(sent) == 2
+    for classifier, fold, _ in (task.args for task in sent):
+        classifier.teacher._encoder.encode = None
+        assert classifier.teacher.embed([*fold.train[0], "a new fig"]).any(axis=1).all()
 
 
 def test_a_search_labels_the_unlabelled_texts_once_and_never_the_test_texts(monkeypatch):
-    taught, taught_data = [], steps.taught_data
+    taught, teach = [], trials.teach
 
-    def watched(model, settings, data):
-        taught.append(data.unlabelled)
-        return taught_data(model, settings, data)
+    def watched(settings, splits, progress):
+        taught.append(splits[0].unlabelled.texts)
+        return teach(settings, splits, progress)
 
-    monkeypatch.setattr(steps, "taught_data", watched)
-    monkeypatch.setattr(steps, "folds_of", lambda data: [])
+    monkeypatch.setattr(trials, "teach", watched)
     texts, labels = tiny.rows(24)
     found = tune(
         tiny.plain_kim(epochs=1, teacher=teacher()),
@@ -127,7 +132,7 @@ def test_a_search_labels_the_unlabelled_texts_once_and_never_the_test_texts(monk
         unlabelled=["test fig", "a new fig"],
     )
     assert [trial.error for trial in found.trials] == [None, None]
-    assert taught == [["my dog", "a new fig"]]
+    assert taught == [["my dog", "a new fig"], []]
     assert (found.best_classifier.trained_.record.rows["unlabelled"], found.test.seen_rows) == (
         2,
         0,

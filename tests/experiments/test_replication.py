@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -5,18 +6,18 @@ import numpy as np
 import pytest
 import tiny
 from mean_network import mean_of_words
+from sklearn.model_selection import StratifiedKFold
 
 from crepe_kim import InputError, KimClassifier, read_results, replicate, results_table
 from crepe_kim.classifiers.loading import CLASSIFIERS
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.datasets.benchmarks import Benchmark, Split
-from crepe_kim.experiments import cells, replication
-from crepe_kim.experiments.folds import FoldResult
-from crepe_kim.experiments.protocols import cell_settings
+from crepe_kim.experiments import replication, runs
 from crepe_kim.experiments.results import CellResult
 from crepe_kim.experiments.significance import Answers
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.text.thesaurus import Thesaurus
+from crepe_kim.training import fit
 
 TRAIN = Split(*tiny.rows())
 TEST = Split(["Unseen cat", "Unseen red", "Unseen fig"], ["animal", "colour", "fruit"])
@@ -28,7 +29,8 @@ def checksums(monkeypatch):
     checksums = {"train": "abc"}
 
     def load_benchmark(name, train_file):
-        return Benchmark(name, TRAIN, None, None if name == "mr" else TEST, dict(checksums), None)
+        train = TRAIN if checksums["train"] == "abc" else Split(*tiny.rows(seed=1))
+        return Benchmark(name, train, None, None if name == "mr" else TEST, dict(checksums), None)
 
     monkeypatch.setattr(replication, "load_benchmark", load_benchmark)
     return checksums
@@ -39,37 +41,38 @@ def fits(monkeypatch):
     """Trains no classifier, but notes each. Only an own network knows more than "animal"."""
     fits = []
 
-    def run_fold(classifier, fold, run_dir):
+    def run_fold(classifier, fold, run_dir, probabilities):
         fits.append(classifier)
         if run_dir is not None:
-            run_dir.mkdir()
+            run_dir.mkdir(parents=True)
         labels = fold.test[1]
         given = labels if classifier.network else ["animal"] * len(labels)
         test = evaluate_labels(labels, given, list(tiny.CUES))
         answers = Answers(*([[label] for label in found] for found in (labels, given)))
-        return FoldResult(test, 1, {"loss": [1.0]}, 0.0, answers, 0, test.labels)
+        seed = classifier.random_state
+        return runs.FoldResult(test, 1, {"loss": [1.0]}, 0.0, answers, seed, test.labels, {})
 
-    monkeypatch.setattr(cells, "run_fold", run_fold)
+    monkeypatch.setattr(runs, "run_fold", run_fold)
     return fits
 
 
 def test_every_fold_starts_untrained_embeddings_included(tmp_path, monkeypatch):
     words = [word for cues in tiny.CUES.values() for word in cues]
     matrix = tiny.write_vectors(tmp_path / "vectors.txt", words)
-    states, train = [], KimClassifier.train
+    states, train = [], fit.train_cnn
 
-    def untouched(classifier):
-        table = classifier.model_.get_layer("embedding").get_weights()[0]
-        rows = table[classifier.encoder_([" ".join(words)]).numpy()[0]]
-        output = classifier.model_.get_layer("logits").get_weights()[0]
+    def untouched(cnn):
+        table = cnn.model.get_layer("embedding").get_weights()[0]
+        rows = table[cnn.encoder([" ".join(words)]).numpy()[0]]
+        output = cnn.model.get_layer("logits").get_weights()[0]
         return np.array_equal(rows, matrix), not output.any()
 
-    def watched(classifier, data, **options):
-        states.append(untouched(classifier))
-        train(classifier, data, **options)
-        states.append(untouched(classifier))
+    def watched(cnn, *arguments, **options):
+        states.append(untouched(cnn))
+        states.append(untouched(cnn := train(cnn, *arguments, **options)))
+        return cnn
 
-    monkeypatch.setattr(KimClassifier, "train", watched)
+    monkeypatch.setattr(fit, "train_cnn", watched)
     settings = {"epochs": 1, "batch_size": 8, "filter_widths": (1,), "max_folds": 2}
     (result,) = replicate("kim", "mr", "non-static", vectors=tmp_path / "vectors.txt", **settings)
     assert states == [(True, True), (False, False)] * 2
@@ -80,7 +83,7 @@ def test_a_stopped_run_continues_where_it_was(tmp_path, fits):
     (stopped,) = replicate("kim", "mr", "rand", out=tmp_path, max_folds=4)
     assert read_results(tmp_path) == [stopped]
     (whole,) = replicate("kim", "mr", "rand", out=tmp_path, verbose=1, engine="plain")
-    assert [fit.random_state for fit in fits] == list(range(10))
+    assert [one.random_state for one in fits] == list(range(10))
     assert whole.folds[:4] == stopped.folds
     assert read_results(tmp_path) == [whole]
     assert whole.accuracy == pytest.approx(100 / 3, abs=1)
@@ -127,7 +130,7 @@ def test_another_network_never_gets_the_stock_ones_record(tmp_path, fits):
 def test_more_seeds_add_runs_on_the_same_folds(tmp_path, fits):
     replicate("kim", "mr", "rand", out=tmp_path)
     (cell,) = replicate("kim", "mr", "rand", out=tmp_path, seeds=2)
-    assert [fit.random_state for fit in fits] == list(range(20))
+    assert [one.random_state for one in fits] == list(range(20))
     first, second = cell.answers()
     assert (cell.seeds, first) == (2, second)
     assert results_table([cell]).rows[0][-2:] == ["10/10", 2]
@@ -146,21 +149,40 @@ def test_a_benchmark_of_ones_own_comes_from_files(tmp_path, fits):
     assert Benchmark.from_rows("trec", TRAIN).name == "trec-own"
 
 
-def test_the_same_command_still_finds_each_recorded_cell(monkeypatch):
-    folder = Path(__file__).parents[2] / "data" / "results"
-    for cell in read_results(folder):
-        known = cell.conditions
-        benchmark = Benchmark(cell.dataset, TRAIN, None, TEST, known["data"], cell.substitute)
-        given = {"vectors": cell.vectors} if cell.vectors else {}
-        settings = cell_settings(
-            cell.model, cell.dataset, cell.variant, given | known["departures"]
-        )
-        classifier = CLASSIFIERS[cell.model].from_preset("paper", **settings)
-        sums = classifier.from_preset("paper").checksums() | {"vectors": known["vectors"]}
-        monkeypatch.setattr(classifier, "checksums", sums.copy)
-        now = cells.Cell(classifier, benchmark, cell.variant, folder)
-        assert (folder / f"{now.result.name}.json").exists()
-        now._require_same_settings(folder, cell.settings)
+def test_every_record_opens_and_the_same_command_still_finds_it(tmp_path, fits, monkeypatch):
+    folder = shutil.copytree(Path(__file__).parents[2] / "data" / "results", tmp_path / "results")
+    cells = read_results(folder)
+    assert len(cells) == len([*folder.glob("kim-*.json"), *folder.glob("crepe-*.json")]) > 30
+    assert len(results_table(cells).rows) == len(cells)
+    for cell in cells:
+        assert cell.evaluation().rows == sum(np.sum(run["confusion"]) for run in cell.folds)
+        for run in cell.folds:
+            if "answers" in run:
+                assert Answers.unpack(run["answers"]).score == pytest.approx(run["accuracy"])
+
+        known, model = cell.conditions, CLASSIFIERS[cell.model]
+        test = TEST if cell.total_folds == 1 else None
+        benchmark = Benchmark(cell.dataset, TRAIN, None, test, known["data"], cell.substitute)
+        given = {"random_state": known["seed"], **known["departures"]}
+        given |= {"vectors": cell.vectors} if cell.vectors else {}
+        sums = model.from_preset("paper").checksums() | {"vectors": known["vectors"]}
+        with monkeypatch.context() as patch:  # the vectors' file is not here
+            patch.setattr(model, "checksums", lambda classifier, sums=sums: sums)
+            options = {"out": folder, "max_folds": cell.finished_folds}
+            assert replicate(cell.model, benchmark, cell.variant, **options, **given) == [cell]
+    assert fits == []
+
+
+def test_the_papers_folds_are_scikit_learns_and_part_copies(monkeypatch):
+    texts, labels = (2 * column for column in TRAIN)
+    planned = []
+    monkeypatch.setattr(replication, "run_all", lambda runs, *_: planned.extend(runs) or [])
+    for preset in "paper", "default":
+        replicate("kim", Benchmark.from_rows("twice", (texts, labels)), "rand", preset=preset)
+    expected = StratifiedKFold(10, shuffle=True, random_state=0).split(texts, labels)
+    assert [run.fold.test_rows.tolist() for run in planned] == 2 * [x.tolist() for _, x in expected]
+    assert all(set(run.fold.test[0]) & set(run.fold.train[0]) for run in planned)
+    assert not any(run.classifier.group_copies for run in planned)  # nor do the validation rows
 
 
 def test_a_setting_added_later_at_its_neutral_value_invalidates_nothing(
@@ -188,14 +210,6 @@ def test_folds_from_before_a_correction_of_the_preset_are_refused(tmp_path, fits
         replicate("kim", "trec", "rand", out=tmp_path, **weights)
 
 
-def test_folds_that_predate_kims_own_dropout_are_refused(tmp_path, fits):
-    (result,) = replicate("kim", "trec", "rand", out=tmp_path)
-    del result.settings["inverted_dropout"]
-    result.write(tmp_path)
-    with pytest.raises(InputError, match="ran with inverted_dropout=True"):
-        replicate("kim", "trec", "rand", out=tmp_path)
-
-
 def test_a_results_name_is_stable():
     conditions = {"seed": 0, "departures": {}}
     assert CellResult("kim", "mr", "rand", 10, conditions, {}).name == "kim-mr-rand-40c09147f8"
@@ -203,22 +217,22 @@ def test_a_results_name_is_stable():
 
 def test_kims_protocol_takes_words_from_every_part_and_keeps_case_for_trec(fits):
     replicate("kim", ["trec", "sst2"], "rand")
-    assert [(fit.tokenizer, fit.lowercase) for fit in fits] == [("kim", False), ("sst", True)]
+    assert [(one.tokenizer, one.lowercase) for one in fits] == [("kim", False), ("sst", True)]
     assert "Unseen" in fits[0].vocabulary
     assert "unseen" in fits[1].vocabulary
 
 
 def test_the_thesaurus_touches_training_rows_only(tmp_path, monkeypatch):
     (tmp_path / "words.dat").write_text("UTF-8\nold|1\n(adj)|aged\n")
-    augmented, prepare, splits = set(), CLASSIFIERS["crepe"].prepare, []
+    augmented, splits, train = set(), [], fit.train_cnn
     monkeypatch.setattr(Thesaurus, "augment", lambda _, text, rng: augmented.add(text) or text)
     monkeypatch.setattr(
-        CLASSIFIERS["crepe"], "prepare", lambda *args: splits.append(prepare(*args)) or splits[0]
+        fit, "train_cnn", lambda *args, **options: splits.append(args[2]) or train(*args, **options)
     )
     crepe = tiny.crepe(thesaurus=tmp_path / "words.dat", validation_fraction=0.25, engine="plain")
     replicate("crepe", "ag_news", "small-thesaurus", out=tmp_path / "out", **crepe.get_params())
     assert augmented == set(splits[0].train.texts) != set(TRAIN.texts)
-    assert [path.suffix for path in (tmp_path / "out").glob("[!.]*")] == [".json"]
+    assert not list(tmp_path.glob("out/**/*.npz"))  # the checkpoint has gone
 
 
 @pytest.mark.parametrize(

@@ -6,17 +6,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import tiny
-from crepe_kim.training.parts.ngrams import NgramPart
 from mean_network import mean_of_words
 from sklearn.base import clone
 
 import crepe_kim
-from crepe_kim import InputError, KimClassifier, tune
-from crepe_kim.experiments.search import ledger
+from crepe_kim import DataWarning, InputError, KimClassifier, tune
+from crepe_kim.experiments.search import trials
 from crepe_kim.experiments.search.trials import TrialRunner
-from crepe_kim.training import steps
+from crepe_kim.training.ngrams import NgramFitter
 
 ROWS = tiny.rows()
+RELEASED = Path(__file__).with_name("released_search")
 SPACE = {"filters": [2, 3, 4, 5], "dropout": [0.0, 0.2, 0.4]}
 
 
@@ -30,53 +30,34 @@ def made_up(monkeypatch):
             raise KeyboardInterrupt
         made_up.calls.append((params, epochs, split))
         made_up.now += 60
+        made_up.splits = runner.splits
         if params.get("filters") == 5:
             raise MemoryError("too large")
         return params.get("filters", 2.5) / 10 + split / 100
 
-    def train(classifier, data, **options):
-        classifier.history_, classifier.best_epoch_ = {}, 1
+    def fit(classifier, texts, labels, *others, **options):
+        return tiny.untrained(classifier, texts, labels)
 
     monkeypatch.setattr(TrialRunner, "_score", score)
-    monkeypatch.setattr(KimClassifier, "train", train)
-    monkeypatch.setattr(ledger, "time", SimpleNamespace(monotonic=lambda: made_up.now))
-    monkeypatch.setattr("crepe_kim.experiments.search.trials.free_memory", lambda: None)
+    monkeypatch.setattr(KimClassifier, "fit", fit)
+    monkeypatch.setattr(trials, "time", SimpleNamespace(monotonic=lambda: made_up.now))
+    monkeypatch.setattr(trials, "free_memory", lambda: None)
     return made_up
 
 
-@pytest.mark.parametrize(
-    ("by_rule", "params", "epochs"),
-    [
-        (True, {}, None),
-        (False, {}, 25),
-        (True, {"epochs": 25}, 25),
-        (True, {"steps_per_epoch": 999}, 25),
-    ],
-)
-def test_a_finalist_leaves_the_searchs_epochs_to_the_rule(by_rule, params, epochs):
-    base = KimClassifier(epochs=25)
-    data = base.prepare(*ROWS)
-    runner = TrialRunner(base, [data], "accuracy", None, None, by_rule)
-    assert runner.finalist(params, data).epochs == epochs
-
-
 def test_a_promoted_trial_continues_and_ends_as_an_unbroken_fit_would(tmp_path, monkeypatch):
-    epochs_run, linear_fits = [], []
-    fit_network, fit_linear = steps.fit_network, NgramPart.fit
+    epochs_run, linear_fits, train_cnn, fit_linear = [], [], trials.train_cnn, NgramFitter.fit
 
-    def counted(*arguments, checkpoint, last_epoch, epochs, **options):
+    def counted(cnn, settings, data, epochs, progress, **options):
         assert epochs == 3  # the schedule's span
-        epochs_run.append((checkpoint.epochs_done, last_epoch or epochs))
-        options |= {"checkpoint": checkpoint, "last_epoch": last_epoch, "epochs": epochs}
-        return fit_network(*arguments, **options)
+        epochs_run.append((options["checkpoint"].epochs_done, options["span"][1]))
+        return train_cnn(cnn, settings, data, epochs, progress, **options)
 
-    monkeypatch.setattr("crepe_kim.training.data.SMALL_FILE", 0)  # or else the winner rehearses
-    classifier = tiny.kim(epochs=3, schedule="linear", learning_rate=1e-6, ngrams=True)
+    classifier = tiny.plain_kim(epochs=3, schedule="linear", learning_rate=1e-6, ngrams=True)
+    held = ["a new cat", "all red", "half a fig"], list(tiny.CUES)
     with monkeypatch.context() as patch:
-        patch.setattr(steps, "fit_network", counted)
-        patch.setattr(
-            NgramPart, "fit", lambda *a, **k: linear_fits.append(1) or fit_linear(*a, **k)
-        )
+        patch.setattr(trials, "train_cnn", counted)
+        patch.setattr(NgramFitter, "fit", lambda *a: linear_fits.append(1) or fit_linear(*a))
         result = tune(
             classifier,
             *ROWS,
@@ -84,36 +65,23 @@ def test_a_promoted_trial_continues_and_ends_as_an_unbroken_fit_would(tmp_path, 
             space={"learning_rate": {"min": 0.01, "max": 0.1}},
             objective="loss",
             max_trials=5,
+            validation_data=held,
             test_data=tiny.rows(seed=1),
         )
-    assert epochs_run == [(0, 3), (0, 1), (0, 1), (0, 1), (1, 3), (3, 3)]
-    assert len(linear_fits) == 2  # for the winner alone: its weights, then the refit
+    assert epochs_run == [(0, 3), (0, 1), (0, 1), (0, 1), (1, 3)]
+    assert len(linear_fits) == 1  # for the winner alone
     assert result.beat_defaults
     assert result.winner is result.trials[-1]
     assert result.winner.params == min(result.trials[1:4], key=lambda trial: trial.score).params
-    assert result.test.evaluation.rows == 48
+    assert result.test.rows == 48
 
-    unbroken = clone(classifier).set_params(**result.best_params).fit(*ROWS)
+    unbroken = clone(classifier).set_params(**result.best_params).fit(*ROWS, held)
     assert result.winner.score == min(unbroken.history_["val_loss"])
     expected = unbroken.predict_proba(ROWS[0])
     np.testing.assert_array_equal(crepe_kim.load(tmp_path).predict_proba(ROWS[0]), expected)
     files = {"search.json", "trials", "best", "result.json", "trials.png"}
     assert {path.name for path in tmp_path.glob("[!.]*")} == files
     assert json.loads((tmp_path / "result.json").read_bytes()) == result.to_dict()
-
-
-def test_on_a_small_file_the_winner_starts_again_as_a_whole_fit(made_up, monkeypatch, tmp_path):
-    folders, fit = [], KimClassifier.fit
-
-    def watched(*arguments, run_dir, **options):
-        folders.append(run_dir.name)
-        return fit(*arguments, run_dir=run_dir, **options)
-
-    monkeypatch.setattr(KimClassifier, "fit", watched)
-    for ngrams in False, True:
-        tune(tiny.kim(ngrams=ngrams), *ROWS, max_trials=1)
-    of_the_trial = ledger.Ledger(tmp_path, {}, {}).run_dir({}, 0).name
-    assert folders[0] == of_the_trial != folders[1]
 
 
 def test_a_real_failure_is_shown_and_macro_f1_is_averaged_over_folds():
@@ -127,6 +95,7 @@ def test_a_real_failure_is_shown_and_macro_f1_is_averaged_over_folds():
     assert defaults.score == pytest.approx(folds.to_dict()["macro_f1_mean"], abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # the oracle's
 @pytest.mark.parametrize("tuner", ["hyperband", "bayesian", "random", "grid"])
 def test_a_killed_search_resumes_as_if_unbroken(made_up, tmp_path, tuner):
     options = {"tuner": tuner, "space": SPACE, "max_trials": 8}
@@ -174,15 +143,16 @@ def test_settings_that_fail_once_promoted_do_not_win_on_their_first_epochs(made_
 @pytest.mark.parametrize("folds", [None, 2])
 def test_a_class_with_a_single_row_is_trained_on_with_a_warning(made_up, folds):
     rows = [*ROWS[0], "the only one"], [*ROWS[1], "rare"]
-    with pytest.warns(crepe_kim.DataWarning, match="single row"):
+    with pytest.warns(DataWarning, match="single row|Every fold trains on 1 row"):
         result = tune(tiny.kim(), *rows, max_trials=1, folds=folds)
     assert "rare" in result.best_classifier.classes_
 
 
-def test_rows_that_score_the_trials_and_were_trained_on_are_counted(made_up):
+def test_a_copy_of_a_training_row_scores_no_trial(made_up):
     held = [f"{ROWS[0][0]} ", "a new cat"], ["animal", "animal"]
-    result = tune(tiny.kim(), *ROWS, max_trials=1, validation_data=held)
-    assert result.overlap_note.startswith("1 of the 2 rows had a copy")
+    with pytest.warns(DataWarning, match="1 of the 2 validation rows have a copy"):
+        tune(tiny.kim(), *ROWS, max_trials=1, validation_data=held)
+    assert [split.validation.texts for split in made_up.splits] == [["a new cat"]]
 
 
 def test_the_defaults_win_a_tie(made_up):
@@ -191,9 +161,9 @@ def test_the_defaults_win_a_tie(made_up):
 
 
 def test_minutes_bound_the_whole_search_over_its_resumes(made_up, tmp_path):
-    for minutes, trials in [(2.5, 3), (2.5, 3), (4.5, 5)]:
+    for minutes, count in [(2.5, 3), (2.5, 3), (4.5, 5)]:
         result = tune(tiny.kim(), *ROWS, out=tmp_path, tuner="random", space=SPACE, minutes=minutes)
-        assert len(result.trials) == len(made_up.calls) == trials
+        assert len(result.trials) == len(made_up.calls) == count
 
 
 def test_a_trial_is_set_aside_when_time_runs_out(monkeypatch):
@@ -221,6 +191,7 @@ def test_another_search_in_the_same_folder_is_refused(made_up, tmp_path):
         tune(**same, out=tmp_path / "best")
 
 
+@pytest.mark.filterwarnings("ignore:.*mean_of_words gives NaN")
 def test_networks_can_be_searched_and_each_trial_has_its_own_board(tmp_path):
     file = tmp_path / "mine.py"
     file.write_text(Path(mean_of_words.__code__.co_filename).read_text())
@@ -229,18 +200,67 @@ def test_networks_can_be_searched_and_each_trial_has_its_own_board(tmp_path):
     stock, own = tune(classifier, *ROWS, tuner="grid", objective="loss", **options).trials
     assert None is not own.score != stock.score
     assert len(list(tmp_path.glob("boards/*/validation"))) == 2
-    file.write_text(file.read_text().replace("Average", "Max"))
+    file.write_text(file.read_text().replace("True", "False"))
     with pytest.raises(InputError, match="differs in its files in the space"):
         tune(classifier, *ROWS, tuner="grid", objective="loss", **options)
 
 
-def test_a_search_of_the_first_release_goes_on_with_that_releases_defaults(made_up, tmp_path):
-    """The release wrote the folder, from the same call with max_trials=2."""
-    out = shutil.copytree(Path(__file__).parent / "released_search", tmp_path / "search")
-    classifier = KimClassifier(epochs=1, embedding_dim=8, ngrams=False)
-    result = tune(classifier, *ROWS, out=out, tuner="grid", space={"filters": [2, 3]})
-    assert (len(result.trials), made_up.calls) == (3, [({"filters": 3}, 1, 0)])
-    assert result.best_classifier.tokenizer == "unicode"
+@pytest.fixture
+def released(tmp_path):
+    """A finished search that commit db027d2 wrote, from the call that `again` repeats."""
+    folder = shutil.copytree(RELEASED, tmp_path / "search")
+
+    def again(texts=ROWS[0], labels=ROWS[1], **changes):
+        settings = {"epochs": 2, "embedding_dim": 8, "filter_widths": (2,), "filters": 2}
+        options = {"out": folder, "tuner": "grid", "space": {"learning_rate": [0.05]}}
+        return tune(KimClassifier(**settings | changes), texts, labels, **options)
+
+    def files():
+        return {path: path.read_bytes() for path in folder.rglob("[!.]*.*")}
+
+    return SimpleNamespace(folder=folder, again=again, files=files)
+
+
+def test_a_finished_search_of_the_release_opens_with_the_same_answers(released, made_up):
+    expected, before = json.loads(RELEASED.with_suffix(".json").read_bytes()), released.files()
+    result = released.again()
+    for model in result.best_classifier, crepe_kim.load(released.folder):
+        probabilities = model.predict_proba(expected["texts"])
+        np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-5)
+    recorded, now = json.loads(before[released.folder / "result.json"]), result.to_dict()
+    for name in "best_params", "best_score", "beat_defaults", "trials":
+        assert now[name] == recorded[name]
+    assert (made_up.calls, released.files()) == ([], before)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"texts": tiny.rows(seed=1)[0]}, "of other rows"),
+        ({"labels": ["fruit", *ROWS[1][1:]]}, "of other rows"),
+        ({"texts": ROWS[0][:45], "labels": ROWS[1][:45]}, "of other rows"),
+        ({"labels": [label.title() for label in ROWS[1]]}, "of other rows"),
+        ({"random_state": 1}, "another split"),
+        ({"filters": 3}, "differs in its filters"),
+    ],
+)
+def test_a_finished_search_of_the_release_answers_no_other_call(released, changes, cause):
+    before = released.files()
+    with pytest.raises(InputError, match=cause):
+        released.again(**changes)
+    assert released.files() == before
+
+
+@pytest.mark.parametrize("version", [1, 2, 99])
+def test_an_unfinished_search_of_another_version_is_refused_untouched(released, version):
+    shutil.rmtree(released.folder / "best")
+    (released.folder / "result.json").unlink()
+    record = released.folder / "search.json"
+    record.write_text(json.dumps(json.loads(record.read_bytes()) | {"version": version}))
+    before = released.files()
+    with pytest.raises(InputError, match=r"another version.*start again"):
+        released.again()
+    assert released.files() == before
 
 
 def test_a_full_disk_stops_the_search_and_blames_no_trial(monkeypatch, tmp_path):

@@ -14,9 +14,9 @@ ROWS = tiny.rows(90)
 def test_values_share_folds_and_a_further_value_costs_only_its_own_fits(tmp_path, monkeypatch):
     fits, run_fold = [], runs.run_fold
 
-    def watched(classifier, fold, **options):
-        fits.append((classifier.learning_rate, fold))
-        return run_fold(classifier, fold, **options)
+    def watched(classifier, fold, *others, **options):
+        fits.append((classifier.learning_rate, fold.test))
+        return run_fold(classifier, fold, *others, **options)
 
     monkeypatch.setattr(runs, "run_fold", watched)
     options = {"folds": 2, "seeds": 1, "out": tmp_path}
@@ -31,7 +31,7 @@ def test_values_share_folds_and_a_further_value_costs_only_its_own_fits(tmp_path
     assert (untrained.p_value, also_untrained.p_value) == (None, 1)
     assert trained.mean > 0.9 > 0.6 > untrained.mean
     assert (trained.runs, trained.std) == (2, statistics.stdev(trained.scores))
-    assert " of the 90 rows had a copy" in found.remarks()[1]
+    assert trained.overlap_note is None  # some rows are copies, but they share a fold
     assert json.loads((tmp_path / "sweep-learning_rate.json").read_bytes()) == found.to_dict()
     assert (
         f"| 0.05 | {100 * trained.mean:.1f} ± " in (tmp_path / "sweep-learning_rate.md").read_text()
@@ -40,6 +40,7 @@ def test_values_share_folds_and_a_further_value_costs_only_its_own_fits(tmp_path
     assert written == {".json", ".md", ".tex", ".png"}
 
 
+@pytest.mark.filterwarnings("ignore:mean_of_words gives NaN")
 def test_networks_are_compared_on_a_test_set():
     networks = {"network": [None, mean_of_words]}
     found = sweep(tiny.plain_kim(epochs=1), *ROWS, networks, seeds=1, test_data=tiny.rows(seed=1))
@@ -48,6 +49,7 @@ def test_networks_are_compared_on_a_test_set():
     assert (found.test, own.runs, own.std) == ("t-test over rows and seeds", 1, None)
     assert own.mean != stock.mean
     assert 0 < own.p_value < 1
+    assert " of the 48 rows had a copy" in found.remarks()[1]
 
 
 @pytest.mark.parametrize(
