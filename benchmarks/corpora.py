@@ -92,5 +92,5 @@ def record(file_name, key, measure, *, folder=RESULTS, again=False):
         entry = ({"runs": figures} if isinstance(figures, list) else figures) | provenance()
         write_records(folder / file_name, records(file_name, folder) | {key: entry})
     hidden = ("finished", "processor", "versions", "calibration_bins")
-    print(key, {name: value for name, value in entry.items() if name not in hidden}, flush=True)
+    print(key, json.dumps({name: entry[name] for name in entry if name not in hidden}), flush=True)
     return entry

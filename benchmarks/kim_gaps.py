@@ -8,7 +8,6 @@
 Each finished fit is written to data/results/ and is not run again.
 """
 
-import argparse
 import os
 import tempfile
 from collections import Counter
@@ -18,7 +17,7 @@ from pathlib import Path
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import numpy as np
-from corpora import RESULTS, record
+from corpora import options, recorder
 from gensim.models import KeyedVectors
 
 from crepe_kim import KimClassifier, load_benchmark, load_vectors, replicate, results_table
@@ -29,7 +28,7 @@ SCALE = 0.14 / 0.38
 EARLY_STOPPING = {"stopping_patience": 5}
 
 
-def scale(vector_file, datasets):
+def scale(vector_file, datasets, out):
     source = load_vectors(vector_file)
     rescaled = KeyedVectors(source.dimension)
     rescaled.add_vectors(list(source.words), source.lookup(source.words)[0] * np.float32(SCALE))
@@ -37,16 +36,16 @@ def scale(vector_file, datasets):
         path = Path(folder, "glove-rescaled.bin")
         rescaled.save_word2vec_format(str(path), binary=True)
         variants = ["non-static", "multichannel"]
-        cells = replicate("kim", datasets, variants, vectors=path, out=RESULTS, **EARLY_STOPPING)
+        cells = replicate("kim", datasets, variants, vectors=path, out=out, **EARLY_STOPPING)
     print(results_table(cells).render())
 
 
 def neutral(seed):
-    """Bayes's rule swaps the phrases' class shares for those of the validation sentences."""
+    """Swap the phrases' class shares for those of the validation sentences, by Bayes's rule."""
     sst = load_benchmark("sst1")
     settings = cell_settings("kim", "sst1", "rand", EARLY_STOPPING | {"random_state": seed})
     classifier = KimClassifier.from_preset("paper", **settings)
-    classifier.set_params(vocabulary=corpus_vocabulary(sst, classifier.make_tokenizer()))
+    classifier.set_params(vocabulary=corpus_vocabulary(sst, classifier.word_rules))
     classes = classifier.fit(*sst.train, sst.validation).classes_
 
     def shares(labels):
@@ -54,11 +53,11 @@ def neutral(seed):
         return np.array([counts[name] for name in classes]) / len(labels)
 
     def outcome(factors):
-        found = {}
+        figures = {}
         for name, (texts, labels) in {"validation": sst.validation, "test": sst.test}.items():
             answers = classes[(classifier.predict_proba(texts) * factors).argmax(axis=1)]
-            found[name] = float(np.mean(answers == np.array(labels)))
-        return found | {"test_answers": Counter(answers.tolist())}
+            figures[name] = float(np.mean(answers == np.array(labels)))
+        return figures | {"test_answers": Counter(answers.tolist())}
 
     return {
         "as trained": outcome(1.0),
@@ -68,7 +67,7 @@ def neutral(seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = options(__doc__)
     parser.add_argument("guess", choices=["scale", "neutral"])
     parser.add_argument("--vectors", help="the GloVe subset")
     parser.add_argument("--datasets", nargs="+", default=["cr", "mr"])
@@ -76,9 +75,9 @@ def main():
     given = parser.parse_args()
     if given.guess == "neutral":
         for seed in range(given.seeds):
-            record("neutral_phrases.json", f"seed {seed}", partial(neutral, seed))
+            recorder("neutral_phrases.json", given)(f"seed {seed}", partial(neutral, seed))
     elif given.vectors:
-        scale(given.vectors, given.datasets)
+        scale(given.vectors, given.datasets, given.out)
     else:
         parser.error("scale needs --vectors")
 

@@ -1,29 +1,42 @@
-"""The time of a whole fit, and examples a second in training and prediction, beside baselines.
+"""The time of training and prediction, each as a ratio to a baseline in the same run.
 
-    python benchmarks/speed.py [fit] [kim] [crepe] [scaling] [--against NAME...]
+    python benchmarks/speed.py fit --vectors glove.txt.gz
+    python benchmarks/speed.py kim crepe scaling [--against NAME...]
+    python benchmarks/speed.py copies
+    python benchmarks/speed.py predict --checkout FOLDER
 
-`fit` needs --vectors, the `fasttext` program and the folder that CREPE_KIM_DATA names.
+`fit` sets a default fit beside an SVM and the `fasttext` program. `copies` times the search for
+near-copies on two sizes of file. `predict` sets this checkout's `predict` beside another's.
 
 The baselines of `kim` and `crepe` are `plain` (our own engine="plain"), `stock` (Keras alone, at
 the papers' fixed lengths), `padded` (Keras alone, padded to each batch; Kim only) and `torch`, if
 installed. Each has a process of its own, so that its peak memory is its own. Training is timed
 after an epoch of warm-up, and prediction on later calls, so tracing is left out for everyone.
+
+Records go to speed.json.
 """
 
-import argparse
 import importlib.util
+import json
 import multiprocessing
 import os
+import random
 import resource
+import subprocess
+import sys
+import tempfile
 import time
 import timeit
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import numpy as np
+from corpora import options, published, read, recorder
 
 import crepe_kim
 
@@ -41,17 +54,43 @@ EFFORT = {
     },
     "crepe": {"fast": (6, 2048), "plain": (1, 384), "stock": (1, 384), "torch": (1, 384)},
 }
+FASTTEXT = "-epoch 50 -lr 0.5 -wordNgrams 2 -bucket 200000 -thread 2 -verbose 0"
+PREDICT_TURNS = 5
+# (texts in a call, calls in a turn, whether the user has taken the Keras model)
+PREDICT_CASES = {
+    "one text": (1, 20, False),
+    "100 texts": (100, 1, False),
+    "1,000 texts": (1_000, 1, False),
+    "one text, after model_": (1, 10, True),
+}
+# It runs in a checkout's folder, and uses only names that every release has.
+PREDICTOR = """
+import json, sys, time, warnings
+import crepe_kim
+warnings.simplefilter("ignore", crepe_kim.DataWarning)
+brief, rows = {"epochs": 1, "steps_per_epoch": 1, "batch_size": 8}, json.loads(input())
+models = {
+    "kim": crepe_kim.KimClassifier(**brief).fit(*rows),
+    "crepe": crepe_kim.CrepeClassifier.from_preset("paper", validation_fraction=0, **brief),
+}
+models["crepe"].fit(*rows)
+print(json.dumps(crepe_kim.__file__), flush=True)
+for name, batches, is_lent in map(json.loads, sys.stdin):
+    network, start = is_lent and models[name].model_, time.process_time()
+    for texts in batches:
+        models[name].predict(texts)
+    print((time.process_time() - start) / len(batches), flush=True)
+"""
 
 
-def load_rows(model, ag_train):
-    name, train_file = ("mr", None) if model == "kim" else ("ag_news", ag_train)
-    texts, labels = crepe_kim.load_benchmark(name, train_file=train_file).train
+def load_rows(model):
+    texts, labels = published("mr" if model == "kim" else "ag_news")[0]
     order = np.random.default_rng(0).permutation(len(texts))
     return [texts[row] for row in order], np.unique(labels, return_inverse=True)[1][order]
 
 
 def seconds_a_step(fit, steps):
-    """`fit(steps, epochs, callbacks)` trains. The first epoch only warms up."""
+    """Time a step of `fit(steps, epochs, callbacks)`. The first epoch only warms up."""
     import keras
 
     times = []
@@ -97,14 +136,15 @@ def measure_engine(engine, model, variant, texts, targets, steps):
 def measure_stock(length, model, variant, texts, targets, steps):
     import keras_peers as peers
 
-    classifier = paper_classifier(model, texts, variant)
-    network = classifier.build(classifier.prepare(texts, targets))
-    encode, size = classifier.encoder_, classifier.batch_size
+    size = paper_classifier(model, texts, variant).batch_size
     if model == "kim":
-        network = peers.kim(encode.num_ids, variant == "static")
-        encode = peers.padded(encode, length)
+        tokenizer = crepe_kim.Tokenizer("kim")
+        encoder = crepe_kim.WordEncoder(crepe_kim.build_vocabulary(texts, tokenizer), tokenizer)
+        network = peers.kim(encoder.num_ids, variant == "static")
+        encode = peers.padded(encoder, length)
     else:
-        network = peers.compiled(network, "adam")
+        network = peers.compiled(crepe_kim.build_crepe(4, size="small"), "adam")
+        encode = crepe_kim.CharacterEncoder()
 
     def fit(steps, epochs, callbacks):
         rows = slice(steps * size)
@@ -130,8 +170,8 @@ MEASURES = {
 }
 
 
-def measure(model, implementation, ag_train):
-    texts, targets = load_rows(model, ag_train)
+def measure(model, implementation):
+    texts, targets = load_rows(model)
     steps, rows = EFFORT[model][implementation]
     rates = {}
     for variant in ("non-static", "static") if model == "kim" else ("small",):
@@ -142,18 +182,14 @@ def measure(model, implementation, ag_train):
     return rates, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def dense_flops(model, ag_train):
-    """For each text, the operations in the fast engine's forward dense products."""
-    texts, _ = load_rows(model, ag_train)
+def dense_flops(model):
+    """Count a text's operations in the fast engine's forward dense products."""
+    texts, _ = load_rows(model)
     if model == "kim":
         words = crepe_kim.Tokenizer("kim")(texts).to_list()
-
-        def for_batches_of(size, words):
-            batches = (words[start : start + size] for start in range(0, len(words), size))
-            distinct = sum(len(set().union(*batch)) for batch in batches)
-            return 2 * 300 * 1200 * distinct / len(words)
-
-        return for_batches_of(50, words), for_batches_of(6_000, sorted(words, key=len)[::-1])
+        batches = (words[start : start + 50] for start in range(0, len(words), 50))
+        distinct = sum(len(set().union(*batch)) for batch in batches)
+        return 2 * 300 * 1200 * distinct / len(words), None  # it predicts in NumPy
     second = np.ceil(np.minimum(list(map(len, texts)), 1014) / 9)  # columns after two poolings
     convolutions = 2 * 256 * 256 * np.mean(7 * (3 * second + 6) + 4 * 3 * (second + 2))
     hidden = 2 * 1024 * 1024
@@ -174,8 +210,8 @@ def product_rate():
 
 
 def scaling():
-    """An epoch's time a step, for two sizes of vocabulary and two numbers of rows."""
-    texts, targets = load_rows("kim", None)
+    """Time a step of Kim's network, for two sizes of vocabulary and two numbers of rows."""
+    texts, targets = load_rows("kim")
     words = crepe_kim.build_vocabulary(texts, crepe_kim.Tokenizer("kim"))
     classifier = crepe_kim.KimClassifier.from_preset("paper", validation_fraction=0)
     cases = [(20_000, 10_000), (200_000, 10_000), (20_000, 2_500)]
@@ -184,16 +220,10 @@ def scaling():
         classifier.vocabulary = words + [f"unused{n}" for n in range(size - len(words))]
         fit = fit_steps(classifier, texts[:rows], targets[:rows])
         seconds[size, rows].append(seconds_a_step(fit, rows // classifier.batch_size))
-    return [
-        f"{size:,} words, {rows:,} rows: {1e3 * min(times):.1f} to {1e3 * max(times):.1f} ms a step"
-        for (size, rows), times in seconds.items()
-    ]
-
-
-def fits(vector_file):
-    from whole_fit import whole_fits
-
-    return whole_fits(vector_file, REPEATS)
+    return {
+        f"{size} words, {rows} rows": {"step_ms": [round(1e3 * step, 1) for step in steps]}
+        for (size, rows), steps in seconds.items()
+    }
 
 
 def isolated(function, *arguments):
@@ -201,40 +231,145 @@ def isolated(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def compare(model, baselines, ag_train, peak):
-    names = ["fast", *(name for name in baselines if name in EFFORT[model])]
-    results = {name: isolated(measure, model, name, ag_train) for name in names}
-    training_flops, prediction_flops = isolated(dense_flops, model, ag_train)
+def compare(model, baselines):
+    """Time the fast engine and the `baselines`. A child inherits our peak memory, so stay light."""
+    peak, names = isolated(product_rate), ["fast", *(x for x in baselines if x in EFFORT[model])]
+    results = {name: isolated(measure, model, name) for name in names}
+    training_flops, prediction_flops = isolated(dense_flops, model)
+    figures = {"gflops": round(peak / 1e9), "cores": os.cpu_count()}
     for task, rate in results["fast"][0].items():
-        others = {name: results[name][0][task] for name in names[1:]}
-        ratios = ", ".join(f"{rate / r:.1f}x {name} ({r:,.0f}/s)" for name, r in others.items())
         flops = prediction_flops if task == "prediction" else training_flops
         if model == "crepe" and task != "prediction":
             flops *= 3  # an upper bound: some gradients are sparse products
-        print(f"{model} {task}: {rate:,.0f}/s, {ratios}; {rate * flops / peak:.0%} of product rate")
-    memory = ", ".join(f"{name} {megabytes:,.0f}" for name, (_, megabytes) in results.items())
-    print(f"{model} peak memory, MB: {memory}", flush=True)
+        figures[task] = {
+            "texts_a_second": round(rate),
+            "against": {name: round(rate / results[name][0][task], 1) for name in names[1:]},
+            "share_of_product_rate": flops and round(rate * flops / peak, 2),
+        }
+    return figures | {"peak_mib": {name: round(results[name][1]) for name in names}}
+
+
+def fit_fasttext(texts, labels):
+    from accuracy import fasttext_lines
+
+    folder = tempfile.TemporaryDirectory()
+
+    def fasttext(command, lines):
+        Path(folder.name, "lines").write_bytes(b"".join(lines))
+        arguments = ["fasttext", *command.split()]
+        return subprocess.run(arguments, cwd=folder.name, check=True, capture_output=True).stdout
+
+    pairs = zip(labels, fasttext_lines(texts), strict=True)
+    lines = [f"__label__{label} ".encode() + line for label, line in pairs]
+    random.Random(0).shuffle(lines)  # fastText does not
+    fasttext(f"supervised -input lines -output model {FASTTEXT}", lines)
+
+    def predict(texts):
+        answers = fasttext("predict model.bin lines", fasttext_lines(texts))
+        return np.array(answers.decode().replace("__label__", "").split())
+
+    return predict
+
+
+def whole_fits(vector_file):
+    """Time three models on banking77 in turns. A first fit counts too, with all that it traces."""
+    from accuracy import tfidf_svm
+
+    train, test = read("wild/banking77_train.csv"), read("wild/banking77_test.csv")
+    vectors = crepe_kim.load_vectors(vector_file)
+    fits = {
+        "svm": lambda *rows: tfidf_svm().fit(*rows).predict,
+        "fasttext": fit_fasttext,
+        "ours": lambda *rows: crepe_kim.KimClassifier(vectors=vectors).fit(*rows).predict,
+    }
+    seconds, accuracy = {name: [] for name in fits}, {}
+    for name, fit in REPEATS * list(fits.items()):
+        start = time.perf_counter()
+        predict = fit(*train)
+        seconds[name].append(round(time.perf_counter() - start, 1))
+        accuracy[name] = np.mean(predict(test.texts) == test.labels)
+    ratios = {name: round(min(seconds[name]) / min(seconds["svm"]), 1) for name in fits}
+    return {"seconds": seconds, "times_the_svms": ratios, "accuracy": accuracy}
+
+
+def copies():
+    """Time `find_copies` on AG News's articles, each also as a reply. Count the pairs joined."""
+    from crepe_kim.datasets.copies import find_copies
+
+    articles, figures = load_rows("crepe")[0], {}
+    for rows in 10_000, 100_000:
+        originals = articles[: rows // 2]
+        texts = originals + [f"Re: {text} Thanks, Sam" for text in originals]
+        start = time.process_time()
+        original, reply = find_copies(texts).reshape(2, -1)
+        figures[f"{len(texts)} rows"] = {
+            "cpu_seconds": round(time.process_time() - start, 2),
+            "pairs_joined": np.mean(original == reply),
+            "groups": len({*original, *reply}),
+        }
+    few, many = (size["cpu_seconds"] for size in figures.values())
+    return figures | {"ratio": round(many / few, 1)}
+
+
+def predict_beside(checkout):
+    """Time `predict` in a process for each checkout. They take turns, and the median counts."""
+    train, test = read("wild/banking77_train.csv").split(2_500, seed=0)
+    folders, figures = {"this": Path(__file__).parents[1], "other": checkout}, {}
+
+    def ask(worker, *request):
+        print(json.dumps(request), file=worker.stdin, flush=True)
+        return json.loads(worker.stdout.readline())
+
+    with ExitStack() as stack:
+        command = [sys.executable, "-c", PREDICTOR]
+        pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+        workers = {
+            name: stack.enter_context(subprocess.Popen(command, cwd=folder, text=True, **pipes))
+            for name, folder in folders.items()
+        }
+        for name, worker in workers.items():
+            package = ask(worker, train.texts.tolist(), train.labels.tolist())
+            assert Path(package).parents[1].samefile(folders[name]), package
+        for model in "kim", "crepe":
+            for case, (size, calls, is_lent) in PREDICT_CASES.items():
+                batches = test.texts[: size * calls].reshape(calls, size).tolist()
+                turns = [
+                    [ask(worker, model, batches, is_lent) for worker in workers.values()]
+                    for _ in range(1 + PREDICT_TURNS)
+                ]
+                this, other = np.median(turns[1:], axis=0) * 1e3  # the first turn traces
+                times = {"cpu_ms": this, "other_cpu_ms": other, "ratio": this / other}
+                figures[f"{model}, {case}"] = {name: round(x, 2) for name, x in times.items()}
+    return figures | {"threads": os.environ.get("TF_NUM_INTRAOP_THREADS")}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", default=["fit", "kim", "crepe", "scaling"])
+    parser = options(__doc__)
+    parser.add_argument(
+        "parts", nargs="+", choices=["fit", "kim", "crepe", "scaling", "copies", "predict"]
+    )
     installed = ["plain", "stock", "padded", *["torch"] * bool(importlib.util.find_spec("torch"))]
     parser.add_argument("--against", nargs="+", choices=installed, default=installed)
-    parser.add_argument("--ag-train", help="stands in for AG News's training file")
     parser.add_argument("--vectors", help="the word vectors of the whole fit")
-    arguments = parser.parse_args()
-    if "fit" in arguments.parts and not arguments.vectors:
-        parser.error("fit needs --vectors")
-    peak = isolated(product_rate)  # a child inherits this process's peak memory, so it stays light
-    print(f"Matrix products: {peak / 1e9:.0f} GFLOP/s on {os.cpu_count()} cores", flush=True)
-    for part in arguments.parts:
-        if part == "fit":
-            print(*isolated(fits, arguments.vectors), sep="\n", flush=True)
-        elif part == "scaling":
-            print(*isolated(scaling), sep="\n")
-        else:
-            compare(part, arguments.against, arguments.ag_train, peak)
+    parser.add_argument("--checkout", type=Path, help="a clone at another commit")
+    given = parser.parse_args()
+    for part, option in {"fit": "vectors", "predict": "checkout"}.items():
+        if part in given.parts and not getattr(given, option):
+            parser.error(f"{part} needs --{option}")
+    measures = {
+        "fit": partial(isolated, whole_fits, given.vectors),
+        "kim": partial(compare, "kim", given.against),
+        "crepe": partial(compare, "crepe", given.against),
+        "scaling": partial(isolated, scaling),
+        "copies": partial(isolated, copies),
+        "predict": partial(predict_beside, given.checkout),
+    }
+    for part in given.parts:
+        key = part
+        if part == "predict":
+            command = ["git", "describe", "--always", "--dirty=+changes"]
+            key += " against " + subprocess.check_output(command, cwd=given.checkout, text=True)
+        recorder("speed.json", given)(key.strip(), measures[part])
 
 
 if __name__ == "__main__":

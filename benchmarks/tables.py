@@ -21,7 +21,7 @@ from crepe_kim.training.declaration import declared
 from crepe_kim.training.settings import CnnSettings, CrepeSettings, KimSettings, Monitor
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 GLOVE = "glove-840b-subset.txt.gz"
 EARLY_STOPPING = {"stopping_patience": 5}
