@@ -79,8 +79,10 @@ def train_cnn(
         np.fromiter(map(len, train.texts), np.int32) if settings.group_by_length else None,
         settings.fill_last_batch,
     )
-    with cnn.model.distribute_strategy.scope():
-        network = (cnn.fast_form or SharedWeights)(cnn.model)
+    # Outside the scope, or Keras averages the devices' shares of a batch, which may differ in size.
+    network = (cnn.fast_form or SharedWeights)(cnn.model)
+    scope = cnn.model.distribute_strategy.scope
+    with scope():
         network.compile(
             optimizer := _optimizer(settings, total_steps=epochs * sampler.steps),
             **loss_and_metrics(data.task, settings),
@@ -127,7 +129,7 @@ def train_cnn(
         perturb=cnn.perturb,
     )
     batches = batches_by_length(held.texts, *network.validation_batch)
-    with not_logging(tf.get_logger(), RETRACING):
+    with scope(), not_logging(tf.get_logger(), RETRACING):
         network.fit(
             endless.take(sampler.steps).apply(
                 tf.data.experimental.assert_cardinality(sampler.steps)

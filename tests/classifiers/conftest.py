@@ -18,7 +18,9 @@ def fitted_own():
         elif name == "deeper_crepe":
             classifier = tiny.crepe(network=own_networks.deeper_crepe, epochs=30, dropout=0.0)
         else:
-            classifier = tiny.kim(network=getattr(own_networks, name), epochs=10)
+            classifier = tiny.kim(
+                network=getattr(own_networks, name), epochs=8, validation_fraction=0
+            )
         return classifier.fit(*tiny.rows())
 
     return fitted

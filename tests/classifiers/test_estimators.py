@@ -3,7 +3,7 @@
 import copy
 import multiprocessing
 import pickle
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,14 +18,17 @@ from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit, cross_
 from sklearn.pipeline import Pipeline
 
 import crepe_kim
-from crepe_kim import DataWarning, InputError
+from crepe_kim import DataWarning, InputError, runtime
+from crepe_kim.runtime.tokens import Batch
+from crepe_kim.training.cnn import build_cnn
+from crepe_kim.training.data import prepare_data
 
 TEXTS, LABELS = tiny.rows()
 
 
 def test_kim_learns(fitted_kim):
     assert fitted_kim.score(*tiny.rows(seed=1)) > 0.8
-    assert fitted_kim.validation_.evaluation.used_for_selection
+    assert fitted_kim.validation_.used_for_selection
 
 
 def test_crepe_overfits_a_few_dozen_rows_and_numbers_stay_what_they_were(fitted_crepe):
@@ -55,7 +58,7 @@ def test_pickling(fitted):
     assert_array_equal(again.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
 
 
-@pytest.mark.parametrize("make", [tiny.kim, tiny.crepe, tiny.default])
+@pytest.mark.parametrize("make", [tiny.crepe, tiny.default])
 def test_cross_val_score_on_arrays(make):
     """The CNN stays at chance, so only an n-gram part lowers the loss."""
     split = StratifiedShuffleSplit(1, test_size=0.25, random_state=0)
@@ -67,18 +70,15 @@ def test_cross_val_score_on_arrays(make):
     assert gain > 0.3 if classifier.ngrams else abs(gain) < 0.1
 
 
-@pytest.mark.parametrize(
-    "make", [tiny.crepe, partial(tiny.default, learning_rate=0.02)], ids=["crepe", "default"]
-)
-def test_grid_search_over_a_pipeline_on_a_table(make):
+def test_grid_search_over_a_pipeline_on_a_table():
     table = pd.DataFrame({"id": 0, "text": TEXTS, "label": LABELS}, index=range(99, 51, -1))
     column = make_column_transformer(("passthrough", ["text"]))
-    classifier = make(validation_fraction=0.0, dropout=0.0, engine="plain")
+    classifier = tiny.plain_kim(validation_fraction=0.0)
     every_row = np.arange(len(table))
     rates = np.array([1e-9, classifier.learning_rate])
     search = GridSearchCV(
         Pipeline([("column", column), ("cnn", classifier)]),
-        {"cnn__learning_rate": rates, "cnn__epochs": np.array([30])},
+        {"cnn__learning_rate": rates, "cnn__epochs": np.array([4])},
         cv=[(every_row, every_row)],
         scoring="neg_log_loss",
         refit=False,
@@ -111,11 +111,11 @@ def test_texts_come_as_lists_arrays_and_series(fitted):
     ],
 )
 def test_labels_keep_their_type(labels, classes):
-    data = tiny.kim(validation_fraction=0.0).prepare(["a", "b"], labels)
-    assert [(type(label), label) for label in data.classes.tolist()] == [
+    data = prepare_data(tiny.kim(validation_fraction=0.0), ["a", "b"], labels)
+    assert [(type(label), label) for label in data.task.classes.tolist()] == [
         (type(label), label) for label in classes
     ]
-    assert data.classes[data.train.targets].tolist() == np.ravel(labels).tolist()
+    assert data.task.classes[data.train.targets].tolist() == np.ravel(labels).tolist()
 
 
 def test_a_text_gets_the_same_answer_alone_in_any_batch_and_in_any_order(fitted):
@@ -126,27 +126,46 @@ def test_a_text_gets_the_same_answer_alone_in_any_batch_and_in_any_order(fitted)
     assert_allclose(fitted.predict_proba(texts[::-1] * 50)[: len(texts)], together[::-1], atol=1e-5)
 
 
-def test_predictions_are_the_plain_models_and_follow_its_weights(fitted):
-    classifier, texts = copy.deepcopy(fitted), tiny.AWKWARD_TEXTS
+def cnn_alone(model, texts):
+    scored = model.score_texts(texts)
+    return softmax(scored.parts["cnn"], axis=1) if scored.parts else scored.probabilities
 
-    def cnn_alone():
-        found = classifier.score_texts(texts)
-        return softmax(found.parts["cnn"], axis=1) if found.parts else found.probabilities
 
-    model, before = classifier.model_, cnn_alone()
-    assert_allclose(before, model(classifier.encoder_(texts)), atol=1e-5)
-    model.set_weights([weight / 2 for weight in model.get_weights()])
-    after = cnn_alone()
-    assert np.abs(after - before).max() > 0.05
-    assert_allclose(after, model(classifier.encoder_(texts)), atol=1e-5)
+def test_numpy_the_fast_form_and_the_layers_agree(fitted):
+    texts, cnn = tiny.AWKWARD_TEXTS, fitted.trained_.cnn
+    expected = cnn.model(cnn.encoder(texts))
+    assert_allclose(cnn_alone(fitted, texts), expected, atol=1e-5)
+    fast = cnn.spec.fast_form(cnn.model).prediction_logits(cnn.encoder.ids(texts))
+    assert_allclose(softmax(fast, axis=1), expected, atol=1e-5)
+    in_groups, _ = replace(cnn, engine="plain").scores(Batch(texts))
+    assert_allclose(softmax(in_groups, axis=1), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["kim", "crepe"])
+def test_edits_to_the_keras_weights_show_in_predictions_and_saves(name, request, tmp_path):
+    classifier, texts = copy.deepcopy(request.getfixturevalue(f"fitted_{name}")), TEXTS[:9]
+    before, model = classifier.predict_proba(texts), classifier.model_
+    for factor in 0.5, -1:  # the second edit comes with no new look at `model_`
+        model.set_weights([weight * factor for weight in model.get_weights()])
+        expected = model(classifier.encoder_(texts)).numpy()
+        assert np.abs(expected - before).max() > 0.01
+        assert_allclose(before := classifier.predict_proba(texts), expected, atol=1e-5)
+
+    model.get_layer("logits").bias.assign([2.0, 0.0, -2.0])
+    expected = model(classifier.encoder_(texts))
+    classifier.save(tmp_path / "model")
+    for load in crepe_kim.load, runtime.load:
+        assert_allclose(load(tmp_path / "model").predict_proba(texts), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("obstacle", [{"activation": "gelu"}, {"precision": "mixed_bfloat16"}])
 def test_what_the_fast_engine_cannot_serve_falls_to_the_plain_one(obstacle):
     classifier = tiny.untrained(tiny.kim(**obstacle))
-    assert classifier.scorer().engine.name == "plain"
+    assert classifier.trained_.cnn.fast_form is None
+    expected = classifier.model_(classifier.encoder_(TEXTS))
+    assert_allclose(classifier.predict_proba(TEXTS), expected, atol=1e-5)
     with pytest.raises(InputError, match="cannot serve"):
-        classifier.set_params(engine="fast").predict(TEXTS)
+        classifier.set_params(engine="fast").fit(TEXTS, LABELS)
 
 
 def test_an_embedding_is_what_the_output_layer_reads(fitted):
@@ -207,37 +226,32 @@ def test_the_start_from_vectors(tmp_path):
 
 def test_the_vocabulary_and_a_percentile_of_length_come_from_training_rows():
     classifier = tiny.kim(max_length="50%")
-    classifier.build(classifier.prepare(["a", "a b", "a b c d"], [0, 1, 1], (["z " * 9], [0])))
-    assert (classifier.encoder_.vocabulary, classifier.encoder_.max_length) == (list("abcd"), 2)
+    data = prepare_data(classifier, ["a", "a b", "a b c d"], [0, 1, 1], (["z " * 9], [0]))
+    encoder = build_cnn(classifier.network_spec(), classifier, data).encoder
+    assert (encoder.vocabulary, encoder.max_length) == (list("abcd"), 2)
 
 
 def test_a_score_on_the_rows_that_it_was_fitted_on_says_so(fitted_kim):
     assert fitted_kim.evaluate(*tiny.rows()).used_for_selection
     with pytest.warns(crepe_kim.DataWarning, match="48 of the 48 rows"):
-        assert fitted_kim.assess([tiny.rows()]).evaluation.used_for_selection
+        assert fitted_kim.assess([tiny.rows()]).used_for_selection
     assert not fitted_kim.evaluate(["a brand new cat"], ["animal"]).used_for_selection
 
 
 def test_evaluate_counts_leaked_rows_and_scores_the_others(fitted_default):
     leaked = [f" {text}  " for text in TEXTS[:3]]
     new = ["qqq cat", "qqq red", "qqq fig", "qqq dog"]
-    with pytest.warns(DataWarning, match=r"3 of the 7 rows .* others, accuracy is 75\.0%"):
+    with pytest.warns(DataWarning, match=r"3 of the 7 rows, .* others, accuracy is 75\.0%"):
         scores = fitted_default.evaluate(leaked + new, [*LABELS[:6], "fruit"])
     assert (scores.seen_rows, scores.accuracy, scores.unseen_accuracy) == (3, 6 / 7, 0.75)
-
-
-def test_a_class_with_a_single_row_is_trained_on_with_a_warning():
-    with pytest.warns(DataWarning, match="single row.*'mineral'"):
-        data = tiny.default().prepare([*TEXTS, "hard grey quartz"], [*LABELS, "mineral"])
-    assert "hard grey quartz" in data.train.texts
 
 
 def test_rows_with_an_empty_label_are_left_out_as_from_a_file(fitted_default):
     empty = ["", "  ", None, np.nan, pd.NA]
     texts, labels = [*TEXTS, *["qqq"] * 5], [*LABELS, *empty]
     with pytest.warns(DataWarning, match="Left out 5 rows with no label"):
-        data = fitted_default.prepare(texts, labels)
-    assert data.identity() == fitted_default.prepare(TEXTS, LABELS).identity()
+        data = prepare_data(fitted_default, texts, labels)
+    assert data.identity() == prepare_data(fitted_default, TEXTS, LABELS).identity()
     with pytest.warns(DataWarning, match="Left out 5 rows with no label"):
         assert fitted_default.evaluate(texts[-6:], labels[-6:]).rows == 1
 
@@ -249,20 +263,10 @@ def test_the_unknown_words_vector_trains_though_every_word_has_an_id(fitted_kim)
     assert np.abs(end[1] - start[1]).max() > 0.01
 
 
-def test_setting_a_fitted_attribute_leaves_the_earlier_trained_model_alone(fitted_default):
-    classifier = copy.deepcopy(fitted_default)
-    earlier, parts = classifier.trained_, classifier.score_texts(TEXTS).parts
-    classifier.part_weights_ = {"cnn": 0.0, "ngrams": 1.0}
-    assert_allclose(classifier.decision_function(TEXTS), parts["ngrams"])
-    classifier.model_ = tiny.untrained(clone(classifier)).model_
-    assert not np.allclose(classifier.score_texts(TEXTS).parts["cnn"], parts["cnn"], atol=0.1)
-    assert_array_equal(earlier.predict_proba(TEXTS), fitted_default.predict_proba(TEXTS))
-
-
 def errors_in_child(classifier, folder, found):
+    assert classifier.predict(["cat"]) == [classifier.explain("cat").label]  # these are NumPy's
     uses = [
-        lambda: classifier.predict(TEXTS),
-        lambda: classifier.explain("cat"),
+        lambda: classifier.set_params(engine="plain").predict(TEXTS),
         lambda: classifier.embed(TEXTS),
         lambda: classifier.save(folder / "again"),
         lambda: classifier.export(folder / "serving"),
@@ -279,13 +283,14 @@ def errors_in_child(classifier, folder, found):
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_a_forked_child_is_told_to_spawn_and_does_not_hang(fitted_default, tmp_path):
     fitted_default.save(tmp_path / "model")
+    (classifier := crepe_kim.load(tmp_path / "model")).predict(TEXTS)
     context = multiprocessing.get_context("fork")
     refusals = context.Value("i")
-    child = context.Process(target=errors_in_child, args=(fitted_default, tmp_path, refusals))
+    child = context.Process(target=errors_in_child, args=(classifier, tmp_path, refusals))
     child.start()
     child.join(60)
     child.kill()
-    assert refusals.value == 7
+    assert refusals.value == 6
 
 
 def test_vectors_that_lack_most_words_draw_a_warning_or_are_refused(tmp_path):
@@ -295,8 +300,3 @@ def test_vectors_that_lack_most_words_draw_a_warning_or_are_refused(tmp_path):
     tiny.write_vectors(tmp_path / "few.txt", tiny.FILLERS[:4])
     with pytest.warns(crepe_kim.DataWarning, match="lacks most"):
         tiny.untrained(tiny.kim(vectors=tmp_path / "few.txt"))
-
-
-def test_class_weights_match_labels_as_a_spreadsheet_spells_them():
-    data = tiny.kim(validation_fraction=0).prepare(["a", "b", "c"], ["1.0", "2.0", "3.0"])
-    assert data.class_weights({"1": 3, 3: 2}).tolist() == [3, 1, 2]

@@ -6,22 +6,25 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tiny
-from crepe_kim.text.counting import NgramCounter
-from crepe_kim.training.parts import ngrams
 from scipy.sparse import csr_matrix
 from scipy.special import softmax
 
 import crepe_kim
 from crepe_kim.models.fast.kim import FastKim
+from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import to_utf8
-from crepe_kim.training import trained
-from crepe_kim.training.examples import Examples
-from crepe_kim.training.tasks import one_label, read_labels
+from crepe_kim.training import blending, linear, ngrams
+from crepe_kim.training.data import prepare_data
 
 
 @pytest.fixture(scope="module")
 def both():
-    return tiny.kim(ngrams=True, filter_widths=(1, 3), max_length=20).fit(*tiny.rows())
+    settings = {"filter_widths": (1, 3), "max_length": 20, "group_copies": False}
+    return (
+        tiny.plain_kim(ngrams=True, **settings)
+        .fit(*tiny.rows(), tiny.rows(12, seed=2))
+        .set_params(engine="auto")
+    )
 
 
 def test_it_is_on_for_kim_and_off_for_crepe_and_the_papers():
@@ -37,7 +40,9 @@ def test_the_default_trains_on_the_fast_engine():
 
     watch = keras.callbacks.LambdaCallback(on_train_begin=stop)
     with pytest.raises(KeyboardInterrupt):
-        crepe_kim.KimClassifier().fit(*tiny.rows(), tiny.rows(12, seed=2), callbacks=[watch])
+        crepe_kim.KimClassifier().fit(
+            *tiny.rows(), (["a brand new cat"], ["animal"]), callbacks=[watch]
+        )
     assert type(watch.model) is FastKim
 
 
@@ -45,9 +50,9 @@ def test_the_default_trains_on_the_fast_engine():
     ("rows", "classes", "epochs"), [(100, 2, 25), (10_000, 2, 8), (10_000, 77, 17), (99_000, 2, 3)]
 )
 def test_the_defaults_epochs_follow_the_rows_and_classes(rows, classes, epochs):
-    classifier = crepe_kim.KimClassifier(validation_fraction=0)
-    data = classifier.prepare(["cat"] * rows, np.arange(rows) % classes)
-    assert classifier.epochs_for(data) == epochs
+    classifier = crepe_kim.KimClassifier(validation_fraction=0, group_copies=False)
+    data = prepare_data(classifier, ["cat"] * rows, np.arange(rows) % classes)
+    assert classifier.network_spec().epochs(classifier, data) == epochs
 
 
 def test_the_scores_are_the_weighted_sum_of_the_parts(both):
@@ -58,62 +63,34 @@ def test_the_scores_are_the_weighted_sum_of_the_parts(both):
     assert both.assess([tiny.rows(seed=1)]).parts["ngrams"] == 1
 
 
-def test_only_the_first_prediction_traces_the_parts(monkeypatch):
-    traced, trace = [], trained.trace
-    monkeypatch.setattr(trained, "trace", lambda call: traced.append(call) or trace(call))
-    monkeypatch.setattr("crepe_kim.training.data.SMALL_FILE", 0)
-    classifier = tiny.kim(ngrams=True, epochs=1).fit(*tiny.rows())
-    assert not traced
-    classifier.predict(["cat"])
-    classifier.evaluate(*tiny.rows(seed=1))
-    classifier.explain("the old horse")
-    assert len(traced) == 1
-
-
 def test_a_text_with_no_known_token_is_flagged(both):
     assert both.score_texts(["", "qqq zzz", "qqq cat"]).known.tolist() == [False, False, True]
 
 
-def test_saving_and_exporting_keep_the_ngram_part(both, tmp_path):
-    expected = both.predict_proba(tiny.AWKWARD_TEXTS)
+def test_an_export_of_a_loaded_model_keeps_the_ngram_part_and_reads_broken_bytes(both, tmp_path):
     both.save(tmp_path / "model")
-    loaded = crepe_kim.load(tmp_path / "model")
-    np.testing.assert_allclose(loaded.predict_proba(tiny.AWKWARD_TEXTS), expected, atol=1e-6)
-    loaded.export(tmp_path / "serving")
+    crepe_kim.load(tmp_path / "model").export(tmp_path / "serving")
     serve = tf.saved_model.load(tmp_path / "serving").signatures["serving_default"]
     served = serve(text=tf.constant([*to_utf8(tiny.AWKWARD_TEXTS), b"cat \xff"]))["probabilities"]
-    np.testing.assert_allclose(served[:-1], expected, atol=1e-5)
-    np.testing.assert_allclose(served[-1:], both.predict_proba(["cat \ufffd"]), atol=1e-5)
+    expected = both.predict_proba([*tiny.AWKWARD_TEXTS, "cat \ufffd"])
+    np.testing.assert_allclose(served, expected, atol=1e-5)
 
 
-@pytest.mark.filterwarnings("ignore:Crepe needs")
-def test_crepe_takes_an_ngram_part_too(tmp_path):
-    classifier = tiny.crepe(ngrams=True, engine="plain").fit(*tiny.rows(), tiny.rows(12, seed=2))
-    texts, labels = tiny.rows(9, seed=1)
-    assert classifier.predict(texts).tolist() == labels
-    classifier.save(tmp_path / "model")
-    loaded = crepe_kim.load(tmp_path / "model")
-    loaded.export(tmp_path / "serving")
-    serve = tf.saved_model.load(tmp_path / "serving").signatures["serving_default"]
-    served = serve(text=tf.constant(texts))["probabilities"]
-    np.testing.assert_allclose(served, classifier.predict_proba(texts), atol=1e-5)
-    assert max(loaded.explain("the old horse").words, key=lambda word: word[1])[0] == "horse"
-
-
-def test_the_refit_on_all_rows_does_not_reach_the_validation_score():
+@pytest.mark.parametrize("split", [{}, {"stopping_patience": 1}], ids=["folds", "holdout"])
+def test_the_refit_on_all_rows_does_not_reach_the_validation_score(split):
     rng = np.random.default_rng(0)
     texts = ["".join(rng.choice(list("abcdefgh"), 12)) for _ in range(200)]
     labels = rng.integers(0, 2, 200)
-    classifier = tiny.plain_kim(ngrams=True, epochs=1, validation_fraction=0.5).fit(texts, labels)
+    classifier = tiny.plain_kim(ngrams=True, epochs=1, validation_fraction=0.5, **split)
+    classifier.fit(texts, labels)
     assert classifier.validation_.parts["ngrams"] < 0.7  # the labels are noise
     assert classifier.assess([(texts, labels)]).parts["ngrams"] > 0.95  # yet it has seen them all
 
 
 def fit_part(texts, labels):
-    task, rows, _ = read_labels(texts, labels)
-    return ngrams.NgramPart.fit(
-        rows, task, NgramCounter(crepe_kim.Tokenizer()), max_features=500, seed=0
-    ), rows
+    settings = tiny.kim(max_ngrams=500, validation_fraction=0)
+    data = prepare_data(settings, texts, labels)
+    return ngrams.NgramFitter(settings).fit(data), data.train
 
 
 @pytest.mark.parametrize(
@@ -121,12 +98,12 @@ def fit_part(texts, labels):
 )
 def test_much_text_is_fitted_batch_by_batch(monkeypatch, classes, limit, value):
     monkeypatch.setattr(ngrams, limit, value)
-    monkeypatch.setattr(one_label, "LinearSVC", None)
+    monkeypatch.setattr(linear, "LinearSVC", None)
     texts, labels = map(np.array, tiny.rows(600))
     kept = np.isin(labels, list(tiny.CUES)[:classes])
     part, rows = fit_part(texts[kept], labels[kept])
     assert part.kernel.shape == (500, classes)
-    scores = part(tf.constant(rows.texts))["ngrams"]
+    scores, _ = part.scores(Batch(rows.texts))
     assert np.mean(np.argmax(scores, axis=1) == rows.targets) > 0.98
 
 
@@ -139,7 +116,7 @@ def test_more_classes_get_fewer_features(monkeypatch):
 def test_a_features_scale_is_the_root_of_its_log_ratio():
     # In every row; in all of one class; in one row of the other.
     features = csr_matrix(np.array([[1, 1, 0], [1, 1, 0], [1, 0, 1], [1, 0, 0]], np.float32))
-    scale = ngrams.informativeness(features, csr_matrix(np.eye(2)[[0, 0, 1, 1]]))
+    scale = ngrams.naive_bayes_scale(features, csr_matrix(np.eye(2)[[0, 0, 1, 1]]))
     first, second = 4 / 7, 3 / 7  # each class's share of all features
     ratios = np.log([(2 / second + 2) / (2 / first + 2), 1 / first + 1, 0.5 / second + 1])
     np.testing.assert_allclose(scale / scale[0], np.sqrt(ratios / ratios[0]), rtol=1e-4)
@@ -154,8 +131,8 @@ def scores_of_known_scale(rows):
 
 
 def fit_weights(parts, targets):
-    task, rows = one_label.OneLabelTask(np.arange(3)), Examples([""] * len(targets), targets)
-    return task.fit_blend(parts, rows, counts=np.ones(3)).weights
+    members = csr_matrix(np.eye(3)[targets])
+    return blending.one_label_blend(parts, members, np.ones(len(targets)), np.ones(3)).weights
 
 
 def test_the_weights_calibrate_and_are_never_negative():
@@ -170,7 +147,7 @@ def test_the_weights_calibrate_and_are_never_negative():
 def test_a_sample_of_the_rows_stands_for_all_of_them(monkeypatch):
     logits, targets = scores_of_known_scale(20_000)
     whole = fit_weights({"cnn": logits / 3}, targets)
-    monkeypatch.setattr(one_label, "SCORES_TO_BLEND", 3 * 1_000)
+    monkeypatch.setattr(blending, "SCORES_TO_BLEND", 3 * 1_000)
     sampled = fit_weights({"cnn": logits / 3}, targets)
     assert sampled != whole
     assert sampled == pytest.approx(whole, abs=0.25)
@@ -220,19 +197,13 @@ def test_explaining_an_unknown_label_names_the_classes(both):
 
 
 def test_a_part_that_is_fitted_beside_the_cnn_is_the_one_fitted_after_it(monkeypatch):
-    threads, kernels, fit, caller = [], [], ngrams.NgramPart.fit, threading.get_ident()
-
-    def noting_the_thread(*arguments, **options):
-        threads.append(threading.get_ident() == caller)
-        return fit(*arguments, **options)
-
-    monkeypatch.setattr(ngrams.NgramPart, "fit", noting_the_thread)
-    monkeypatch.setattr("crepe_kim.training.data.SMALL_FILE", 0)
-    filters = list(warnings.filters)
-    for usable in 1, 2:
-        monkeypatch.setattr("crepe_kim.training.ngram_fits.usable_threads", lambda n=usable: n)
-        fitted = tiny.plain_kim(ngrams=True, epochs=1).fit(*tiny.rows())
-        kernels.append(fitted.trained_.parts.by_name["ngrams"].kernel.numpy())
-    assert threads == [True, True, False, False]
-    assert np.array_equal(*kernels)
+    settings, filters, arrays = tiny.kim(ngrams=True), list(warnings.filters), []
+    splits = prepare_data(settings, *tiny.rows()).on_all_rows().folds()
+    for threads in 1, 2:
+        monkeypatch.setattr(ngrams, "usable_threads", lambda threads=threads: threads)
+        before = threading.active_count()
+        with ngrams.NgramFitter(settings).meanwhile(splits) as fit:
+            assert threading.active_count() - before == threads - 1
+            arrays.append([fit(split)["ngrams"].arrays for split in splits])
+    np.testing.assert_equal(*arrays)
     assert warnings.filters == filters

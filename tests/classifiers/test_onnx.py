@@ -68,7 +68,7 @@ def test_onnx_runtime_gives_the_classifiers_probabilities(model, request, tmp_pa
 )
 def test_other_tokenizers_and_networks(settings, tmp_path):
     tiny.write_vectors(tmp_path / "vectors.txt", tiny.FILLERS)
-    classifier = tiny.kim(vectors=tmp_path / "vectors.txt", **settings)
+    classifier = tiny.kim(vectors=tmp_path / "vectors.txt", validation_fraction=0, **settings)
     tiny.untrained(classifier, TEXTS * 2, [0, 1] * len(TEXTS))
     classifier.export(tmp_path / "onnx", format="onnx")
     tolerance = 0.02 if "precision" in settings else 1e-5

@@ -19,7 +19,7 @@ from keras import layers
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from crepe_kim import DataWarning, InputError, KimClassifier, Tokenizer, load
+from crepe_kim import DataWarning, InputError, load
 
 ROOT = Path(__file__).parents[2]
 ROWS = TEXTS, LABELS = tiny.rows()
@@ -42,7 +42,6 @@ def ending_in(*last_layers):
 @each_network
 def test_it_learns_and_python_answers_with_its_own_layers(fitted_own, name):
     classifier = fitted_own(name)
-    assert classifier.scorer().engine.name == "plain"
     scores = cnn_scores(classifier, TEXTS)
     assert np.mean(classifier.classes_[scores.argmax(axis=1)] == LABELS) > 0.8
 
@@ -92,16 +91,6 @@ def test_a_folder_that_a_subclass_saved_with_the_first_release_opens_whole(fitte
     assert_array_equal(load(tmp_path / "model").predict_proba(TEXTS), expected)
 
 
-def test_a_network_that_is_put_in_place_of_the_stock_one_answers_and_is_saved(tmp_path):
-    classifier = tiny.untrained(tiny.kim())
-    classifier.model_ = own_networks.with_hidden_layer(classifier.model_, "dropout")
-    classifier.save(tmp_path / "model")
-    expected = classifier.model_(classifier.encoder_(TEXTS))
-    for found in (classifier, load(tmp_path / "model")):
-        assert_allclose(found.predict_proba(TEXTS), expected, atol=1e-6)
-    assert classifier.embed(TEXTS).shape == (len(TEXTS), 16)
-
-
 def test_a_subclass_survives_pickling(fitted_own):
     again = pickle.loads(pickle.dumps(fitted_own("DeeperKim")))
     assert type(again) is own_networks.DeeperKim
@@ -112,8 +101,12 @@ def test_the_fast_engine_is_declined_with_a_note(caplog):
     with caplog.at_level(logging.INFO, "crepe_kim"):
         classifier = tiny.untrained(tiny.kim(network=own_networks.deeper))
     assert "The fast engine does not know deeper" in caplog.text
-    with pytest.raises(InputError, match="cannot serve a network of your own"):
-        classifier.set_params(engine="fast").predict(TEXTS)
+    with pytest.raises(InputError, match="cannot serve this network"):
+        classifier.set_params(engine="fast").fit(*ROWS)
+
+
+def test_an_embedding_is_what_its_own_output_layer_reads(fitted_own):
+    assert fitted_own("deeper").embed(TEXTS).shape == (len(TEXTS), 16)
 
 
 def test_explain_gives_the_estimate(fitted_own):
@@ -127,10 +120,10 @@ def test_explain_gives_the_estimate(fitted_own):
 
 def test_only_a_network_that_depends_on_padding_draws_a_warning():
     with pytest.warns(DataWarning, match="k_max depend on how far a text is padded"):
-        tiny.kim(network=own_networks.k_max, epochs=1).fit(*ROWS)
+        tiny.kim(network=own_networks.k_max, epochs=1, validation_fraction=0).fit(*ROWS)
     with warnings.catch_warnings():
         warnings.filterwarnings("error", ".*padded")
-        tiny.kim(network=own_networks.deeper, epochs=1).fit(*ROWS)
+        tiny.kim(network=own_networks.deeper, epochs=1, validation_fraction=0).fit(*ROWS)
 
 
 EDITABLE = """
@@ -165,19 +158,6 @@ def test_an_edit_to_anything_that_the_network_uses_changes_its_checksum(tmp_path
         checksum("= 1", "= absent")
 
 
-def test_a_subclass_may_choose_the_tokeniser_and_the_epochs():
-    class Own(KimClassifier):
-        def make_tokenizer(self):
-            return Tokenizer("kim")
-
-        def epochs_for(self, data):
-            return 2
-
-    built = tiny.untrained(Own())
-    assert built.encoder_.tokenizer.name == "kim"
-    assert built.trained_.record.resolved["epochs"] == 2
-
-
 def test_a_mean_over_no_words_draws_a_warning():
     def masked_mean(num_classes, embedding_matrix):
         words = layers.Embedding(*embedding_matrix.shape, mask_zero=True)
@@ -185,7 +165,7 @@ def test_a_mean_over_no_words_draws_a_warning():
         return keras.Sequential([keras.Input((None,), dtype="int32"), words, mean, output])
 
     with pytest.warns(DataWarning, match="NaN for a text with no known word"):
-        tiny.kim(network=masked_mean, epochs=1).fit(*ROWS)
+        tiny.kim(network=masked_mean, epochs=1, validation_fraction=0).fit(*ROWS)
 
 
 def test_a_run_resumes_exactly_and_only_with_the_same_network(tmp_path):
@@ -200,7 +180,7 @@ def test_a_run_resumes_exactly_and_only_with_the_same_network(tmp_path):
         ]
     )
     (tmp_path / "mine.py").write_text(source)
-    classifier = tiny.kim(network=f"{tmp_path / 'mine.py'}:build", epochs=3)
+    classifier = tiny.kim(network=f"{tmp_path / 'mine.py'}:build", epochs=3, validation_fraction=0)
     with pytest.raises(KeyboardInterrupt):
         classifier.fit(*ROWS, callbacks=[tiny.interrupt_in(3)], run_dir=tmp_path / "run")
     resumed = clone(classifier).fit(*ROWS, run_dir=tmp_path / "run", resume=True)

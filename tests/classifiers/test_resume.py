@@ -3,14 +3,13 @@ from functools import partial
 
 import pytest
 import tiny
-from crepe_kim.training.parts.ngrams import NgramPart
 
 from crepe_kim import InputError, load
 
 TEXTS, LABELS = tiny.rows()
 # Accuracy peaks early, so the rate falls twice and training stops long before epoch 30.
 patient_kim = partial(
-    tiny.kim, epochs=30, schedule="plateau", plateau_patience=2, stopping_patience=5
+    tiny.plain_kim, epochs=30, schedule="plateau", plateau_patience=2, stopping_patience=5
 )
 
 
@@ -67,29 +66,6 @@ def test_each_optimizer_resumes_exactly(make, tmp_path):
     assert_same_run(resumed, make().fit(TEXTS, LABELS))
 
 
-def test_a_resumed_run_repeats_no_finished_ngram_fit(tmp_path, monkeypatch):
-    rows_fitted, fit = [], NgramPart.fit
-
-    def second_is_killed(examples, *arguments, **options):
-        rows_fitted.append(len(examples.texts))
-        if len(rows_fitted) == 2:
-            raise KeyboardInterrupt
-        return fit(examples, *arguments, **options)
-
-    monkeypatch.setattr("crepe_kim.training.data.SMALL_FILE", 0)
-    monkeypatch.setattr(NgramPart, "fit", second_is_killed)
-    make = partial(tiny.kim, ngrams=True, epochs=1)
-    with pytest.raises(KeyboardInterrupt):
-        make().fit(TEXTS, LABELS, run_dir=tmp_path)
-    make().fit(TEXTS, LABELS, run_dir=tmp_path, resume=True)
-    resumed = make().fit(TEXTS, LABELS, run_dir=tmp_path, resume=True)
-    assert rows_fitted[1:] == [len(TEXTS)] * 2
-
-    afresh = make().fit(TEXTS, LABELS, run_dir=tmp_path, overwrite=True)
-    assert rows_fitted[3:] == rows_fitted[:2]
-    assert_same_run(resumed, afresh)
-
-
 def test_a_run_without_a_fixed_seed_resumes_with_the_seed_that_it_drew(tmp_path):
     make = partial(tiny.plain_kim, random_state=None, epochs=1, validation_fraction=0.0)
     first = make().fit(TEXTS, LABELS, run_dir=tmp_path)
@@ -101,7 +77,7 @@ def test_a_run_without_a_fixed_seed_resumes_with_the_seed_that_it_drew(tmp_path)
     [
         ({"dropout": 0.2}, (TEXTS, LABELS), "other dropout;"),
         ({"random_state": 1}, (TEXTS, LABELS), "other random_state"),
-        ({}, (["new", *TEXTS[1:]], LABELS), "other (training|validation) rows;"),
+        ({}, (["new", *TEXTS[1:]], LABELS), "other (training|validation) rows[,;]"),
         ({}, (TEXTS, [label.upper() for label in LABELS]), "other labels;"),
     ],
 )

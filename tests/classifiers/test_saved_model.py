@@ -75,6 +75,7 @@ def classifiers(fitted_kim, fitted_crepe, fitted_default, fitted_own):
         "tokenizer": "normalized",
         "ngrams": True,
         "epochs": 1,
+        "engine": "plain",
         "validation_fraction": 0.0,
     }
     alphabet = "abcdefghijklmnopqrstuvwxyzèéû"

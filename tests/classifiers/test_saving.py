@@ -23,8 +23,11 @@ def pretrained(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     tiny.write_vectors(home / "vectors.txt", ["cat", "red", "fig", "tiger", *tiny.FILLERS[:3]])
     (home / "words.dat").write_text("UTF-8\nold|1\n(adj)|new\n")
-    classifier = tiny.kim(
-        variant="multichannel", vectors=home / "vectors.txt", thesaurus=str(home / "words.dat")
+    classifier = tiny.plain_kim(
+        epochs=1,
+        variant="multichannel",
+        vectors=home / "vectors.txt",
+        thesaurus=str(home / "words.dat"),
     )
     classifier.fit(*tiny.rows(), run_dir=home / "run").save(home / "run")
     for name in ("vectors.txt", "words.dat"):

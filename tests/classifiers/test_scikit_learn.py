@@ -1,15 +1,19 @@
 """scikit-learn's contract, on the default classifier with its n-gram part."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import tiny
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
+from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 from crepe_kim import CrepeClassifier, InputError, KimClassifier
+from crepe_kim.training.data import prepare_data
 
 TEXTS, LABELS = tiny.rows()
+QUICK = tiny.default(epochs=1, validation_fraction=0.0, engine="plain")
 
 
 def spelled(table):
@@ -54,7 +58,6 @@ def test_scikit_learns_checks_that_need_no_rows(kind, check):
         "classifiers_regression_target",
         "decision_proba_consistency",
         "dict_unchanged",
-        "dont_overwrite_parameters",
         "estimators_overwrite_params",
         "estimators_unfitted",
         "fit_check_is_fitted",
@@ -62,17 +65,16 @@ def test_scikit_learns_checks_that_need_no_rows(kind, check):
         "methods_subset_invariance",
         "requires_y_none",
         "sample_weights_not_overwritten",
-        "sample_weights_pandas_series",
         "sample_weights_shape",
     ],
 )
 def test_scikit_learns_checks_on_rows(check):
-    classifier = OnNumbers(epochs=1, filter_widths=(1,), validation_fraction=0.0, engine="plain")
+    classifier = OnNumbers(**QUICK.get_params() | {"group_copies": False})
     getattr(estimator_checks, f"check_{check}")("OnNumbers", classifier)
 
 
 def test_the_rows_may_be_named_x_and_y():
-    named = tiny.default(epochs=1, validation_fraction=0.0, engine="plain").fit(X=TEXTS, y=LABELS)
+    named = clone(QUICK).fit(X=TEXTS, y=LABELS)
     assert named.score(X=TEXTS, y=LABELS) == 1
     with pytest.raises(InputError, match="the labels once"):
         KimClassifier().fit(TEXTS, LABELS, y=LABELS)
@@ -81,8 +83,8 @@ def test_the_rows_may_be_named_x_and_y():
 def test_sample_weight_reaches_both_parts_and_zero_leaves_a_row_out():
     texts = ["cat", "cat", "fig", "fig"] * 10 + ["ignored"]
     labels = ["a", "b", "a", "b"] * 10 + ["c"]
-    classifier = tiny.default(validation_fraction=0.0, learning_rate=0.05, epochs=10)
-    classifier.fit(texts, y=labels, sample_weight=[9, 1, 1, 9] * 10 + [0])
+    classifier = clone(QUICK).set_params(learning_rate=0.05, epochs=10, min_groups=1)
+    classifier.fit(texts, y=labels, sample_weight=pd.Series([9, 1, 1, 9] * 10 + [0]))
     assert classifier.classes_.tolist() == ["a", "b"]
     found = classifier.score_texts(["cat", "fig"])
     for scores in found.parts.values():
@@ -102,9 +104,7 @@ def test_a_random_state_object_draws_the_seed(tmp_path):
         return tiny.untrained(tiny.default(random_state=np.random.RandomState(seed)))
 
     assert drawn(1).seed_ == drawn(1).seed_ != drawn(2).seed_
-    classifier = tiny.default(
-        random_state=np.random.RandomState(1), epochs=1, validation_fraction=0.0, engine="plain"
-    )
+    classifier = clone(QUICK).set_params(random_state=np.random.RandomState(1))
     first = classifier.fit(TEXTS, LABELS, run_dir=tmp_path / "run").predict_proba(TEXTS)
     classifier.fit(TEXTS, LABELS, run_dir=tmp_path / "run", resume=True).save(tmp_path / "run")
     assert_array_equal(classifier.predict_proba(TEXTS), first)
@@ -114,4 +114,4 @@ def test_a_random_state_object_draws_the_seed(tmp_path):
 def test_continuous_targets_are_refused_but_half_stars_are_classes():
     with pytest.raises(InputError, match="continuous"):
         KimClassifier().fit(TEXTS, np.linspace(0, 1, len(TEXTS)))
-    assert len(KimClassifier().prepare(TEXTS, np.arange(48) % 10 / 2).classes) == 10
+    assert len(prepare_data(QUICK, TEXTS, np.arange(48) % 10 / 2).task.classes) == 10

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import keras
 import numpy as np
@@ -29,11 +30,12 @@ def rows(count=160):
 
 TEXTS, FLAGS = rows()
 TRAIN, HELD = (TEXTS[:120], FLAGS[:120]), (TEXTS[120:], FLAGS[120:])
+make = partial(tiny.kim, ngrams=True, group_copies=False)  # the held-out rows have copies
 
 
 @pytest.fixture(scope="module")
 def tagger():
-    return tiny.kim(ngrams=True).fit(*TRAIN, HELD)
+    return make().fit(*TRAIN, HELD)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +57,7 @@ def uneven(tagger):
 
 
 def test_it_learns_independent_labels(tagger):
-    assert tagger.trained_.engine.name == "fast"
+    assert tagger.trained_.cnn.fast_form
     assert tagger.predict(NEW).to_dict("list") == pd.DataFrame(EXPECTED, columns=NAMES).to_dict(
         "list"
     )
@@ -115,25 +117,26 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tagger, tmp_path):
 
     stopper = keras.callbacks.LambdaCallback(on_epoch_begin=stop)
     with pytest.raises(KeyboardInterrupt):
-        tiny.kim(ngrams=True).fit(*TRAIN, HELD, [stopper], tmp_path)
+        make().fit(*TRAIN, HELD, [stopper], tmp_path)
     with pytest.raises(InputError, match="training rows"):
-        tiny.kim(ngrams=True).fit(TRAIN[0], 1 - TRAIN[1], HELD, run_dir=tmp_path, resume=True)
-    resumed = tiny.kim(ngrams=True).fit(*TRAIN, HELD, run_dir=tmp_path, resume=True)
+        make().fit(TRAIN[0], 1 - TRAIN[1], HELD, run_dir=tmp_path, resume=True)
+    resumed = make().fit(*TRAIN, HELD, run_dir=tmp_path, resume=True)
     assert np.array_equal(resumed.predict_proba(NEW), tagger.predict_proba(NEW))
     assert resumed.trained_.task.thresholds == tagger.trained_.task.thresholds
 
 
 @pytest.mark.parametrize("make", [tiny.kim, tiny.crepe])
 def test_the_fast_engine_trains_as_the_plain_one_from_the_log_odds(make):
-    found = {}
+    classifier = make(
+        epochs=1, dropout=0.0, optimizer="sgd", learning_rate=0.01, validation_fraction=0
+    )
+    bias = tiny.untrained(classifier, *HELD).model_.get_layer("logits").bias.numpy()
+    np.testing.assert_allclose(expit(bias), HELD[1].mean(), atol=0.02)
+    results = []
     for engine in "fast", "plain":
-        classifier = make(engine=engine, epochs=1, dropout=0.0, optimizer="sgd", learning_rate=0.01)
-        data = classifier.prepare(*HELD, HELD)
-        bias = classifier.build(data).get_layer("logits").bias.numpy()
-        np.testing.assert_allclose(expit(bias), HELD[1].mean(), atol=0.02)
-        classifier.train(data)
-        found[engine] = classifier.history_["val_loss"], classifier.predict_proba(NEW)
-    for fast, plain in zip(*found.values(), strict=True):
+        classifier.set_params(engine=engine).fit(*HELD)
+        results.append([classifier.history_["loss"], classifier.predict_proba(NEW)])
+    for fast, plain in zip(*results, strict=True):
         np.testing.assert_allclose(fast, plain, atol=1e-4)
 
 

@@ -34,7 +34,7 @@ def test_a_saved_folder_opens_and_answers_as_it_did(model, version, tmp_path):
     now = opened.explain(was["text"])
     assert now.exact == was["exact"]
     assert (now.score, now.bias) == pytest.approx((was["score"], was["bias"]), abs=1e-3)
-    assert are_among([expected["trained_on"]], opened.seen_).all()
+    assert are_among([expected["trained_on"]], opened.trained_.fingerprints).all()
 
 
 @pytest.mark.parametrize(("version", "model"), MODELS[3:])

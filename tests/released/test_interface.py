@@ -1,6 +1,7 @@
-"""A program that was written against the first release keeps working.
+"""A program that was written against the released manual and notebooks keeps working.
 
-In interface.json, `=name` is an argument that is given by keyword only.
+interface.json lists the names that they show, and every flag. `=name` is an argument that is given
+by keyword only.
 """
 
 import json
@@ -8,9 +9,12 @@ import pkgutil
 from inspect import Parameter, signature
 from pathlib import Path
 
+import numpy as np
+import pytest
+import tiny
 import typer
 
-from crepe_kim.cli import app
+from crepe_kim.cli import make_app
 
 RELEASED = json.loads((Path(__file__).parent / "interface.json").read_bytes())
 
@@ -45,11 +49,25 @@ def test_every_name_takes_the_arguments_that_it_took():
 
 
 def test_every_verb_takes_the_flags_that_it_took():
-    verbs = typer.main.get_command(app).commands
+    verbs = typer.main.get_command(make_app()).commands
     for verb, flags in RELEASED["flags"].items():
         now = {flag for found in verbs[verb].params for flag in found.opts + found.secondary_opts}
-        assert {flag for flag in flags.split() if flag.startswith("-")} - now == set()
+        assert set(flags.split()) - now == set()
 
 
-def test_a_fitted_classifier_has_the_attributes_that_it_had(fitted):
-    assert [name for name in RELEASED["fitted"] if not hasattr(fitted, name)] == []
+def test_a_classifier_and_its_results_say_what_the_manual_showed(fitted_kim):
+    texts, labels = ["brand new cat", "brand new fig", "qqq"], ["animal", "colour"]
+    assert fitted_kim.classes_.tolist() == list(tiny.CUES) and fitted_kim.vectors_ is None
+    assert fitted_kim.encoder_.num_ids == fitted_kim.model_.get_layer("embedding").input_dim
+    kept = fitted_kim.history_["val_accuracy"][fitted_kim.best_epoch_ - 1]
+    assert kept == pytest.approx(fitted_kim.validation_.accuracy)
+
+    scored = fitted_kim.score_texts(texts)
+    assert scored.labels[:2].tolist() == ["animal", "fruit"] and scored.parts == {}
+    assert np.array_equal(scored.confidence, scored.probabilities.max(axis=1))
+    assert (scored.answered.tolist(), scored.known.tolist()) == ([True] * 3, [True, True, False])
+    assert "cat" in fitted_kim.explain(texts[0]).phrases[0].text
+
+    scores = fitted_kim.evaluate(texts[:2], labels)
+    assert (scores.rows, scores.accuracy, np.sum(scores.confusion)) == (2, 0.5, 2)
+    assert scores.accuracy_interval[0] < scores.macro_f1 < 0.6 < scores.accuracy_interval[1]

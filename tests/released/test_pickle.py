@@ -1,4 +1,4 @@
-"""What the first release left on disk besides its folders."""
+"""What earlier releases left on disk besides their folders."""
 
 import json
 import pickle
@@ -6,24 +6,30 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tiny
 
-RELEASED = Path(__file__).parent / "formats/1"
+from crepe_kim import InputError
+
+FORMATS = Path(__file__).parent / "formats"
 
 
-def test_its_pickle_opens_and_answers_as_it_did():
-    expected = json.loads((RELEASED / "kim.json").read_bytes())
-    opened = pickle.loads((RELEASED / "kim.pickle").read_bytes())
+@pytest.mark.parametrize(("version", "tokenizer"), [(1, "unicode"), (2, "normalized")])
+def test_a_pickle_opens_and_answers_as_it_did(version, tokenizer):
+    expected = json.loads((FORMATS / f"{version}/kim.json").read_bytes())
+    opened = pickle.loads((FORMATS / f"{version}/kim.pickle").read_bytes())
+    opened.predict([])  # until its first use, a classifier would pickle the bytes that it came from
     for classifier in (opened, pickle.loads(pickle.dumps(opened))):
-        assert (classifier.tokenizer, classifier.network) == ("unicode", None)
+        assert (classifier.tokenizer, classifier.network) == (tokenizer, None)
         probabilities = classifier.predict_proba(expected["texts"])
         np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-5)
 
 
-def test_its_unfinished_run_ends_as_it_would_have(tmp_path):
-    """The checkpoint is from the first of three epochs."""
-    folder = shutil.copytree(RELEASED / "unfinished", tmp_path / "run")
-    resumed = tiny.kim(epochs=3).fit(*tiny.rows(), run_dir=folder, resume=True)
-    expected = json.loads((RELEASED / "unfinished.json").read_bytes())
-    for name, scores in expected.items():
-        np.testing.assert_allclose(resumed.history_[name], scores, rtol=1e-4)
+def test_an_unfinished_run_of_another_version_is_refused_and_left_as_it_was(tmp_path):
+    def contents(folder):
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    folder = shutil.copytree(FORMATS / "1/unfinished", tmp_path / "run")
+    with pytest.raises(InputError, match=r"another version of crepe_kim.*--overwrite"):
+        tiny.kim(epochs=3).fit(*tiny.rows(), run_dir=folder, resume=True)
+    assert contents(folder) == contents(FORMATS / "1/unfinished")

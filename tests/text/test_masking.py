@@ -54,7 +54,8 @@ def test_a_web_address_is_replaced_whole():
 def test_by_default_no_part_of_a_model_sees_them(make, kind, tmp_path):
     seen = ["pay 4111 1111 1111 1111", "ask jo@mail.org"]
     texts = [f"{text} on day {day}" for day in range(10) for text in seen]
-    model = make(tokenizer=kind().tokenizer, ngrams=True).fit(texts, ["card", "mail"] * 10)
+    model = make(tokenizer=kind().tokenizer, ngrams=True, validation_fraction=0, engine="plain")
+    model.fit(texts, ["card", "mail"] * 10)
     model.save(tmp_path / "model")
     fresh = ["pay 5500-0000-0000-0004", "ask someone@example.com"]
     for reader in (model, runtime.load(tmp_path / "model")):

@@ -8,12 +8,13 @@ from sklearn.metrics import f1_score
 from crepe_kim import Adam, BestModel, DataWarning, InputError, SlowStart
 from crepe_kim.training.callbacks import SeedDropout, changing_weights
 from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.epochs import make_callbacks
-from crepe_kim.training.settings import Settings
-from crepe_kim.training.tasks import ClassF1
+from crepe_kim.training.data import prepare_data
+from crepe_kim.training.epochs import _callbacks
+from crepe_kim.training.objectives import ClassF1
+from crepe_kim.training.settings import CnnSettings
 
 
-def play(callbacks, first_epoch=0, **scores):
+def play(callbacks, first_epoch=0, checkpoint=None, **scores):
     """Runs callbacks through scripted epochs, on a model whose one weight is the epoch's number."""
     model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, use_bias=False)])
     model.compile(Adam(1.0))
@@ -21,9 +22,14 @@ def play(callbacks, first_epoch=0, **scores):
     model.stop_training = False
     listeners = keras.callbacks.CallbackList(callbacks, model=model)
     listeners.on_train_begin()
+    variables = [*model.weights, *model.optimizer.variables]
+    if checkpoint:
+        checkpoint.restore(variables, callbacks)
     for epoch, values in enumerate(zip(*scores.values(), strict=True), first_epoch):
         model.weights[0].assign([[epoch]])
         listeners.on_epoch_end(epoch, dict(zip(scores, values, strict=True)))
+        if checkpoint:
+            checkpoint.save(variables, callbacks, epoch, model.stop_training)
         if model.stop_training:
             break
     listeners.on_train_end()
@@ -35,7 +41,9 @@ def play(callbacks, first_epoch=0, **scores):
 
 
 def standard(**settings):
-    return make_callbacks(Settings(**settings), majority_share=0.5, validated=True)
+    """The callbacks of a fit with these settings, on two classes of one size."""
+    settings = CnnSettings(**settings)
+    return _callbacks(settings, prepare_data(settings, list("abcd"), [0, 0, 1, 1]))
 
 
 def test_the_later_epoch_wins_a_tie():
@@ -98,8 +106,7 @@ def test_each_callback_watches_its_own_quantity():
 
 
 def test_without_validation_rows_the_last_epoch_is_kept():
-    settings = Settings(schedule="plateau", stopping_patience=1)
-    callbacks = make_callbacks(settings, majority_share=0.5, validated=False)
+    callbacks = standard(schedule="plateau", stopping_patience=1, validation_fraction=0)
     assert play(callbacks, accuracy=[0.9, 0.8, 0.7, 0.6]) == {"last": 3, "kept": 3, "rate": 1}
 
 
@@ -107,8 +114,8 @@ def test_without_validation_rows_the_last_epoch_is_kept():
 def test_best_score_and_patience_outlast_a_resume_at_any_epoch(tmp_path, pause):
     def run(first_epoch, scores):
         checkpoint = Checkpoint(tmp_path, {}, resume=True)
-        checkpoint.callbacks = standard(schedule="plateau", stopping_patience=4)
-        return play([*checkpoint.callbacks, checkpoint], first_epoch, val_accuracy=scores)
+        callbacks = standard(schedule="plateau", stopping_patience=4)
+        return play(callbacks, first_epoch, checkpoint, val_accuracy=scores)
 
     scores = [0.7, 0.9, 0.5, 0.8, 0.8, 0.8, 0.8, 0.8]
     run(0, scores[:pause])
@@ -121,18 +128,16 @@ def test_a_checkpoint_leaves_alone_what_a_users_callback_keeps_under_a_familiar_
             self.history = [np.zeros(3)]
             self.wait = 7
 
-    checkpoint = Checkpoint(tmp_path, {}, resume=False)
-    checkpoint.callbacks = [Snapshots()]
-    play([*checkpoint.callbacks, checkpoint], loss=[1.0])
-    checkpoint = Checkpoint(tmp_path, {}, resume=True)
-    checkpoint.callbacks = [snapshots := Snapshots()]
-    play([checkpoint], 1, loss=[1.0])
+    play([Snapshots()], 0, Checkpoint(tmp_path, {}, resume=False), loss=[1.0])
+    Checkpoint(tmp_path, {}, resume=True).restore([], [snapshots := Snapshots()])
     assert (snapshots.wait, hasattr(snapshots, "history")) == (7, False)
 
 
-def test_a_checkpoint_accepts_a_setting_added_since_and_refuses_damage(tmp_path):
-    play([Checkpoint(tmp_path, {"old": 1}, resume=False)], loss=[1.0, 1.0])
-    assert Checkpoint(tmp_path, {"old": 1, "new": 2}, resume=True).epochs_done == 2
+def test_a_checkpoint_of_another_run_or_version_or_a_damaged_one_is_refused(tmp_path):
+    play([], 0, Checkpoint(tmp_path, {"old": 1}, resume=False), loss=[1.0, 1.0])
+    assert Checkpoint(tmp_path, {"old": 1}, resume=True).epochs_done == 2
+    with pytest.raises(InputError, match="other new, old;"):
+        Checkpoint(tmp_path, {"new": 2}, resume=True)
     path = tmp_path / "checkpoint.npz"
     whole = path.read_bytes()
     for damaged in (b"", b"text", whole[: len(whole) // 2]):
@@ -140,7 +145,7 @@ def test_a_checkpoint_accepts_a_setting_added_since_and_refuses_damage(tmp_path)
         with pytest.raises(InputError, match="damaged"):
             Checkpoint(tmp_path, {}, resume=True)
     np.savez(path, state='{"version": 99}')
-    with pytest.raises(InputError, match="newer"):
+    with pytest.raises(InputError, match="another version"):
         Checkpoint(tmp_path, {}, resume=True)
 
 
@@ -174,10 +179,13 @@ def test_kerass_callbacks_remember_nothing_that_a_checkpoint_leaves_out(tmp_path
     losses, unbroken = [3.0, 1.0, 2.0, 2.0, 2.0], made()
     play(unbroken, loss=losses)
     for first, last in [(0, 4), (4, 5)]:
-        checkpoint = Checkpoint(tmp_path, {}, resume=True)
-        checkpoint.callbacks = made()
-        play([*checkpoint.callbacks, checkpoint], first, loss=losses[first:last])
-    for resumed, expected, new in zip(checkpoint.callbacks, unbroken, made(), strict=True):
+        play(
+            callbacks := made(),
+            first,
+            Checkpoint(tmp_path, {}, resume=True),
+            loss=losses[first:last],
+        )
+    for resumed, expected, new in zip(callbacks, unbroken, made(), strict=True):
         assert memory(resumed) == memory(expected) != memory(new)
 
 

@@ -14,7 +14,7 @@ from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.runtime.ngrams import ngram_keys
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
-from crepe_kim.training.data import TrainingData, draw_test_rows
+from crepe_kim.training.data import draw_test_rows, prepare_data
 from crepe_kim.training.thresholds import choose_threshold
 
 WORDS = ["".join(letters) for letters in itertools.product("bdgkmprst", "aeiou", "lnx", "aeiou")]
@@ -26,7 +26,7 @@ COPIES = {
     "signed": lambda text: f"{text} -- Sent from my phone",
     "typo": lambda text: text[:-9] + text[-8:],
 }
-QUICK = {"embedding_dim": 8, "filter_widths": (1,), "filters": 8, "epochs": 1}
+QUICK = {"embedding_dim": 8, "filter_widths": (1,), "filters": 8, "epochs": 1, "engine": "plain"}
 
 
 def tickets(count, seed):
@@ -85,17 +85,22 @@ def test_intervals_and_promises_hold_as_often_as_they_claim():
     texts, labels = with_copies(*tickets(200, 0))
     number_of = {text: row % 200 for row, text in enumerate(texts)}
     for seed in range(60):
-        data = TrainingData.split(
-            texts, labels, validation_data=None, validation_fraction=0.6, seed=seed
+        data = prepare_data(
+            KimClassifier(validation_fraction=0.6, random_state=seed), texts, labels
         )
-        held = data.in_proportion(data.validation)
+        held = data.validation
         numbers, learned = ([number_of[text] for text in rows.texts] for rows in (held, data.train))
         answers = predictions(held.targets, numbers, learned, np.random.default_rng(seed))
         scores = evaluate_predictions(answers, held.texts, held.targets, groups=held.groups)
         covered.append(scores.accuracy_interval[0] <= 0.75 <= scores.accuracy_interval[1])
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             chosen, record = choose_threshold(
-                task, answers, held.targets, target_accuracy=0.8, weights=held.weights
+                task,
+                answers,
+                held.targets,
+                target_accuracy=0.8,
+                weights=held.shares,
+                groups=held.groups,
             )
         if record["confidence_level"]:
             kept.append((1 + chosen.min_confidence) / 2 >= 0.8)

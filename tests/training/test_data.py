@@ -13,8 +13,9 @@ from crepe_kim import (
     evaluation_dataset,
     training_dataset,
 )
-from crepe_kim.training.data import TrainingData
+from crepe_kim.training.data import prepare_data
 from crepe_kim.training.pipeline import batches_by_length
+from crepe_kim.training.settings import Settings
 
 TARGETS = np.repeat([0, 1], [90, 10])
 
@@ -24,9 +25,8 @@ def drawn(sampler, epoch=0):
 
 
 def split(texts, labels, validation_data=None, fraction=0.0):
-    return TrainingData.split(
-        texts, labels, validation_data=validation_data, validation_fraction=fraction, seed=0
-    )
+    settings = Settings(validation_fraction=fraction, group_copies=False)
+    return prepare_data(settings, texts, labels, validation_data)
 
 
 def test_an_epoch_is_one_pass_in_an_order_fixed_by_seed_and_epoch():
@@ -70,7 +70,7 @@ def test_the_validation_split_is_stratified_and_apart():
     data = split([str(row) for row in range(102)], [*TARGETS, 2, 2], fraction=0.1)
     assert np.bincount(data.validation.targets).tolist() == [9, 1, 1]
     assert sorted(map(int, data.train.texts + data.validation.texts)) == list(range(102))
-    assert data.majority_share == pytest.approx(9 / 11)
+    assert data.task.majority_share(data.validation.targets) == pytest.approx(9 / 11)
 
 
 def test_given_validation_rows_use_the_training_rows_numbers():
@@ -79,11 +79,15 @@ def test_given_validation_rows_use_the_training_rows_numbers():
 
 
 def test_class_weights():
-    data = split(list("abcd"), [10, 10, 10, 2])
-    assert data.class_weights("balanced") == pytest.approx([2, 2 / 3])
-    assert data.class_weights({10: 3}).tolist() == data.class_weights({"10": 3}).tolist() == [1, 3]
+    def weights(class_weight, labels=(10, 10, 10, 2)):
+        data = split(list("abcd"), labels)
+        return data.weighted(data.train, class_weight).weights.tolist()
+
+    assert weights("balanced") == pytest.approx([2 / 3] * 3 + [2])
+    assert weights({10: 3}) == weights({"10": 3}) == [3, 3, 3, 1]
+    assert weights({"1": 3, 3: 2}, ["1.0", "2.0", "3.0", "3.0"]) == [3, 1, 2, 2]  # a spreadsheet's
     with pytest.raises(InputError, match="class_weight names"):
-        data.class_weights({3: 1})
+        weights({3: 1})
 
 
 @pytest.mark.parametrize(
@@ -108,7 +112,7 @@ def test_bad_rows_are_refused(arguments, cause):
 def test_a_row_with_no_label_is_left_out_and_counted(labels):
     with pytest.warns(DataWarning, match="Left out 1 row with no label"):
         data = split(["a", "b", "c"], labels)
-    assert (data.train.texts, data.classes.tolist()) == (["a", "c"], labels[::2])
+    assert (data.train.texts, data.task.classes.tolist()) == (["a", "c"], labels[::2])
 
 
 def test_a_class_with_a_single_row_keeps_it_for_training():
@@ -122,7 +126,7 @@ def test_pipelines_keep_each_text_with_its_target_and_weight(column):
     texts, targets = column(["", "a", "bb", "ccc"]), column([0, 1, 2, 3])
     sampler = Sampler(targets, 3)
     dataset = training_dataset(
-        tf.strings.length, texts, sampler, first_epoch=5, class_weights=np.arange(4) * 10
+        tf.strings.length, texts, sampler, first_epoch=5, row_weights=np.arange(4) * 10
     )
     expected = sampler.batches(5) + sampler.batches(6)
     batches = dataset.take(4).as_numpy_iterator()

@@ -12,33 +12,32 @@ from crepe_kim import DataWarning
 # Devices can be divided only before TensorFlow's first op, so this needs a process of its own.
 ON_TWO_DEVICES = """
 import json, sys
-import numpy as np, tensorflow as tf
+import keras, numpy as np, tensorflow as tf
 import tiny
-from crepe_kim.training import engines
 
 cpu, half = tf.config.list_physical_devices("CPU")[0], tf.config.LogicalDeviceConfiguration()
 tf.config.set_visible_devices([], "GPU")
 tf.config.set_logical_device_configuration(cpu, [half, half])
 
-trained_on, network_to_train = [], engines.Engine.network_to_train
-def watched(engine):
-    trained_on.append([engine.name, engine.model.distribute_strategy.num_replicas_in_sync])
-    return network_to_train(engine)
-engines.Engine.network_to_train = watched
+trained_on = []
+class Watch(keras.callbacks.Callback):
+    def on_train_begin(self, logs=None):
+        trained_on.append(self.model.distribute_strategy.num_replicas_in_sync)
 
 texts, labels = tiny.rows()
 kim = tiny.kim(epochs=2, dropout=0, embedding_dropout=0, optimizer="adadelta", learning_rate=1)
-crepe = tiny.crepe(dropout=0.0, optimizer="sgd", learning_rate=0.1)
+crepe = tiny.crepe(dropout=0.0, optimizer="sgd", learning_rate=0.1, batch_size=15)  # 8 and 7
 gaps = []
 for classifier in kim, crepe:
-    one = classifier.set_params(engine="plain").fit(texts, labels).predict_proba(texts)
+    classifier.set_params(engine="plain")
+    one = classifier.fit(texts, labels, None, [Watch()]).predict_proba(texts)
     classifier.set_params(engine="auto", mirrored=True)
-    two = classifier.fit(texts, labels).predict_proba(texts)
+    two = classifier.fit(texts, labels, None, [Watch()]).predict_proba(texts)
     gaps.append(float(np.abs(one - two).max()))
 
 texts, labels = tiny.rows(33)  # the last batch has one row, so one device gets none
 whole = tiny.kim(mirrored=True, ngrams=True, epochs=2, validation_fraction=0)
-whole.fit(texts, labels, run_dir=sys.argv[1] + "/run")
+whole.fit(texts, labels, None, [Watch()], run_dir=sys.argv[1] + "/run")
 whole.export(sys.argv[1] + "/serving")
 exported = tf.saved_model.load(sys.argv[1] + "/serving")
 served = exported.serve(tf.constant(texts))["probabilities"]
@@ -50,7 +49,7 @@ print(json.dumps([trained_on, gaps]))
 def test_a_fit_over_two_devices_equals_the_fit_on_one(tmp_path):
     command = [sys.executable, "-c", ON_TWO_DEVICES, tmp_path]
     trained_on, gaps = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
-    assert trained_on == [["plain", 1], ["plain", 2]] * 2 + [["plain", 2]]
+    assert trained_on == [1, 2, 1, 2, 2]
     assert gaps == pytest.approx([0, 0, 0], abs=1e-5)
 
 

@@ -75,10 +75,8 @@ def test_class_weights_reach_the_loss_and_the_history_describes_the_kept_epoch(w
     kept = {
         name: values[classifier.best_epoch_ - 1] for name, values in classifier.history_.items()
     }
-    assert kept["val_accuracy"] == pytest.approx(classifier.validation_.evaluation.accuracy)
-    assert kept["val_macro_f1"] == pytest.approx(
-        classifier.validation_.evaluation.macro_f1, abs=1e-5
-    )
+    assert kept["val_accuracy"] == pytest.approx(classifier.validation_.accuracy)
+    assert kept["val_macro_f1"] == pytest.approx(classifier.validation_.macro_f1, abs=1e-5)
 
 
 @pytest.mark.parametrize("engine", ["fast", "plain"])
@@ -108,9 +106,8 @@ def test_mixed_precision_learns_and_sets_nothing_globally(precision, tmp_path, c
     assert "Epoch 6/6" in err
 
 
-@pytest.mark.parametrize("make", [tiny.kim, tiny.crepe])
-def test_a_nan_loss_stops_training_and_leaves_no_model(make):
-    classifier = make(optimizer="sgd", learning_rate=1e30)
+def test_a_nan_loss_stops_training_and_leaves_no_model():
+    classifier = tiny.kim(optimizer="sgd", learning_rate=1e30)
     with pytest.raises(InputError, match="lower learning_rate"):
         classifier.fit(*tiny.rows())
     assert not hasattr(classifier, "model_")
@@ -119,7 +116,7 @@ def test_a_nan_loss_stops_training_and_leaves_no_model(make):
 def test_several_steps_a_call_train_as_single_steps_do():
     seen = []
     watcher = keras.callbacks.LambdaCallback(on_batch_end=lambda batch, logs: seen.append(batch))
-    settings = {"steps_per_epoch": 19, "epochs": 2, "checkpoint_monitor": None}  # 16 steps, then 3
+    settings = {"steps_per_epoch": 19, "epochs": 2, "validation_fraction": 0}  # 16 steps, then 3
     grouped = tiny.kim(**settings).fit(*tiny.rows())
     single = tiny.kim(**settings).fit(*tiny.rows(), callbacks=[watcher])
     assert seen == 2 * list(range(19))

@@ -5,8 +5,8 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from crepe_kim import SGD, Adadelta, Adam, WarmupLinearDecay, halving
-from crepe_kim.training.epochs import make_optimizer
-from crepe_kim.training.settings import Settings
+from crepe_kim.training.epochs import _optimizer
+from crepe_kim.training.settings import CnnSettings
 
 stock = keras.optimizers
 PAIRS = {
@@ -68,7 +68,7 @@ def test_warm_up_and_linear_decay():
     ],
 )
 def test_each_optimizers_usual_recipe(name, kind, first, later, decay):
-    optimizer = make_optimizer(Settings(optimizer=name), total_steps=40_000)
+    optimizer = _optimizer(CnnSettings(optimizer=name), total_steps=40_000)
     assert (type(optimizer), optimizer.weight_decay) == (kind, decay)
     assert float(optimizer.learning_rate) == pytest.approx(first)
     optimizer.iterations.assign(22_000)

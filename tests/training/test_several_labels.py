@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from crepe_kim.text.counting import NgramCounter
-from crepe_kim.training.parts import ngrams
-from crepe_kim.training.tasks.label_blend import calibrated_blend, calibrated_curve
+import tiny
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
@@ -15,10 +13,14 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, jaccard_score
 
-from crepe_kim import DataWarning, InputError, Tokenizer
-from crepe_kim.runtime.predictor import Predictions
+from crepe_kim import DataWarning, InputError
+from crepe_kim.runtime.tokens import Batch
+from crepe_kim.training import linear, ngrams
+from crepe_kim.training.blending import calibrated_curve, several_label_blend
+from crepe_kim.training.data import prepare_data
 from crepe_kim.training.examples import Examples
-from crepe_kim.training.tasks import labelled_rows, one_against_rest, overlap, read_labels
+from crepe_kim.training.labels import labelled_rows, read_labels
+from crepe_kim.training.objectives import jaccard
 from crepe_kim.training.thresholds import f1_thresholds
 
 FLAGS = np.array([[1, 1, 0], [0, 0, 0], [0, 1, 1]])
@@ -33,11 +35,15 @@ def read(labels, **options):
     return read_labels(["text"] * rows_in(labels), labels, **options)
 
 
+def prepared(labels, texts=None, **settings):
+    texts = texts or [str(row) for row in range(rows_in(labels))]
+    return prepare_data(tiny.kim(group_copies=False, **settings), texts, labels)
+
+
 def echo(labels):
     """The task, and what it answers when the scores are the truth."""
     task, examples, _ = read(labels)
-    scores, none = task.members(examples.targets).toarray() - 0.5, np.zeros(rows_in(labels), bool)
-    return task, task.as_given(Predictions(task, scores, {}, ~none, none))
+    return task, task.as_given(task.members(examples.targets).toarray() - 0.5)
 
 
 def assert_same(found, expected):
@@ -134,7 +140,7 @@ def test_abstention_is_for_one_label():
     with pytest.raises(InputError, match=r"out_of_scope .* needs one label"):
         read(FLAGS, out_of_scope="other")
     with pytest.raises(InputError, match=r"target_accuracy .* needs one label"):
-        read(FLAGS)[0].check_target_accuracy(0.9)
+        prepared(FLAGS, target_accuracy=0.9)
 
 
 def test_held_out_labels_are_read_as_the_model_knows_them():
@@ -155,26 +161,25 @@ def test_held_out_labels_are_read_as_the_model_knows_them():
 
 @given(st.lists(st.sets(st.integers(2, 9), max_size=3), max_size=40), st.floats(0.05, 0.95))
 def test_a_split_keeps_every_label_and_the_task_in_training(labels, fraction):
-    task, examples, _ = read([{2, 3}, *labels])
-    kept, held = task.hold_out(examples.targets, fraction, seed=0)
-    assert sorted([*kept, *held]) == list(range(len(labels) + 1))
-    again = read(task.labels_of(examples.targets[kept]))[0]
+    task = (data := prepared([{2, 3}, *labels], validation_fraction=fraction)).task
+    assert sorted(map(int, data.train.texts + data.validation.texts)) == [*range(len(labels) + 1)]
+    again = read(task.labels_of(data.train.targets))[0]
     assert (again.name, again.classes.tolist()) == (task.name, task.classes.tolist())
 
 
 def test_a_split_holds_out_each_labels_share():
-    task, examples, _ = read([["a"]] * 500 + [["a", "rare"]] * 20 + [[]] * 80)
-    held = task.hold_out(examples.targets, 0.1, seed=3)[1]
-    assert (len(held), task.counts(examples.targets[held]).tolist()) == (60, [52, 2])
+    data = prepared([["a"]] * 500 + [["a", "rare"]] * 20 + [[]] * 80, validation_fraction=0.1)
+    held = data.validation
+    assert (len(held), data.task.counts(held.targets).tolist()) == (60, [52, 2])
 
 
 def test_the_watched_accuracy_is_the_jaccard_index_and_its_baseline_a_constant_answers():
     rng = np.random.default_rng(0)
     truth, given = rng.random((50, 3)) < [0.7, 0.2, 0.1], rng.random((50, 3))
     expected = jaccard_score(truth, given >= 0.5, average="samples", zero_division=1)
-    assert np.mean(overlap(truth * 1.0, given)) == pytest.approx(expected)
+    assert np.mean(jaccard(truth * 1.0, given)) == pytest.approx(expected)
     task, examples, _ = read(truth)
-    constant = np.mean(overlap(truth * 1.0, np.tile([1.0, 0, 0], (50, 1))))
+    constant = np.mean(jaccard(truth * 1.0, np.tile([1.0, 0, 0], (50, 1))))
     assert task.majority_share(examples.targets) == pytest.approx(constant)
 
 
@@ -189,7 +194,9 @@ def test_the_blend_recovers_the_probabilities_and_ignores_a_useless_part():
     odds, truth = calibrated(4_000, np.geomspace(0.2, 0.001, 12))
     noise = np.random.default_rng(1).normal(size=odds.shape)
     parts = {"cnn": 3 * noise, "ngrams": odds / 3 - 0.4}
-    blend = calibrated_blend(parts, truth, np.ones(len(truth)), truth.sum(axis=0))
+    blend = several_label_blend(
+        parts, sparse.csr_matrix(truth), np.ones(len(truth)), truth.sum(axis=0)
+    )
     assert np.abs(expit(blend.join(parts)) - expit(odds)).mean() < 0.01
     assert max(blend.weights["cnn"]) < 0.05
 
@@ -205,7 +212,9 @@ def test_the_curve_levels_off_where_labels_are_forgotten():
 
 def test_with_no_rows_the_blend_and_thresholds_are_the_usual_ones():
     none = np.empty((0, 2))
-    blend = calibrated_blend({"teacher": none}, none, np.empty(0), np.array([5, 0]))
+    blend = several_label_blend(
+        {"teacher": none}, sparse.csr_matrix(none), np.empty(0), np.array([5, 0])
+    )
     assert blend.join({"teacher": np.array([[2.0, -1.0]])}).tolist() == [[2, -1]]
     assert f1_thresholds(none, none, np.empty(0)).tolist() == [0.5, 0.5]
 
@@ -229,7 +238,7 @@ def test_thresholds_gain_on_new_rows_and_a_rare_label_shares_one():
 def test_the_probe_is_scikit_learns_regression():
     odds, truth = calibrated(300, np.array([0.3, 0.1]))
     features, weights = odds / 5, np.linspace(0.5, 2, 300)
-    kernel, bias = one_against_rest.fit_logistic(features, sparse.csr_matrix(truth), weights)
+    kernel, bias = linear.several_label_probe(features, sparse.csr_matrix(truth), weights)
     peer = LogisticRegression(C=20).fit(features, truth[:, 1], weights)
     found = expit(features @ kernel + bias)[:, 1]
     np.testing.assert_allclose(found, peer.predict_proba(features)[:, 1], atol=0.01)
@@ -237,13 +246,13 @@ def test_the_probe_is_scikit_learns_regression():
 
 def test_a_label_on_every_row_or_on_none_needs_no_svm():
     features, members = sparse.eye(2, format="csr"), sparse.csr_matrix([[1, 0], [1, 0]])
-    kernel, bias = one_against_rest.fit_svms(features, members, np.ones(2), seed=0)
+    kernel, bias = linear.several_label_svms(features, members, np.ones(2), seed=0)
     assert (features @ kernel + bias).tolist() == [[1, -1], [1, -1]]
 
 
 def test_taught_rows_join_the_true_ones():
     task, examples, _ = read([["a", "b"], []])
-    taught = Examples(["new"], task.taught(logit(np.array([[0.3, 0.8]]))))
+    taught = Examples(["new"], task.pseudo_labels(logit(np.array([[0.3, 0.8]]))))
     targets = examples.followed_by(taught).targets
     np.testing.assert_allclose(targets.toarray(), [[1, 1], [0, 0], [0.3, 0.8]])
     assert task.labels_of(targets) == [["a", "b"], [], ["b"]]
@@ -253,17 +262,15 @@ def test_taught_rows_join_the_true_ones():
 def test_the_linear_part_learns_a_rare_label_with_little_room_or_in_batches(limit, monkeypatch):
     for name, value in limit.items():
         monkeypatch.setattr(ngrams, name, value)
-    monkeypatch.setattr(one_against_rest, "LEAST_RIVALS", 20)
+    monkeypatch.setattr(linear, "LEAST_NEGATIVES", 20)
     rng, fillers = np.random.default_rng(0), ["alpha", "bravo", "charlie", "delta", "echo"]
     cues = ["kiwi"] * 15 + ["mug"] * 135 + [""] * 150
     texts = [" ".join([*rng.choice(fillers, 4), cue]) for cue in cues]
     flags = np.array([[cue == "kiwi", cue == "mug", False] for cue in cues])
     with pytest.warns(DataWarning, match="No row has the label"):
-        task, examples, _ = read_labels(texts, flags)
-    part = ngrams.NgramPart.fit(
-        examples, task, NgramCounter(Tokenizer()), max_features=1_000, seed=0
-    )
+        data = prepared(flags, texts, validation_fraction=0)
+    part = ngrams.NgramFitter(tiny.kim(max_ngrams=1_000)).fit(data)
     assert np.prod(part.kernel.shape) <= ngrams.MAX_WEIGHTS
-    scores = part(np.array(texts, object))["ngrams"].numpy()
+    scores, _ = part.scores(Batch(texts))
     assert scores[:15, 0].min() > scores[15:, 0].max()
     assert np.array_equal(scores[:, 1:] > 0, flags[:, 1:])

@@ -1,60 +1,101 @@
+"""On a small file, three folds weigh the parts, and the CNN that is kept learns from all rows."""
+
+from functools import partial
+from types import SimpleNamespace
+
 import keras
 import numpy as np
+import pytest
 import tiny
-from crepe_kim.training.near_best import LatestNearBest
-from crepe_kim.training.rehearsals import folds_of
 
 from crepe_kim.runtime.texts import fingerprints
-from crepe_kim.training.tasks import OneLabelTask
+from crepe_kim.training.data import prepare_data
+from crepe_kim.training.epochs import train_cnn
+from crepe_kim.training.fit import choose_splits
+
+TEXTS, LABELS = tiny.rows()
+make = partial(tiny.plain_kim, ngrams=True, epochs=3, target_accuracy=0.6)
 
 
-def test_every_row_weighs_the_parts_and_teaches_the_cnn(monkeypatch):
-    """One word stands in the validation rows alone, so only the last epochs can learn it."""
-    texts, labels = tiny.rows()
-    classifier = tiny.kim(ngrams=True, vocabulary=["rare", *tiny.FILLERS, "cat", "red", "plum"])
-    held = classifier.prepare(texts, labels).validation.texts
-    texts[texts.index(held[0])] += " rare"
-    start = tiny.untrained(tiny.kim(**classifier.get_params()), texts, labels)
+@pytest.fixture(scope="module")
+def run():
+    """A fitted classifier, each CNN's data and history, and what a user's callback saw."""
+    splits, histories, logs = [], [], []
 
-    weighed, fit_blend = [], OneLabelTask.fit_blend
+    def noted(cnn, settings, data, *arguments, **options):
+        cnn = train_cnn(cnn, settings, data, *arguments, **options)
+        splits.append(data)
+        histories.append(cnn.record["history"])
+        return cnn
 
-    def spy(task, parts, examples, counts):
-        weighed.extend(examples.texts)
-        return fit_blend(task, parts, examples, counts)
+    watch = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, seen: logs.append(dict(seen)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("crepe_kim.classifiers.cnn.train_cnn", noted)
+        classifier = make().fit(TEXTS, LABELS, callbacks=[watch])
+    return SimpleNamespace(classifier=classifier, splits=splits, histories=histories, logs=logs)
 
-    monkeypatch.setattr(OneLabelTask, "fit_blend", spy)
-    classifier.fit(texts, labels)
-    assert sorted(weighed) == sorted(texts)
-    before, after = (
-        own.model_.get_layer("embedding").get_weights()[0] for own in (start, classifier)
-    )
-    assert not np.array_equal(before[1], after[1])
-    assert classifier.validation_.rows == 12
-    assert len(classifier.history_["val_accuracy"]) == 6
-    assert classifier.trained_.record.resolved["epochs_on_all_rows"] == 3
 
-    # Training on, it no longer has validation rows that it has not learned from.
-    classifier.set_params(epochs=8, ngrams=False).train(classifier.prepare(texts, labels), 6, 7)
-    assert classifier.validation_.seen_rows == 12
+def test_every_row_is_held_out_once_and_scores_the_model_and_its_threshold(run):
+    *folds, _ = run.splits
+    assert sorted(text for fold in folds for text in fold.validation.texts) == sorted(TEXTS)
+    for fold in folds:
+        assert sorted(fold.train.texts + fold.validation.texts) == sorted(TEXTS)
+    validation, threshold = run.classifier.validation_, run.classifier.trained_.record.threshold
+    assert (len(folds), validation.rows, threshold["rows"]) == (3, 48, 48)
+    assert threshold["answered"] == pytest.approx(validation.answered)
+
+
+def test_the_cnn_that_is_kept_starts_afresh_on_all_rows(run):
+    whole = run.splits[-1]
+    assert sorted(whole.train.texts) == sorted(TEXTS)
+    alone = tiny.plain_kim(epochs=3, validation_fraction=0)
+    alone.fit(whole.train.texts, whole.task.labels_of(whole.train.targets))
+    assert tiny.same_weights(run.classifier.model_.get_weights(), alone.model_.get_weights())
+
+
+def test_callbacks_and_the_history_get_the_folds_mean_validation_curves(run):
+    for name in "val_accuracy", "val_loss":
+        curves = [history[name] for history in run.histories[:3]]
+        mean = pytest.approx(np.mean(curves, axis=0).tolist())
+        assert curves[0] != mean
+        assert [logs[name] for logs in run.logs] == mean
+        assert run.classifier.history_[name] == mean
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(run, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        make().fit(TEXTS, LABELS, callbacks=[tiny.interrupt_in(3)], run_dir=tmp_path)
+    epochs = []
+    watch = keras.callbacks.LambdaCallback(on_epoch_begin=lambda epoch, _: epochs.append(epoch))
+    resumed = make().fit(TEXTS, LABELS, callbacks=[watch], run_dir=tmp_path, resume=True)
+    assert epochs == [2]
+    assert resumed.history_ == run.classifier.history_
+    assert resumed.trained_.record.threshold == run.classifier.trained_.record.threshold
+    assert np.array_equal(resumed.predict_proba(TEXTS), run.classifier.predict_proba(TEXTS))
+
+
+@pytest.mark.parametrize(
+    ("settings", "given"),
+    [
+        ({"ngrams": False}, {}),
+        ({"stopping_patience": 2}, {}),
+        ({"schedule": "plateau"}, {}),
+        ({}, {"times": range(48)}),
+        ({}, {"validation_data": (["a brand new cat"], ["animal"])}),
+    ],
+)
+def test_where_folds_cannot_serve_there_is_one_split(settings, given):
+    data = prepare_data(make(**settings), TEXTS, LABELS, **given)
+    assert choose_splits(make(**settings), data) == [data]
 
 
 def test_copies_of_a_text_share_a_fold_and_a_lone_row_is_always_trained_on():
     texts, labels = tiny.rows(24)
-    data = tiny.kim(validation_fraction=0).prepare([*texts * 2, "alone"], [*labels * 2, "rare"])
-    folds = folds_of(data)
-    assert sum(len(held.texts) for _, held in folds) == 48
-    for train, held in folds:
-        assert "alone" in train.texts
-        assert not np.isin(fingerprints(held.texts), fingerprints(train.texts)).any()
-
-
-def test_a_lucky_early_epoch_is_not_kept_but_a_clearly_better_one_is():
-    def kept(scores):
-        callback = LatestNearBest("val_accuracy", rows=100)
-        callback.set_model(keras.Sequential())
-        for epoch, score in enumerate(scores):
-            callback.on_epoch_end(epoch, {"val_accuracy": score})
-        return callback.best_epoch
-
-    assert kept([0.9, 0.86, 0.85]) == 2
-    assert kept([0.9, 0.86, 0.82]) == 1  # small steps down do not add up
+    settings = tiny.kim(validation_fraction=0)
+    folds = prepare_data(settings, [*texts * 2, "alone"], [*labels * 2, "rare"]).folds()
+    assert sum(len(fold.validation) for fold in folds) == 48
+    for fold in folds:
+        assert "alone" in fold.train.texts
+        assert not np.isin(
+            fingerprints(fold.validation.texts), fingerprints(fold.train.texts)
+        ).any()

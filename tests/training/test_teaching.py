@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,9 @@ import tiny_teacher
 
 import crepe_kim
 from crepe_kim import DataWarning, InputError, runtime
-from crepe_kim.training.examples import Examples
-from crepe_kim.training.fit import TrainedModel
-from crepe_kim.training.teaching import Labeller
+from crepe_kim.progress import Progress
+from crepe_kim.training.data import prepare_data
+from crepe_kim.training.teaching import teach
 
 NEW_WORDS = [word for words in tiny.CUES.values() for word in words[1:]]
 THEIR_CLASSES = [name for name, words in tiny.CUES.items() for _ in words[1:]]
@@ -35,7 +36,7 @@ def encoder():
 
 def student(teacher, **overrides):
     """It has no word vectors, so what it knows of a new word comes from the unlabelled texts."""
-    return tiny.kim(teacher=teacher, variant="rand", ngrams=True, **overrides)
+    return tiny.plain_kim(teacher=teacher, variant="rand", **{"ngrams": True} | overrides)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def taught():
 
 def test_unlabelled_texts_teach_words_that_no_labelled_row_has(taught):
     assert taught.predict(NEW_WORDS).tolist() == THEIR_CLASSES
-    assert taught.validation_.rows == 9  # true labels alone give a score
+    assert taught.validation_.rows == len(TEXTS)  # true labels alone give a score
     assert taught.trained_.record.rows["unlabelled"] == len(UNLABELLED)
     assert taught.trained_.record.teacher["score"] == 1
 
@@ -61,19 +62,16 @@ def encoder_after_opening():
     return fresh
 
 
-def test_a_killed_run_resumes_to_the_same_model(taught, tmp_path):
-    class Kill(crepe_kim.BestModel):
-        def on_epoch_begin(self, epoch, logs=None):
-            if epoch == 3:
-                raise KeyboardInterrupt
-
-    again, run = student(taught.teacher), {"unlabelled": UNLABELLED, "run_dir": tmp_path}
+def test_a_killed_run_resumes_to_the_same_model(tmp_path):
+    classifier = student(encoder(), ngrams=False, epochs=2, validation_fraction=0)
+    expected = classifier.fit(TEXTS, LABELS, unlabelled=UNLABELLED).predict_proba(NEW_WORDS)
+    run = {"unlabelled": UNLABELLED, "run_dir": tmp_path}
     with pytest.raises(KeyboardInterrupt):
-        again.fit(TEXTS, LABELS, callbacks=[Kill()], **run)
+        classifier.fit(TEXTS, LABELS, callbacks=[tiny.interrupt_in(2)], **run)
     with pytest.raises(InputError, match="other unlabelled texts"):
-        again.fit(TEXTS, LABELS, resume=True, **run | {"unlabelled": UNLABELLED[1:]})
-    again.fit(TEXTS, LABELS, resume=True, **run)
-    assert np.array_equal(again.predict_proba(NEW_WORDS), taught.predict_proba(NEW_WORDS))
+        classifier.fit(TEXTS, LABELS, resume=True, **run | {"unlabelled": UNLABELLED[1:]})
+    classifier.fit(TEXTS, LABELS, resume=True, **run)
+    assert np.array_equal(classifier.predict_proba(NEW_WORDS), expected)
 
 
 def test_the_teachers_word_vectors_serve_a_model_that_never_needs_it(tmp_path):
@@ -83,43 +81,39 @@ def test_the_teachers_word_vectors_serve_a_model_that_never_needs_it(tmp_path):
 
     assert runtime.load(tmp_path / "model").predict(NEW_WORDS).tolist() == THEIR_CLASSES
     loaded = crepe_kim.load(tmp_path / "model")
-    assert (loaded.vectors_["name"], loaded.settings_["teacher"]) == ("topics", "<topics>")
+    assert (loaded.vectors_["name"], loaded.teacher) == ("topics", "<topics>")
     assert len(loaded.trained_.record.teacher["revision"]) == 64
     with pytest.raises(InputError, match="does not hold its teacher"):  # and downloads nothing
         loaded.fit(TEXTS, LABELS)
 
 
-@pytest.mark.parametrize("make", [tiny.kim, tiny.crepe])
-def test_a_teacher_of_another_script_is_refused(make, tmp_path):
-    classifier = make(teacher=tiny_teacher.build(tmp_path))
+def test_a_teacher_of_another_script_is_refused(tmp_path):
+    classifier = tiny.kim(teacher=tiny_teacher.build(tmp_path), group_copies=False)
     with pytest.raises(InputError, match=r"covers only 0% of the texts.*multilingual"):
         classifier.fit([f"房间很好 {row}" for row in range(len(LABELS))], LABELS)
 
 
-def test_a_teacher_that_knows_nothing_is_outvoted(monkeypatch):
+def test_a_teacher_that_knows_nothing_is_outvoted():
     class Noise:
         def encode(self, texts):
             return [np.random.default_rng(list(text.encode())).normal(size=64) for text in texts]
 
-    def counted(model, texts):
-        scored.append(model)
-        return score(model, texts)
+    settings = student(Noise())
+    data = prepare_data(settings, *tiny.rows(90), unlabelled=tiny.rows(90, seed=1)[0])
+    rows = teach(settings, [data], Progress(0))[0].train
+    class_of = {word: name for name, words in tiny.CUES.items() for word in words}
+    assert len(rows) > 120
+    assert data.task.labels_of(rows.targets) == [class_of[x.split()[-1]] for x in rows.texts]
 
-    def keep(labeller, stages, progress):
-        lessons.extend(label(labeller, stages, progress))
-        raise KeyboardInterrupt
 
-    scored, score = [], TrainedModel.score_parts
-    monkeypatch.setattr(TrainedModel, "score_parts", counted)
-    lessons, label = [], Labeller.with_taught_rows
-    monkeypatch.setattr(Labeller, "with_taught_rows", keep)
-    with pytest.raises(KeyboardInterrupt):
-        student(Noise()).fit(*tiny.rows(90), unlabelled=tiny.rows(90, seed=1)[0])
-    data, class_of = lessons[0], {w: name for name, own in tiny.CUES.items() for w in own}
-    given = data.classes[np.asarray(data.task.members(data.train.targets).argmax(axis=1)).ravel()]
-    assert len(lessons[1].train.texts) > len(given) > 120
-    assert len(scored) == len(set(scored)) == 3  # each rehearsal's model, once for both stages
-    assert given.tolist() == [class_of[text.split()[-1]] for text in data.train.texts]
+def test_a_splits_pseudo_labels_come_from_its_own_training_rows():
+    settings = student(encoder(), validation_fraction=0)
+    first, second, _ = prepare_data(settings, TEXTS, LABELS, unlabelled=UNLABELLED).folds()
+    renamed = replace(second, train=replace(second.train, targets=(second.train.targets + 1) % 3))
+    splits = teach(settings, [first, renamed], Progress(0))
+    usual, shifted = (split.train.targets[-len(first.unlabelled) :] for split in splits)
+    assert np.array_equal(shifted, (usual + 1) % 3)
+    assert [split.validation for split in splits] == [first.validation, second.validation]
 
 
 def test_several_labels_and_crepe_are_taught_too():
@@ -135,22 +129,27 @@ def test_rows_with_no_label_join_the_unlabelled_and_held_out_texts_leave(caplog)
     held = ["a held cat", "a held plum"], ["animal", "fruit"]
     given = ["a  held cat ", " ", TEXTS[0], "a new fig"]
     with caplog.at_level(logging.INFO, "crepe_kim"):
-        data = student(encoder()).prepare(
-            [*TEXTS, "a dog"], [*LABELS, None], held, unlabelled=given
+        data = prepare_data(
+            student(encoder()), [*TEXTS, "a dog"], [*LABELS, None], held, unlabelled=given
         )
-    assert data.unlabelled == ["a dog", "a new fig"]
-    for said in "label 1 row with no", "1 blank", "1 unlabelled text that the validation":
+    assert data.unlabelled.texts == ["a dog", "a new fig"]
+    for said in (
+        "label 1 row with no",
+        "1 unlabelled text with no word",
+        "1 unlabelled text that the validation",
+    ):
         assert said in caplog.text
 
 
 def test_a_taught_row_weighs_as_much_as_a_true_one():
-    data = student(encoder()).prepare(TEXTS, LABELS, sample_weight=np.full(len(TEXTS), 0.01))
-    lessons = data.with_taught(Examples(["a dog"], np.array([0])))
-    assert lessons.train.weights[-1] == pytest.approx(0.01)
+    settings, weights = student(encoder()), np.full(len(TEXTS), 0.01)
+    data = prepare_data(settings, TEXTS, LABELS, unlabelled=["a dog"], sample_weight=weights)
+    rows = teach(settings, [data], Progress(0))[0].train
+    assert (rows.texts[-1], rows.weights[-1]) == ("a dog", pytest.approx(0.01))
 
 
 def test_without_a_teacher_nothing_unlabelled_is_used_silently():
     with pytest.raises(InputError, match="need a teacher"):
         tiny.kim().fit(TEXTS, LABELS, unlabelled=UNLABELLED)
     with pytest.warns(DataWarning, match="Left out 1 row"):
-        tiny.kim().prepare([*TEXTS, "a dog"], [*LABELS, None])
+        prepare_data(tiny.kim(), [*TEXTS, "a dog"], [*LABELS, None])

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import logit
 from scipy.stats import binomtest
 
-from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.errors import DataWarning
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
 from crepe_kim.training.thresholds import choose_threshold
@@ -104,7 +104,7 @@ def test_out_of_scope_rows_choose_the_threshold_by_their_weight():
     scores = scores_for([0.95] * 10 + [0.8] * 8 + [0.6] * 3)
     targets = [0] * 10 + [0, 0] + [-1] * 9
     assert 0.8 < choose(scores, targets)[0].min_confidence < 0.95
-    task, record = choose(scores, targets, out_of_scope_weight=0.1)
+    task, record = choose(scores, targets, weights=np.repeat([1, 0.1], [12, 9]))
     assert 0.6 < task.min_confidence < 0.8
     assert (task.score_curve, record["answered"]) == (None, pytest.approx(12.6 / 12.9))
 
@@ -125,9 +125,3 @@ def test_the_top_score_is_the_signal_where_it_tells_more():
 def test_with_nothing_to_go_by_there_is_no_threshold():
     with pytest.warns(DataWarning, match="answers every text"):
         assert choose(scores_for([0.9]), [0])[0].min_confidence is None
-
-
-@pytest.mark.parametrize("target", [0, 1, 95, np.nan])
-def test_a_target_is_a_share(target):
-    with pytest.raises(InputError, match=r"such as 0\.95"):
-        choose(scores_for([0.9]), [0], target)

@@ -7,8 +7,10 @@ import tensorflow as tf
 import tiny
 from sklearn.metrics import precision_recall_fscore_support
 
-from crepe_kim.experiments.runs import compared_by_value
 from crepe_kim.training.callbacks import History
+from crepe_kim.training.data import prepare_data
+from crepe_kim.training.identity import identity
+from crepe_kim.training.objectives import loss_and_metrics
 
 NAMES = ["weighted_precision", "weighted_recall", "weighted_f1"]
 TEXTS, LABELS = tiny.rows()
@@ -21,7 +23,7 @@ def by_scikit_learn(true, given):
 @pytest.mark.parametrize("several", [False, True])
 def test_batches_add_up_to_scikit_learns_scores(several):
     labels = [[label, "any"] for label in LABELS] if several else LABELS
-    task, rng = tiny.kim().prepare(TEXTS, labels).task, np.random.default_rng(0)
+    task, rng = prepare_data(tiny.kim(), TEXTS, labels).task, np.random.default_rng(0)
     probabilities = rng.random((60, len(task.classes))).round(1)  # with ties
     probabilities[:, -1] = 0  # a class that is never given
     if several:
@@ -31,7 +33,7 @@ def test_batches_add_up_to_scikit_learns_scores(several):
         targets = rng.choice(3, 60, p=[0.6, 0.3, 0.1])
         expected = by_scikit_learn(targets, probabilities.argmax(axis=1))
     found = {}
-    for metric in task.weighted_scores():
+    for metric in loss_and_metrics(task, tiny.kim(weighted_scores=True))["metrics"][1:]:
         for rows in (slice(7), slice(7, None)):
             metric.update_state(tf.constant(targets[rows]), tf.constant(probabilities[rows]))
         found[metric.name] = float(metric.result())
@@ -40,15 +42,15 @@ def test_batches_add_up_to_scikit_learns_scores(several):
 
 def test_the_history_holds_them_and_the_weights_do_not_move(fitted_kim):
     classifier = tiny.kim().set_params(**fitted_kim.get_params() | {"weighted_scores": True})
-    data = classifier.prepare(TEXTS, LABELS)
+    data = prepare_data(classifier, TEXTS, LABELS)
     given = []
 
     def predict(epoch, logs):
-        ids = classifier.encoder_(data.validation.texts)
-        given.append(classifier.model_(ids).numpy().argmax(axis=1))
+        ids = fitted_kim.encoder_(data.validation.texts)
+        given.append(watch.model(ids).numpy().argmax(axis=1))
 
-    classifier.build(data)
-    classifier.train(data, callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=predict)])
+    watch = keras.callbacks.LambdaCallback(on_epoch_end=predict)
+    classifier.fit(TEXTS, LABELS, callbacks=[watch])
     history = classifier.history_
     expected = [by_scikit_learn(data.validation.targets, epoch) for epoch in given]
     assert len(set(expected)) > 1
@@ -59,9 +61,7 @@ def test_the_history_holds_them_and_the_weights_do_not_move(fitted_kim):
 
 
 def test_kept_runs_do_not_depend_on_the_setting():
-    classifier = tiny.kim(weighted_scores=True)
-    assert "weighted_scores" not in classifier.identity(classifier.prepare(TEXTS, LABELS))
-    assert "weighted_scores" not in compared_by_value(classifier)
+    assert identity(tiny.kim(weighted_scores=True)) == identity(tiny.kim())
 
 
 def test_a_score_that_an_epoch_lacks_is_not_kept():
