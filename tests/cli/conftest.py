@@ -8,7 +8,7 @@ import pytest
 import tiny
 from typer.testing import CliRunner
 
-from crepe_kim.cli import app
+from crepe_kim.cli import make_app
 
 
 class Cli:
@@ -20,7 +20,9 @@ class Cli:
     PLAIN_CNN = (*CNN_ONLY, "--set", "engine=plain")  # see `tiny.plain_kim`
 
     def run(self, *arguments, stdin=None):
-        return CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
+        return CliRunner().invoke(
+            make_app(arguments[0]), list(map(str, arguments)), stdin, catch_exceptions=False
+        )
 
     def ok(self, *arguments, stdin=None):
         result = self.run(*arguments, stdin=stdin)

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 import tiny
 
-from crepe_kim.cli import large_jobs, predict
+from crepe_kim.cli import models, predict
+from crepe_kim.formats import saving
 from crepe_kim.runtime import load
 from crepe_kim.runtime.tasks import SeveralLabels
 
@@ -36,10 +37,8 @@ def with_task(model, monkeypatch):
 @pytest.fixture
 def left_to_tensorflow(monkeypatch):
     """The folders that TensorFlow is asked to open."""
-    opened, in_tensorflow = [], large_jobs.in_tensorflow
-    monkeypatch.setattr(
-        large_jobs, "in_tensorflow", lambda folder: opened.append(folder) or in_tensorflow(folder)
-    )
+    opened, read_model = [], saving.read_model
+    monkeypatch.setattr(saving, "read_model", lambda path: opened.append(path) or read_model(path))
     return opened
 
 
@@ -84,32 +83,17 @@ def test_predict_imports_no_heavy_library(cli, model):
     assert imported & {*heavy, "numpy"} == {"numpy"}
 
 
-def test_only_a_large_job_of_long_texts_goes_to_tensorflow(
-    cli, model, rows_file, left_to_tensorflow, monkeypatch
+def test_only_a_large_job_for_crepe_goes_to_tensorflow(
+    cli, model, rows_file, tmp_path, left_to_tensorflow, monkeypatch
 ):
-    def labels(file):
-        printed = cli.ok("predict", model, file, "--json").stdout
-        return [json.loads(line)["label"] for line in printed.splitlines()]
+    def confidences(folder):
+        printed = cli.ok("predict", folder, rows_file, "--json").stdout
+        return [json.loads(line)["confidence"] for line in printed.splitlines()]
 
-    expected = labels(rows_file)
-    monkeypatch.setattr(large_jobs, "KIM_CHARACTERS", rows_file.stat().st_size)
-    assert (labels(rows_file), left_to_tensorflow) == (expected, [])
-    monkeypatch.setattr(large_jobs, "KIM_TEXT_LENGTH", 5)
-    assert (labels(rows_file), left_to_tensorflow) == (expected, [model])
-    cli.ok("evaluate", model, rows_file)
-    assert left_to_tensorflow == [model, model]
-
-
-def test_a_stream_goes_to_tensorflow_once_it_has_proved_large(
-    fitted_crepe, tmp_path, left_to_tensorflow, monkeypatch
-):
-    fitted_crepe.save(tmp_path)
-    texts, _ = tiny.rows()
-    monkeypatch.setattr(large_jobs, "SMALL_FILTERS", fitted_crepe.filters)
-    monkeypatch.setattr(large_jobs, "CREPE_CHARACTERS", 1.5 * len("".join(texts)))
-    model = large_jobs.for_job(load(tmp_path), tmp_path, Path("-"))
-    for opened in [], [tmp_path], [tmp_path]:
-        assert model.predict_proba(texts) == pytest.approx(
-            fitted_crepe.predict_proba(texts), abs=1e-5
-        )
-        assert left_to_tensorflow == opened
+    tiny.untrained(tiny.crepe(filters=4)).save(tmp_path)
+    expected = confidences(tmp_path)
+    monkeypatch.setattr(models, "LARGE_CREPE_JOB", rows_file.stat().st_size * 4**2)
+    assert (len(confidences(model)), left_to_tensorflow) == (48, [])
+    assert confidences(tmp_path) == pytest.approx(expected, abs=1e-5)
+    cli.ok("evaluate", tmp_path, rows_file)
+    assert left_to_tensorflow == [tmp_path, tmp_path]

@@ -59,6 +59,7 @@ def test_sigkill_in_the_middle(cli, command, unbroken, earlier):
     ours = (
         str(command[1]),
         "48 rows",
+        "The vocabulary",
         "Warning: ",
         "Model kim",
         "Held out 12",
@@ -78,7 +79,7 @@ def test_sigkill_in_the_middle(cli, command, unbroken, earlier):
 def test_ctrl_c_between_the_last_epoch_and_the_save(cli, command, unbroken, tmp_path, monkeypatch):
     command = *command, "--out", tmp_path / "model"
     with monkeypatch.context() as patch:
-        patch.setattr(crepe_kim.KimClassifier, "save", raising(KeyboardInterrupt))
+        patch.setattr("crepe_kim.formats.saving.save_model", raising(KeyboardInterrupt))
         stopped = cli.run(*command)
     assert stopped.exit_code == 130
     assert "--resume" in stopped.stderr.splitlines()[-1]

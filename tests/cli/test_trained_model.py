@@ -18,11 +18,6 @@ HEADER = ("note", "kind")  # names that nothing would guess
 CLASSES = list(tiny.CUES)
 
 
-def rounded(number):
-    """train computes in TensorFlow and the other verbs in NumPy, which rounds in another order."""
-    return pytest.approx(float(number), abs=1e-6)
-
-
 @pytest.fixture(scope="module")
 def trained(cli, write_csv, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "model"
@@ -41,7 +36,7 @@ def test_train_reports_validation_and_test(trained):
     found = json.loads(trained.result.stdout)
     for part in ("validation", "test"):
         assert found[part].keys() >= {"rows", "accuracy", "macro_f1", "per_class", "confusion"}
-    assert (found["validation"]["rows"], found["validation"]["used_for_selection"]) == (6, True)
+    assert (found["validation"]["rows"], found["validation"]["used_for_selection"]) == (48, True)
     assert (found["test"]["accuracy"], found["test"]["used_for_selection"]) == (2 / 3, False)
     assert "<html" in (trained.out / "report.html").read_text(encoding="utf-8")
 
@@ -51,7 +46,8 @@ def test_train_reports_validation_and_test(trained):
     [
         "preset default, variant rand",
         "text from 'note', label from 'kind'",
-        "1 of the 3 rows was used to train or validate the model; on the others, accuracy is 50.0%",
+        "1 of the 3 rows, or a copy, was used to train",
+        "on the others, accuracy is 50.0%",
         "never saw ('mineral')",
         "Epoch 4/4",
     ],
@@ -79,7 +75,7 @@ def test_a_model_is_kept_without_overwrite(cli, trained, rows_file):
 def test_evaluate_agrees_with_train(cli, trained, tmp_path):
     command = "evaluate", trained.out, trained.test, "--report", tmp_path / "page.html"
     result = cli.ok(*command, "--json")
-    expected = json.loads(trained.result.stdout, parse_float=rounded)["test"]
+    expected = json.loads(trained.result.stdout)["test"]
     assert json.loads(result.stdout) == expected
     assert "never saw ('mineral')" in result.stderr
     assert "mineral" in (tmp_path / "page.html").read_text(encoding="utf-8")
@@ -211,11 +207,12 @@ def test_the_cnn_alone_does_not_inherit_the_blends_threshold(cli, trained, tmp_p
 
 def test_a_class_with_a_single_row_is_kept_with_a_warning(cli, write_csv, tmp_path):
     file = write_csv([*zip(*tiny.rows(), strict=True), ("hard grey quartz", "mineral")])
-    options = "--out", tmp_path / "model", "--epochs", 1, "--test-fraction", 0.25, *cli.TINY
-    result = cli.ok("train", file, *options, "--set", "engine=plain", "--json")
+    options = "--out", tmp_path / "model", "--epochs", 1, "--test-fraction", 0.25, "--json"
+    result = cli.ok("train", file, *options, *cli.PLAIN_CNN)
     assert re.search("Warning: .*single row.*'mineral'", result.stderr)
     assert json.loads(result.stdout)["validation"]["per_class"]["mineral"]["support"] == 0
-    assert "mineral" in cli.ok("predict", tmp_path / "model", "--input", "hard grey quartz").stdout
+    answer = cli.ok("predict", tmp_path / "model", "--input", "quartz", "--json").stdout
+    assert "mineral" in json.loads(answer)["probabilities"]
 
 
 OWN_NETWORK = """

@@ -3,7 +3,7 @@ import re
 import shlex
 import socket
 
-import crepe_kim
+from crepe_kim.runtime import load
 
 
 def test_a_chief_and_two_workers_share_a_grid(cli, rows_file, tmp_path, monkeypatch):
@@ -56,6 +56,6 @@ def test_typed_settings_are_not_searched_and_the_best_can_be_typed_again(cli, ro
     assert set(space) == {"dropout", "activation", "max_norm"}
     best = shlex.split(re.search("Best settings.*?: (.*)", output)[1])
     cli.ok("train", *options, *best, "--out", tmp_path / "again")
-    tuned, again = (crepe_kim.load(tmp_path / name) for name in ("search", "again"))
-    assert (tuned.history_, tuned.columns_) == (again.history_, again.columns_)
-    assert tuned.source_ == again.source_ == rows_file.name
+    tuned, again = (load(tmp_path / name).record for name in ("search", "again"))
+    assert (tuned.history, tuned.columns) == (again.history, again.columns)
+    assert tuned.source == again.source == rows_file.name

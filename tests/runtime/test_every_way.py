@@ -11,7 +11,7 @@ import tensorflow as tf
 import tiny
 from typer.testing import CliRunner
 
-from crepe_kim.cli import app
+from crepe_kim.cli import make_app
 from crepe_kim.cli.server.protocol import answer
 from crepe_kim.runtime import load
 
@@ -19,7 +19,9 @@ TEXTS = ["my old cat", "a red fig", "the very", "qqq", "", " \t"]
 
 
 def run(*arguments):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(
+        make_app(arguments[0]), list(map(str, arguments)), catch_exceptions=False
+    )
     assert result.exit_code == 0, result.stderr
     return result
 

@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 
 from crepe_kim import InputError
 from crepe_kim.runtime import NeedsTensorFlow, load
-from crepe_kim.runtime import model as batching
+from crepe_kim.runtime import predictor as batching
 
 WORDS = st.sampled_from([*tiny.FILLERS, "CAT", "re\xadd", "fig's", " ", " ", " ", "\u0301"])
 ASSIGNED = st.characters(exclude_categories=["Cn", "Cs"])

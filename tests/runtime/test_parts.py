@@ -1,29 +1,34 @@
 """Each part, with random weights, beside the Keras model or the TensorFlow ops."""
 
+import json
+from dataclasses import asdict
+
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 import tiny
-from crepe_kim.formats.portable import describe_network
-from crepe_kim.runtime.model import NETWORKS
 
 from crepe_kim import CharacterEncoder, Tokenizer, WordEncoder, build_crepe, build_kim_cnn
-from crepe_kim.runtime import crepe, kim, ngrams
-from crepe_kim.runtime.arrays import read_placed
+from crepe_kim.formats.graphs import NgramGraph
+from crepe_kim.runtime import NeedsTensorFlow, crepe, kim, load, ngrams
+from crepe_kim.runtime.loading import NETWORKS
 from crepe_kim.runtime.tokens import Batch
+from crepe_kim.text.strings import to_utf8
+from crepe_kim.training import networks
+from crepe_kim.training.ngrams import count_ngrams
 
 TEXTS = [*tiny.rows(12)[0], *tiny.AWKWARD_TEXTS, "cafe\u0301 ca\xadt", "ab" * 70 + " x"]
 CONTRAST = np.array([1.0, -0.25, -0.5])
 
 
 @pytest.fixture
-def check(tmp_path):
+def check():
     def check(kind, model, encoder):
         rng = np.random.default_rng(0)
         model.set_weights([rng.normal(0, 0.4, weight.shape) for weight in model.weights])
-        model.save(tmp_path / "model.keras")
-        description = describe_network(kind, model, tmp_path / "model.keras")
-        arrays = read_placed(tmp_path / "model.keras", description["arrays"])
+        description = networks.NETWORKS[kind].describe(model)
+        arrays = {f"{x.name}/{w.name}": w.numpy() for x in model.layers for w in x.weights}
         network = NETWORKS[kind](description, encoder.get_config(), arrays, 3)
 
         expected = keras.Model(model.input, model.get_layer("logits").output)(encoder(TEXTS))
@@ -52,7 +57,7 @@ def test_kims_network(check, network, words, monkeypatch):
     model = build_kim_cnn(3, np.zeros((encoder.num_ids, 5)), filters=4, **network)
     network, scores = check("kim", model, encoder)
     for text, row in zip(TEXTS, scores, strict=True):
-        total = sum(term.weight for term in network.terms(Batch([text]), CONTRAST))
+        total = sum(term.weight for term in network.terms(Batch([text]), CONTRAST)[1])
         assert total == pytest.approx(row @ CONTRAST, abs=1e-4)
 
 
@@ -74,24 +79,29 @@ def test_crepe(check, frame_length, pool_size, monkeypatch):
 
 
 def test_mixed_precision_is_left_to_tensorflow(tmp_path):
-    model = build_kim_cnn(2, np.zeros((3, 2)), filter_widths=[1], dtype="mixed_bfloat16")
-    model.save(tmp_path / "model.keras")
-    assert describe_network("kim", model, tmp_path / "model.keras") is None
+    tiny.untrained(tiny.kim(precision="mixed_bfloat16")).save(tmp_path)
+    with pytest.raises(NeedsTensorFlow, match="unusual precision"):
+        load(tmp_path)
 
 
-def test_the_ngrams(monkeypatch):
+def test_the_ngrams_score_as_in_training_and_in_the_saved_model(monkeypatch):
     monkeypatch.setattr(ngrams, "CHARACTERS_AT_ONCE", 100)
     monkeypatch.setattr(ngrams, "SLOTS_PER_KEY", 1)
-    encoder = tiny.tfidf(TEXTS[3:], Tokenizer("normalized"), 10_000)
-    kernel = np.random.default_rng(0).normal(size=(len(encoder.keys), 3)).astype("f4")
-    part = ngrams.NgramPart(encoder.to_arrays() | {"kernel": kernel, "bias": kernel[0]}, 3)
-    expected = encoder.matrix(TEXTS) @ kernel + kernel[0]
-    np.testing.assert_allclose(part.scores(Batch(TEXTS)), expected, atol=1e-5)
+    rules, rng = Tokenizer("normalized"), np.random.default_rng(0)
+    keys = count_ngrams(TEXTS[3:], rules).keys
+    kernel, idf = rng.normal(size=(len(keys), 3)).astype("f"), rng.random(len(keys), "f") + 1
+    arrays = {"keys": keys, "idf": idf, "kernel": kernel, "bias": kernel[0]}
+    part = ngrams.NgramPart(arrays | {"tokenizer": np.array(json.dumps(asdict(rules)))}, 3)
+    expected = NgramGraph(part)(tf.constant(to_utf8(TEXTS))).numpy()
+    np.testing.assert_allclose(part.scores(Batch(TEXTS))[0], expected, atol=1e-5)
+    features = count_ngrams(TEXTS, rules).features(keys, idf)
+    np.testing.assert_allclose(features @ kernel + kernel[0], expected, atol=1e-5)
 
     for text, row in zip(TEXTS, expected, strict=True):
-        terms = list(part.terms(Batch([text]), CONTRAST))
+        _, terms = part.terms(Batch([text]), CONTRAST)
         assert sum(term.weight for term in terms) == pytest.approx(row @ CONTRAST, abs=1e-4)
-        found = encoder.find(encoder.tokenizer([text]))
-        known = encoder.table.lookup(found.keys) >= 0
-        spans = zip(found.first[known].numpy(), found.last[known].numpy(), strict=True)
-        assert [(term.words[0], term.words[-1]) for term in terms[1:]] == list(spans)
+    words, terms = part.terms(Batch(["zzzzz old horse"]), CONTRAST)
+    assert words == ["zzzzz", "old", "horse"]
+    assert {term.words for term in terms} >= {(), (1,), (2,), (1, 2)}
+    _, terms = part.terms(Batch(["jjjjj horse"]), CONTRAST)
+    assert {term.words for term in terms} == {(), (1,)}

@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny
-from crepe_kim.runtime.packed import unpack
 from typer.testing import CliRunner
 
 from crepe_kim import DataWarning, InputError
-from crepe_kim.cli import app
+from crepe_kim.cli import make_app
 from crepe_kim.formats.shrinking import Plan, shrink
 from crepe_kim.formats.wheel import export_wheel
-from crepe_kim.runtime.loading import read_contents
+from crepe_kim.runtime.loading import read_contents, unpack
 
 TEXTS = ["my cat", "a RED one", "", "word5999"]
 
@@ -75,7 +74,9 @@ def test_the_command_says_how_much_shrinking_changed(saved, tmp_path):
             "--overwrite",
             *options,
         ]
-        return CliRunner().invoke(app, ["export", *map(str, given)], catch_exceptions=False)
+        return CliRunner().invoke(
+            make_app("export"), ["export", *map(str, given)], catch_exceptions=False
+        )
 
     assert "--format wheel" in export().stderr
     assert "made-up texts" in export("--format=wheel").stdout
