@@ -1,7 +1,7 @@
 """The arguments and options that several verbs share."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -170,6 +170,18 @@ class ModelOptions(SettingOptions):
         note(f"Model {self.model}, preset {self.preset}, variant {classifier.variant_in_use}.")
         return classifier
 
+    def for_models(self, models: Sequence[str]) -> Iterator["ModelOptions"]:
+        """Yield options for each of the `models`, without what only the others can take."""
+        from crepe_kim.classifiers.loading import classifier_class
+        from crepe_kim.training.declaration import declared
+
+        takes = {x: {*declared(classifier_class(x)), *PRESETS[x]} for x in models}
+        for model in models:
+            foreign = set().union(*takes.values()) - takes[model]
+            typed = [f"{k}={v}" for k, v in self._as_typed().items() if k not in foreign]
+            preset = "default" if self.preset in foreign else self.preset
+            yield ModelOptions(model=model, preset=preset, assignments=typed)
+
     def _flags(self) -> dict[str, Any]:
         names = "min_confidence", "target_accuracy", "out_of_scope"
         variant = {"size" if self.model == "crepe" else "variant": self.variant}
@@ -221,6 +233,7 @@ class TableOptions:
         tell(heading)
         if self.table is None:
             say_table(table.header, table.rows, left=table.left)
+            remarks = [*filter(None, [table.caption]), *remarks]
         else:
             print(table.render(self.table), end="")
         for remark in ["", *remarks] if remarks else []:

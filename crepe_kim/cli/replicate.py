@@ -1,6 +1,5 @@
 """crepe-kim replicate"""
 
-import json
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +13,6 @@ import crepe_kim
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.cli.options import (
     FileOptions,
-    Preset,
     RunFolder,
     Seeds,
     SettingOptions,
@@ -29,8 +27,11 @@ if TYPE_CHECKING:
 
 
 def replicate(
-    model: Annotated[str, Argument(metavar="kim|crepe", help="Whose table.")],
+    paper: Annotated[str, Argument(metavar="kim|crepe", help="Whose table.")],
     *,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="kim, crepe or ngrams, in place of the paper's.")
+    ] = None,
     datasets: Annotated[
         list[str] | None,
         Option("--dataset", metavar="NAME", help="Such as mr, or your own file. Repeatable."),
@@ -49,21 +50,25 @@ def replicate(
         int | None, Option(min=1, metavar="N", help="Run only the first folds of each data set.")
     ] = None,
     seeds: Seeds = 1,
-    preset: Preset = "paper",
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="In place of paper: default or (Crepe) adam.")
+    ] = None,
     workers: WorkerOptions,
     setting_options: SettingOptions,
     file_options: FileOptions,
     output: TableOptions,
 ) -> None:
     """Run a paper's experiments, and show its numbers beside ours."""
-    from crepe_kim.experiments.protocols import PUBLISHED, is_papers
+    from crepe_kim.experiments.protocols import PUBLISHED, VARIANTS, is_papers
     from crepe_kim.experiments.results import results_table
 
-    require_choice("The model", model, PUBLISHED)
+    require_choice("The model", paper, PUBLISHED)
+    require_choice("--model", model := model or paper, PRESETS)
+    preset = preset or ("paper" if model in PUBLISHED else "default")
     require_choice("--preset", preset, PRESETS[model])
-    own_files = [dataset for dataset in datasets or [] if not is_papers(model, dataset)]
+    own_files = [dataset for dataset in datasets or [] if not is_papers(paper, dataset)]
     for variant in variants or []:
-        require_choice("--variant", variant, PUBLISHED[model])
+        require_choice("--variant", variant, VARIANTS[model])
     if train_file is not None and not train_file.expanduser().exists():
         raise InputError(f"{train_file} does not exist; check the path after --train.")
     if test_file is not None and len(own_files) != 1:
@@ -77,9 +82,10 @@ def replicate(
     note(f"Model {model}, preset {preset}, variant {', '.join(variants or ['as in the paper'])}.")
     with workers.running(out):
         cells = crepe_kim.replicate(
-            model,
+            paper,
             datasets and [by_file.get(dataset, dataset) for dataset in datasets],
             variants,
+            estimator=model,
             out=out,
             preset=preset,
             train_file=train_file,
@@ -107,14 +113,6 @@ def _all_remarks(cells: list["CellResult"]) -> list[str]:
 
 
 def _remarks(cell: "CellResult") -> Iterator[str]:
-    for name in "vectors", "network", "teacher":
-        if cell.conditions.get(name):
-            yield f"{name.capitalize()}: {cell.settings[name]}"
-    if cell.substitute:
-        yield f"Trained on {cell.substitute}, not the official training set"
-    if departures := cell.conditions["departures"]:
-        listed = ", ".join(f"{name}={json.dumps(value):.60}" for name, value in departures.items())
-        yield f"Departs from the paper: {listed}"
     if scores := [run["micro_f1"] for run in cell.folds if "micro_f1" in run]:
         yield f"Accuracy counts the rows exactly right; micro-F1 is {statistics.fmean(scores):.1%}"
     if cell.overlap_note:

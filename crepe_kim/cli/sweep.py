@@ -47,7 +47,7 @@ def sweep(
     file_options: FileOptions,
     output: TableOptions,
 ) -> None:
-    """Vary one setting over seeds, and test each value against the first."""
+    """Vary one setting, or the model, over seeds, and test each value against the first."""
     if bool(files) == bool(dataset) or (dataset and group):
         raise InputError("Give either a FILE, with any --group, or --dataset NAME.")
     names, typed = zip(*map(split_assignment, vary), strict=True)
@@ -66,8 +66,12 @@ def sweep(
         to_teach = read_unlabelled(unlabelled_files, options, data, has_teacher=has_teacher)
         rows = {"texts": data.texts, "labels": data.labels, "unlabelled": to_teach}
         rows["groups"] = data.groups
-    classifier = model_options.classifier(verbose=workers.verbose)
-    values = [read_settings(type(classifier), {names[0]: text})[names[0]] for text in typed]
+    if names[0] == "model":
+        values = [x.classifier(verbose=workers.verbose) for x in model_options.for_models(typed)]
+        classifier = values[0]
+    else:
+        classifier = model_options.classifier(verbose=workers.verbose)
+        values = [read_settings(type(classifier), {names[0]: text})[names[0]] for text in typed]
     with workers.running(out):
         swept = crepe_kim.sweep(
             classifier,

@@ -22,7 +22,7 @@ from crepe_kim.runtime.texts import Texts, are_among, as_texts
 from crepe_kim.storage import StrPath
 
 if TYPE_CHECKING:
-    from crepe_kim.classifiers.base import TextClassifier
+    from sklearn.base import BaseEstimator
 
 ROWS_AT_A_TIME = 4_096
 
@@ -91,8 +91,8 @@ class Comparison:
 
 
 def compare(
-    old: "TextClassifier | Predictor | StrPath",
-    new: "TextClassifier | Predictor | StrPath",
+    old: "BaseEstimator | Predictor | StrPath",
+    new: "BaseEstimator | Predictor | StrPath",
     texts: Texts,
     labels: Labels,
 ) -> Comparison:
@@ -102,7 +102,8 @@ def compare(
     classes may differ: a row whose label a model lacks is one that it gets wrong.
 
     Args:
-        old: A fitted classifier, a loaded model, or the folder of a saved one.
+        old: A fitted classifier, a loaded model, or the folder of a saved one. It may be any
+            scikit-learn estimator, whose training rows you must then leave out yourself.
         new: Another, which may be of another kind.
         texts: A list, array or Series of strings.
         labels: The true label, or list of labels, of each text.
@@ -119,7 +120,10 @@ def compare(
     >>> found.fixed > found.broken, found.p_value < 0.05
     (True, True)
     """
-    models, texts = [_as_predictor(old), _as_predictor(new)], as_texts(texts)
+    texts = as_texts(texts)
+    models = [_as_predictor(model, texts) for model in (old, new)]
+    if len({x.classes_.dtype.kind in "iu" for x in models if not x.task.is_exclusive}) > 1:
+        raise InputError("One model names its labels, and one numbers them; fit both to a matrix.")
     return compare_rows(models, texts, _labelled(models, len(texts), labels))
 
 
@@ -160,15 +164,20 @@ def compare_rows(
     )
 
 
-def _as_predictor(model: "TextClassifier | Predictor | StrPath") -> Predictor:
-    if isinstance(model, str | os.PathLike):
-        from crepe_kim.formats.saving import read_model
+def _as_predictor(model: "BaseEstimator | Predictor | StrPath", texts: list[str]) -> Predictor:
+    from crepe_kim.experiments.estimators import EstimatorPart
+    from crepe_kim.formats.saving import read_model
+    from crepe_kim.training.tasks import OneLabelTask, SeveralLabelsTask
 
+    if isinstance(model, str | os.PathLike):
         return read_model(Path(model).expanduser())
-    trained = getattr(model, "trained_", model)
-    if not isinstance(trained, Predictor):
+    if isinstance(trained := getattr(model, "trained_", model), Predictor):
+        return trained
+    if not hasattr(model, "classes_"):
         raise InputError(f"This {type(model).__name__} is not trained; fit it, or give a folder.")
-    return trained
+    if columns := np.shape(model.predict(texts[:1]))[1:]:  # it was fitted to a 0/1 matrix
+        return EstimatorPart(model, SeveralLabelsTask(np.arange(*columns), form="array")).model()
+    return EstimatorPart(model, OneLabelTask(np.asarray(model.classes_))).model()
 
 
 def _labelled(models: list[Predictor], rows: int, labels: Labels) -> dict[int, list[Label]]:

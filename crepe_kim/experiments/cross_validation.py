@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.experiments.estimators import as_classifier
 from crepe_kim.experiments.folds import Fold, Rows, with_unlabelled
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import FoldResult, run_grid, seed_range
@@ -118,7 +119,7 @@ class CrossValidation:
 
 
 def cross_validate(
-    classifier: TextClassifier,
+    classifier: BaseEstimator,
     texts: Texts,
     labels: Labels,
     folds: int = 10,
@@ -137,7 +138,8 @@ def cross_validate(
     only row stays in every fold's training rows, with a warning.
 
     Args:
-        classifier: It is cloned for each fit. Its `random_state` also deals the folds.
+        classifier: One of ours, whose `random_state` also deals the folds, or any scikit-learn
+            estimator that takes raw texts. It is cloned for each fit.
         texts: A list, array or Series of strings.
         labels: Their labels, in any form that `fit` takes.
         folds: How many parts to make.
@@ -159,6 +161,9 @@ def cross_validate(
     >>> cross_validate(quick, data.texts, data.labels, 2, predictions=True).probabilities.shape
     (600, 5)
     """
+    if predictions and not hasattr(classifier, "predict_proba"):
+        raise InputError("predictions=True needs predict_proba; try CalibratedClassifierCV.")
+    classifier = as_classifier(classifier)
     classifier.check_settings()
     workers, texts = Workers(jobs, scheduler), as_texts(texts)
     unlabelled = None if unlabelled is None else as_texts(unlabelled)

@@ -42,6 +42,7 @@ PUBLISHED: dict[str, dict[str, dict[str, float]]] = {
         for variant, row in _ZHANG_ERROR.items()
     },
 }
+VARIANTS = {"kim": [*_KIM_ACCURACY], "crepe": [*_ZHANG_ERROR], "ngrams": ["ngrams"]}
 KIM_FOLDS = 10
 
 Settings = dict[str, Any]
@@ -82,6 +83,7 @@ def _crepe_cell(dataset: str, variant: str, given: Settings) -> Settings:
 _CELL_SETTINGS: dict[str, Callable[[str, str, Settings], Settings]] = {
     "kim": _kim_cell,
     "crepe": _crepe_cell,
+    "ngrams": lambda dataset, variant, given: given,
 }
 
 

@@ -1,21 +1,26 @@
 """Cells of the papers' tables, under the papers' protocols."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from numbers import Integral
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast
+
+from sklearn.base import BaseEstimator, clone
 
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import classifier_class
 from crepe_kim.datasets.benchmarks import Benchmark, load_benchmark
 from crepe_kim.errors import InputError, require_choice
+from crepe_kim.experiments.estimators import as_classifier
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.protocols import (
     DATASETS,
     KIM_FOLDS,
     PUBLISHED,
+    VARIANTS,
     benchmark_folds,
     cell_settings,
     corpus_vocabulary,
@@ -26,9 +31,16 @@ from crepe_kim.experiments.runs import FoldResult, Run, run_all
 from crepe_kim.storage import StrPath, locked
 from crepe_kim.training.identity import differences, shaping_values
 
-DEFAULT_VARIANTS = {"kim": tuple(PUBLISHED["kim"]), "crepe": ("small", "large")}
+DEFAULT_VARIANTS = {"crepe": ["small", "large"]}  # any other model runs all of its own
 
 Dataset = StrPath | Benchmark
+
+
+class Entry(NamedTuple):
+    """The `classifier` of a cell, and the `usual` one from which its departures are counted."""
+
+    classifier: TextClassifier
+    usual: TextClassifier
 
 
 def replicate(
@@ -36,8 +48,9 @@ def replicate(
     datasets: Dataset | Sequence[Dataset] | None = None,
     variants: Sequence[str] | None = None,
     *,
+    estimator: str | BaseEstimator | None = None,
     out: StrPath | None = None,
-    preset: str = "paper",
+    preset: str | None = None,
     train_file: StrPath | None = None,
     max_folds: int | None = None,
     seeds: int = 1,
@@ -48,12 +61,14 @@ def replicate(
     """Run cells of a paper's table. A cell is one variant of the model on one data set.
 
     Args:
-        model: "kim", "crepe", or a subclass of either classifier.
+        model: Whose table: "kim" or "crepe", or a subclass of either classifier.
         datasets: The paper's benchmarks by name, labelled files, or `Benchmark`s of your own. By
             default, all of the paper's.
         variants: Rows of the table, such as "static". By default, the paper's main ones.
+        estimator: What to run in place of that paper's model: "kim", "crepe", "ngrams", or any
+            scikit-learn estimator that takes raw texts.
         out: A folder that gets each run as it ends. A run that is there is never made again.
-        preset: The named settings to start from.
+        preset: The named settings to start from. By default, those of the model's paper.
         train_file: Stands in for the official training file of the one benchmark that is named.
         max_folds: Run only so many of each cell's folds.
         seeds: How many times to fit each fold, each time with another seed for the weights.
@@ -64,27 +79,29 @@ def replicate(
     Returns:
         A result for each cell, with every run that `out` holds of it.
     """
-    if not (isinstance(model, type) and issubclass(model, TextClassifier)):
-        require_choice("model", model, PUBLISHED)
-        model = classifier_class(model)
-    workers, kind = Workers(jobs, scheduler), model.kind
+    is_ours = isinstance(model, type) and issubclass(model, TextClassifier)
+    workers, paper = Workers(jobs, scheduler), cast(Any, model).kind if is_ours else model
+    require_choice("model", paper, PUBLISHED)
     for name, count in {"max_folds": max_folds, "seeds": seeds}.items():
         if count is not None and count < 1:
             raise InputError(f"{name} cannot be {count}; use one or more.")
-    chosen = [_resolved(kind, dataset) for dataset in _listed(datasets or DATASETS[kind])]
+    chosen = [_resolved(paper, dataset) for dataset in _listed(datasets or DATASETS[paper])]
     if train_file is not None and (len(chosen) > 1 or not isinstance(chosen[0], str)):
         raise InputError(
             "A substitute training file fits one data set of the paper; name it with --dataset, "
             "or for a benchmark of your own give --dataset FILE alone."
         )
-    variants = _listed(variants or DEFAULT_VARIANTS[kind])
-    for variant in variants:
-        require_choice("variant", variant, PUBLISHED[kind])
     # Every cell is checked before the first one trains.
+    entrant = model if estimator is None else estimator
     classifiers = [
-        {variant: _classifier(model, dataset, variant, preset, settings) for variant in variants}
-        for dataset in chosen
+        dict(_entries(entrant, paper, getattr(x, "name", x), variants, preset, settings))
+        for x in chosen
     ]
+    for classifier, _ in chain.from_iterable(row.values() for row in classifiers):
+        classifier.check_settings()
+        if not isinstance(classifier.random_state, Integral):
+            raise InputError("A replication is repeatable; give random_state a number.")
+        classifier.checksums()  # finds the vectors, the thesaurus and the network
 
     folder = None if out is None else Path(out).expanduser()
     results = []
@@ -94,9 +111,9 @@ def replicate(
             if isinstance(dataset, str):
                 dataset = load_benchmark(dataset, train_file=train_file)
             cells: dict[Run, tuple[CellResult, int]] = {}
-            for variant, classifier in row.items():
-                cell = _open_cell(classifier, dataset, variant, folder, locks)
-                runs = _pending_runs(cell, classifier, dataset, seeds, max_folds)
+            for variant, entry in row.items():
+                cell = _open_cell(entry, paper, dataset, variant, folder, locks)
+                runs = _pending_runs(cell, entry.classifier, dataset, seeds, max_folds)
                 cells |= {run: (cell, number) for run, number in runs.items()}
                 results.append(cell)
             for run, result in run_all([*cells], workers, folder):
@@ -119,33 +136,33 @@ def _resolved(kind: str, dataset: Dataset) -> str | Benchmark:
     return str(dataset) if is_papers(kind, dataset) else Benchmark.from_files(dataset)
 
 
-def _classifier(
-    model: type[TextClassifier],
-    dataset: str | Benchmark,
-    variant: str,
-    preset: str,
-    given: dict[str, Any],
-) -> TextClassifier:
-    name = dataset if isinstance(dataset, str) else dataset.name
-    classifier = model.from_preset(preset, **cell_settings(model.kind, name, variant, given))
-    classifier.check_settings()
-    if not isinstance(classifier.random_state, Integral):
-        raise InputError("A replication is repeatable; give random_state a number.")
-    classifier.checksums()  # finds the vectors, the thesaurus and the network
-    return classifier
+def _entries(
+    model: Any, paper: str, dataset: str, variants: Any, preset: str | None, given: dict[str, Any]
+) -> Iterator[tuple[str, Entry]]:
+    """Yield the name and the entry of each row that a `model` gets in the `paper`'s table."""
+    model = classifier_class(model) if isinstance(model, str) else model
+    if not (isinstance(model, type) and issubclass(model, TextClassifier)):
+        if variants or preset:
+            raise InputError("An estimator has its own settings; leave out variants and preset.")
+        own, usual = clone(as_classifier(model)), {"group_copies": False}
+        name = own.kind if own.kind in VARIANTS else own.variant_in_use
+        yield name, Entry(own.set_params(**usual | given), type(own)(group_copies=False))
+        return
+    kind, start = model.kind, "paper" if model.kind in PUBLISHED else "default"
+    for variant in _listed(variants or DEFAULT_VARIANTS.get(kind, VARIANTS[kind])):
+        require_choice("variant", variant, VARIANTS[kind])
+        changed = cell_settings(kind, dataset, variant, given)
+        papers = model.from_preset(start, **cell_settings(kind, dataset, variant))
+        name = variant if kind in (paper, variant) else f"{kind}-{variant}"
+        yield name, Entry(model.from_preset(preset or start, **changed), papers)
 
 
 def _open_cell(
-    classifier: TextClassifier,
-    benchmark: Benchmark,
-    variant: str,
-    out: Path | None,
-    locks: ExitStack,
+    entry: Entry, paper: str, benchmark: Benchmark, variant: str, out: Path | None, locks: ExitStack
 ) -> CellResult:
     """Describe a cell, keep other commands out of it, and read the runs that `out` has of it."""
+    classifier, papers = entry.classifier, shaping_values(entry.usual)
     settings, values = classifier.portable_settings(), shaping_values(classifier)
-    of_paper = cell_settings(classifier.kind, benchmark.name, variant)
-    papers = shaping_values(classifier.from_preset("paper", **of_paper))
     conditions = {
         "seed": values.pop("random_state"),
         "departures": {name: value for name, value in values.items() if value != papers[name]},
@@ -155,7 +172,7 @@ def _open_cell(
     }
     if "network" in conditions and settings["network"] is None:
         settings["network"] = type(classifier).__name__
-    names = classifier.kind, benchmark.name, variant, 1 if benchmark.test else KIM_FOLDS
+    names = paper, benchmark.name, variant, 1 if benchmark.test else KIM_FOLDS
     cell = CellResult(*names, conditions, settings, settings.get("vectors"), benchmark.substitute)
     if out is not None:
         locks.enter_context(locked(out / cell.name))
@@ -177,7 +194,7 @@ def _pending_runs(
     """Give each run its fold's number. Seeds rise through the folds, and through them again."""
     first, done = cell.conditions["seed"], {record["seed"] for record in cell.folds}
     folds, runs = benchmark_folds(benchmark, first), {}
-    if classifier.get_params().get("vocabulary", ()) is None:
+    if vars(classifier).get("vocabulary", ()) is None:
         classifier.set_params(vocabulary=corpus_vocabulary(benchmark, classifier.word_rules))
     for seed, (number, fold) in enumerate([*enumerate(folds, 1)] * seeds, first):
         if seed not in done and number <= (most or number):
@@ -187,7 +204,7 @@ def _pending_runs(
 
 
 def _record(result: FoldResult, fold: int) -> dict[str, Any]:
-    scores, curves = result.test.to_dict(), result.history.items()
+    scores, curves, alone = result.test.to_dict(), result.history.items(), result.cnn_answers
     kept = "accuracy", "micro_f1", "macro_f1", "labels", "confusion"
     overlap = "rows", "seen_rows", "unseen_accuracy", "unseen_micro_f1"
     return {
@@ -201,4 +218,5 @@ def _record(result: FoldResult, fold: int) -> dict[str, Any]:
         "seconds": round(result.seconds, 1),
         **result.provenance,
         "answers": result.answers.pack(),
+        **({"cnn_accuracy": alone.right.mean(), "cnn_answers": alone.pack()} if alone else {}),
     }

@@ -3,6 +3,7 @@
 import json
 import re
 import statistics
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.protocols import PUBLISHED
 from crepe_kim.experiments.significance import Answers, overlap_note, overlap_of, paired_p_value
-from crepe_kim.experiments.tables import Table
+from crepe_kim.experiments.tables import Table, listed
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.storage import StrPath, atomic_file
@@ -27,9 +28,9 @@ class CellResult:
     """The record of one cell of a paper's table, which is one variant on one data set.
 
     Attributes:
-        model: "kim" or "crepe".
+        model: Whose table it is in: "kim" or "crepe".
         dataset: The benchmark's name.
-        variant: The row of the paper's table.
+        variant: The row of the paper's table, or the name of another model.
         total_folds: Ten, or one where the benchmark has a test set.
         conditions: What tells records apart: the seed, the checksums of the data, the vectors and
             any network of your own, and the settings that depart from the paper's.
@@ -71,7 +72,7 @@ class CellResult:
     @property
     def published(self) -> float | None:
         """The paper's accuracy, if it gives one."""
-        return PUBLISHED[self.model][self.variant].get(self.dataset)
+        return PUBLISHED[self.model].get(self.variant, {}).get(self.dataset)
 
     @property
     def finished_folds(self) -> int:
@@ -88,6 +89,15 @@ class CellResult:
         """A sentence on the test rows that were also trained on, if the record counts any."""
         return overlap_note(overlap_of(self._runs_by_fold()))
 
+    @property
+    def description(self) -> str:
+        """What the row's name leaves unsaid: the files, network or estimator, and departures."""
+        names = filter(self.conditions.get, ("estimator", "network", "vectors", "teacher"))
+        changes = {name: self.settings[name] for name in names} | self.conditions["departures"]
+        changes |= {"seed": self.conditions["seed"]} if self.conditions["seed"] else {}
+        substitute = [f"trained on {self.substitute}, not the official training set"]
+        return ", ".join(listed(changes) + substitute * bool(self.substitute))
+
     def evaluation(self) -> Evaluation:
         """Score the test rows of all runs together.
 
@@ -101,8 +111,11 @@ class CellResult:
                 predicted += [fold["labels"][column]] * count
         return evaluate_labels(true, predicted, self.folds[0]["labels"])
 
-    def answers(self) -> list[list[Answers]]:
+    def answers(self, *, cnn_alone: bool = False) -> list[list[Answers]]:
         """Read the predictions back.
+
+        Args:
+            cnn_alone: Whether to give the CNN's own, if n-grams were blended in.
 
         Returns:
             For each seed that is finished and each fold, the test rows' `true` and `given` labels.
@@ -111,7 +124,8 @@ class CellResult:
             raise InputError(f"{self.name} is unfinished; run its other folds.")
         if any("answers" not in run for run in self.folds):
             raise InputError(f"{self.name} keeps no predictions; run it again in another folder.")
-        folds = [[Answers.unpack(run["answers"]) for run in runs] for runs in self._runs_by_fold()]
+        kept = "cnn_answers" if cnn_alone and "cnn_answers" in self.folds[0] else "answers"
+        folds = [[Answers.unpack(run[kept]) for run in runs] for runs in self._runs_by_fold()]
         return list(map(list, zip(*folds, strict=False)))
 
     def p_value(self, other: "CellResult") -> float:
@@ -119,6 +133,7 @@ class CellResult:
 
         Args:
             other: A cell of the same data and seed, such as another variant or network.
+                Different variants or networks are tested without any n-gram part.
 
         Returns:
             The two-sided p-value, from the seeds that both have finished.
@@ -126,7 +141,8 @@ class CellResult:
         if any(self.conditions[name] != other.conditions[name] for name in ("data", "seed")):
             raise InputError("A paired test needs the same folds; give cells of one data and seed.")
         seeds = min(self.seeds, other.seeds)
-        return paired_p_value(self.answers()[:seeds], other.answers()[:seeds])
+        alone = len({(x.variant, x.conditions.get("network")) for x in (self, other)}) > 1
+        return paired_p_value(*(x.answers(cnn_alone=alone)[:seeds] for x in (self, other)))
 
     def _by_fold(self) -> list[list[float]]:
         return [[run["accuracy"] for run in runs] for runs in self._runs_by_fold()]
@@ -168,7 +184,9 @@ def read_results(folder: StrPath) -> list[CellResult]:
     Returns:
         A result for each file, finished or not, in the order of their names.
     """
-    paths = (path for model in PUBLISHED for path in Path(folder).glob(f"{model}-*.json"))
+    if not (folder := Path(folder).expanduser()).is_dir():
+        raise InputError(f"{folder} is not a folder; name one that replicate has written to.")
+    paths = (path for model in PUBLISHED for path in folder.glob(f"{model}-*.json"))
     return [read_result(path) for path in sorted(paths)]
 
 
@@ -183,15 +201,30 @@ def results_table(cells: Iterable[CellResult]) -> Table:
         cells: From `replicate` or `read_results`.
 
     Returns:
-        A table with a row for each cell, whose `render` gives Markdown or LaTeX.
+        A table with a row for each cell, whose `render` gives Markdown or LaTeX. Its caption says
+        what departs from the paper, with a number for each set of conditions if there are several.
     """
+    cells = list(cells)
+    names = Counter((x.dataset, x.variant, x.description) for x in cells)
+
+    def conditions(cell: CellResult) -> str:  # two files or networks may have one name
+        is_alike = names[cell.dataset, cell.variant, cell.description] > 1
+        return ", ".join(filter(None, [cell.description, f"record {cell.name}" * is_alike]))
+
+    distinct = dict.fromkeys(map(conditions, cells))
+    marks = {x: f" [{n}]" for n, x in enumerate(filter(None, distinct), 1) if len(distinct) > 1}
+    caption = " ".join(f"{marks.get(x, 'Every row:')} {x}.".strip() for x in distinct if x)
+    is_blended = any("cnn_accuracy" in cell.folds[0] for cell in cells)
 
     def row(cell: CellResult) -> list[object]:
         paper = ["-", "-"]
         if cell.published is not None:
             paper = [str(cell.published), f"{cell.accuracy - cell.published:+.1f}"]
         folds = f"{cell.finished_folds}/{cell.total_folds}"
-        return [cell.dataset, cell.variant, with_spread(cell), *paper, folds, cell.seeds]
+        alone = [100 * run["cnn_accuracy"] for run in cell.folds if "cnn_accuracy" in run]
+        ours = [with_spread(cell), *[f"{np.mean(alone):.1f}" if alone else "-"] * is_blended]
+        name = cell.variant + marks.get(conditions(cell), "")
+        return [cell.dataset, name, *ours, *paper, folds, cell.seeds]
 
-    header = ["Data set", "Variant", "Ours", "Paper", "Gap", "Folds", "Seeds"]
-    return Table(header, list(map(row, cells)), left=2)
+    header = ["Data set", "Variant", "Ours", *["CNN alone"] * is_blended, "Paper", "Gap"]
+    return Table([*header, "Folds", "Seeds"], list(map(row, cells)), 2, caption)

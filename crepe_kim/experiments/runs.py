@@ -26,14 +26,17 @@ from crepe_kim import __version__
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.datasets.copies import have_copies
 from crepe_kim.errors import InputError
+from crepe_kim.experiments.estimators import ForeignClassifier, from_labels_alone
 from crepe_kim.experiments.folds import Fold
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.provenance import provenance
 from crepe_kim.experiments.significance import Answers, as_list, given_labels
 from crepe_kim.experiments.store import Store
+from crepe_kim.models.custom import split_spec
 from crepe_kim.progress import Progress
 from crepe_kim.reports.evaluation import SCORERS, evaluation_from_dict
 from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.texts import are_among
 from crepe_kim.storage import StrPath, locked
 from crepe_kim.training.declaration import declared
@@ -58,6 +61,7 @@ class FoldResult:
         classes: The names of the model's classes.
         provenance: When, with which code and on which processor it was made.
         probabilities: If they were asked for, an array [test rows, classes].
+        cnn_answers: Where n-grams are blended in, those of the CNN alone, with no threshold fitted.
     """
 
     test: Evaluation
@@ -69,13 +73,15 @@ class FoldResult:
     classes: list[str] = field(repr=False)
     provenance: dict[str, Any] = field(repr=False, compare=False)
     probabilities: np.ndarray | None = field(default=None, repr=False, compare=False)
+    cnn_answers: Answers | None = field(default=None, repr=False)
 
     def to_record(self) -> dict[str, Any]:
         """Return the result as JSON holds it."""
         array = self.probabilities
         packed = None if array is None else base64.b64encode(array.astype("<f8").tobytes()).decode()
-        scores = {"test": self.test.to_dict(compact=True), "answers": self.answers.pack()}
-        return vars(self) | scores | {"probabilities": packed}
+        answers = {name: x.pack() for name, x in vars(self).items() if isinstance(x, Answers)}
+        scores = {"test": self.test.to_dict(compact=True), "probabilities": packed}
+        return vars(self) | answers | scores
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "FoldResult":
@@ -83,8 +89,9 @@ class FoldResult:
         if packed := record["probabilities"]:
             array = np.frombuffer(base64.b64decode(packed), "<f8")
             record["probabilities"] = array.reshape(-1, len(record["classes"]))
-        test, answers = evaluation_from_dict(record.pop("test")), record.pop("answers")
-        return cls(**record, test=test, answers=Answers.unpack(answers))
+        for name in filter(record.get, ("answers", "cnn_answers")):
+            record[name] = Answers.unpack(record[name])
+        return cls(**record | {"test": evaluation_from_dict(record["test"])})
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,16 +208,25 @@ def run_fold(
     scorer = SCORERS[predictions.task.name](predictions.task)
     scorer.add(predictions, texts, labels, is_seen, fold.test_groups)
     true = [scorer.named(as_list(row)) for row in labels]
+    scores, alone = scorer.result(used_for_selection=False), None
+
+    def answers(given: Predictions) -> Answers:
+        return Answers(true, list(map(scorer.named, given_labels(given))))
+
+    if "cnn" in predictions.parts:
+        bare = type(predictions.task)(predictions.task.classes)
+        alone = answers(replace(predictions, task=bare, scores=predictions.parts["cnn"]))
     result = FoldResult(
-        test=scorer.result(used_for_selection=False),
+        test=from_labels_alone(scores) if isinstance(fitted, ForeignClassifier) else scores,
         best_epoch=fitted.trained_.record.best_epoch,
         history=fitted.trained_.record.history,
         seconds=time.perf_counter() - start,
-        answers=Answers(true, list(map(scorer.named, given_labels(predictions)))),
+        answers=answers(predictions),
         seed=fitted.seed_,
         classes=scorer.classes,
         provenance=provenance(),
-        probabilities=predictions.probabilities if probabilities else None,
+        probabilities=fitted.predict_proba(texts) if probabilities else None,
+        cnn_answers=alone,
     )
     del fitted
     free_memory()
@@ -220,13 +236,9 @@ def run_fold(
 def portable_clone(classifier: TextClassifier, name: str) -> TextClassifier:
     """Return a clone for any process to fit, with absolute paths and logs under `name`."""
     changed: dict[str, Any] = {}
-    for setting, value in classifier.get_params().items():
+    for setting, value in classifier.get_params(deep=False).items():
         if declared(classifier)[setting].external and isinstance(value, str | os.PathLike):
-            path, function = Path(value).expanduser(), None
-            if setting == "network":
-                from crepe_kim.models.custom import split_spec
-
-                path, function = split_spec(os.fspath(value))
+            path, function = split_spec(os.fspath(value))
             if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on an impossible name)
                 changed[setting] = f"{path.absolute()}:{function}" if function else path.absolute()
     if logs := vars(classifier).get("tensorboard_dir"):

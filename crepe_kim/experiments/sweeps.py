@@ -4,27 +4,35 @@ import json
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from crepe_kim.classifiers.base import TextClassifier
+from crepe_kim.classifiers.loading import classifier_class
+from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.datasets.files import printable
 from crepe_kim.errors import InputError
+from crepe_kim.experiments.estimators import as_classifier
 from crepe_kim.experiments.folds import Rows, with_unlabelled
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import FoldResult, run_grid, seed_range
-from crepe_kim.experiments.significance import overlap_note, overlap_of, paired_p_value
-from crepe_kim.experiments.tables import Table
+from crepe_kim.experiments.significance import Answers, overlap_note, overlap_of, paired_p_value
+from crepe_kim.experiments.tables import Table, listed, shown
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file
-from crepe_kim.training.declaration import Role, declared
+from crepe_kim.training.declaration import Role, builtin, declared
+from crepe_kim.training.settings import Settings
 from crepe_kim.training.splitting import Column
+
+BY_NETWORK = "network", "model"  # n-grams would hide what these change, so the CNN alone is tested
+Grid = list[list[FoldResult]]  # [seeds, folds]
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,8 @@ class SweptValue:
         p_value: Of the paired test against the first value, for which it is None.
         scores: Each run's, seed after seed.
         overlap_note: A sentence on the test rows that were also trained on, if any were.
+        cnn_scores: Each run's for the CNN alone, if n-grams are blended in.
+        difference: From the first value, in the mean score that was tested.
     """
 
     value: Any
@@ -48,47 +58,47 @@ class SweptValue:
     p_value: float | None
     scores: list[float]
     overlap_note: str | None
+    cnn_scores: list[float]
+    difference: float | None
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """What a sweep result.
+    """What a sweep found.
 
     Attributes:
         setting: The name of the setting that was varied.
         score: "accuracy", or "micro-F1" with several labels.
         test: The name of the paired test.
         results: One for each value, in the order given.
+        caption: Says which model was scored, and what was tested.
     """
 
     setting: str
     score: str
     test: str
     results: list[SweptValue]
+    caption: str
 
     def table(self) -> Table:
         """Return the results in percent, as a table whose `render` gives Markdown or LaTeX."""
+        is_blended = any(result.cnn_scores for result in self.results)
 
         def row(result: SweptValue) -> list[object]:
-            spread = "" if result.std is None else f" ± {100 * result.std:.1f}"
+            scores = [_percent(result.scores), *[_percent(result.cnn_scores)] * is_blended]
             tested = ["-", "-"]
-            if result.p_value is not None:
-                tested = [
-                    f"{100 * (result.mean - self.results[0].mean):+.1f}",
-                    f"{result.p_value:.2g}",
-                ]
-            return [_shown(result.value), f"{100 * result.mean:.1f}{spread}", *tested, result.runs]
+            if result.difference is not None:
+                tested = [f"{100 * result.difference:+.1f}", f"{result.p_value:.2g}"]
+            return [shown(result.value), *scores, *tested, result.runs]
 
-        header = [self.setting, f"Test {self.score}", "Difference", "p", "Runs"]
-        return Table(header, list(map(row, self.results)))
+        header = [self.setting, f"Test {self.score}", *["CNN alone"] * is_blended]
+        rows = list(map(row, self.results))
+        return Table([*header, "Difference", "p", "Runs"], rows, caption=self.caption)
 
     def remarks(self) -> list[str]:
-        """Return the sentences that belong under the table."""
+        """Return the sentences that belong under the table's caption."""
         noted = (result for result in self.results if result.overlap_note)
-        return [
-            f"p is against the first value ({self.test}).",
-            *(f"With {self.setting}={_shown(f.value)}: {f.overlap_note}" for f in noted),
-        ]
+        return [f"With {self.setting}={shown(x.value)}: {x.overlap_note}" for x in noted]
 
     def plot(self) -> Figure:
         """Return a figure of each run's score, with each value's mean and standard deviation."""
@@ -97,7 +107,10 @@ class Sweep:
         for position, result in enumerate(self.results):
             axes.plot(result.scores, [position + 0.2] * result.runs, ".", color="grey", alpha=0.5)
             axes.errorbar(result.mean, position, xerr=result.std, fmt="o", color="C0", capsize=4)
-        names = [printable(_shown(result.value), 40) for result in self.results]
+            if alone := result.cnn_scores:
+                axes.plot(alone, [position - 0.2] * result.runs, "x", color="C1")
+                axes.legend(axes.lines[-1:], ["CNN alone"])
+        names = [printable(shown(result.value), 40) for result in self.results]
         axes.set_yticks(range(len(names)), names, parse_math=False, usetex=False)
         axes.set_ylim(len(names) - 0.4, -0.5)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -110,7 +123,7 @@ class Sweep:
 
 
 def sweep(
-    classifier: TextClassifier,
+    classifier: BaseEstimator,
     texts: Texts,
     labels: Labels,
     vary: Mapping[str, Sequence[Any]],
@@ -128,10 +141,12 @@ def sweep(
     """Score each value of one setting on the same folds and seeds, and test it against the first.
 
     Args:
-        classifier: It holds the other settings. Its `random_state` also deals the folds.
+        classifier: It holds the other settings, as for `cross_validate`.
         texts: A list, array or Series of strings.
         labels: Their labels, in any form that `fit` takes.
-        vary: The setting and its values, such as `{"network": [None, my_builder]}`.
+        vary: The setting and its values, such as `{"network": [None, my_builder]}`. The values of
+            "model" are estimators, or "kim", "crepe" and "ngrams". Networks and models are
+            tested without any n-gram part.
         groups: A value for each row, such as its author. Rows of one value share a fold, as the
             copies of a text always do.
         seeds: How many times to fit each fold, each time with the next seed for the weights.
@@ -154,7 +169,8 @@ def sweep(
     (True, 2)
     """
     workers, texts = Workers(jobs, scheduler), as_texts(texts)
-    name, candidates = _candidates(classifier, vary)
+    classifier = as_classifier(classifier)
+    name, candidates, values = _candidates(classifier, vary)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
     rows = Rows.read(texts, labels, *candidates.values(), groups=groups)
     if test_data is None and validation_data is None:
@@ -171,15 +187,17 @@ def sweep(
     runs = run_grid(candidates, parts, seed_list, workers, out)
 
     first = next(iter(runs.values()))
-    swept = Sweep(
-        setting=name,
-        score=first[0][0].test.headline[0],
-        test="corrected resampled t-test" if len(parts) > 1 else "t-test over rows and seeds",
-        results=[
-            _summary(candidates[title].portable_settings()[name], runs_of_value, first)
-            for title, runs_of_value in runs.items()
-        ],
-    )
+    test = "corrected resampled t-test" if len(parts) > 1 else "t-test over rows and seeds"
+    results = [_summary(values[x], runs[x], first, alone=name in BY_NETWORK) for x in runs]
+    caption = [f"Model: {_label(classifier, without=name)}."] * (not _is_model(classifier, name))
+    if any(result.cnn_scores for result in results):
+        tested = "the CNN alone" if name in BY_NETWORK else "the blend"
+        caption.append(
+            "Where a CNN's own score is shown, the test score is of its blend with n-grams, and "
+            f"the difference and p are of {tested}."
+        )
+    caption.append(f"p is against the first value ({test}).")
+    swept = Sweep(name, first[0][0].test.headline[0], test, results, " ".join(caption))
     if out is not None:
         _write(swept, Path(out).expanduser())
     return swept
@@ -187,47 +205,94 @@ def sweep(
 
 def _candidates(
     classifier: TextClassifier, vary: Mapping[str, Sequence[Any]]
-) -> tuple[str, dict[str, TextClassifier]]:
+) -> tuple[str, dict[str, TextClassifier], dict[str, Any]]:
+    """Return the setting's name, and by each run's title its classifier and its value as shown."""
     if len(vary) != 1:
         raise InputError("A sweep varies one setting; name one, or use tune to search several.")
-    [(name, values)] = vary.items()
-    if isinstance(values, str) or not isinstance(values, Sequence | np.ndarray) or len(values) < 2:
+    [(name, given)] = vary.items()
+    if isinstance(given, str) or not isinstance(given, Sequence | np.ndarray) or len(given) < 2:
         raise InputError(f"A sweep compares values; give two or more for {name}.")
-    candidates = {}
-    for value in values:
-        candidate = clone(classifier).set_params(**{name: value})
-        if name == "random_state" or declared(classifier)[name].role is Role.DISPLAY:
-            raise InputError(f"{name} does not change the model; vary another setting.")
+    entry = declared(classifier).get(name)
+    if name == "random_state" or (entry and entry.role is Role.DISPLAY):
+        raise InputError(f"{name} does not change the model; vary another setting.")
+    candidates, values = {}, {}
+    for value in given:
+        if _is_model(classifier, name):
+            candidate = _model(classifier, value)
+            value = _label(candidate)
+        else:
+            candidate = clone(classifier).set_params(**{name: value})
+            value = json.loads(json.dumps(builtin(value), default=repr))
+            value = candidate.portable_settings().get(name, value)
         candidate.check_settings()
         candidate.checksums()  # every file is found before the first fit
-        title = f"{name}={_shown(candidate.portable_settings()[name]):.60}"
-        while title in candidates:  # two files or functions may have one name
-            title += "+"
-        candidates[title] = candidate
-    return name, candidates
+        while (title := f"{name}={shown(value)}") in candidates:
+            value = f"{shown(value)}+"  # two files or functions may have one name
+        candidates[title], values[title] = candidate, value
+    return name, candidates, values
 
 
-def _summary(
-    value: Any, runs_of_value: list[list[FoldResult]], first: list[list[FoldResult]]
-) -> SweptValue:
-    before, after = (
-        [[fold.answers for fold in folds] for folds in runs] for runs in (first, runs_of_value)
+def _is_model(classifier: TextClassifier, name: str) -> bool:
+    """Return whether `name` stands for the whole model, and not for a pipeline's step."""
+    return name == "model" and "estimator__model" not in classifier.get_params()
+
+
+def _model(classifier: TextClassifier, model: str | BaseEstimator) -> TextClassifier:
+    """Return a `model`. One that is named takes what all models share from the `classifier`."""
+    if not isinstance(model, str) or model == classifier.kind:
+        return as_classifier(classifier if isinstance(model, str) else model)
+    shared = _changes(classifier, type(classifier)()).keys() & declared(Settings) - {"ngrams"}
+    return classifier_class(model)(**{name: getattr(classifier, name) for name in shared})
+
+
+def _changes(classifier: TextClassifier, start: TextClassifier) -> dict[str, Any]:
+    """Return the settings that shape the `classifier`'s results and are not those of `start`."""
+    usual, known = start.portable_settings(), declared(classifier)
+    settings = classifier.portable_settings().items()
+    return {k: v for k, v in settings if v != usual[k] and known[k].role is not Role.DISPLAY}
+
+
+def _label(classifier: TextClassifier, without: str = "") -> str:
+    """Name a `classifier` by its nearest preset and its changes, except that of `without`."""
+    if classifier.kind not in PRESETS:
+        return classifier.portable_settings()["estimator"]
+    by_preset = {
+        x: _changes(classifier, classifier.from_preset(x)) for x in PRESETS[classifier.kind]
+    }
+    preset = min(by_preset, key=lambda name: len(by_preset[name]))
+    changes = {name: value for name, value in by_preset[preset].items() if name != without}
+    is_stock = type(classifier) is classifier_class(classifier.kind)
+    name = classifier.kind if is_stock else type(classifier).__name__
+    return ", ".join([name, *[f"preset {preset}"] * (preset != "default"), *listed(changes)])
+
+
+def _summary(value: Any, runs: Grid, first: Grid, *, alone: bool) -> SweptValue:
+    """Summarise a value's `runs`, and test them, or `alone` their CNNs, against the `first`."""
+
+    def tested(grid: Grid) -> list[list[Answers]]:
+        return [[(run.cnn_answers if alone else None) or run.answers for run in x] for x in grid]
+
+    def mean(grid: Grid) -> float:
+        return statistics.fmean(answers.score for folds in tested(grid) for answers in folds)
+
+    scores = [run.answers.score for run in chain(*runs)]
+    by_fold = [[run.test.to_dict(compact=True) for run in x] for x in zip(*runs, strict=True)]
+    return SweptValue(
+        value=value,
+        mean=statistics.fmean(scores),
+        std=statistics.stdev(scores) if len(scores) > 1 else None,
+        runs=len(scores),
+        p_value=None if runs is first else paired_p_value(tested(first), tested(runs)),
+        scores=scores,
+        overlap_note=overlap_note(overlap_of(by_fold)),
+        cnn_scores=[run.cnn_answers.score for run in chain(*runs) if run.cnn_answers],
+        difference=None if runs is first else mean(runs) - mean(first),
     )
-    scores = [answers.score for folds in after for answers in folds]
-    spread = statistics.stdev(scores) if len(scores) > 1 else None
-    p_value = None if runs_of_value is first else paired_p_value(before, after)
-    overlap = overlap_of(
-        [
-            [run.test.to_dict(compact=True) for run in fold]
-            for fold in zip(*runs_of_value, strict=True)
-        ]
-    )
-    mean = statistics.fmean(scores)
-    return SweptValue(value, mean, spread, len(scores), p_value, scores, overlap_note(overlap))
 
 
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value).replace("null", "none")
+def _percent(scores: list[float]) -> str:
+    spread = f" ± {100 * statistics.stdev(scores):.1f}" if len(scores) > 1 else ""
+    return f"{100 * statistics.fmean(scores):.1f}{spread}" if scores else "-"
 
 
 def _write(swept: Sweep, folder: Path) -> None:

@@ -1,7 +1,8 @@
 """Tables of results, in Markdown and LaTeX. Whatever a cell holds is shown as text."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from crepe_kim.datasets.files import printable
@@ -25,17 +26,18 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 class Table(NamedTuple):
-    """A header and rows. The first `left` columns hold text, and the others numbers."""
+    """A header, rows and a caption. The first `left` columns hold text, and the others numbers."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     left: int = 1
+    caption: str = ""
 
     def render(self, format: str = "markdown") -> str:
         """Write the table out.
 
         Args:
-            format: "markdown", or "latex" for a `tabular` that needs no package.
+            format: "markdown", or "latex" for a `tabular` and a paragraph that need no package.
 
         Returns:
             The table's source, with every cell escaped.
@@ -46,24 +48,44 @@ class Table(NamedTuple):
         | a\\|b | 76.1 |
         """
         require_choice("The table's format", format, TABLE_FORMATS)
-        return "".join(f"{line}\n" for line in TABLE_FORMATS[format](self))
+        lines, escape = TABLE_FORMATS[format]
+        caption = ["", escape(self.caption)] if self.caption else []
+        return "".join(f"{line}\n" for line in [*lines(self), *caption])
+
+
+def _in_markdown(text: object) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(text))
+
+
+def _in_latex(text: object) -> str:
+    return printable(text).translate(_LATEX_ESCAPES)
 
 
 def _markdown(table: Table) -> list[str]:
     def line(cells: Sequence[object]) -> str:
-        escaped = (_MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(cell)) for cell in cells)
-        return f"| {' | '.join(escaped)} |"
+        return f"| {' | '.join(map(_in_markdown, cells))} |"
 
     return [line(table.header), line(["---"] * len(table.header)), *map(line, table.rows)]
 
 
 def _latex(table: Table) -> list[str]:
     def line(cells: Sequence[object]) -> str:
-        return " & ".join(printable(cell).translate(_LATEX_ESCAPES) for cell in cells) + r" \\"
+        return " & ".join(map(_in_latex, cells)) + r" \\"
 
     columns = ("l" * table.left).ljust(len(table.header), "r")
     body = [line(table.header), r"\hline", *map(line, table.rows)]
     return [rf"\begin{{tabular}}{{{columns}}}", r"\hline", *body, r"\hline", r"\end{tabular}"]
 
 
-TABLE_FORMATS = {"markdown": _markdown, "latex": _latex}
+TABLE_FORMATS = {"markdown": (_markdown, _in_markdown), "latex": (_latex, _in_latex)}
+
+
+def shown(value: object) -> str:
+    """Return a setting's `value` as a table shows it. A long list, such as of words, is cut."""
+    text = value if isinstance(value, str) else json.dumps(value, default=repr)
+    return "none" if value is None else printable(text, 80 if isinstance(value, list) else None)
+
+
+def listed(settings: Mapping[str, object]) -> list[str]:
+    """Return each of the `settings` as NAME=VALUE."""
+    return [f"{name}={shown(value)}" for name, value in settings.items()]

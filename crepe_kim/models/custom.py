@@ -1,5 +1,7 @@
 """A user's own builder: finding it, calling it, and telling one network from another."""
 
+from __future__ import annotations
+
 import hashlib
 import inspect
 import json
@@ -15,16 +17,17 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
-
-import keras
+from typing import TYPE_CHECKING, Any
 
 from crepe_kim.errors import InputError
 from crepe_kim.storage import sha256
 
+if TYPE_CHECKING:  # an experiment with no CNN reads this file too
+    import keras
+
 log = logging.getLogger(__name__)
 
-Builder = Callable[..., keras.Model]
+Builder = Callable[..., "keras.Model"]
 INSTALLED: tuple[str | Path, ...] = (
     sysconfig.get_path("stdlib"),
     *site.getsitepackages(),
@@ -131,12 +134,14 @@ def fingerprint(model: keras.Model, builder: Builder | None) -> str:
     numbers = {f'"{name}"': str(number) for number, name in enumerate(names)}
     described = re.sub(r'"(?:[^"\\]|\\.)*"', lambda s: numbers.get(s[0], s[0]), described)
     activations = [getattr(layer, "activation", None) for layer in model.layers]
-    described += _user_source([builder, *_custom_classes(model), *activations])
+    described += user_source([builder, *_custom_classes(model), *activations])
     return hashlib.sha256(described.encode()).hexdigest()
 
 
 def custom_layers(model: keras.Model) -> dict[str, type]:
     """Return the layer classes in `model` that are not Keras's, by their saved names."""
+    import keras
+
     return {keras.saving.get_registered_name(kind): kind for kind in _custom_classes(model)}
 
 
@@ -144,11 +149,11 @@ def _custom_classes(model: keras.Model) -> Iterator[type]:
     for layer in model.layers:
         if not type(layer).__module__.startswith("keras."):
             yield type(layer)
-        if isinstance(layer, keras.Model):
+        if hasattr(layer, "layers"):
             yield from _custom_classes(layer)
 
 
-def _user_source(roots: list[Any]) -> str:
+def user_source(roots: list[Any]) -> str:
     """Return the source of the `roots`, and of the user's code and constants that they name."""
     pieces, waiting, visited = [], list(roots), {}
     for item in waiting:
