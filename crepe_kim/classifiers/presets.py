@@ -16,6 +16,8 @@ _NEITHER: dict[str, Any] = {
     "teacher": None,
     "min_confidence": None,
     "target_accuracy": None,
+    "target_precision": None,
+    "target_recall": None,
     "out_of_scope": None,
     "thesaurus": None,
     "ngrams": False,

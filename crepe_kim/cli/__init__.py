@@ -17,7 +17,7 @@ VERBS += ("cv", "compare", "tune", "sweep", "replicate")
 
 def make_app(asked: str | None = None) -> typer.Typer:
     """Make the command with all verbs, or only the `asked` one, which then starts sooner."""
-    from crepe_kim.cli.verbs import as_verb
+    from crepe_kim.cli.verbs import GroupedHelp, as_verb
 
     app = typer.Typer(
         add_completion=False,
@@ -28,7 +28,8 @@ def make_app(asked: str | None = None) -> typer.Typer:
     )
     app.callback()(_about)
     for name in [asked] if asked in VERBS else VERBS:
-        app.command()(as_verb(getattr(import_module(f"{__name__}.{name}"), str(name))))
+        verb = as_verb(getattr(import_module(f"{__name__}.{name}"), str(name)))
+        app.command(cls=GroupedHelp, short_help=str(verb.__doc__).partition("\n")[0])(verb)
     return app
 
 

@@ -48,7 +48,7 @@ def read_training_files(
         raise InputError(check.warnings[0])
     kind = "with {:,} labels" if data.reading.multi_label else "in {:,} classes"
     note(f"{counted(check.rows, 'row')} {kind.format(len(check.labels))}.")
-    warn(*check.warnings)
+    warn(*(doubt for doubt in check.warnings if "duplicate row" not in doubt))  # the split says so
     return data
 
 

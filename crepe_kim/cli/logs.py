@@ -17,6 +17,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from crepe_kim.cli.terminal import note, warn
 from crepe_kim.errors import DataWarning
 
+SHOWN: set[str] = set()  # the warnings, which every fold would repeat
 _FILTER = """
 import sys
 notice = b"All log messages before absl::InitializeLog", b"oneDNN custom operations are on"
@@ -77,11 +78,11 @@ def start_plain_logs(level: int = logging.INFO) -> None:
     ours.setLevel(level)
     ours.addHandler(_Lines())
 
-    shown: set[str] = set()  # every fold would repeat them
+    SHOWN.clear()
 
     def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
-        if issubclass(category, DataWarning) and str(message) not in shown:
-            shown.add(str(message))
+        if issubclass(category, DataWarning) and str(message) not in SHOWN:
+            SHOWN.add(str(message))
             warn(str(message))
 
     warnings.showwarning = show

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,7 @@ from typer import Argument, Option
 
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.cli.logs import start_plain_logs
-from crepe_kim.cli.settings import read_settings, split_assignment
+from crepe_kim.cli.settings import read_settings, shares_by_label, split_assignment
 from crepe_kim.cli.terminal import note, say, say_table
 from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.datasets.files import ReadOptions
@@ -23,6 +24,7 @@ from crepe_kim.experiments.tables import TABLE_FORMATS, Table
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
 
+Threshold = partial(Option, rich_help_panel="Thresholds")
 LabelledFile = Annotated[Path, Argument(metavar="FILE", help="Texts with their labels.")]
 LabelledFiles = Annotated[
     list[Path], Argument(metavar="FILE...", help="Texts with their labels, in one file or several.")
@@ -49,6 +51,7 @@ RunFolder = Annotated[
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
+    heading = "Reading a file"
     text: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="A name, or a position from 1. Repeat it to join columns."),
@@ -85,6 +88,7 @@ class FileOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class SettingOptions:
+    heading = "The model"
     vectors: Annotated[
         str | None, Option(metavar="FILE", help="Pretrained word vectors, or a gensim-data name.")
     ] = None
@@ -146,13 +150,20 @@ class ModelOptions(SettingOptions):
         ),
     ] = None
     min_confidence: Annotated[
-        float | None, Option(metavar="P", help="Give no answer below this confidence.")
+        float | None, Threshold(metavar="P", help="Give no answer below this confidence.")
     ] = None
     target_accuracy: Annotated[
-        float | None, Option(metavar="P", help="Answer only so much that this share is right.")
+        float | None, Threshold(metavar="P", help="Answer only so much that this share is right.")
+    ] = None
+    target_precision: Annotated[
+        list[str] | None,
+        Threshold(metavar="LABEL=P", help="Give LABEL only so that this share is right."),
+    ] = None
+    target_recall: Annotated[
+        list[str] | None, Threshold(metavar="LABEL=P", help="Find this share of LABEL's texts.")
     ] = None
     out_of_scope: Annotated[
-        str | None, Option(metavar="LABEL", help="The label of rows that belong to no class.")
+        str | None, Threshold(metavar="LABEL", help="The label of rows that belong to no class.")
     ] = None
 
     def __post_init__(self) -> None:
@@ -185,11 +196,14 @@ class ModelOptions(SettingOptions):
     def _flags(self) -> dict[str, Any]:
         names = "min_confidence", "target_accuracy", "out_of_scope"
         variant = {"size" if self.model == "crepe" else "variant": self.variant}
-        return super()._flags() | variant | {name: getattr(self, name) for name in names}
+        flags = super()._flags() | variant | {name: getattr(self, name) for name in names}
+        by_label = "target_precision", "target_recall"
+        return flags | {name: shares_by_label(name, getattr(self, name)) for name in by_label}
 
 
 @dataclass(frozen=True, kw_only=True)
 class HeldOutOptions:
+    heading = "Held-out rows"
     validation_file: Annotated[
         Path | None,
         Option("--validation", metavar="FILE", help="Rows that choose the epoch, not FILE's."),

@@ -73,7 +73,9 @@ class AnswerFormat:
             }
 
     def _rankings(self, predictions: Predictions) -> list[list[int]]:
-        return (-predictions.scores).argsort(axis=1, kind="stable")[:, : self.top_k].tolist()
+        scores = predictions.scores.copy()
+        scores[range(len(scores)), self.task.best(scores)] = float("inf")  # the answer comes first
+        return (-scores).argsort(axis=1, kind="stable")[:, : self.top_k].tolist()
 
 
 def _listed(labels: Any) -> list[Any]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from crepe_kim.cli.logs import SHOWN
 from crepe_kim.cli.terminal import note, percent, say, say_table
 from crepe_kim.datasets.files.cells import counted, printable
 from crepe_kim.reports import summary
@@ -16,8 +17,8 @@ LARGEST_MATRIX = 10
 MISTAKES_LISTED = 5
 
 
-def say_summary(title: str, evaluation: Evaluation, record: Record | None = None) -> None:
-    """Print the main scores. A model's `record` adds its teacher's."""
+def say_evaluation(title: str, evaluation: Evaluation, record: Record | None = None) -> None:
+    """Print all scores. A model's `record` adds its teacher's."""
     standing, rows = summary.standing(evaluation), counted(evaluation.rows, "row")
     say(f"{title}: {rows}" + (f", {standing}" if standing == summary.USED_FOR_SELECTION else ""))
     measure, _ = summary.likeliest_label_score(evaluation)
@@ -30,10 +31,6 @@ def say_summary(title: str, evaluation: Evaluation, record: Record | None = None
             _say_score("  Majority baseline", percent(evaluation.majority_baseline), always)
     for sentence in filter(None, [summary.scope_note(evaluation), evaluation.overlap_note]):
         say(f"  {sentence}")
-
-
-def say_evaluation(title: str, evaluation: Evaluation, record: Record | None = None) -> None:
-    say_summary(title, evaluation, record)
     if summary.rows_in_scope(evaluation):
         _say_labels(evaluation)
         _say_confusion(evaluation)
@@ -49,15 +46,11 @@ def say_evaluation(title: str, evaluation: Evaluation, record: Record | None = N
 def say_held_out(evaluations: Mapping[str, Evaluation], model: Predictor | None = None) -> None:
     """Print the "test" scores in full, or else the "validation" ones, and any threshold."""
     record = model.record if model else None
-    validation, test = evaluations.get("validation"), evaluations.get("test")
-    if validation and test:
-        say_summary("Validation", validation, record)
-        say()
-    elif validation:
-        say_evaluation("Validation", validation, record)
-    if test:
+    if test := evaluations.get("test"):
         say_evaluation("Test", test)
-    if record and record.threshold:
+    elif validation := evaluations.get("validation"):
+        say_evaluation("Validation", validation, record)
+    if record and record.threshold and record.threshold["summary"] not in SHOWN:
         say()
         say(record.threshold["summary"])
     if not test:

@@ -5,6 +5,7 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
+from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False, "yes": True, "no": False}
@@ -15,6 +16,21 @@ def split_assignment(assignment: str) -> tuple[str, str]:
     if not (name.strip() and equals):
         raise InputError(f"--set cannot be {assignment!r}; write NAME=VALUE, as in dropout=0.3.")
     return name.strip().replace("-", "_"), value
+
+
+def shares_by_label(name: str, assignments: list[str] | None) -> str | None:
+    """Return a repeated option's `LABEL=P` `assignments` as --set takes the setting `name`."""
+    shares: dict[str, float] = {}
+    for assignment in assignments or []:
+        label, _, text = assignment.rpartition("=")
+        label, share = clean_label(label), _literal(text)
+        if not (label and isinstance(share, float) and 0 < share < 1) or label in shares:
+            raise InputError(
+                f"--{name.replace('_', '-')} cannot be {assignment!r}; name each label once, with "
+                "a share between 0 and 1, as in spam=0.95."
+            )
+        shares[label] = share
+    return json.dumps(shares) if shares else None
 
 
 def read_settings(classifier_class: Any, typed: dict[str, str]) -> dict[str, Any]:

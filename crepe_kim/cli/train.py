@@ -44,7 +44,12 @@ def train(
     file_options: FileOptions,
     as_json: AsJson = False,
 ) -> None:
-    """Train a classifier, score it and save it."""
+    """Train a classifier, score it and save it.
+
+    \b
+    Example:
+      crepe-kim train tickets.csv --out runs/tickets --test-fraction 0.2
+    """
     if report is not None:
         check_file(report, overwrite=overwrite)
     with on_interrupt("To go on, run the same command with --resume."), locked(out):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from crepe_kim.cli.logs import plain_logs
 from crepe_kim.cli.outputs import check_outputs
@@ -16,6 +17,23 @@ from crepe_kim.cli.terminal import note
 from crepe_kim.errors import InputError
 
 MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+COMMON = {"text", "label", "test_file", "test_fraction", "vectors", "teacher", "as_json"}
+
+
+class GroupedHelp(TyperCommand):
+    """A verb whose help lists its own and the common options, and then each group's others."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[Any]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            heading = vars(self.callback)["headings"].get(parameter.name, "Options")
+            heading = getattr(parameter, "rich_help_panel", None) or heading
+            heading = "Arguments" if parameter.param_type_name == "argument" else heading
+            sections.setdefault(heading, []).append(parameter.get_help_record(ctx))
+        for heading, lines in sections.items():
+            if lines := list(filter(None, lines)):
+                with formatter.section(heading):
+                    formatter.write_dl(lines)
 
 
 def as_verb(function: Callable[..., None]) -> Callable[..., None]:
@@ -40,6 +58,12 @@ def as_verb(function: Callable[..., None]) -> Callable[..., None]:
             sys.stdout.flush()
 
     verb.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    vars(verb)["headings"] = {
+        field.name: getattr(group, "heading", "Options")
+        for group in groups.values()
+        for field in dataclasses.fields(group)
+        if field.name not in COMMON
+    }
     verb.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return verb
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import stats
+from scipy.special import betaincinv
 
 from crepe_kim.reports.result import NO_ANSWER
 from crepe_kim.runtime.predictor import Predictions
@@ -129,6 +130,8 @@ class Difference(NamedTuple):
 def accuracy_difference(fixed: int, broken: int, rows: int) -> Difference:
     """Test a difference by McNemar's exact test, with Bonett and Price's interval.
 
+    The interval is widened to the exact test's own, so it holds zero just if that test is in doubt.
+
     Args:
         fixed: How many rows only the second model gets right.
         broken: How many only the first gets right.
@@ -141,7 +144,10 @@ def accuracy_difference(fixed: int, broken: int, rows: int) -> Difference:
     centre = gained - lost
     margin = float(stats.norm.ppf(0.975)) * math.sqrt((gained + lost - centre**2) / (rows + 2))
     p_value = min(2 * float(stats.binom.cdf(min(fixed, broken), fixed + broken, 0.5)), 1.0)
-    interval = max(centre - margin, -1.0), min(centre + margin, 1.0)
+    # Clopper and Pearson's bounds on the share of the changed rows that were fixed.
+    shares = betaincinv([fixed + 1e-9, fixed + 1], [broken + 1, broken + 1e-9], [0.025, 0.975])
+    low, high = ((2 * shares - 1) * (fixed + broken) / rows).tolist()
+    interval = max(min(centre - margin, low), -1.0), min(max(centre + margin, high), 1.0)
     return Difference((fixed - broken) / rows, interval, p_value)
 
 
@@ -168,7 +174,8 @@ def micro_f1_difference(first: np.ndarray, second: np.ndarray) -> Difference:
     kinds, rows = np.unique(np.hstack([first, second]), axis=0, return_counts=True)
     drawn = np.random.default_rng(0).multinomial(rows.sum(), rows / rows.sum(), RESAMPLES)
     resampled = difference(drawn @ kinds)
-    low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
+    beyond = (RESAMPLES + 1) // 40 - 2  # the most resamples across zero at which p is under 0.05
+    low, high = np.sort(resampled)[[beyond, -1 - beyond]].tolist()
     across_zero = int(min((resampled <= 0).sum(), (resampled >= 0).sum()))
     p_value = min(2 * (across_zero + 1) / (RESAMPLES + 1), 1.0)
     return Difference(float(difference(rows @ kinds)), (low, high), p_value)

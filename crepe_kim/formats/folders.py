@@ -87,14 +87,14 @@ def task_for_cnn(task: AnyTask, min_confidence: float | None) -> AnyTask:
     Returns:
         The task for the CNN alone.
     """
-    changes: dict[str, Any] = {"score_curve": None}
+    changes: dict[str, Any] = {"score_curve": None, "thresholds": 0.5, "targeted": ()}
     if isinstance(task, SeveralLabels):
         has_limits = task.score_curve is not None or (task.limits != 0.5).any()
         is_refused, way_out = has_limits and not min_confidence, "with one threshold for all labels"
         changes["thresholds"] = min_confidence or 0.5
     else:
-        is_refused = bool(task.min_confidence) and min_confidence is None
-        way_out = "with your own, or with 0 to answer every text"
+        is_refused = bool(task.min_confidence or task.targeted) and min_confidence is None
+        way_out = "with your own, or with 0 to answer every text with its likeliest class"
     if is_refused:
         raise InputError(
             "This model's threshold was set for the CNN and the n-grams together, and does not "

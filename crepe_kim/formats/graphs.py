@@ -75,16 +75,24 @@ def _runs(items: tf.Tensor, rows: tf.Tensor, orders: tuple[int, ...], parity: in
 
 
 def probabilities_of(task: Task, scores: tf.Tensor) -> dict[str, tf.Tensor]:
-    """Return the "probabilities" and the "confidence" that the `task` makes of some `scores`."""
+    """Return the `scores`' "probabilities", and the first answer's "position" and "confidence"."""
     if isinstance(task, SeveralLabels):
         probabilities = tf.sigmoid(task.log_odds(scores, tf.clip_by_value))
     else:
         probabilities = tf.nn.softmax(scores)
-    confidence = tf.reduce_max(probabilities, axis=1)
+    targeted, positions = task.targeted if task.is_exclusive else (), range(len(task.classes))
+    best = tf.argmax(tf.where([n in targeted for n in positions], scores.dtype.min, scores), axis=1)
+    for position in reversed(targeted):
+        reached = probabilities[:, position] >= float(task.limits[position])
+        best = tf.where(reached, tf.constant(position, best.dtype), best)
+    confidence = tf.reduce_sum(probabilities * tf.one_hot(best, len(positions)), axis=1)
     if isinstance(task, OneLabel) and task.score_curve is not None:
         slope, intercept = task.score_curve
-        confidence = tf.sigmoid(slope * tf.reduce_max(scores, axis=1) + intercept)
-    return {"probabilities": probabilities, "confidence": confidence}
+        top = tf.reduce_max(scores, axis=1) - float(task.is_centred) * tf.reduce_mean(
+            scores, axis=1
+        )
+        confidence = tf.sigmoid(slope * top + intercept)
+    return {"probabilities": probabilities, "position": best, "confidence": confidence}
 
 
 def answers_of(
@@ -92,11 +100,11 @@ def answers_of(
 ) -> dict[str, tf.Tensor]:
     """Return what `Predictions` says of `scores`, for `blank` texts too, by class `names`."""
     answers = probabilities_of(task, scores) | {"answered": tf.ones_like(blank)}
+    best = tf.gather(names, answers.pop("position"))
     if isinstance(task, SeveralLabels):  # outputs cannot be ragged, so an absent label is empty
         limits = tf.constant(logit(task.limits), tf.float32)
         chosen = task.log_odds(scores, tf.clip_by_value) >= limits
         return answers | {"chosen": chosen, "labels": tf.where(chosen, names, "")}
     if task.min_confidence:
         answers["answered"] = (answers["confidence"] >= task.min_confidence) & ~blank
-    best = tf.gather(names, tf.argmax(scores, axis=1))
     return answers | {"label": tf.where(answers["answered"], best, "")}

@@ -43,6 +43,8 @@ def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
     elif task.min_confidence:
         descriptions[THRESHOLDS] = {"min_confidence": task.min_confidence}
         wanted.append("confidence")
+    if task.targeted and task.is_exclusive:  # the graph applies these thresholds itself
+        wanted.append("position")
 
     @tf.function(input_signature=[tf.TensorSpec([None, network.input_shape[1]], tf.int32, "ids")])
     def answer(ids: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -56,7 +56,7 @@ class Wheel:
         """A sentence on what is unknown of a shrunken model's thresholds, if it has any."""
         task = self.whole.task
         if self.shipped is self.whole or not (
-            task.min_confidence or isinstance(task, SeveralLabels)
+            task.min_confidence or task.targeted or isinstance(task, SeveralLabels)
         ):
             return None
         return (

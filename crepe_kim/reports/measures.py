@@ -108,6 +108,12 @@ def auroc(positive: np.ndarray, negative: np.ndarray) -> float | None:
     return float(below.mean() / 2 / len(negative))
 
 
+def precision_recall(counts: np.ndarray) -> list[tuple[float, float]]:
+    """Trace (recall, precision) from the `counts` [bins, 2] of rows without a label and with it."""
+    wrong, right = counts[counts.any(axis=1)][::-1].cumsum(axis=0).T
+    return [*zip((right / right[-1]).tolist(), (right / (right + wrong)).tolist(), strict=True)]
+
+
 class Calibration:
     """Counts how often probabilities come true, in bins of equal width."""
 

@@ -115,8 +115,23 @@ def plot_calibration(evaluation: Evaluation) -> Figure:
 def plot_coverage(evaluation: Evaluation) -> Figure:
     """Accuracy on the rows that are answered, as the model abstains on more of them."""
     points = [(p["answered"], p["accuracy"]) for p in evaluation.coverage if p["answered"]]
-    figure, axes = _shares_figure("Rows answered", "Accuracy on them")
-    axes.plot(*np.transpose(np.array(points)), marker="o", markersize=5, clip_on=False, zorder=3)
+    chosen = evaluation.answered, evaluation.answered_accuracy
+    return _trade_off("Rows answered", "Accuracy on them", points, chosen, marker="o")
+
+
+def plot_precision_recall(evaluation: Evaluation, label: str) -> Figure:
+    """Draw one of the `evaluation`'s `curves`, and mark the model's own point for that `label`."""
+    scores = evaluation.per_class[label]
+    chosen = scores.recall, scores.precision
+    return _trade_off("Recall", "Precision", evaluation.curves[label], chosen)
+
+
+def _trade_off(xlabel: str, ylabel: str, points: Any, chosen: Any, marker: str = "") -> Figure:
+    figure, axes = _shares_figure(xlabel, ylabel)
+    axes.plot(*np.transpose(points), marker=marker, markersize=5, clip_on=False, zorder=3)
+    if None not in chosen:
+        axes.plot(*chosen, "D", label="this model", clip_on=False, zorder=4)
+        axes.legend(loc="lower left")
     axes.set(xlim=(0, 1), ylim=(max(min(axes.get_ylim()[0], 0.95), 0), 1))
     return figure
 

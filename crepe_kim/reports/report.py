@@ -61,6 +61,7 @@ def render_report(model: Predictor, evaluations: Mapping[str, Evaluation]) -> st
         record=model.record,
         settings=_settings_as_used(model.record),
         limits=_label_thresholds(model.task),
+        targeted=model.task.targeted,
         explain=model.explain,
         summary=summary,
         plots=plots,

@@ -72,6 +72,7 @@ class Evaluation:
         loss: The mean cross-entropy over the labels that the model knows.
         calibration_error: The mean gap between a probability and how often it comes true.
         coverage: The share answered, and the accuracy on it, at each of some thresholds.
+        curves: Pairs of recall and precision, for each of two classes or those with a target.
         mistakes: The most confident ones. Several labels give `misses` and `false_alarms`.
         used_for_selection: Whether the rows chose an epoch, a weight or a setting, or most of
             them were trained on.
@@ -107,6 +108,7 @@ class Evaluation:
     calibration_error: float | None = None
     calibration_bins: list[CalibrationBin] = field(default_factory=list, repr=False)
     coverage: list[Coverage] = field(default_factory=list, repr=False)
+    curves: dict[str, list[Interval]] = field(default_factory=dict, repr=False, compare=False)
     mistakes: list[Mistake] = field(default_factory=list, repr=False)
 
     seen_rows: int = 0
@@ -167,10 +169,10 @@ class Evaluation:
                 to `confusion_cells`.
 
         Returns:
-            The attributes that apply, except the mistakes: this is saved with a model, and
-            users' texts must not be.
+            The attributes that apply, except the curves and the mistakes: this is saved with a
+            model, and users' texts must not be.
         """
-        left_out = {"mistakes", "misses", "false_alarms"}
+        left_out = {"curves", "mistakes", "misses", "false_alarms"}
         for needed, keys in _OPTIONAL_KEYS.items():
             if getattr(self, needed) is None or (needed == "seen_rows" and not self.seen_rows):
                 left_out.update(keys)

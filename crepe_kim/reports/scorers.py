@@ -16,12 +16,13 @@ from crepe_kim.reports.measures import (
     class_scores,
     design_effect,
     label_scores,
+    precision_recall,
     share,
     wilson_interval,
 )
 from crepe_kim.reports.result import NO_ANSWER, Coverage, Evaluation, LabelMistake, Mistake
 from crepe_kim.runtime.predictor import Predictions
-from crepe_kim.runtime.tasks import OneLabel, SeveralLabels, Task
+from crepe_kim.runtime.tasks import OneLabel, SeveralLabels, Task, sigmoid
 from crepe_kim.runtime.texts import fingerprints
 
 MISTAKES_KEPT = 20
@@ -29,6 +30,7 @@ THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 # Nearly all of many labels' probabilities are rightly close to 0, and would hide any error.
 # So calibration takes each row's likeliest label, and the others from this probability up.
 LEAST_CALIBRATED = 0.1
+CURVE_STEPS = sigmoid(np.linspace(-15, 15, 301))  # the thresholds along a precision-recall curve
 
 
 class LabelNames:
@@ -78,6 +80,8 @@ class Scorer(ABC):
         self._judged: list[tuple[np.ndarray, ...]] = []  # rows' rightness, being seen, and groups
         self._right_by_part: Counter[str] = Counter()
         self._loss = np.zeros(2)  # its sum, and the number of terms
+        traced = task.targeted or ((0, 1) if len(self.classes) == 2 else ())
+        self._curves = {position: np.zeros((len(CURVE_STEPS) + 1, 2)) for position in traced}
 
     @abstractmethod
     def count(
@@ -118,6 +122,11 @@ class Scorer(ABC):
         for name, scores in predictions.parts.items():
             self._right_by_part[name] += int(likeliest_is_true(scores, truth).sum())
 
+    def count_curves(self, probabilities: np.ndarray, truth: np.ndarray) -> None:
+        for position, counts in self._curves.items():
+            steps = CURVE_STEPS.searchsorted(probabilities[:, position])
+            np.add.at(counts, (steps, truth[:, position].astype(int)), 1)
+
     def count_losses(self, losses: np.ndarray) -> None:
         self._loss += losses.sum(), losses.size
 
@@ -126,6 +135,9 @@ class Scorer(ABC):
         right, is_seen, groups = map(np.concatenate, zip(*self._judged, strict=True))
         rows, unseen = len(right), right[~is_seen]
         has_others = self.seen_rows and len(unseen)
+        curves = {
+            self.classes[n]: counts for n, counts in self._curves.items() if counts[:, 1].any()
+        }
         return Evaluation(
             rows=self.rows,
             accuracy=share(int(right.sum()), rows),
@@ -136,6 +148,7 @@ class Scorer(ABC):
             seen_rows=self.seen_rows,
             unseen_accuracy=float(unseen.mean()) if has_others else None,
             unseen_accuracy_interval=_interval(unseen, groups[~is_seen]) if has_others else None,
+            curves={name: precision_recall(counts) for name, counts in curves.items()},
             **self.calibration.scores(),
             **self.scores(),
         )
@@ -198,7 +211,8 @@ class OneLabelScorer(Scorer):
         was_trained_on: np.ndarray,
     ) -> None:
         true = np.array(self.named(labels), object)
-        predicted = np.array(self.classes, object)[predictions.scores.argmax(axis=1)]
+        best = self.task.best(predictions.scores)
+        predicted = np.array(self.classes, object)[best]
         inside, right = ~np.isin(true, self.named(self._no_class)), true == predicted
         targets = np.array([self.positions.get(name, -1) for name in true])
         truth = targets[:, None] == np.arange(len(self.classes))
@@ -208,8 +222,9 @@ class OneLabelScorer(Scorer):
         self._pairs.update(zip(true[inside], given[inside], strict=True))
         self.count_rows(true == given, was_trained_on, inside)
         self.count_parts(predictions, truth)
+        self.count_curves(predictions.probabilities[inside], truth[inside])
         self.count_losses(-np.log(predictions.probabilities[truth].clip(np.finfo(float).tiny)))
-        self.calibration.add(predictions.probabilities.max(axis=1)[inside], right[inside])
+        self.calibration.add(predictions.probabilities[inside, best[inside]], right[inside])
 
         for least, counts in self._answers.items():
             answered = self.task.with_min_confidence(least).answered(confidence, predictions.blank)
@@ -294,6 +309,7 @@ class SeveralLabelsScorer(Scorer):
         self._right_at_1 += int(likeliest_is_true(scores, truth).sum())
         self.count_rows((given == truth).all(axis=1) & (truth.sum(axis=1) == sizes), was_trained_on)
         self.count_parts(predictions, truth)
+        self.count_curves(probabilities, truth)
         odds = self._log_odds(scores)
         self.count_losses(np.logaddexp(0, np.where(truth, -odds, odds), dtype=float))
         likely = probabilities >= np.minimum(predictions.confidence, LEAST_CALIBRATED)[:, None]

@@ -159,6 +159,8 @@ def predictor_fields(
     for numbers in (*blend.weights.values(), blend.offsets, task.get("thresholds", 0.0)):
         if not np.isfinite(np.broadcast_to(numbers, len(labels))).all():
             raise ValueError("a weight is not a number")
+    if not set(task.get("targeted", ())) <= set(range(len(labels))):
+        raise ValueError("a threshold is for no class")
     recorded = {entry.name for entry in fields(Record)} & manifest.keys()
     return {
         "task": tasks[task.pop("name")](np.array(labels, dtype), **task),

@@ -48,7 +48,7 @@ class Record:
     columns: dict[str, Any] | None = None  # their text and label columns
     vectors: dict[str, Any] | None = None  # name, checksum, covered, words
     teacher: dict[str, Any] | None = None  # name, revision, and its validation score
-    threshold: dict[str, Any] | None = None  # how the task's min_confidence was chosen
+    threshold: dict[str, Any] | None = None  # how the task's thresholds were chosen
     run: dict[str, Any] | None = None  # what a resumed run must repeat
 
 
@@ -188,7 +188,7 @@ class Predictor:
 
         Args:
             text: One string.
-            label: One of the classes. By default, the likeliest.
+            label: One of the classes. By default, the model's answer.
 
         Returns:
             The phrases with their weights, and whether those are exact or an estimate.
@@ -196,7 +196,9 @@ class Predictor:
         predicted, names = self.score_texts([text]), [str(name) for name in self.classes_]
         if label is not None:
             require_choice("label", str(label), names)
-        position = int(predicted.scores.argmax()) if label is None else names.index(str(label))
+        position = int(
+            self.task.best(predicted.scores)[0] if label is None else names.index(str(label))
+        )
         contrast = self.task.contrast(position)
         score = float(predicted.scores[0] @ contrast)
 

@@ -32,6 +32,9 @@ class Task(ABC):
     min_confidence: float | None = None
     # How the labels were given: or as "sets", or a 0/1 "array", "sparse" matrix or "frame".
     form: str = field(default="lists", kw_only=True)
+    thresholds: tuple[float, ...] | float = field(default=0.5, kw_only=True)  # of probability
+    # The positions of the classes whose thresholds were chosen for a precision or a recall.
+    targeted: tuple[int, ...] = field(default=(), kw_only=True)
 
     name: ClassVar[str]
     activation: ClassVar[str]  # Keras's name for `probabilities`
@@ -61,8 +64,17 @@ class Task(ABC):
         """The labels that a scored row may have without counting as never seen."""
         return self.classes.tolist()
 
+    @property
+    def limits(self) -> np.ndarray:
+        """[classes], the probability that each label needs."""
+        return np.full(len(self.classes), self.thresholds)
+
+    def best(self, scores: np.ndarray) -> np.ndarray:
+        """Return the position of each text's first answer."""
+        return scores.argmax(axis=1)
+
     def confidence(self, scores: np.ndarray) -> np.ndarray:
-        return self.probabilities(scores).max(axis=1)
+        return self.probabilities(scores)[np.arange(len(scores)), self.best(scores)]
 
     def with_min_confidence(self, least: float) -> Self:
         if not 0 <= least <= 1:
@@ -76,12 +88,16 @@ class Task(ABC):
 
 @dataclass(frozen=True, eq=False)
 class OneLabel(Task):
-    """Each text has one class. With `min_confidence`, a doubtful or blank text gets no answer."""
+    """Each text has one class. With `min_confidence`, a doubtful or blank text gets no answer.
+
+    It is the first `targeted` class that reaches its threshold, or else the likeliest other one.
+    """
 
     out_of_scope: Label | None = None  # the label of texts that belong to no class
     # A slope and an intercept that turn the top score into the confidence, where that tells
     # texts of no class apart better than the top probability does.
     score_curve: tuple[float, float] | None = None
+    is_centred: bool = False  # whether that top score is taken less the mean of all scores
     columns: tuple[Label, ...] = ()  # of a one-hot matrix, if the labels were given as one
 
     name = "one label"
@@ -96,14 +112,24 @@ class OneLabel(Task):
         odds = np.exp(scores - scores.max(axis=1, keepdims=True), dtype=np.float64)
         return odds / odds.sum(axis=1, keepdims=True)
 
+    def best(self, scores: np.ndarray) -> np.ndarray:
+        if not self.targeted:
+            return super().best(scores)
+        others = np.delete(np.arange(len(self.classes)), self.targeted)
+        reached = (self.probabilities(scores) >= self.limits).T
+        likeliest = others[scores[:, others].argmax(axis=1)]
+        return np.select([reached[n] for n in self.targeted], self.targeted, likeliest)
+
     def chosen(self, scores: np.ndarray) -> np.ndarray:
-        return scores.argmax(axis=1)[:, None] == np.arange(len(self.classes))
+        return self.best(scores)[:, None] == np.arange(len(self.classes))
 
     def confidence(self, scores: np.ndarray) -> np.ndarray:
         if self.score_curve is None:
             return super().confidence(scores)
         slope, intercept = self.score_curve
-        return sigmoid(slope * scores.max(axis=1) + intercept)
+        return sigmoid(
+            slope * (scores.max(axis=1) - self.is_centred * scores.mean(axis=1)) + intercept
+        )
 
     def answered(self, confidence: np.ndarray, blank: np.ndarray) -> np.ndarray:
         if not self.min_confidence:
@@ -111,7 +137,7 @@ class OneLabel(Task):
         return (confidence >= self.min_confidence) & ~blank
 
     def labels(self, scores: np.ndarray, answered: np.ndarray) -> np.ndarray:
-        best = self.classes[scores.argmax(axis=1)]
+        best = self.classes[self.best(scores)]
         if not self.min_confidence:
             return best
         return np.where(answered, best.astype(object), np.array(None))
@@ -125,7 +151,6 @@ class OneLabel(Task):
 class SeveralLabels(Task):
     """A text has each label whose probability reaches its threshold, and `min_confidence`."""
 
-    thresholds: tuple[float, ...] | float = 0.5
     # From a score to its log odds: those of a score of 0, then the slope between each two BENDS.
     score_curve: tuple[float, ...] | None = None
 
@@ -135,8 +160,7 @@ class SeveralLabels(Task):
 
     @property
     def limits(self) -> np.ndarray:
-        """[classes], the probability that each label needs."""
-        return np.maximum(self.thresholds, np.full(len(self.classes), self.min_confidence or 0))
+        return np.maximum(super().limits, self.min_confidence or 0)
 
     def log_odds(self, scores: Any, clip: Callable[..., Any] = np.clip) -> Any:
         """Return the log odds of `scores`, which are arrays, or tensors with their own `clip`."""

@@ -3,13 +3,14 @@
 import math
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.sparse import csr_matrix
 from scipy.special import expit, logsumexp
 
 from crepe_kim.runtime.predictor import Blend
 from crepe_kim.runtime.tasks import BENDS, curve_pieces
 
+TILT = "tilt"  # stands among the parts, and gives each class the logarithm of its weight
 SCORES_TO_BLEND = 4_000_000  # rows times classes
 PRIOR_SPREAD = 0.4  # with one label, how far a weight is expected to lie from its default
 # With several labels, the usual weight and offset of a part that stands alone.
@@ -29,7 +30,7 @@ def one_label_blend(
     """Find the likeliest weight for each part, given the rows and a prior around the defaults.
 
     Args:
-        parts: The scores of some of "cnn", "ngrams" and "teacher", each [rows, classes].
+        parts: The scores of some of "cnn", "ngrams", "teacher" and `TILT`, each [rows, classes].
         members: The rows' labels, [rows, classes]. There may be no row.
         weights: What each row counts for.
         counts: The training rows of each class.
@@ -39,11 +40,13 @@ def one_label_blend(
     """
     # An SVM's margins stay near ±1, so they need more weight to stand out among more classes.
     defaults = {"cnn": 0.4, "ngrams": 0.3 + 0.8 * math.log(len(counts))}
-    if len(parts) == 1:
+    if parts.keys() - {TILT} == {"cnn"}:
         defaults["cnn"] = 1.0
     if "teacher" in parts:
         defaults = {name: weight / 2 for name, weight in defaults.items()} | {"teacher": 1.0}
-    prior = np.array([defaults[name] for name in parts])
+    prior = np.array([(defaults | {TILT: 0.3})[name] for name in parts])
+    is_tilt = np.array([name == TILT for name in parts])  # it alone may be negative
+    spread = np.where(is_tilt, 1.0, PRIOR_SPREAD * prior)
     # Every class holds out a row, so all rows' scores would grow as the classes squared.
     sample = np.arange(rows := len(weights))
     if rows > (most := SCORES_TO_BLEND // len(counts)):
@@ -56,13 +59,14 @@ def one_label_blend(
         scores = np.tensordot(blend, stacked, 1)
         totals = logsumexp(scores, axis=1)
         expected = np.einsum("prc,rc->pr", stacked, np.exp(scores - totals[:, None]))
-        distance = (blend / prior - 1) / PRIOR_SPREAD
+        distance = (blend - prior) / spread
         return (
             distance @ distance / 2 + (totals - blend @ true) @ stands_for,
-            distance / prior / PRIOR_SPREAD + (expected - true) @ stands_for,
+            distance / spread + (expected - true) @ stands_for,
         )
 
-    best = minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(prior))
+    bounds = Bounds(np.where(is_tilt, -np.inf, 0))
+    best = minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=bounds)
     return Blend(dict(zip(parts, best.x.tolist(), strict=True)))
 
 

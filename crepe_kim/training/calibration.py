@@ -10,12 +10,12 @@ from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.predictor import Blend, Predictions
 from crepe_kim.runtime.tasks import SeveralLabels
-from crepe_kim.training.blending import calibrated_curve
+from crepe_kim.training.blending import TILT, calibrated_curve
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.examples import Examples
 from crepe_kim.training.settings import Settings
 from crepe_kim.training.tasks import ClassWeight, TrainableTask
-from crepe_kim.training.thresholds import choose_threshold, f1_thresholds
+from crepe_kim.training.thresholds import choose_threshold, f1_thresholds, meet_targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,8 @@ def calibrate(settings: Settings, data: TrainingData, held: HeldOut) -> Calibrat
     no_class = getattr(task, "out_of_scope", None)
     has_threshold = bool(task.min_confidence or settings.target_accuracy) or no_class is not None
     blend, threshold = Blend(), None  # a lone CNN keeps the probabilities that its paper gives it
-    if [*held.scores] != ["cnn"] or has_threshold or not task.is_exclusive:
+    targets = data.class_targets(settings)
+    if [*held.scores] != ["cnn"] or has_threshold or targets or not task.is_exclusive:
         blend = fit_blend(data, held.take(inside), settings.class_weight)
     answers = held.predictions(task, blend)
     if isinstance(task, SeveralLabels):
@@ -90,6 +91,8 @@ def calibrate(settings: Settings, data: TrainingData, held: HeldOut) -> Calibrat
             groups=held.rows.groups,
             shown=shown,
         )
+    if targets:
+        task, threshold = meet_targets(task, targets, answers.scores, held.rows)
     if not len(inside):
         return Calibration(task, blend, threshold, None)
     rows = (scored := held.take(shown)).rows
@@ -104,7 +107,20 @@ def calibrate(settings: Settings, data: TrainingData, held: HeldOut) -> Calibrat
 
 
 def fit_blend(data: TrainingData, held: HeldOut, class_weight: ClassWeight) -> Blend:
-    """Weigh the parts on the `held` rows, among which the copies of a text count once."""
-    task, rows = data.task, data.weighted(held.rows, class_weight)
+    """Weigh the parts on the `held` rows, among which the copies of a text count once.
+
+    Parts that fit their few rare rows exactly hardly feel a class weight, so offsets restore it.
+    """
+    task, parts = data.task, held.scores
+    by_class = task.class_weights(class_weight, data.train.targets)
+    if by_class is not None and task.is_exclusive:
+        # In full, balanced weights would bury a rare class in false alarms. Their root serves F1.
+        by_class **= 0.5 if class_weight == "balanced" else 1
+        tilt = np.log(by_class.clip(1e-3))
+        parts = parts | {TILT: np.broadcast_to(tilt, (len(held.rows), len(tilt)))}
+    rows = task.weighted(held.rows, by_class)
     members, counts = task.members(rows.targets), task.counts(data.train.targets)
-    return type(task).fit_blend(held.scores, members, rows.weights_or_ones * rows.shares, counts)
+    blend = type(task).fit_blend(parts, members, rows.weights_or_ones * rows.shares, counts)
+    if TILT not in parts:
+        return blend
+    return replace(blend, offsets=(tilt * blend.weights.pop(TILT)).tolist())

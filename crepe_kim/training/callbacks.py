@@ -14,6 +14,7 @@ from crepe_kim.storage import StrPath, atomic_file
 
 Logs = dict[str, float]
 CLEARLY_ABOVE = 0.02
+LOPSIDED = 0.8  # a majority class with this share makes the others rare
 # Keras's names for two kinds of variable. It does not promise them, so test_callbacks.py pins them.
 FROZEN_VECTORS, SEED_STATE = "embeddings", "seed_generator_state"
 
@@ -69,23 +70,28 @@ class SlowStart(keras.callbacks.Callback):
     Args:
         majority_share: The accuracy of always answering the commonest class.
         monitor: The accuracy that is watched.
+        warn: False for a model that is to catch a rare class at the expense of its accuracy.
     """
 
-    def __init__(self, majority_share: float, monitor: str = "val_accuracy") -> None:
+    def __init__(
+        self, majority_share: float, monitor: str = "val_accuracy", *, warn: bool = True
+    ) -> None:
         super().__init__()
         self.majority_share = majority_share
         self.monitor = monitor
-        self.over = False
+        self.warn, self.over = warn, False
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         require_choice("monitor", self.monitor, logs)
         gain = logs[self.monitor] - self.majority_share
         self.over |= bool(gain > CLEARLY_ABOVE * (1 - self.majority_share) + 1e-6)
-        if epoch == 1 and not self.over:
+        if epoch == 1 and self.warn and not self.over:
+            remedy = "it may need more rows, more epochs or another rate"
+            if self.majority_share >= LOPSIDED:
+                remedy = "the others are rare, so set target_recall or class_weight to catch them"
             warnings.warn(
                 f"After two epochs the CNN is no better than the majority class "
-                f"({self.majority_share:.1%} by its {self.monitor}); it may need more rows, "
-                "more epochs or another rate.",
+                f"({self.majority_share:.1%} by its {self.monitor}); {remedy}.",
                 DataWarning,
                 stacklevel=2,
             )

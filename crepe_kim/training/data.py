@@ -12,6 +12,7 @@ import numpy as np
 from crepe_kim.datasets.copies import find_copies, have_copies, join_groups
 from crepe_kim.datasets.files.cells import counted, listing
 from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.quiet import silenced
 from crepe_kim.runtime.texts import Texts, are_among, as_texts, fingerprints
 from crepe_kim.training.declaration import builtin
 from crepe_kim.training.examples import Examples
@@ -20,11 +21,13 @@ from crepe_kim.training.settings import Settings
 from crepe_kim.training.splitting import Column, one_for_each, split_rows, time_order
 from crepe_kim.training.tasks import ClassWeight, Labels, TrainableTask
 from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
+from crepe_kim.training.thresholds import ClassTarget
 
 log = logging.getLogger(__name__)
 
 FOLDS = 3
 SMALL_FILE = 2_000  # rows to learn from
+FEW_MISTAKES = 10  # where a target allows a holdout fewer, its promise needs too wide a margin
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,20 @@ class TrainingData:
     def weighted(self, rows: Examples, class_weight: ClassWeight) -> Examples:
         """Return the `rows`, weighted by their classes as the training rows are."""
         return self.task.weighted(rows, self.task.class_weights(class_weight, self.train.targets))
+
+    def class_targets(self, settings: Settings) -> list[ClassTarget]:
+        """List the `settings`' targets. Recalls come first, and so have first claim on a text."""
+        targets: list[ClassTarget] = []
+        for measure in "recall", "precision":
+            shares = getattr(settings, name := f"target_{measure}") or {}
+            pairs = zip(self.task.named_by(name, shares), shares.values(), strict=True)
+            targets += (ClassTarget(position, measure, share) for position, share in pairs)
+        return targets
+
+    def held_rows_of(self, target: ClassTarget) -> float:
+        """Count the validation rows of a `target`'s class, a text's copies as one."""
+        rows = self.validation
+        return float((rows.shares @ self.task.members(rows.targets))[target.position])
 
     def on_all_rows(self) -> Self:
         """Return the data with any validation rows that were drawn back among the training rows."""
@@ -182,8 +199,9 @@ def draw_test_rows(
 ) -> np.ndarray:
     """Return whether each of the labelled rows is among the `share` that is to test a model."""
     task, rows, positions = read_labels(texts, labels)
-    copies, is_test = find_copies(texts), np.zeros(len(texts), bool)
-    kinship = np.column_stack([copies, join_groups(copies, groups)])[positions]
+    with silenced():  # the fit says the same of its own rows
+        copies, is_test = find_copies(texts), np.zeros(len(texts), bool)
+        kinship = np.column_stack([copies, join_groups(copies, groups)])[positions]
     order = None if times is None else np.asarray(times)[positions]
     is_test[positions] = _hold_out(task, replace(rows, kinship=kinship), share, seed, order)
     return is_test
@@ -262,10 +280,22 @@ def _check_thresholds(settings: Settings, data: TrainingData) -> None:
             "target_accuracy (--target-accuracy) needs one label for each text, and these "
             "have several; use min_confidence (--min-confidence) for fewer, surer labels."
         )
-    if (settings.target_accuracy or data.out_of_scope) and not data.validation:
+    targets = data.class_targets(settings)
+    most = len(data.task.classes) - data.task.is_exclusive
+    if not len(targets) == len({target.position for target in targets}) <= most:
         raise InputError(
-            "A threshold for target_accuracy or out_of_scope is chosen on validation rows, and "
+            "A class has one threshold, and some class must take the texts that reach none; give "
+            "a class a target precision or a target recall, not both, and leave one class without."
+        )
+    if (settings.target_accuracy or targets or data.out_of_scope) and not data.validation:
+        raise InputError(
+            "A threshold for a target or for out_of_scope is chosen on validation rows, and "
             "there are none; set validation_fraction, or give validation rows."
+        )
+    if absent := [target.position for target in targets if not data.held_rows_of(target)]:
+        raise InputError(
+            f"No validation row has the label {listing(data.task.classes[absent].tolist())}, so "
+            "no threshold can be chosen for its target; add rows that have it."
         )
 
 

@@ -199,7 +199,9 @@ def _callbacks(settings: CnnSettings, data: TrainingData) -> list[keras.callback
     def available(monitor: str) -> bool:
         return validated or not monitor.startswith("val_")
 
-    slow_start = callbacks.SlowStart(majority_share, "val_accuracy" if validated else "accuracy")
+    monitor = "val_accuracy" if validated else "accuracy"
+    is_for_rare = settings.class_weight or settings.target_precision or settings.target_recall
+    slow_start = callbacks.SlowStart(majority_share, monitor, warn=not is_for_rare)
     chosen: list[keras.callbacks.Callback] = [slow_start]
     if settings.checkpoint_monitor and available(settings.checkpoint_monitor):
         chosen.append(callbacks.BestModel(settings.checkpoint_monitor))

@@ -13,7 +13,7 @@ from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.predictor import Part, Predictor, Record, score_parts
 from crepe_kim.runtime.texts import fingerprints
 from crepe_kim.training.calibration import HeldOut, calibrate
-from crepe_kim.training.data import SMALL_FILE, TrainingData
+from crepe_kim.training.data import FEW_MISTAKES, SMALL_FILE, TrainingData
 from crepe_kim.training.ngrams import NgramFitter
 from crepe_kim.training.settings import Settings
 from crepe_kim.training.tasks import TrainableTask
@@ -77,13 +77,14 @@ def fit_model(
 
 
 def choose_splits(settings: Settings, data: TrainingData) -> list[TrainingData]:
-    """Return three folds where a holdout is too few rows to weigh the parts, and else the `data`.
+    """Return three folds where a holdout is too small for the blend or a target, else the `data`.
 
     Folds cannot serve rows in order of time, nor a CNN that validation rows are to stop or slow.
     """
-    is_small = len(data.texts_to_learn) < SMALL_FILE
+    is_small = settings.ngrams and len(data.texts_to_learn) < SMALL_FILE
+    allowed = (data.held_rows_of(x) * (1 - x.share) for x in data.class_targets(settings))
     can_fold = data.is_drawn and not (data.is_ordered or settings.is_steered)
-    if settings.ngrams and is_small and can_fold:
+    if can_fold and (is_small or any(mistakes < FEW_MISTAKES for mistakes in allowed)):
         return data.on_all_rows().folds() or [data]
     return [data]
 
@@ -100,7 +101,8 @@ def _cnn_record(parts: dict[str, Part]) -> dict[str, Any]:
 def _record(
     settings: Settings, data: TrainingData, parts: dict[str, Part], held: HeldOut, **fields: Any
 ) -> Record:
-    learned = data.on_all_rows() if settings.ngrams else data
+    has_folds = len(held.rows) > len(data.held_out)
+    learned = data.on_all_rows() if settings.ngrams or has_folds else data
     uses = {"training": learned.train, "validation": held.rows, "unlabelled": data.unlabelled}
     return Record(
         model=settings.kind,

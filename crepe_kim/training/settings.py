@@ -30,6 +30,7 @@ Schedule = Literal["constant", "halving", "linear", "plateau"]
 Activation = Literal[
     "relu", "tanh", "sigmoid", "linear", "elu", "selu", "softplus", "leaky_relu", "gelu", "silu"
 ]
+Target = Annotated[float, Field(gt=0, lt=1)]
 Percentile = Annotated[str, Field(pattern=r"^(100|[1-9]\d?(\.\d+)?)%$")]
 
 
@@ -69,8 +70,14 @@ class Settings:
     min_confidence: Annotated[float, Field(ge=0, le=1)] | None = setting(
         None, "The saved model gives no answer below this confidence.", Role.PROTOCOL
     )
-    target_accuracy: Annotated[float, Field(gt=0, lt=1)] | None = setting(
+    target_accuracy: Target | None = setting(
         None, "Choose `min_confidence` so that this share of answers is right.", Role.PROTOCOL
+    )
+    target_precision: dict[Any, Target] | None = setting(
+        None, "By label, the share of the texts given it that must have it.", Role.PROTOCOL
+    )
+    target_recall: dict[Any, Target] | None = setting(
+        None, "By label, the share of its texts that must be given it.", Role.PROTOCOL
     )
     out_of_scope: str | int | float | None = setting(
         None, "The label of rows that belong to no class. They choose the threshold.", Role.PROTOCOL
@@ -112,6 +119,12 @@ class Settings:
             entry.check(getattr(self, name))
         if self.min_confidence and self.target_accuracy:
             raise InputError("min_confidence and target_accuracy both set the threshold; keep one.")
+        refuses = self.min_confidence or self.target_accuracy or self.out_of_scope is not None
+        if refuses and (self.target_precision or self.target_recall):
+            raise InputError(
+                "A target precision or recall holds only if every text is answered; leave out "
+                "min_confidence, target_accuracy and out_of_scope."
+            )
 
     def open_teacher(self) -> Teacher | None:
         """Return the teacher that the settings name, if any. It is opened once."""

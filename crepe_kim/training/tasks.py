@@ -98,17 +98,20 @@ class TrainableTask(Task):
             return None
         if isinstance(class_weight, str):
             return self.counts(targets).mean() / np.maximum(self.counts(targets), 1)
-        # Labels are matched by their string form, as they come from JSON or a command line.
+        weights = np.ones(len(self.classes))
+        weights[self.named_by("class_weight", class_weight)] = list(class_weight.values())
+        return weights
+
+    def named_by(self, setting: str, labels: Iterable[Any]) -> list[int]:
+        """Return the positions of a `setting`'s `labels`, matched by their string form."""
         matcher = LabelMatcher(self.classes)
-        positions = matcher.indices(map(str, class_weight))
+        positions = matcher.indices(map(str, labels))
         if matcher.unseen:
             names = [str(label) for label in self.classes[:20]]
             raise InputError(
-                f"class_weight names {list(matcher.unseen)}, but the classes are {names}."
+                f"{setting} names {list(matcher.unseen)}, but the classes are {names}."
             )
-        weights = np.ones(len(self.classes))
-        weights[positions] = list(class_weight.values())
-        return weights
+        return positions
 
     def weighted(self, examples: Examples, class_weights: np.ndarray | None) -> Examples:
         """Multiply each row's weight by the mean weight of its labels."""
@@ -191,7 +194,7 @@ class OneLabelTask(OneLabel, TrainableTask):
         return scores.argmax(axis=1).astype(np.int32)
 
     def as_given(self, scores: np.ndarray) -> Labels:
-        best = self.classes[scores.argmax(axis=1)]
+        best = self.classes[self.best(scores)]
         if not self.columns:
             return best
         return in_form(best[:, None] == np.array(self.columns), np.array(self.columns), self.form)

@@ -3,22 +3,26 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.optimize import minimize
-from scipy.special import betainc
+from scipy.special import betainc, expit, logit
 
 from crepe_kim.errors import DataWarning
 from crepe_kim.reports.measures import auroc, design_effect, interval_text, share, wilson_interval
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
+from crepe_kim.training.examples import Examples
+from crepe_kim.training.tasks import TrainableTask
 
 Task = TypeVar("Task", bound=OneLabel)
 
-RISK = 0.1  # the chance that a threshold misses the accuracy that is claimed for it
+RISK = 0.1  # the chance that a threshold misses the target that is claimed for it
 STARTS = (1 / 32, 1 / 8, 1 / 4, 1 / 2)  # the shares of rows at which a part of that risk is spent
+COSTLY = 0.05  # a promise whose margin for chance costs a greater share of the rows says so
+WRONG_CLASS = 0.5  # what a wrong answer costs, where answering a text of no class costs 1
 LEAST_GAP = 1e-5  # closer confidences may change places in float32, so no threshold parts them
 CANDIDATES = np.arange(50, 4, -1) / 100  # a calibrated probability never needs more than a half
 NEIGHBOURS = 7  # so many candidates' scores are averaged, lest a few rows decide
@@ -27,15 +31,22 @@ PRIOR_USES = 20  # a label's own F1 is drawn toward micro-F1, as by so many more
 ROUNDS = 3
 
 
+class ClassTarget(NamedTuple):
+    """The `share` that the `measure`, "precision" or "recall", must reach for one class."""
+
+    position: int
+    measure: str
+    share: float
+
+
 @dataclass(frozen=True)
 class _Cuts:
     """Each way to answer the most confident rows, from the highest threshold to the lowest."""
 
     low: np.ndarray  # the highest confidence that is refused
     high: np.ndarray  # the lowest that is answered
-    answered: np.ndarray  # this and the rest are sums of the answered rows' weights
+    answered: np.ndarray  # this and the next are sums of the answered rows' weights
     right: np.ndarray
-    outside: np.ndarray
 
     @classmethod
     def between(cls, confidence: np.ndarray, *counts: np.ndarray) -> Self:
@@ -69,7 +80,8 @@ def choose_threshold(
     A `min_confidence` that the task has already is kept. Otherwise a target gives the lowest
     threshold that reaches it with 90% confidence. Where none can be shown to, a `DataWarning` says
     why, and the threshold is the target itself, which is enough if the model is calibrated. With
-    out-of-scope rows and no target, it gets the most rows right, a refusal being right for those.
+    out-of-scope rows and no target, it is where an answer gains as much as it risks. A logistic
+    curve says where that is, because the best cut on the rows themselves rests on a few of them.
 
     Args:
         task: The model's task.
@@ -94,21 +106,27 @@ def choose_threshold(
     if outside.any() and not task.min_confidence:
         task = _with_better_signal(task, scores, outside, right, weights)
     confidence, has_text = task.confidence(scores), ~predictions.blank
-    counts = (weights, weights * right, weights * outside)
-    cuts = _Cuts.between(confidence[has_text], *(count[has_text] for count in counts))
+    cuts = _Cuts.between(confidence[has_text], weights[has_text], (weights * right)[has_text])
 
-    doubt = None
+    doubt, cost = None, ""
     if task.min_confidence:
         rule = "given"
         doubt = target_accuracy and "The target accuracy is unused, since min_confidence is set"
     elif target_accuracy:
-        cut = _lowest_that_reaches(cuts, target_accuracy)
-        rule = "fallback" if cut is None else "target accuracy"
-        task = task.with_min_confidence(target_accuracy if cut is None else cuts.threshold(cut))
-        doubt = _why_unreached(cuts, target_accuracy) if cut is None else None
+        rule, least, rows = "fallback", target_accuracy, weights[has_text].sum()
+        if len(proven := np.flatnonzero(_proven(cuts, target_accuracy, rows))):
+            rule, least = "target accuracy", cuts.threshold(proven[-1])
+            reached = cuts.right >= target_accuracy * cuts.answered
+            cost = _cost_of_margin("coverage", cuts.answered / weights.sum(), proven[-1], reached)
+        else:
+            doubt = _why_unreached(cuts.right, cuts.answered, rows, target_accuracy, "accuracy")
+        task = task.with_min_confidence(least)
     elif outside.any() and len(cuts.high):
         rule = "validation accuracy"
-        task = task.with_min_confidence(cuts.threshold(int(np.argmax(cuts.right - cuts.outside))))
+        stakes = weights * has_text * np.where(right | outside, 1, WRONG_CLASS)
+        slope, intercept = _logistic_curve(logit(confidence.clip(1e-12, 1 - 1e-12)), right, stakes)
+        is_worth = cuts.high[1:] >= expit(-intercept / slope)
+        task = task.with_min_confidence(cuts.threshold(int(is_worth.sum())))
     else:
         rule, doubt = "none", "No validation row is out of scope, so no threshold could be chosen"
 
@@ -128,7 +146,7 @@ def choose_threshold(
         "answered_interval": list(wilson_interval(round(taken), round(rows))),
         "answered_accuracy": share(weights[answered & right].sum(), taken) if taken else None,
     }
-    record["summary"] = _summary(record, doubt or None)
+    record["summary"] = _summary(record, doubt or None) + cost
     if doubt:
         warnings.warn(record["summary"], DataWarning, stacklevel=2)
     return task, record
@@ -138,20 +156,27 @@ def _with_better_signal(
     task: Task, scores: np.ndarray, outside: np.ndarray, right: np.ndarray, weights: np.ndarray
 ) -> Task:
     """Take the confidence from the top score, if that tells texts of no class apart better."""
-    top, probability = scores.max(axis=1).astype(float), task.confidence(scores)
-    by_score, by_probability = (auroc(x[~outside], x[outside]) for x in (top, probability))
-    if (by_score or 0) <= (by_probability or 0) or not top.std():
+    top = scores.max(axis=1).astype(float)
+    signals = [task.confidence(scores), top, top - scores.mean(axis=1)]
+    best = int(np.argmax([round(auroc(x[~outside], x[outside]) or 0, 6) for x in signals]))
+    if not (best and signals[best].std()):
         return task
-    standard = (top - top.mean()) / top.std()
+    curve = _logistic_curve(signals[best], right, weights)
+    return replace(task, score_curve=curve, is_centred=best == 2)
+
+
+def _logistic_curve(
+    signal: np.ndarray, right: np.ndarray, weights: np.ndarray
+) -> tuple[float, float]:
+    """Fit the slope and intercept that take a `signal` to the log odds of a `right` answer."""
+    standard = (signal - signal.mean()) / (spread := signal.std() or 1)
 
     def cost(curve: np.ndarray) -> float:
-        """Return the loss of predicting a right answer. The prior keeps the slope finite."""
-        odds = curve[0] * standard + curve[1]
+        odds = curve[0] * standard + curve[1]  # the prior below keeps the slope finite
         return weights @ np.logaddexp(0, np.where(right, -odds, odds)) + curve @ curve / 20
 
     slope, intercept = minimize(cost, [1.0, 0.0], bounds=[(0.1, None), (None, None)]).x
-    slope /= top.std()
-    return replace(task, score_curve=(float(slope), float(intercept - slope * top.mean())))
+    return float(slope / spread), float(intercept - slope / spread * signal.mean())
 
 
 def _rows_needed(target: float, risk: float) -> int:
@@ -159,33 +184,45 @@ def _rows_needed(target: float, risk: float) -> int:
     return math.ceil(math.log(risk) / math.log(target))
 
 
-def _lowest_that_reaches(cuts: _Cuts, target: float) -> int | None:
-    """Find the lowest cut that passes an exact binomial test, from the highest one down.
+def _chance(right: np.ndarray, rows: np.ndarray, target: float) -> np.ndarray:
+    """Return the chance of so many `right` among the `rows` or more, at just the `target`."""
+    return np.where(right, betainc(right, rows - right + 1, target), 1)
+
+
+def _proven(cuts: _Cuts, target: float, rows: float) -> np.ndarray:
+    """Test the cuts exactly, from the highest one down, where about `rows` could be answered.
 
     A test that passes hands its risk on to the next, and one that fails uses it up, so all of them
     together take no more than `RISK`. Risk is added at several starts, so that a few confident
     mistakes do not end the search. This is known as the fallback procedure.
     """
-    if not len(cuts.answered):
-        return None
-    rows, part = cuts.answered[-1], RISK / len(STARTS)
+    part, risk, passed = RISK / len(STARTS), 0.0, np.zeros(len(cuts.answered), bool)
     sizes = np.maximum(np.multiply(STARTS, rows), _rows_needed(target, part)).clip(max=rows)
-    added = part * np.bincount(np.searchsorted(cuts.answered, sizes), minlength=len(cuts.answered))
-    # The chance of this many right answers or more, were the accuracy only just the target.
-    chances = np.where(cuts.right, betainc(cuts.right, cuts.answered - cuts.right + 1, target), 1)
-    lowest, risk = None, 0.0
-    for cut, chance in enumerate(chances):
-        risk += added[cut]
-        lowest, risk = (cut, risk) if chance < risk else (lowest, 0.0)
-    return lowest
+    starts = np.searchsorted(cuts.answered[:-1], sizes)
+    added = part * np.bincount(starts, minlength=len(passed))
+    for cut, chance in enumerate(_chance(cuts.right, cuts.answered, target)):
+        passed[cut] = chance < risk + added[cut]
+        risk = risk + added[cut] if passed[cut] else 0.0
+    return passed
 
 
-def _why_unreached(cuts: _Cuts, target: float) -> str:
-    needed, goal = _rows_needed(target, RISK), f"{100 * target:g}% accuracy"
-    is_enough = cuts.answered >= needed
-    if not is_enough.any():
+def _cost_of_margin(name: str, values: np.ndarray, cut: int, reached: np.ndarray) -> str:
+    """Say, if it is much, how far a `cut`'s value is below the best that `reached` a target."""
+    if (cost := values[reached].max(initial=0) - values[cut]) <= COSTLY:
+        return ""
+    return (
+        f" The margin for chance costs {100 * cost:.0f} points of {name}, which more validation "
+        "rows would buy back."
+    )
+
+
+def _why_unreached(
+    right: np.ndarray, among: np.ndarray, rows: float, target: float, name: str
+) -> str:
+    needed, goal = _rows_needed(target, RISK), f"{100 * target:g}% {name}"
+    if rows < needed or not (is_enough := among >= needed).any():
         return f"The validation rows are too few to promise {goal} (it takes {needed:,} or more)"
-    best = np.max(cuts.right[is_enough] / cuts.answered[is_enough])
+    best = np.max(right[is_enough] / among[is_enough])
     if best < target:
         return f"{goal} is out of reach (the best on {needed:,} answers or more was {best:.1%})"
     return f"The validation rows are too few to promise {goal} for this model"
@@ -207,6 +244,58 @@ def _summary(record: dict[str, Any], doubt: str | None) -> str:
     if record["answered_accuracy"] is not None:
         summary += f"; on those rows, {record['answered_accuracy']:.1%} of its answers were right"
     return f"{summary}."
+
+
+def meet_targets(
+    task: TrainableTask, targets: list[ClassTarget], scores: np.ndarray, rows: Examples
+) -> tuple[TrainableTask, dict[str, Any]]:
+    """Give each of the `targets`' classes a threshold, from the `scores` of held-out `rows`.
+
+    Of the thresholds that reach a target with 90% confidence, it is the best by the other measure.
+    Where there is none, a `DataWarning` says why, and the rows' own precision and recall decide.
+    The task is returned with a record of each choice, and a `summary` of them all.
+    """
+    limits, is_free, records, sentences = task.limits, np.ones(len(rows), bool), {}, []
+    for target in targets:
+        label, chances = (
+            str(task.classes[target.position]),
+            task.probabilities(scores)[:, target.position],
+        )
+        has = task.members(rows.targets)[:, target.position].toarray()[:, 0] > 0
+        least, is_promised, outcome = _meet_target(target, chances.clip(1e-30), has, is_free, rows)
+        limits[target.position] = least
+        is_free &= (chances < least) | (not task.is_exclusive)  # an earlier class has first claim
+        records[label] = {"threshold": least, "confidence_level": 1 - RISK if is_promised else None}
+        sentences.append(f"The label {label!r} is given from a probability of {least:g}{outcome}")
+    if not all(record["confidence_level"] for record in records.values()):
+        warnings.warn(" ".join(sentences), DataWarning, stacklevel=2)
+    task = replace(task, thresholds=(*limits.tolist(),), targeted=(*(x.position for x in targets),))
+    return task, {"rule": "targets", "targets": records, "summary": " ".join(sentences)}
+
+
+def _meet_target(
+    target: ClassTarget, chances: np.ndarray, has: np.ndarray, is_free: np.ndarray, rows: Examples
+) -> tuple[float, bool, str]:
+    """Return a class's threshold, whether it is promised, and the end of a sentence on it."""
+    (_, measure, goal), is_recall = target, target.measure == "recall"
+    # How alike a group fares is measured where as many rows are given the label as have it.
+    given, other = chances >= np.sort(chances)[-has.sum()], "precision" if is_recall else "recall"
+    among, right = (has, given) if is_recall else (given, has)
+    weights = rows.shares / design_effect(right[among], rows.groups[among], rows.shares[among])
+    cuts, true = _Cuts.between(chances, weights * is_free, weights * is_free * has), weights @ has
+    counts = {"precision": cuts.answered.clip(1e-9), "recall": np.full(len(cuts.right), true)}
+    aimed, traded = ((cuts.right / counts[name]).round(9) for name in (measure, other))
+
+    # Recall only rises as the threshold falls, so all of its tests are really one.
+    proven = _chance(cuts.right, true, goal) < RISK if is_recall else _proven(cuts, goal, true)
+    reached = aimed >= min(goal, aimed.max())
+    cut = np.lexsort([aimed, traded, proven if proven.any() else reached])[-1]
+    outcome = f", at a {other} of about {traded[cut]:.1%}"
+    if proven[cut]:
+        outcome += f", and it is {1 - RISK:.0%} certain that its {measure} reaches {100 * goal:g}%."
+        return cuts.threshold(cut), True, outcome + _cost_of_margin(other, traded, cut, reached)
+    doubt = _why_unreached(cuts.right, counts[measure], true, goal, measure)
+    return cuts.threshold(cut), False, f"{outcome} and a {measure} of {aimed[cut]:.1%}. {doubt}."
 
 
 def f1_thresholds(probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -106,7 +106,7 @@ def outputs(model: Predictor, texts: list[str]) -> dict[str, np.ndarray]:
     predictions, task = model.score_texts(texts), model.task
     names = np.array([str(label) for label in task.classes.tolist()], object)
     if isinstance(task, OneLabel):
-        best = names[predictions.scores.argmax(axis=1)]
+        best = names[task.best(predictions.scores)]
         answers = {"label": np.where(predictions.answered, best, "")}
     else:
         chosen = task.chosen(predictions.scores)
