@@ -44,6 +44,12 @@ PUBLISHED: dict[str, dict[str, dict[str, float]]] = {
 }
 VARIANTS = {"kim": [*_KIM_ACCURACY], "crepe": [*_ZHANG_ERROR], "ngrams": ["ngrams"]}
 KIM_FOLDS = 10
+# Steps in one of Zhang's epochs (the paper's Table 3), where they are not the preset's 5,000.
+LONG_EPOCHS = {
+    "yahoo_answers": 10_000,
+    "amazon_review_full": 30_000,
+    "amazon_review_polarity": 30_000,
+}
 
 Settings = dict[str, Any]
 
@@ -59,13 +65,18 @@ def is_papers(model: str, dataset: StrPath) -> bool:
 
 
 def cell_settings(
-    model: str, dataset: str, variant: str, given: Settings | None = None
+    model: str, dataset: str, variant: str, given: Settings | None = None, preset: str = "paper"
 ) -> Settings:
     """Return what a cell changes in the paper's preset, with the settings that were `given`.
 
     One command runs many variants, so a file that a variant does not use is left out.
     """
-    return {"group_copies": False} | _CELL_SETTINGS[model](dataset, variant, given or {})
+    schedule = {}
+    if model == "crepe" and (steps := LONG_EPOCHS.get(dataset)):
+        schedule["halving_steps"] = 3 * steps
+        if preset == "paper":  # another preset's epoch is a pass over the rows
+            schedule["steps_per_epoch"] = steps
+    return {"group_copies": False} | schedule | _CELL_SETTINGS[model](dataset, variant, given or {})
 
 
 def _kim_cell(dataset: str, variant: str, given: Settings) -> Settings:

@@ -151,7 +151,7 @@ def _entries(
     kind, start = model.kind, "paper" if model.kind in PUBLISHED else "default"
     for variant in _listed(variants or DEFAULT_VARIANTS.get(kind, VARIANTS[kind])):
         require_choice("variant", variant, VARIANTS[kind])
-        changed = cell_settings(kind, dataset, variant, given)
+        changed = cell_settings(kind, dataset, variant, given, preset or start)
         papers = model.from_preset(start, **cell_settings(kind, dataset, variant))
         name = variant if kind in (paper, variant) else f"{kind}-{variant}"
         yield name, Entry(model.from_preset(preset or start, **changed), papers)

@@ -185,6 +185,23 @@ def test_the_papers_folds_are_scikit_learns_and_part_copies(monkeypatch):
     assert not any(run.classifier.group_copies for run in planned)  # nor do the validation rows
 
 
+@pytest.mark.parametrize(
+    ("dataset", "options", "schedule", "departs"),
+    [
+        ("ag_news", {}, (5_000, 15_000), False),
+        ("yahoo_answers", {}, (10_000, 30_000), False),
+        ("amazon_review_full", {}, (30_000, 90_000), False),
+        ("amazon_review_polarity", {}, (30_000, 90_000), False),
+        ("yahoo_answers", {"steps_per_epoch": 5_000}, (5_000, 30_000), True),
+        ("yahoo_answers", {"preset": "adam"}, (None, 30_000), True),
+    ],
+)
+def test_crepes_schedule_follows_the_benchmark(fits, dataset, options, schedule, departs):
+    (result,) = replicate("crepe", dataset, "small", **options)
+    assert (fits[0].steps_per_epoch, fits[0].halving_steps) == schedule
+    assert bool(result.conditions["departures"]) == departs
+
+
 def test_a_setting_added_later_at_its_neutral_value_invalidates_nothing(
     tmp_path, fits, monkeypatch
 ):
