@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 import keras
-from keras import layers
+from keras import initializers, layers, ops
 
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.models.seeds import layer_seeds
@@ -59,7 +59,7 @@ def build_crepe(
 
     def gaussian_start() -> dict[str, Any]:
         return {
-            name: keras.initializers.RandomNormal(0.0, SIZES[size].initial_std, next(seeds))
+            name: initializers.RandomNormal(0.0, SIZES[size].initial_std, next(seeds))
             for name in ("kernel_initializer", "bias_initializer")
         }
 
@@ -94,3 +94,76 @@ def shortest_frame(pool_size: int) -> int:
     for width, pooled in reversed(CONVOLUTIONS):
         length = length * (pool_size if pooled else 1) + width - 1
     return length
+
+
+def build_residual_crepe(
+    num_classes: int,
+    *,
+    embedding_dim: int = 16,
+    filters: int = 128,
+    dense_units: int | None = None,
+    pool_size: int = 3,
+    dropout: float = 0.2,
+    byte_dropout: float = 0.05,
+    dtype: str = "float32",
+    seed: int | None = None,
+) -> keras.Model:
+    """Build Crepe's six convolutions on bytes, with residual sums and maxima over time.
+
+    Args:
+        num_classes: How many probabilities it gives.
+        embedding_dim: The length of a byte's vector.
+        filters: Filters in each convolution.
+        dense_units: Units in each of two hidden dense layers. `None` leaves those out.
+        pool_size: Columns that are merged after each of the first two convolutions.
+        dropout: The share of the maxima, and of the hidden units, that training drops.
+        byte_dropout: The share of a text's bytes that training blanks.
+        dtype: A Keras dtype policy.
+        seed: Fixes the starting weights and the dropout masks.
+
+    Returns:
+        An uncompiled model from ids [batch, any length] to probabilities. An id is a UTF-8 byte
+        plus one. Zeros pad a text at its end, and their number does not change its result.
+    """
+    seeds = layer_seeds(seed)
+
+    def convolve(x: keras.KerasTensor, number: int, width: int, scale: float) -> keras.KerasTensor:
+        start = initializers.VarianceScaling(scale, distribution="uniform", seed=next(seeds))
+        options = {"kernel_initializer": start, "dtype": dtype, "name": f"convolution_{number}"}
+        return layers.Conv1D(filters, width, padding="same", activation="relu", **options)(x)
+
+    def dense(x: keras.KerasTensor, units: int, **options: Any) -> keras.KerasTensor:
+        x = layers.Dropout(dropout, seed=next(seeds), dtype=dtype)(x)
+        start = initializers.GlorotUniform(next(seeds))
+        return layers.Dense(units, kernel_initializer=start, dtype=dtype, **options)(x)
+
+    ids = keras.Input((None,), dtype="int32", name="ids")
+    padded = ops.pad(ids, [[0, 0], [0, pool_size**2 - 1]])  # so that pooling loses no last byte
+    in_text = ops.cast(ops.expand_dims(ops.not_equal(padded, 0), -1), "float32")
+
+    start = initializers.RandomNormal(0.0, 1.0, next(seeds))
+    x = layers.Embedding(256, embedding_dim, start, dtype=dtype, name="embedding")(padded)
+    x = layers.Dropout(byte_dropout, (None, None, 1), next(seeds), dtype=dtype)(x)
+    x = layers.Multiply(dtype=dtype)([x, in_text])  # [batch, length, embedding_dim]
+
+    maxima = []
+    for number, (width, _) in enumerate(CONVOLUTIONS, 1):
+        if number == 1:
+            x = convolve(x, number, width, scale=0.07)
+        else:  # a small start leaves the sum close to its input
+            x = layers.Add(dtype=dtype)([x, convolve(x, number, width, scale=0.09)])
+        if number <= 2:
+            pool = layers.MaxPooling1D(pool_size, dtype=dtype, name=f"pool_{number}")
+            x, in_text = pool(x), pool(in_text)
+        x = layers.Multiply(dtype=dtype)([x, in_text])  # zero past the text's end
+        if number in (1, 2, 6):
+            maxima.append(layers.GlobalMaxPooling1D(dtype=dtype)(x))
+
+    x = layers.Concatenate(dtype=dtype, name="maxima")(maxima)  # [batch, 3 * filters]
+    if dense_units:
+        x = dense(x, dense_units, activation="relu", name="dense_7")
+        x = dense(x, dense_units, activation="relu", name="dense_8")
+    logits = dense(x, num_classes, name="logits")
+    full_precision = keras.DTypePolicy(dtype).variable_dtype
+    probabilities = layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
+    return keras.Model(ids, probabilities, name="residual_crepe")

@@ -1,0 +1,93 @@
+"""Crepe's residual layout in NumPy."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .arrays import Arrays, shaped
+from .rules import spelling_steps
+from .tokens import Batch, compile_steps
+
+BYTES_AT_ONCE = 4_000
+
+
+class ResidualNetwork:
+    """The forward pass of `build_residual_crepe`'s model, from texts.
+
+    Args:
+        description: Its `pool_sizes` are those after each convolution, or 1 where none follows.
+        encoder: Its `lowercase`, `normalized` and `frame_length` say which bytes are read.
+        arrays: The weights, each named by its layer and its role.
+        classes: How many scores a text gets.
+    """
+
+    def __init__(
+        self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
+    ) -> None:
+        steps = spelling_steps(lowercase=encoder["lowercase"], normalized=encoder["normalized"])
+        self.run_steps = compile_steps(steps)
+        self.frame_length = int(encoder["frame_length"])
+        self.pool_sizes = [int(size) for size in description["pool_sizes"]]
+        self.stride = math.prod(self.pool_sizes)
+
+        self.embedding = shaped(arrays, "embedding/embeddings", 256, None)
+        self.convolutions = []
+        depth, filters = self.embedding.shape[1], len(shaped(arrays, "convolution_1/bias", None))
+        for number in range(1, 7):
+            kernel = shaped(arrays, f"convolution_{number}/kernel", None, depth, filters)
+            bias = shaped(arrays, f"convolution_{number}/bias", filters)
+            self.convolutions.append((kernel, bias))
+            depth = filters
+
+        self.dense = []
+        size = 3 * filters
+        for name in ("dense_7", "dense_8", "logits") if "dense_7/bias" in arrays else ("logits",):
+            kernel = shaped(arrays, f"{name}/kernel", size, classes if name == "logits" else None)
+            size = kernel.shape[1]
+            self.dense.append((kernel, shaped(arrays, f"{name}/bias", size)))
+
+    def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scores, [texts, classes], and whether each text is more than spaces."""
+        texts = [self.run_steps(text).encode()[-self.frame_length :][::-1] for text in batch.texts]
+        order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
+        scores = np.empty((len(texts), len(self.dense[-1][1])), np.float32)
+        start = 0
+        while start < len(order):
+            count = max(BYTES_AT_ONCE // (len(texts[order[start]]) + self.stride), 1)
+            rows = order[start : start + count]
+            x = self._maxima([texts[row] for row in rows])
+            for kernel, bias in self.dense:  # no maximum is negative, so the first ReLU is idle
+                x = np.maximum(x, 0) @ kernel + bias
+            scores[rows] = x
+            start += count
+        return scores, np.array([bool(text.strip()) for text in texts])
+
+    def _maxima(self, texts: list[bytes]) -> np.ndarray:
+        """Return the maxima over time of layers 1, 2 and 6, [texts, 3 * filters]."""
+        columns = max(-(-max(map(len, texts)) // self.stride), 1)
+        ids = np.zeros((len(texts), columns * self.stride), np.uint8)
+        for row, text in zip(ids, texts, strict=True):
+            row[: len(text)] = np.frombuffer(text, np.uint8) + 1
+        in_text = ids[..., None] > 0
+        x, maxima = self.embedding[ids] * in_text, []
+        for number, (kernel, bias) in enumerate(self.convolutions, 1):
+            convolved = np.maximum(_convolve(x, kernel) + bias, 0)
+            x = convolved if number == 1 else x + convolved
+            if (size := self.pool_sizes[number - 1]) > 1:
+                x = x.reshape(len(x), -1, size, len(bias)).max(axis=2)
+                in_text = in_text[:, ::size]
+            x *= in_text
+            if number in (1, 2, 6):
+                maxima.append(x.max(axis=1))
+        return np.concatenate(maxima, axis=1)
+
+
+def _convolve(x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """Convolve [texts, columns, depth] with [width, depth, filters], keeping the length."""
+    (texts, columns, depth), (width, _, filters) = x.shape, kernel.shape
+    padded = np.zeros((texts, columns + width - 1, depth), np.float32)
+    padded[:, width // 2 : width // 2 + columns] = x
+    windows = np.concatenate([padded[:, n : n + columns] for n in range(width)], axis=2)
+    scores = windows.reshape(texts * columns, -1) @ kernel.reshape(-1, filters)
+    return scores.reshape(texts, columns, filters)
