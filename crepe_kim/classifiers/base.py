@@ -326,6 +326,6 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         defaults = {name: entry.default for name, entry in declared(self).items()}
-        self.__dict__.update(defaults | state["settings"])
+        self.__dict__.update(defaults | self.if_unrecorded | state["settings"])
         if state["saved"] is not None:
             self._pickled, self.run_dir_ = state, None

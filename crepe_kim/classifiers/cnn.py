@@ -20,7 +20,7 @@ from crepe_kim.training.custom_network import custom_network, find_builder
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.epochs import train_cnn
 from crepe_kim.training.fit import TrainedModel, fit_model
-from crepe_kim.training.networks import NETWORKS, Encoder, NetworkSpec
+from crepe_kim.training.networks import NETWORKS, Encoder, NetworkSpec, stock_spec
 from crepe_kim.training.settings import CnnSettings
 
 Json = dict[str, Any]
@@ -28,8 +28,6 @@ Json = dict[str, Any]
 
 class CnnClassifier(CnnSettings, TextClassifier):
     """A classifier that trains a Keras network, alone or beside the n-grams."""
-
-    _lent: keras.Model | None = None  # what the user has, whose weights NumPy holds a copy of
 
     encoder_ = View[Encoder]("cnn.encoder", "What turns texts into the CNN's input.")
     history_ = View[dict[str, list[float]]]("record.history", "Each epoch's scores.")
@@ -62,11 +60,11 @@ class CnnClassifier(CnnSettings, TextClassifier):
         Returns:
             An uncompiled model.
         """
-        return NETWORKS[cls.kind].build(architecture, **start)
+        return stock_spec(cls.kind, architecture).build(architecture, **start)
 
     def network_spec(self) -> NetworkSpec:
         """Return the description of the stock network, or of the user's own."""
-        stock, builder = NETWORKS[self.kind], self._custom_builder()
+        stock, builder = NETWORKS[self.stock_network], self._custom_builder()
         if builder is None:
             return stock
         if self.network is not None:
@@ -87,8 +85,16 @@ class CnnClassifier(CnnSettings, TextClassifier):
         sample = spec.build(spec.arguments(self) | {"num_classes": 3}, seed=0)
         return super().checksums() | {"network": fingerprint(sample, builder)}
 
+    @property
+    def has_own_network(self) -> bool:
+        return self.network is not None or self._overrides_builder
+
+    @property
+    def _overrides_builder(self) -> bool:
+        return getattr_static(self, "build_network") is not vars(CnnClassifier)["build_network"]
+
     def _custom_builder(self) -> Callable[..., keras.Model] | None:
-        if getattr_static(self, "build_network") is vars(CnnClassifier)["build_network"]:
+        if not self._overrides_builder:
             return None if self.network is None else find_builder(self.network)
         if self.network is not None:
             raise InputError("network= and an overridden build_network both name one; keep one.")
@@ -97,20 +103,20 @@ class CnnClassifier(CnnSettings, TextClassifier):
     @property
     def trained_(self) -> TrainedModel:
         """The trained model, on the engine that the settings name."""
-        cnn = super().trained_.cnn
-        if cnn.model is self._lent:
-            cnn = cnn.refreshed()
-        if cnn.engine != self.engine:
-            cnn = replace(cnn, engine=self.engine)
-        if cnn is not self._trained.cnn:
-            self._trained = replace(self._trained, parts={**self._trained.parts, "cnn": cnn})
+        if super().trained_.cnn.engine != self.engine:
+            self._change_cnn(engine=self.engine)
         return self._trained
 
     @property
     def model_(self) -> keras.Model:
         """The plain Keras CNN. If you change its weights, the classifier's answers follow."""
-        self._lent = self.trained_.cnn.model
-        return self._lent
+        if not self.trained_.cnn.is_lent:
+            self._change_cnn(is_lent=True)
+        return self._trained.cnn.model
+
+    def _change_cnn(self, **fields: Any) -> None:
+        parts = {**self._trained.parts, "cnn": replace(self._trained.cnn, **fields)}
+        self._trained = replace(self._trained, parts=parts)
 
     def embed(self, texts: Texts) -> np.ndarray:
         """Turn texts into the CNN's features, for clustering or for finding similar texts.

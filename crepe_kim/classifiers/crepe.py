@@ -11,7 +11,7 @@ from crepe_kim.training.settings import CrepeSettings
 @with_settings_in_docstring
 @dataclass(kw_only=True, eq=False, repr=False)
 class CrepeClassifier(CrepeSettings, CnnClassifier):
-    """A CNN over characters. `from_preset("paper")` is Zhang, Zhao and LeCun (2015).
+    """A CNN over the bytes of any script. `from_preset("paper")` is Zhang, Zhao and LeCun (2015).
 
     >>> CrepeClassifier.from_preset("paper", size="large").optimizer
     'sgd'

@@ -36,6 +36,6 @@ def load(folder: StrPath) -> TextClassifier:
         raise too_new(Path(folder))
     if record.network:  # only its name is kept, so that a new fit asks for it and imports nothing
         settings["network"] = f"<{record.network}>"
-    classifier = kind(**settings)
+    classifier = kind(**kind.if_unrecorded | settings)
     classifier._hold(trained)
     return classifier

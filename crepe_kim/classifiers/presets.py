@@ -73,6 +73,7 @@ KIM_PAPER = _NEITHER | {
 }
 
 CREPE_PAPER = _NEITHER | {
+    "layout": "paper",
     "size": "small",
     "filters": None,
     "dense_units": None,

@@ -4,7 +4,6 @@ import json
 import struct
 import zipfile
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from crepe_kim.runtime.tasks import Task
 from crepe_kim.training.cnn import Cnn
 from crepe_kim.training.custom_network import custom_network
 from crepe_kim.training.devices import refuse_forked_child
-from crepe_kim.training.networks import NETWORKS, NetworkSpec
+from crepe_kim.training.networks import NetworkSpec, stock_spec
 
 WEIGHTS = "model.weights.h5"  # inside a .keras file
 
@@ -46,7 +45,7 @@ def read_cnn(
 ) -> Cnn:
     """Read the CNN that the `manifest` describes, with a user's `custom_layers` by name."""
     refuse_forked_child()
-    spec = NETWORKS[manifest["model"]]
+    spec = stock_spec(manifest["model"], manifest["architecture"])
     path, custom = folder / MODEL, manifest.get("network")
     network = None if custom else _read_stock(spec, path, manifest, task)
     if network is None:
@@ -88,7 +87,7 @@ def _for_runtime(cnn: Cnn, keras_file: Path) -> dict[str, Any] | None:
         return None
     # Each weight is found by its values, so nothing depends on how Keras names what it stores.
     stored, places = _stored_arrays(keras_file), {}
-    for name, values in replace(cnn).arrays.items():
+    for name, values in cnn.arrays.items():
         for offset in stored.get(values.shape, []):
             if np.array_equal(
                 np.fromfile(keras_file, "<f4", values.size, offset=offset), values.ravel()

@@ -23,7 +23,7 @@ def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
     import tf2onnx
 
     cnn, task = model.cnn, model.task
-    network, (tokens, rules) = cnn.model, cnn.encoder.for_clients()
+    network, (ids_by_token, rules) = cnn.model, cnn.encoder.for_clients()
     if not cnn.spec.custom:  # it is built again, in operations that ONNX has
         arguments = model.record.architecture | {"dtype": "float32"}
         if arguments.get("activation") == "gelu":  # Keras's uses erfc
@@ -33,7 +33,7 @@ def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
     to_scores = scores_of(network)
 
     descriptions = {
-        "vocabulary.json": {token: n for n, token in enumerate(tokens, cnn.encoder.first_known_id)},
+        "vocabulary.json": ids_by_token,
         "labels.json": task.classes.tolist(),
         "tokenizer.json": rules,
     }

@@ -13,7 +13,6 @@ from crepe_kim.formats.folders import is_ours
 from crepe_kim.reports.evaluation import evaluation_from_dict
 from crepe_kim.runtime import manifest as manifests
 from crepe_kim.runtime.arrays import read_npz
-from crepe_kim.runtime.loading import NETWORKS
 from crepe_kim.runtime.manifest import NGRAMS, SEEN
 from crepe_kim.runtime.ngrams import NgramPart
 from crepe_kim.runtime.predictor import Part
@@ -68,12 +67,12 @@ def read_model(folder: Path, custom_layers: Mapping[str, type] | None = None) ->
     """
     manifest = manifests.read_manifest(folder)
     folder = manifests.model_folder(folder)
-    if manifest.get("model") not in [*NETWORKS, "ngrams"]:
+    if manifest.get("model") not in ("kim", "crepe", "ngrams"):
         raise manifests.too_new(folder)
     with manifests.refusing_nonsense(folder):
         shared = manifests.predictor_fields(folder, manifest, TASKS)
         parts: dict[str, Part] = {}
-        if manifest["model"] in NETWORKS:
+        if manifest["model"] != "ngrams":
             from crepe_kim.formats.cnn_files import read_cnn
 
             parts["cnn"] = cnn = read_cnn(folder, manifest, shared["task"], custom_layers or {})

@@ -1,6 +1,7 @@
 """Making a model smaller, by fewer words, weights and bits, and measuring what that changes."""
 
 import math
+import string
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -66,7 +67,8 @@ def _may_fit_whole(contents: Contents, limit: float) -> bool:
 
 def shrink(contents: Contents, plan: Plan) -> Contents:
     encoder, network = dict(contents.encoder), dict(contents.network)
-    if tables := [name for name in network if name.endswith("/embeddings")]:
+    tables = [name for name in network if name.endswith("/embeddings")]
+    if "vocabulary" in encoder:
         # The vocabulary is by frequency: the training texts' words, then the vector file's.
         bytes_per_weight = math.log2(plan.levels + 1) / 8
         bytes_per_word = 12 + bytes_per_weight * sum(network[name].shape[1] for name in tables)
@@ -125,7 +127,8 @@ def made_up_texts(model: Predictor, encoder: dict[str, list[str]]) -> list[str]:
     """
     rng = np.random.default_rng(0)
     if "vocabulary" not in encoder:
-        letters = [*encoder["alphabet"], *" " * (len(encoder["alphabet"]) // 5)]
+        alphabet = encoder["alphabet"] or string.ascii_lowercase
+        letters = [*alphabet, *" " * (len(alphabet) // 5)]
         return ["".join(rng.choice(letters, 60)) for _ in range(PROBES)]
     words = encoder["vocabulary"]
     frequencies = 1 / np.arange(1, len(words) + 1) ** 1.3  # Zipf's law, as short texts follow it

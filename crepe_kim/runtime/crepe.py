@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arrays import Arrays, shaped
-from .rules import MASKS, alphabet_ids, spelling_steps
+from .rules import alphabet_ids, character_steps
 from .tokens import Batch, code_points, compile_steps
 
 COLUMNS_AT_ONCE = 4_000
@@ -26,9 +26,7 @@ class CrepeNetwork:
     def __init__(
         self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
     ) -> None:
-        normalized = encoder.get("normalized", False)
-        steps = spelling_steps(lowercase=encoder["lowercase"], normalized=normalized)
-        self.steps = steps + MASKS if encoder.get("masked") else steps
+        self.steps, normalized = character_steps(encoder), encoder.get("normalized", False)
         self.id_of_code_point = alphabet_ids(encoder["alphabet"], normalized=normalized)
         self.frame_length = length = int(encoder["frame_length"])
 

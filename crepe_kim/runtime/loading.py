@@ -24,8 +24,13 @@ from .manifest import (
 )
 from .ngrams import NgramPart
 from .predictor import Part, Predictor
+from .residual import ResidualNetwork
 
-NETWORKS: dict[str, Callable[..., Part]] = {"kim": KimNetwork, "crepe": CrepeNetwork}
+NETWORKS: dict[str, Callable[..., Part]] = {
+    "kim": KimNetwork,
+    "crepe": CrepeNetwork,
+    "residual": ResidualNetwork,
+}
 PACKED_NETWORK = "network.npz"
 # A wheel stores an array as it is, or as small whole numbers with scales, or as its differences.
 CODES, SCALES, GAPS = ".codes", ".scales", ".gaps"

@@ -6,27 +6,19 @@ from typing import Any
 import numpy as np
 
 from .arrays import Arrays, shaped
-from .rules import spelling_steps
+from .rules import byte_steps
 from .tokens import Batch, compile_steps
 
 BYTES_AT_ONCE = 4_000
 
 
 class ResidualNetwork:
-    """The forward pass of `build_residual_crepe`'s model, from texts.
-
-    Args:
-        description: Its `pool_sizes` are those after each convolution, or 1 where none follows.
-        encoder: Its `lowercase`, `normalized` and `frame_length` say which bytes are read.
-        arrays: The weights, each named by its layer and its role.
-        classes: How many scores a text gets.
-    """
+    """The `Part` that a `description` of the layers, an `encoder`'s config and `arrays` make."""
 
     def __init__(
         self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
     ) -> None:
-        steps = spelling_steps(lowercase=encoder["lowercase"], normalized=encoder["normalized"])
-        self.run_steps = compile_steps(steps)
+        self.steps = byte_steps(encoder)
         self.frame_length = int(encoder["frame_length"])
         self.pool_sizes = [int(size) for size in description["pool_sizes"]]
         self.stride = math.prod(self.pool_sizes)
@@ -49,7 +41,8 @@ class ResidualNetwork:
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores, [texts, classes], and whether each text is more than spaces."""
-        texts = [self.run_steps(text).encode()[-self.frame_length :][::-1] for text in batch.texts]
+        run_steps = compile_steps(self.steps)  # not kept, since it could not be pickled
+        texts = [run_steps(text)[-self.frame_length :].encode() for text in batch.texts]
         order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
         scores = np.empty((len(texts), len(self.dense[-1][1])), np.float32)
         start = 0
@@ -61,7 +54,10 @@ class ResidualNetwork:
                 x = np.maximum(x, 0) @ kernel + bias
             scores[rows] = x
             start += count
-        return scores, np.array([bool(text.strip()) for text in texts])
+        return scores, np.array([max(text, default=0) > ord(" ") for text in texts])
+
+    def terms(self, batch: Batch, contrast: np.ndarray) -> None:
+        """Return None, because stacked convolutions leave no exact share for a word."""
 
     def _maxima(self, texts: list[bytes]) -> np.ndarray:
         """Return the maxima over time of layers 1, 2 and 6, [texts, 3 * filters]."""

@@ -3,8 +3,9 @@
 Saved models depend on every value in this file. A change needs a new tokeniser name.
 """
 
+import string
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -79,6 +80,21 @@ def spelling_steps(*, lowercase: bool, normalized: bool) -> list[Step]:
     """List the steps of spelling. Composing is last: a capital may lack a composed form."""
     case = [LOWERCASE] if lowercase else []
     return [DROP_INVISIBLE, *case, COMPOSE] if normalized else case
+
+
+def character_steps(encoder: dict[str, Any]) -> list[Step]:
+    """List what is done to a text before the Crepe with this `encoder`'s config reads it."""
+    normalized = encoder.get("normalized", False)
+    steps = spelling_steps(lowercase=encoder["lowercase"], normalized=normalized)
+    return steps + MASKS if encoder.get("masked") else steps
+
+
+def byte_steps(encoder: dict[str, Any]) -> list[Step]:
+    """List the `character_steps`, then one that blanks what the `encoder`'s alphabet lacks."""
+    if encoder["alphabet"] is None:
+        return character_steps(encoder)
+    kept = "".join(f"\\{x}" if x in string.punctuation else x for x in encoder["alphabet"])
+    return [*character_steps(encoder), replace(f"[^{kept}]", " ")]
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
-"""Characters to ids and one-hot frames, as in Zhang, Zhao and LeCun (2015)."""
+"""What Crepe reads: one-hot frames, as in Zhang, Zhao and LeCun (2015), or bytes."""
 
 import string
 import unicodedata
+from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any, Self
 
 import tensorflow as tf
 
 from crepe_kim.errors import InputError
-from crepe_kim.runtime.rules import MASKS, Step, alphabet_ids, spelling_steps
+from crepe_kim.runtime.rules import Step, alphabet_ids, byte_steps, character_steps
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.text.strings import run_steps
 
@@ -47,10 +48,7 @@ class CharacterEncoder:
             alphabet = ALPHABET if lowercase else CASED_ALPHABET
         if normalized and len(set(alphabet)) < len(alphabet):  # as when its accents are decomposed
             alphabet = unicodedata.normalize("NFC", alphabet)
-        if not alphabet or len(set(alphabet)) < len(alphabet):
-            raise InputError(f"alphabet cannot be {alphabet!r}; list each character once.")
-        if lowercase and alphabet != alphabet.lower():
-            raise InputError("The alphabet has capitals; remove them, or set lowercase=False.")
+        _check_alphabet(alphabet, lowercase=lowercase)
         self.alphabet = alphabet
         self.frame_length = frame_length
         self.lowercase = lowercase
@@ -103,12 +101,11 @@ class CharacterEncoder:
 
     def steps(self) -> list[Step]:
         """Return what is done to a text before its characters are read, as JSON holds it."""
-        steps = spelling_steps(lowercase=self.lowercase, normalized=self.normalized)
-        return steps + MASKS if self.masked else steps
+        return character_steps(self.get_config())
 
-    def for_clients(self) -> tuple[list[str], dict[str, Any]]:
-        """Return the tokens in their ids' order, and the rules that another program must follow."""
-        return list(self.alphabet), {
+    def for_clients(self) -> tuple[dict[str, int], dict[str, Any]]:
+        """Return each token's id, and the rules that another program must follow."""
+        return {letter: n for n, letter in enumerate(self.alphabet, 1)}, {
             "steps": self.steps(),
             "tokens": "characters",
             "unknown_id": 0,
@@ -133,3 +130,90 @@ class CharacterEncoder:
     def from_config(cls, config: dict[str, Any]) -> Self:
         """Return the encoder whose `get_config` gave `config`."""
         return cls(**config)
+
+
+@dataclass
+class ByteEncoder:
+    """Turns texts of any script into ids, the input of `build_residual_crepe`'s model.
+
+    An id is a UTF-8 byte plus one, and 0 is the pad.
+
+    Args:
+        alphabet: If given, every other character is read as a space.
+        frame_length: How many of a text's last characters to keep.
+        The others: As for `CharacterEncoder`.
+
+    >>> ByteEncoder()(["Aé", "b"]).numpy().tolist()
+    [[98, 196, 170], [99, 0, 0]]
+    """
+
+    alphabet: str | None = None
+    _: KW_ONLY
+    frame_length: int = 1014
+    lowercase: bool = True
+    normalized: bool = False
+    masked: bool = False
+
+    first_known_id = ord(" ") + 2  # spaces and control characters alone say nothing
+    min_length = 1
+
+    def __post_init__(self) -> None:
+        if self.alphabet is not None:
+            if self.normalized:
+                self.alphabet = unicodedata.normalize("NFC", self.alphabet)
+            _check_alphabet(self.alphabet, lowercase=self.lowercase)
+
+    def ragged_ids(self, texts: tf.Tensor | Texts) -> tf.RaggedTensor:
+        """Return the ids of the `texts` without padding, [batch, (bytes)]."""
+        texts = run_steps(texts, self.steps())
+        lengths = tf.strings.length(texts, "UTF8_CHAR")
+        kept = tf.minimum(lengths, self.frame_length)
+        texts = tf.strings.substr(texts, lengths - kept, kept, unit="UTF8_CHAR")
+        codes = tf.cast(tf.io.decode_raw(tf.strings.reduce_join(texts), tf.uint8), tf.int32)
+        sizes = tf.cast(tf.strings.length(texts), tf.int64)
+        # Only broken UTF-8 has the byte 255.
+        return tf.RaggedTensor.from_row_lengths(tf.minimum(codes + 1, 255), sizes, validate=False)
+
+    def frames(self, ids: tf.Tensor) -> tf.Tensor:
+        """Return the model's input for some padded `ids`, which is those ids."""
+        return ids
+
+    def __call__(self, texts: tf.Tensor | Texts) -> tf.Tensor:
+        """Return the ids of the `texts`, [batch, longest]."""
+        ids = self.ragged_ids(texts).to_tensor()
+        return tf.pad(ids, [[0, 0], [0, tf.maximum(self.min_length - tf.shape(ids)[1], 0)]])
+
+    ids = __call__
+
+    def steps(self) -> list[Step]:
+        """Return what is done to a text before its bytes are read, as JSON holds it."""
+        return byte_steps(self.get_config())
+
+    def for_clients(self) -> tuple[dict[str, int], dict[str, Any]]:
+        """Return each byte's id, and the rules that another program must follow."""
+        return {f"{byte:02x}": byte + 1 for byte in range(255)}, {
+            "steps": self.steps(),
+            "tokens": "bytes",
+            "min_length": self.min_length,
+            "max_length": self.frame_length,
+            "about": (
+                "Apply the steps in order. Keep the last max_length code points, and encode them "
+                "as UTF-8. An id is a byte plus one. Pad with 0 on the right, to min_length."
+            ),
+        }
+
+    def get_config(self) -> dict[str, Any]:
+        """Return the arguments that made this encoder, as JSON holds them."""
+        return asdict(self)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        """Return the encoder whose `get_config` gave `config`."""
+        return cls(**config)
+
+
+def _check_alphabet(alphabet: str, *, lowercase: bool) -> None:
+    if not alphabet or len(set(alphabet)) < len(alphabet):
+        raise InputError(f"alphabet cannot be {alphabet!r}; list each character once.")
+    if lowercase and alphabet != alphabet.lower():
+        raise InputError("The alphabet has capitals; remove them, or set lowercase=False.")

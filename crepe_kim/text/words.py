@@ -122,9 +122,9 @@ class WordEncoder:
         """Return the `ids` themselves, which a network of words reads as they are."""
         return ids
 
-    def for_clients(self) -> tuple[list[str], dict[str, Any]]:
-        """Return the tokens in their ids' order, and the rules that another program must follow."""
-        return self.vocabulary, {
+    def for_clients(self) -> tuple[dict[str, int], dict[str, Any]]:
+        """Return each token's id, and the rules that another program must follow."""
+        return {word: n for n, word in enumerate(self.vocabulary, self.first_known_id)}, {
             "steps": self.tokenizer.steps(),
             "tokens": "words",
             "unknown_id": 1 if self.unknown_words == "vector" else None,

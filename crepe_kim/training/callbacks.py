@@ -98,8 +98,16 @@ class SlowStart(keras.callbacks.Callback):
 
 
 class _AfterSlowStart(keras.callbacks.Callback):
-    def __init__(self, monitor: str, *, slow_start: SlowStart | None = None, **kwargs: Any) -> None:
-        super().__init__(monitor, mode=mode_of(monitor), **kwargs)
+    def __init__(
+        self,
+        monitor: str = "val_loss",
+        *args: Any,
+        slow_start: SlowStart | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(monitor, *args, **kwargs)
+        if self.mode == "auto":
+            self.mode = mode_of(monitor)
         self.slow_start = slow_start
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
@@ -113,7 +121,7 @@ class EarlyStopping(_AfterSlowStart, keras.callbacks.EarlyStopping):
     Args:
         monitor: The score that is watched.
         slow_start: A `SlowStart`, which must stand before this in the list of callbacks.
-        **kwargs: Keras's own arguments, such as `patience`.
+        *args, **kwargs: Keras's own arguments, such as `patience` and `mode`.
     """
 
 
@@ -123,7 +131,7 @@ class ReduceLROnPlateau(_AfterSlowStart, keras.callbacks.ReduceLROnPlateau):
     Args:
         monitor: The score that is watched.
         slow_start: A `SlowStart`, which must stand before this in the list of callbacks.
-        **kwargs: Keras's own arguments, such as `patience`.
+        *args, **kwargs: Keras's own arguments, such as `patience` and `mode`.
     """
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import keras
 import numpy as np
@@ -41,6 +41,7 @@ class Cnn:
     engine: str = "auto"
     record: dict[str, Any] = field(default_factory=dict)  # its share of the `Record`'s fields
     perturb: Perturbation | None = None
+    is_lent: bool = False  # a user may change its weights, so no copy of them can be kept
 
     @cached_property
     def fast_form(self) -> type[FastForm] | None:
@@ -53,27 +54,23 @@ class Cnn:
             )
         return None if obstacle or self._needs_layers else form
 
-    @cached_property
+    @property
     def arrays(self) -> dict[str, np.ndarray]:
         """A copy of the weights, by their layers' and their own names."""
         refuse_forked_child()
         return {f"{x.name}/{w.name}": w.numpy() for x in self.model.layers for w in x.weights}
 
-    def refreshed(self) -> Self:
-        """Return the part itself, or a new one if the Keras weights have changed under it."""
-        pairs = zip(self.arrays.values(), replace(self).arrays.values(), strict=True)
-        return self if all(np.array_equal(*pair) for pair in pairs) else replace(self)
-
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores, [texts, classes], and whether each text has a known token."""
         is_large = sum(map(len, batch.texts)) >= self.spec.large_batch
-        if self._needs_layers or is_large or self._numpy_form is None:
+        if self._needs_layers or is_large or self.is_lent or self._numpy_form is None:
             return _run(self._scores_graph, batch.texts)
         return self._numpy_form.scores(batch)
 
     def terms(self, batch: Batch, contrast: np.ndarray) -> Terms | None:
         """Divide one text's scores times `contrast` among its words, or return None."""
-        return self._numpy_form.terms(batch, contrast) if self._numpy_form else None
+        form = (replace(self) if self.is_lent else self)._numpy_form
+        return form.terms(batch, contrast) if form else None
 
     def embed(self, texts: list[str]) -> np.ndarray:
         """Return what the output layer reads of each of the `texts`, [texts, features]."""

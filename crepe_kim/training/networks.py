@@ -3,20 +3,24 @@
 import logging
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import keras
 import numpy as np
 
-from crepe_kim.errors import DataWarning
-from crepe_kim.models.crepe import SIZES, build_crepe
+from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.models.crepe import SIZES, build_crepe, build_residual_crepe
 from crepe_kim.models.fast.common import FastForm
 from crepe_kim.models.fast.crepe import FastCrepe
 from crepe_kim.models.fast.kim import FastKim
 from crepe_kim.models.kim import build_kim_cnn
-from crepe_kim.text.characters import CharacterEncoder
+from crepe_kim.runtime.rules import character_steps
+from crepe_kim.runtime.tokens import compile_steps
+from crepe_kim.text.characters import ByteEncoder, CharacterEncoder
 from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.data import TrainingData
 from crepe_kim.training.declaration import Role, builtin, declared
@@ -26,7 +30,10 @@ from crepe_kim.training.word_vectors import Perturbation, choose_words, word_dro
 log = logging.getLogger(__name__)
 
 Arguments = dict[str, Any]  # a builder's, as JSON holds them
-Encoder = WordEncoder | CharacterEncoder
+Encoder = WordEncoder | CharacterEncoder | ByteEncoder
+CrepeEncoder = TypeVar("CrepeEncoder", CharacterEncoder, ByteEncoder)
+RESIDUAL_FILTERS = {"small": 128, "large": 256}
+MOST_MISSED = 0.5  # of the characters, by a fixed alphabet
 CREPE_ROWS = 20_000  # with fewer, the paper's network learns little
 
 
@@ -61,7 +68,7 @@ class NetworkSpec:
     """
 
     builder: Callable[..., keras.Model]
-    encoder: type[WordEncoder] | type[CharacterEncoder]
+    encoder: type[Encoder]
     arguments: Callable[[Any], Arguments]
     inputs: Callable[[Any, TrainingData], Inputs]
     usual_epochs: Callable[[Any, TrainingData], int]
@@ -79,6 +86,7 @@ class NetworkSpec:
     def build(self, arguments: Arguments, **start: Any) -> keras.Model:
         """Return an uncompiled model of these `arguments`, with the first weights of `start`."""
         arguments = arguments | start
+        arguments.pop("layout", None)
         if shape := arguments.pop("embedding_shape", None):
             arguments.setdefault("embedding_matrix", np.zeros(shape, np.float32))
         return self.builder(**arguments)
@@ -147,8 +155,8 @@ KIM = NetworkSpec(
 )
 
 
-def _crepe_encoder(settings: CrepeSettings) -> CharacterEncoder:
-    return CharacterEncoder(
+def _encoder_of(kind: type[CrepeEncoder], settings: CrepeSettings) -> CrepeEncoder:
+    return kind(
         settings.alphabet,
         frame_length=int(settings.frame_length),
         lowercase=bool(settings.lowercase),
@@ -157,27 +165,43 @@ def _crepe_encoder(settings: CrepeSettings) -> CharacterEncoder:
     )
 
 
+def _check_reading(encoder: CharacterEncoder | ByteEncoder, texts: list[str]) -> None:
+    """Refuse `texts` that the alphabet mostly misses, and say how many the frame cuts."""
+    if encoder.alphabet is not None:
+        spell = compile_steps(character_steps(encoder.get_config()))
+        sample = (spell(text[-encoder.frame_length :]) for text in texts[:: len(texts) // 999 + 1])
+        counts = Counter("".join(" ".join(sample).split()))
+        missed = sum(counts[letter] for letter in counts.keys() - set(encoder.alphabet))
+        if missed > MOST_MISSED * counts.total():
+            raise InputError(
+                f"Crepe's alphabet lacks {missed / counts.total():.0%} of the texts' characters; "
+                "set alphabet to their script's, or use the residual layout without an alphabet."
+            )
+    if longer := sum(len(text) > encoder.frame_length for text in texts):
+        log.info(
+            f"The CNN reads the last {encoder.frame_length:,} characters of {longer:,} text(s)."
+        )
+
+
 def _crepe_widths(arguments: Arguments) -> dict[str, int]:
     size = SIZES[arguments["size"]]
     return {name: arguments[name] or getattr(size, name) for name in ("filters", "dense_units")}
 
 
 def _crepe_arguments(settings: CrepeSettings) -> Arguments:
-    return _network_settings(settings) | {"alphabet_size": len(_crepe_encoder(settings).alphabet)}
+    alphabet = _encoder_of(CharacterEncoder, settings).alphabet
+    return _network_settings(settings) | {"alphabet_size": len(alphabet)}
 
 
 def _crepe_inputs(settings: CrepeSettings, data: TrainingData) -> Inputs:
-    texts, encoder = data.train.texts, _crepe_encoder(settings)
+    texts, encoder = data.train.texts, _encoder_of(CharacterEncoder, settings)
+    _check_reading(encoder, texts)
     if len(texts) < CREPE_ROWS:
         warnings.warn(
-            f"Crepe needs tens of thousands of rows and has {len(texts):,} to train on; "
-            "Kim's model (--model kim, KimClassifier) will do better.",
+            f"Crepe needs tens of thousands of rows in the paper's layout, and has {len(texts):,}; "
+            "its residual layout or Kim's model will do better.",
             DataWarning,
             stacklevel=2,
-        )
-    if longer := sum(len(text) > encoder.frame_length for text in texts):
-        log.info(
-            f"The CNN reads the last {encoder.frame_length:,} characters of {longer:,} text(s)."
         )
     resolved = _crepe_widths(_crepe_arguments(settings)) | {"alphabet": encoder.alphabet}
     return Inputs(encoder, resolved=resolved)
@@ -195,12 +219,12 @@ def _crepe_weights(arguments: Arguments) -> int:
     return convolutions + units * (columns * filters + units + arguments["num_classes"])
 
 
-def _describe_crepe(model: keras.Model) -> dict[str, Any]:
+def _describe_crepe(name: str, model: keras.Model) -> dict[str, Any]:
     layers = {layer.name: layer for layer in model.layers}
     count = sum(isinstance(layer, keras.layers.Conv1D) for layer in model.layers)
     pools = (layers.get(f"pool_{number}") for number in range(1, count + 1))
     sizes = [1 if pool is None else pool.pool_size[0] for pool in pools]
-    return {"network": "crepe", "pool_sizes": sizes}
+    return {"network": name, "pool_sizes": sizes}
 
 
 CREPE = NetworkSpec(
@@ -212,8 +236,50 @@ CREPE = NetworkSpec(
     suits=_crepe_suits,
     least_weights=_crepe_weights,
     fast_form=FastCrepe,
-    describe=_describe_crepe,
+    describe=partial(_describe_crepe, "crepe"),
     large_batch=20_000,
 )
 
-NETWORKS = {"kim": KIM, "crepe": CREPE}
+
+def _residual_arguments(settings: CrepeSettings) -> Arguments:
+    arguments = _network_settings(settings)
+    filters = arguments["filters"] or RESIDUAL_FILTERS[settings.size]
+    del arguments["size"], arguments["frame_length"]
+    return arguments | {"layout": "residual", "filters": filters}
+
+
+def _residual_inputs(settings: CrepeSettings, data: TrainingData) -> Inputs:
+    _check_reading(encoder := _encoder_of(ByteEncoder, settings), data.train.texts)
+    return Inputs(encoder, resolved={"filters": _residual_arguments(settings)["filters"]})
+
+
+def _residual_epochs(settings: CrepeSettings, data: TrainingData) -> int:
+    """Take half the epochs for four times the text."""
+    frames = (text[-settings.frame_length :] for text in data.texts_to_learn)
+    size = sum(len(frame.encode(errors="replace")) for frame in frames)
+    return min(max(round(15_000 / math.sqrt(size + 1)), 4), 30)
+
+
+def _residual_weights(arguments: Arguments) -> int:
+    filters, units = arguments["filters"], arguments["dense_units"] or 0
+    return 19 * filters**2 + units**2 + (units or filters) * arguments["num_classes"]
+
+
+RESIDUAL = NetworkSpec(
+    builder=build_residual_crepe,
+    encoder=ByteEncoder,
+    arguments=_residual_arguments,
+    inputs=_residual_inputs,
+    usual_epochs=_residual_epochs,
+    suits=lambda encoder, arguments: 1 <= arguments["pool_size"] <= 1_000,
+    least_weights=_residual_weights,
+    fast_form=None,
+    describe=partial(_describe_crepe, "residual"),
+)
+
+NETWORKS = {"kim": KIM, "crepe": CREPE, "residual": RESIDUAL}
+
+
+def stock_spec(model: str, arguments: Arguments) -> NetworkSpec:
+    """Return the description of the network that a `model` of these `arguments` has."""
+    return NETWORKS[arguments.get("layout", model)]

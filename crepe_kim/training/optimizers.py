@@ -45,6 +45,7 @@ class FusedOptimizer(keras.optimizers.Optimizer):
         return super().get_config() | {name: getattr(self, name) for name in self.hyperparameters}
 
 
+@keras.saving.register_keras_serializable("crepe_kim")
 class Adadelta(FusedOptimizer):
     """Zeiler (2012), with Kim's defaults. A step costs the same for any size of vocabulary.
 
@@ -113,6 +114,7 @@ class Adadelta(FusedOptimizer):
         steps_applied.scatter_update(tf.IndexedSlices(tf.fill(tf.shape(rows), now), rows))
 
 
+@keras.saving.register_keras_serializable("crepe_kim")
 class SGD(FusedOptimizer):
     """Momentum, with Zhang's defaults.
 
@@ -143,6 +145,7 @@ class SGD(FusedOptimizer):
         )
 
 
+@keras.saving.register_keras_serializable("crepe_kim")
 class Adam(FusedOptimizer):
     """Kingma and Ba (2015). With `weight_decay`, which is decoupled, it is AdamW.
 
@@ -213,6 +216,7 @@ def halving(rate: float, every: int = 15_000) -> schedules.LearningRateSchedule:
     return schedules.ExponentialDecay(rate, every, decay_rate=0.5, staircase=True)
 
 
+@keras.saving.register_keras_serializable("crepe_kim")
 class WarmupLinearDecay(schedules.LearningRateSchedule):
     """Rises to `rate` over the first `warmup_steps`, then falls to zero at `total_steps`."""
 

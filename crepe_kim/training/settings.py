@@ -49,6 +49,7 @@ class Settings:
     """The settings of every classifier."""
 
     kind: ClassVar[str]  # the model's name, on the command line and in a saved folder
+    if_unrecorded: ClassVar[dict[str, Any]] = {}  # what a model that was saved without these had
 
     lowercase: bool = setting(True, "Whether texts are put in lower case.")
     ngrams: bool = setting(False, "Whether a linear model stands beside the CNN.", Role.PROTOCOL)
@@ -167,7 +168,7 @@ class CnnSettings(Settings):
         None, "Your own builder: a function, or `FILE.py:FUNCTION`.", external=True
     )
     dropout: Share = setting(
-        0.5, "Before Kim's output, or after each of Crepe's hidden dense layers.", Role.NETWORK
+        0.5, "The share of its features that the CNN drops in training.", Role.NETWORK
     )
 
     epochs: PositiveInt | None = setting(None, "Passes over the rows. `None` follows a rule.")
@@ -216,9 +217,19 @@ class CnnSettings(Settings):
     )
 
     @property
-    def adam_defaults(self) -> tuple[float, Schedule]:
-        """What Adam does where `learning_rate` and `schedule` are None."""
-        return 0.001, "plateau"
+    def has_own_network(self) -> bool:
+        """Whether a user's builder takes the stock one's place."""
+        return self.network is not None
+
+    @property
+    def stock_network(self) -> str:
+        """The name of the network that is built, or whose input a user's own reads."""
+        return self.kind
+
+    @property
+    def usual_adam(self) -> RateRecipe:
+        """What Adam does where the rate's settings are None."""
+        raise NotImplementedError
 
     @property
     def is_steered(self) -> bool:
@@ -236,7 +247,7 @@ class CnnSettings(Settings):
         usual = {
             "adadelta": RateRecipe(1.0, "constant"),
             "sgd": RateRecipe(0.01, "halving"),
-            "adam": RateRecipe(*self.adam_defaults),
+            "adam": self.usual_adam,
             "adamw": RateRecipe(0.001, "linear", warmup_fraction=0.1, weight_decay=0.01),
         }[self.optimizer]
         return RateRecipe(
@@ -297,9 +308,10 @@ class KimSettings(CnnSettings):
     ngrams: bool = True
 
     @property
-    def adam_defaults(self) -> tuple[float, Schedule]:
+    def usual_adam(self) -> RateRecipe:
         """Adam's usual rate and schedule. On a teacher's vectors the filters learn slowly."""
-        return 0.004 if self.vectors is None and self.variant_in_use != "rand" else 0.002, "linear"
+        is_taught = self.vectors is None and self.variant_in_use != "rand"
+        return RateRecipe(0.004 if is_taught else 0.002, "linear")
 
     @property
     def variant_in_use(self) -> str:
@@ -326,21 +338,44 @@ class KimSettings(CnnSettings):
 class CrepeSettings(CnnSettings):
     """The settings of Crepe."""
 
+    if_unrecorded: ClassVar[dict[str, Any]] = {"layout": "paper"}
+
+    layout: Literal["residual", "paper"] = setting(
+        "residual", "Bytes, residual sums and maxima over time, or the paper's nine layers."
+    )
     size: Literal["small", "large"] = setting(
-        "small", "256 filters and 1,024 units, or 1,024 and 2,048.", Role.NETWORK
+        "small",
+        "128 or 256 filters. The paper has 256 with 1,024 units, or 1,024 with 2,048.",
+        Role.NETWORK,
     )
     filters: PositiveInt | None = setting(None, "Filters, in place of the size's.", Role.NETWORK)
-    dense_units: PositiveInt | None = setting(None, "Units, in place of the size's.", Role.NETWORK)
+    dense_units: PositiveInt | None = setting(
+        None, "Units in two hidden layers, which the residual layout otherwise lacks.", Role.NETWORK
+    )
     pool_size: PositiveInt = setting(3, "Columns that each pooling merges.", Role.NETWORK)
-    alphabet: str | None = setting(None, "`None` is ASCII's letters, digits and punctuation.")
+    alphabet: str | None = setting(
+        None, "The characters that are read. `None` is all, or ASCII's in the paper's layout."
+    )
     frame_length: PositiveInt = setting(
         1014, "The CNN reads so many of a text's last characters.", Role.NETWORK
     )
     tokenizer: Literal["masked", "normalized", "unicode"] = setting(
         "masked", "How accents, addresses and numbers are read, as for Kim's model."
     )
-    batch_size: PositiveInt = 128
-    stopping_patience: PositiveInt | None = 3
+    dropout: Share = 0.2
+    batch_size: PositiveInt = 32
+    group_by_length: bool = True
+
+    @property
+    def stock_network(self) -> str:
+        """The layout's name. A user's network reads the paper's frames."""
+        return self.kind if self.layout == "paper" or self.has_own_network else self.layout
+
+    @property
+    def usual_adam(self) -> RateRecipe:
+        """Adam's usual rate and schedule. Without residual sums, the layers bear a lower rate."""
+        rate = 0.003 if self.stock_network == "residual" else 0.001
+        return RateRecipe(rate, "linear", warmup_fraction=0.05)
 
     @property
     def variant_in_use(self) -> str:

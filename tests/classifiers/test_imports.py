@@ -12,11 +12,13 @@ import keras_tuner  # it registers objects of its own with Keras
 
 def state():
     logger = logging.getLogger("crepe_kim")
+    # Our optimisers are registered under our own prefix: Keras opens a checkpoint in no other way.
+    objects = {k: v for k, v in keras.saving.get_custom_objects().items() if "crepe_kim>" not in k}
     return {
         "environment": dict(os.environ),
         "random": (random.getstate(), np.random.get_state()[1].tolist()),
         "logging": [(log.level, list(log.handlers)) for log in (logging.root, logger)],
-        "keras": (keras.config.dtype_policy().name, dict(keras.saving.get_custom_objects())),
+        "keras": (keras.config.dtype_policy().name, objects),
         "threads": tf.config.threading.get_intra_op_parallelism_threads(),
     }
 

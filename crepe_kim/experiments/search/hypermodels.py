@@ -21,6 +21,7 @@ from crepe_kim.training.cnn import build_cnn
 from crepe_kim.training.data import prepare_data
 from crepe_kim.training.epochs import train_cnn
 from crepe_kim.training.identity import key_of
+from crepe_kim.training.networks import Encoder
 from crepe_kim.training.teaching import teach
 
 
@@ -62,6 +63,18 @@ class TextHyperModel(keras_tuner.HyperModel):
         """
         settings = {"epochs": self.epochs, "random_state": self.data.seed} | self.space.draw(hp)
         return clone(self.base).set_params(**settings)
+
+    def encoder(self, hp: keras_tuner.HyperParameters) -> Encoder:
+        """Make the encoder of a trial, for the models that `get_best_models` returns.
+
+        Args:
+            hp: The trial's values.
+
+        Returns:
+            A function from texts to the input of that trial's network.
+        """
+        settings = self.classifier(hp)
+        return build_cnn(settings.network_spec(), settings, self.data).encoder
 
     def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
         """Build a trial's CNN. The tuner calls this.

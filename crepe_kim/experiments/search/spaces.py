@@ -39,8 +39,14 @@ DEFAULT_SPACES: dict[str, dict[str, Any]] = {
         "frame_length": [150, 300, 600, 1014],
         "dropout": [0.1, 0.3, 0.5],
     },
+    "residual": {
+        "filters": [64, 128, 192],
+        "pool_size": [2, 3],
+        "dropout": [0.1, 0.2, 0.3, 0.5],
+        "batch_size": [32, 64],
+    },
 }
-CREPE_SHAPE = ("pool_size", "frame_length")
+CREPE_SHAPE = ("layout", "pool_size", "frame_length")
 
 
 def default_space(classifier: CnnClassifier) -> dict[str, Any]:
@@ -59,7 +65,7 @@ def default_space(classifier: CnnClassifier) -> dict[str, Any]:
     require_cnn(classifier)
     rate = classifier.rate_recipe().learning_rate
     rates = {"min": rate / 4, "max": rate * 4, "log": True}
-    return builtin(DEFAULT_SPACES[classifier.kind]) | {"learning_rate": rates}
+    return builtin(DEFAULT_SPACES[classifier.stock_network]) | {"learning_rate": rates}
 
 
 def read_space(path: StrPath) -> dict[str, Any]:
@@ -191,7 +197,8 @@ def _possible_shapes(crepe: CnnClassifier, dimensions: list[Choices | Range]) ->
 
     def is_possible(shape: Settings) -> bool:
         settings = crepe.get_params() | shape
-        return settings["frame_length"] >= shortest_frame(settings["pool_size"])
+        is_long = settings["frame_length"] >= shortest_frame(settings["pool_size"])
+        return is_long or settings["layout"] != "paper"
 
     shapes = [{k: v for part in parts for k, v in part.items()} for parts in product(*lists)]
     if not (possible := list(filter(is_possible, shapes))):
