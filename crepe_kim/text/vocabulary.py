@@ -78,5 +78,7 @@ def build_vocabulary(
 def reachable_words(words: Sequence[str], rules: WordRules) -> list[str]:
     """Keep the `words` that the `rules` can produce, in their spelling: not `Paris` or `e-mail`."""
     spelled = list(map(rules.spelling, words))
-    pairs = zip(spelled, split_words(spelled, rules), strict=True)
-    return [word for word, tokens in pairs if tokens == [word]]
+    doubtful = [x for x in spelled if not (x.isascii() and x.isalpha() and x.islower())]
+    pairs = zip(doubtful, split_words(doubtful, rules), strict=True)
+    changed = {word for word, tokens in pairs if tokens != [word]}
+    return [word for word in spelled if word not in changed]

@@ -38,6 +38,8 @@ from crepe_kim.training.settings import CnnSettings
 
 log = logging.getLogger(__name__)
 
+STEPS_TO_REPAY_A_LOOP = 1_500  # a graph of several steps takes longer to trace
+
 
 def train_cnn(
     cnn: Cnn,
@@ -82,11 +84,13 @@ def train_cnn(
     # Outside the scope, or Keras averages the devices' shares of a batch, which may differ in size.
     network = (cnn.fast_form or SharedWeights)(cnn.model)
     scope = cnn.model.distribute_strategy.scope
+    is_long = epochs * sampler.steps >= STEPS_TO_REPAY_A_LOOP
+    at_once = network.steps_at_once if is_long and not any(map(_sees_batches, callbacks)) else 1
     with scope():
         network.compile(
             optimizer := _optimizer(settings, total_steps=epochs * sampler.steps),
             **loss_and_metrics(data.task, settings),
-            steps_per_execution=1 if any(map(_sees_batches, callbacks)) else network.steps_at_once,
+            steps_per_execution=at_once,
             jit_compile=False,
         )
         optimizer.build(network.trainable_weights)
@@ -96,7 +100,6 @@ def train_cnn(
     if checkpoint and checkpoint.epochs_done:
         log.info("Resuming after epoch %d.", checkpoint.epochs_done)
         first = last if checkpoint.stopped_early else checkpoint.epochs_done
-    # A finite pass for each epoch, so that a call of several steps stops at the epoch's end.
     current, history = tf.Variable(first, trainable=False), History()
     feed = keras.callbacks.LambdaCallback(
         on_epoch_begin=lambda epoch, _: current.assign(epoch),
@@ -128,17 +131,20 @@ def train_cnn(
         row_weights=train.weights,
         perturb=cnn.perturb,
     )
-    batches = batches_by_length(held.texts, *network.validation_batch)
+    feeds = {"x": endless, "steps_per_epoch": sampler.steps}
+    if at_once > 1:  # a pass for each epoch, or a call of several steps would overrun its end
+        length = tf.data.experimental.assert_cardinality(sampler.steps)
+        feeds = {"x": endless.take(sampler.steps).apply(length)}
+    if held:
+        batches = batches_by_length(held.texts, *network.validation_batch)
+        once = evaluation_dataset(encode, held.texts, held.targets, batches)
+        feeds["validation_data"] = once if at_once > 1 else once.repeat()
+        feeds["validation_steps"] = None if at_once > 1 else len(batches)
     with scope(), not_logging(tf.get_logger(), RETRACING):
         network.fit(
-            endless.take(sampler.steps).apply(
-                tf.data.experimental.assert_cardinality(sampler.steps)
-            ),
+            **feeds,
             initial_epoch=first,
             epochs=last,
-            validation_data=evaluation_dataset(encode, held.texts, held.targets, batches)
-            if held
-            else None,
             callbacks=[*chosen, ShowEpochs(progress, "Weighing the parts" if is_fold else None)],
             shuffle=False,
             verbose=0,

@@ -43,13 +43,15 @@ class Words:
 
     def starting_matrix(self, dimension: int, seed: int) -> np.ndarray:
         """Return each id's pretrained vector, or else one that is uniform in ±0.25."""
-        shape = self.encoder.num_ids, dimension
-        matrix = generator(seed, Stream.WORD_VECTORS).random(shape, np.float32) / 2 - 0.25
-        if self.vectors is not None:
-            pretrained, has_vector = self.vectors.lookup(
-                _as_in(self.vectors, self.encoder.vocabulary)
-            )
-            matrix[self.encoder.first_known_id :][has_vector] = pretrained[has_vector]
+        ids, rng = self.encoder.num_ids, generator(seed, Stream.WORD_VECTORS)
+        if self.vectors is None:
+            return rng.random((ids, dimension), np.float32) / 2 - 0.25
+        specials = self.encoder.first_known_id
+        words = [""] * specials + _as_in(self.vectors, self.encoder.vocabulary)
+        matrix, has_vector = self.vectors.lookup(words)
+        has_vector[:specials] = False
+        missing = np.flatnonzero(~has_vector)  # these come early, so few rows need drawing
+        matrix[missing] = rng.random((missing[-1] + 1, dimension), np.float32)[missing] / 2 - 0.25
         return matrix
 
 
