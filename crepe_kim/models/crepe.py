@@ -6,6 +6,7 @@ import keras
 from keras import initializers, layers, ops
 
 from crepe_kim.errors import InputError, require_choice
+from crepe_kim.models.names import reserve_names
 from crepe_kim.models.seeds import layer_seeds
 
 
@@ -76,6 +77,8 @@ def build_crepe(
         if pooled:
             x = layers.MaxPooling1D(pool_size, dtype=dtype, name=f"pool_{number}")(x)
 
+    for kind, last in (layers.Flatten, 0), (layers.Dense, 8), (layers.Dropout, 8):
+        reserve_names(kind, last)
     x = layers.Flatten(dtype=dtype, name="flatten")(x)  # [batch, 34 * filters]
     for number in (7, 8):
         x = layers.Dense(
@@ -161,6 +164,7 @@ def build_residual_crepe(
 
     x = layers.Concatenate(dtype=dtype, name="maxima")(maxima)  # [batch, 3 * filters]
     if dense_units:
+        reserve_names(layers.Dense, 8)
         x = dense(x, dense_units, activation="relu", name="dense_7")
         x = dense(x, dense_units, activation="relu", name="dense_8")
     logits = dense(x, num_classes, name="logits")

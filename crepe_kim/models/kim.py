@@ -10,6 +10,7 @@ import numpy as np
 from keras import initializers, layers, ops
 
 from crepe_kim.errors import InputError, require_choice
+from crepe_kim.models.names import reserve_names
 from crepe_kim.models.seeds import layer_seeds
 
 Variant = Literal["rand", "static", "non-static", "multichannel"]
@@ -85,6 +86,7 @@ def build_kim_cnn(
     x = layers.Concatenate(dtype=dtype, name="features")(features)  # [batch, widths * filters]
 
     # Dropout, and a softmax layer whose weights have a cap on their length (section 2.1).
+    reserve_names(layers.Dropout, 0)
     x = layers.Dropout(dropout, seed=next(seeds), dtype=dtype, name="dropout")(x)
     if not inverted_dropout:  # Kim scales down to predict, where Keras scales up to train
         x = layers.Rescaling(1 - dropout, dtype=dtype, name="keep_rate")(x)
