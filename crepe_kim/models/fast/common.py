@@ -31,6 +31,18 @@ class SharedWeights(keras.Model):
         spare_row = [[0, 1]] + [[0, 0]] * (len(inputs.shape) - 1)
         return self.plain(ops.pad(inputs, spare_row), training=training)[:-1]
 
+    def compute_loss(
+        self, x: Any, y: Any, y_pred: tf.Tensor, sample_weight: Any = None, training: bool = True
+    ) -> tf.Tensor:
+        loss = super().compute_loss(x, y, y_pred, sample_weight, training)
+        if not training or (devices := self.distribute_strategy.num_replicas_in_sync) == 1:
+            return loss
+        # Keras gives each device's gradient one weight, though their shares of a batch may differ.
+        rows = tf.cast(tf.shape(y_pred)[0], loss.dtype)
+        weight = devices * rows / tf.distribute.get_replica_context().all_reduce("SUM", rows)
+        shown = tf.stop_gradient(loss)  # the log weighs it by the rows already
+        return shown + weight * (loss - shown)
+
     def get_layer(self, *args: Any, **kwargs: Any) -> keras.Layer:
         return self.plain.get_layer(*args, **kwargs)
 
