@@ -36,11 +36,11 @@ def say_evaluation(title: str, evaluation: Evaluation, record: Record | None = N
         _say_confusion(evaluation)
     _say_mistakes("Missed", evaluation.misses)
     _say_mistakes("Wrongly given", evaluation.false_alarms)
-    if rows := [
+    if points := [
         (f"{point['min_confidence']:.2f}", percent(point["answered"]), percent(point["accuracy"]))
         for point in evaluation.coverage
     ]:
-        say_table(["Confidence from", "Rows answered", "Accuracy"], rows)
+        say_table(["Confidence from", "Rows answered", "Accuracy"], points)
 
 
 def say_held_out(evaluations: Mapping[str, Evaluation], model: Predictor | None = None) -> None:

@@ -72,7 +72,8 @@ class ForeignClassifier(TextClassifier):
 
     def set_params(self, **params: Any) -> Self:
         """Change the `SETTINGS` that `params` names, and pass the others on to the estimator."""
-        vars(self).update({name: params.pop(name) for name in SETTINGS if name in params})
+        for name in params.keys() & SETTINGS:
+            setattr(self, name, params.pop(name))
         self.estimator = clone(self.estimator).set_params(**params)
         return self
 

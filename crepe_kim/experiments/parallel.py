@@ -13,6 +13,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 
 from crepe_kim.errors import InputError, require_extra
 
@@ -77,8 +78,17 @@ def _end_with(caller: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def _start_worker(caller: int, initializer: Callable[..., object] | None, arguments: tuple) -> None:
+    _end_with(caller)
+    if initializer:
+        initializer(*arguments)
+
+
 def _in_processes(calls: Iterator[Callable[[], Result]], jobs: int) -> Iterator[Result]:
-    watching = {"initializer": _end_with, "initargs": (os.getpid(),)}
+    # A pool has one initializer, so ours calls any that `joblib.parallel_config` has set.
+    configured = get_active_backend()[0].backend_kwargs
+    theirs = configured.get("initializer"), configured.get("initargs", ())
+    watching = {"initializer": _start_worker, "initargs": (os.getpid(), *theirs)}
     parallel = Parallel(jobs, batch_size=1, return_as="generator_unordered", **watching)
     try:
         yield from parallel(delayed(call)() for call in calls)

@@ -6,7 +6,7 @@ from itertools import chain
 from numbers import Integral
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator, clone
 
@@ -79,8 +79,7 @@ def replicate(
     Returns:
         A result for each cell, with every run that `out` holds of it.
     """
-    is_ours = isinstance(model, type) and issubclass(model, TextClassifier)
-    workers, paper = Workers(jobs, scheduler), cast(Any, model).kind if is_ours else model
+    workers, paper = Workers(jobs, scheduler), model if isinstance(model, str) else _kind_of(model)
     require_choice("model", paper, PUBLISHED)
     for name, count in {"max_folds": max_folds, "seeds": seeds}.items():
         if count is not None and count < 1:
@@ -93,10 +92,8 @@ def replicate(
         )
     # Every cell is checked before the first one trains.
     entrant = model if estimator is None else estimator
-    classifiers = [
-        dict(_entries(entrant, paper, getattr(x, "name", x), variants, preset, settings))
-        for x in chosen
-    ]
+    names = [dataset if isinstance(dataset, str) else dataset.name for dataset in chosen]
+    classifiers = [dict(_entries(entrant, paper, x, variants, preset, settings)) for x in names]
     for classifier, _ in chain.from_iterable(row.values() for row in classifiers):
         classifier.check_settings()
         if not isinstance(classifier.random_state, Integral):
@@ -122,6 +119,13 @@ def replicate(
                 if folder is not None:
                     cell.write(folder)
     return results
+
+
+def _kind_of(model: object) -> str:
+    """Return the kind of one of our classes, or else what to call the `model` in a refusal."""
+    if isinstance(model, type) and issubclass(model, TextClassifier):
+        return model.kind
+    return repr(model)
 
 
 def _listed(chosen: Any) -> list[Any]:

@@ -91,7 +91,8 @@ class FoldResult:
             record["probabilities"] = array.reshape(-1, len(record["classes"]))
         for name in filter(record.get, ("answers", "cnn_answers")):
             record[name] = Answers.unpack(record[name])
-        return cls(**record | {"test": evaluation_from_dict(record["test"])})
+        record["test"] = evaluation_from_dict(record["test"])
+        return cls(**record)
 
 
 @dataclass(frozen=True, eq=False)

@@ -241,7 +241,8 @@ def _model(classifier: TextClassifier, model: str | BaseEstimator) -> TextClassi
     """Return a `model`. One that is named takes what all models share from the `classifier`."""
     if not isinstance(model, str) or model == classifier.kind:
         return as_classifier(classifier if isinstance(model, str) else model)
-    shared = _changes(classifier, type(classifier)()).keys() & declared(Settings) - {"ngrams"}
+    shareable = declared(Settings).keys() - {"ngrams"}
+    shared = _changes(classifier, type(classifier)()).keys() & shareable
     return classifier_class(model)(**{name: getattr(classifier, name) for name in shared})
 
 

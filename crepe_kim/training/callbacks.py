@@ -98,6 +98,8 @@ class SlowStart(keras.callbacks.Callback):
 
 
 class _AfterSlowStart(keras.callbacks.Callback):
+    mode: str  # Keras's class sets it
+
     def __init__(
         self,
         monitor: str = "val_loss",

@@ -180,7 +180,11 @@ def test_an_explanation_points_at_the_telling_word(both, fitted_kim):
         explanation = classifier.explain("qqq the old horse was here")
         assert explanation.label == "animal"
         assert max(explanation.words, key=lambda word: word[1])[0] == "horse"
-        assert dict(classifier.explain("the old horse", "fruit").words)["horse"] < 0
+        # A score is relative to the classes' mean, so the runner-up's may go either way.
+        least_likely = classifier.classes_[classifier.predict_proba(["the old horse"]).argmin()]
+        words = classifier.explain("the old horse", least_likely).words
+        word, share = min(words, key=lambda word: word[1])
+        assert word == "horse" and share < -1
 
 
 def test_crepe_is_explained_by_blanking_words(fitted_crepe):

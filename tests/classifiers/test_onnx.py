@@ -1,14 +1,12 @@
 """An ONNX export, used as a client without TensorFlow would use it."""
 
 import json
-import unicodedata
 from typing import get_args
 
 import numpy as np
-import onnxruntime
 import pytest
-import re2
 import tiny
+from onnx_client import run_onnx
 from scipy.special import softmax
 
 from crepe_kim import InputError
@@ -18,31 +16,6 @@ from crepe_kim.training.settings import Activation
 TEXTS = [text for text in tiny.AWKWARD_TEXTS if "\ud83d" not in text] + [
     "IT'S www.cat.org, d\xadog!"
 ]
-
-
-def ids_from_the_description(folder, text):
-    tokenizer, vocabulary = (
-        json.loads((folder / name).read_bytes()) for name in ("tokenizer.json", "vocabulary.json")
-    )
-    for step in tokenizer["steps"]:
-        if step["step"] == "lowercase":
-            text = text.lower()
-        elif step["step"] == "normalize":
-            text = unicodedata.normalize(step["form"], text)
-        else:
-            text = re2.sub(step["pattern"], step["with"].replace(r"\0", r"\g<0>"), text)
-    is_words = tokenizer["tokens"] == "words"
-    tokens = text.split() if is_words else reversed(text)
-    ids = [vocabulary.get(token, tokenizer["unknown_id"]) for token in tokens]
-    ids = [number for number in ids if number is not None][: tokenizer["max_length"]]
-    return ids + [0] * (tokenizer["min_length" if is_words else "max_length"] - len(ids))
-
-
-def run_onnx(folder, texts):
-    rows = [ids_from_the_description(folder, text) for text in texts]
-    ids = np.array([row + [0] * (max(map(len, rows)) - len(row)) for row in rows], np.int32)
-    session = onnxruntime.InferenceSession(folder / "model.onnx")
-    return session.run(["probabilities"], {"ids": ids})[0]
 
 
 @pytest.mark.parametrize("model", ["kim", "crepe"])

@@ -194,6 +194,7 @@ def sound_folders(fitted_default, fitted_crepe, tmp_path_factory):
     return root
 
 
+@pytest.mark.filterwarnings("ignore:Skipping nested container")  # Keras, before it refuses weights
 @pytest.mark.parametrize("case", ABSURD)
 def test_nonsense_with_valid_checksums_is_refused_before_it_is_built(
     sound_folders, case, tmp_path, monkeypatch

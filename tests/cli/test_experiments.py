@@ -13,7 +13,7 @@ def test_cv_of_an_own_network_in_parallel_is_quiet_and_equals_cv_in_turn(cli, ro
     command = "cv", rows_file, "--folds", 2, "--epochs", 1, "--network", network, *cli.CNN_ONLY
     process = cli.start(*command, "--jobs", 2, "--json")
     output, errors = process.communicate()
-    ours = (str(rows_file), "48 rows", "Warning: ", "Model kim", "Fold ")
+    ours = (str(rows_file), "48 rows", "1 of the 48", "Warning: ", "Model kim", "Fold ")
     assert cli.noise(errors, ours) == []
 
     found = json.loads(output)
@@ -80,7 +80,7 @@ def test_sweep_prints_json_or_only_a_table(cli, rows_file, tmp_path):
     assert table == (tmp_path / "sweep-max_norm.tex").read_text("utf-8")
     assert f"0.01 & {100 * second['mean']:.1f} $" in table
     assert "once for each value" in cli.refusal("sweep", rows_file, "--vary", "l2=0,1")
-    assert "either a FILE or" in cli.refusal("sweep", *command[2:])
+    assert "either a FILE, with any --group, or" in cli.refusal("sweep", *command[2:])
 
 
 def test_replicate_takes_files_of_ones_own_and_counts_the_rows_trained_on(
@@ -114,9 +114,7 @@ def test_replicate_names_all_that_differs_from_the_paper(cli, tmp_path):
     shown = re.sub(" +", " ", again.stdout)
     for words in [
         f"mr static {cell['accuracy']:.1f} ± {cell['spread']:.1f} 81.0",
-        "Vectors: small.txt",
-        "Trained on mine, not the official training set",
-        "Departs from the paper: epochs=1, filters=2",
+        "vectors=small.txt, epochs=1, filters=2, trained on mine, not the official training set",
         "Unfinished: 2 of 10 folds",
     ]:
         assert words in shown

@@ -41,7 +41,7 @@ def unbroken(cli, command, tmp_path_factory):
 @pytest.fixture
 def earlier(tmp_path):
     """A folder that holds another model."""
-    tiny.untrained(tiny.kim(), ["a b", "c d"] * 2, ["old", "older"] * 2).save(tmp_path / "model")
+    tiny.untrained(tiny.kim(), tiny.rows(4)[0], ["old", "older"] * 2).save(tmp_path / "model")
     return tmp_path / "model"
 
 
@@ -59,10 +59,11 @@ def test_sigkill_in_the_middle(cli, command, unbroken, earlier):
     ours = (
         str(command[1]),
         "48 rows",
+        "1 of the",
         "The vocabulary",
         "Warning: ",
         "Model kim",
-        "Held out 12",
+        "Held out 11",
         "Training",
         "Epoch",
     )

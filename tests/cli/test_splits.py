@@ -7,8 +7,8 @@ from string import ascii_lowercase
 import numpy as np
 import pytest
 
+from crepe_kim.classifiers import cnn as classifiers
 from crepe_kim.experiments.search import trials
-from crepe_kim.training import fit
 
 RANDOM = np.random.default_rng(0)
 TEXTS = [
@@ -46,7 +46,7 @@ def splits(monkeypatch):
         splits.append((train, validation, set(TEXTS) - train - validation))
         return replace(cnn, record=cnn.record | {"history": {"val_accuracy": [0]}, "best_epoch": 1})
 
-    for module in fit, trials:
+    for module in classifiers, trials:
         monkeypatch.setattr(module, "train_cnn", train_cnn)
     return splits
 

@@ -6,7 +6,8 @@ import tiny_teacher
 
 def test_several_files_a_teacher_and_rows_of_no_class(cli, write_csv, tmp_path):
     texts, labels = tiny.rows(90)
-    rows, others = list(zip(texts, labels, strict=True)), [f"the very {n}" for n in range(12)]
+    rows = list(zip(texts, labels, strict=True))
+    others = [f"the very {letter * 3}" for letter in "abcdefghij"]  # numbers would make copies
     last_week = write_csv([*rows[:40], ("my blue", ""), *((text, "none") for text in others[:9])])
     this_week = write_csv([row[::-1] for row in rows[40:]], header=("team", "message"))
     test = write_csv([("there was our new cat", "animal"), (others[9], "none")])

@@ -35,7 +35,8 @@ def test_a_chief_and_two_workers_share_a_grid(cli, rows_file, tmp_path, monkeypa
     assert (sum(trials_run), chief[1].count("Trial ")) == (7, 0)
     assert min(trials_run) > 0
     result = json.loads(chief[0])
-    assert (len(result["trials"]), result["test"]["rows"]) == (7, 12)
+    # Two rows are copies, and stay together, so the test rows are one short of a quarter.
+    assert (len(result["trials"]), result["test"]["rows"]) == (7, 11)
 
     alone = cli.ok(*command)
     assert "Trial " not in alone.stderr

@@ -33,6 +33,19 @@ def test_keras_tuners_hyperband_continues_a_promoted_trial(tmp_path, monkeypatch
     assert tuner.get_best_models()[0].name == "kim_cnn"
 
 
+def test_a_trials_encoder_feeds_the_tuners_best_model(tmp_path):
+    space = {"max_words": [5, 1_000]}  # so the trials' encoders differ
+    hypermodel = KimHyperModel(*tiny.rows(), classifier=tiny.plain_kim(), space=space)
+    tuner = keras_tuner.GridSearch(hypermodel, "val_loss", directory=tmp_path)
+    tuner.search(verbose=0)
+    encoders = [hypermodel.encoder(hp) for hp in tuner.get_best_hyperparameters(2)]
+    models = tuner.get_best_models(2)
+    sizes = [model.get_layer("embedding").input_dim for model in models]
+    assert [encoder.num_ids for encoder in encoders] == sizes and sizes[0] > sizes[1]
+    probabilities = models[0](encoders[0](["my old cat", "a red", "the fig"])).numpy()
+    assert probabilities.argmax(axis=1).tolist() == [0, 1, 2]
+
+
 def test_keras_tuners_random_search_runs_crepe(tmp_path):
     classifier = tiny.crepe(validation_fraction=0.25, engine="plain")
     space = {"pool_size": [1, 3], "filters": [4]}  # frames of 30 are too short for 3

@@ -9,7 +9,7 @@ from mean_network import mean_of_words
 from sklearn.model_selection import StratifiedKFold
 
 from crepe_kim import InputError, KimClassifier, read_results, replicate, results_table
-from crepe_kim.classifiers.loading import CLASSIFIERS
+from crepe_kim.classifiers.loading import classifier_class
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.datasets.benchmarks import Benchmark, Split
 from crepe_kim.experiments import replication, runs
@@ -17,8 +17,9 @@ from crepe_kim.experiments.results import CellResult
 from crepe_kim.experiments.significance import Answers
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.text.thesaurus import Thesaurus
-from crepe_kim.training import fit
+from crepe_kim.training.epochs import train_cnn
 
+TRAIN_CNN = "crepe_kim.classifiers.cnn.train_cnn"
 TRAIN = Split(*tiny.rows())
 TEST = Split(["Unseen cat", "Unseen red", "Unseen fig"], ["animal", "colour", "fruit"])
 
@@ -59,7 +60,7 @@ def fits(monkeypatch):
 def test_every_fold_starts_untrained_embeddings_included(tmp_path, monkeypatch):
     words = [word for cues in tiny.CUES.values() for word in cues]
     matrix = tiny.write_vectors(tmp_path / "vectors.txt", words)
-    states, train = [], fit.train_cnn
+    states = []
 
     def untouched(cnn):
         table = cnn.model.get_layer("embedding").get_weights()[0]
@@ -69,10 +70,10 @@ def test_every_fold_starts_untrained_embeddings_included(tmp_path, monkeypatch):
 
     def watched(cnn, *arguments, **options):
         states.append(untouched(cnn))
-        states.append(untouched(cnn := train(cnn, *arguments, **options)))
+        states.append(untouched(cnn := train_cnn(cnn, *arguments, **options)))
         return cnn
 
-    monkeypatch.setattr(fit, "train_cnn", watched)
+    monkeypatch.setattr(TRAIN_CNN, watched)
     settings = {"epochs": 1, "batch_size": 8, "filter_widths": (1,), "max_folds": 2}
     (result,) = replicate("kim", "mr", "non-static", vectors=tmp_path / "vectors.txt", **settings)
     assert states == [(True, True), (False, False)] * 2
@@ -160,7 +161,7 @@ def test_every_record_opens_and_the_same_command_still_finds_it(tmp_path, fits, 
             if "answers" in run:
                 assert Answers.unpack(run["answers"]).score == pytest.approx(run["accuracy"])
 
-        known, model = cell.conditions, CLASSIFIERS[cell.model]
+        known, model = cell.conditions, classifier_class(cell.model)
         test = TEST if cell.total_folds == 1 else None
         benchmark = Benchmark(cell.dataset, TRAIN, None, test, known["data"], cell.substitute)
         given = {"random_state": known["seed"], **known["departures"]}
@@ -210,7 +211,7 @@ def test_a_setting_added_later_at_its_neutral_value_invalidates_nothing(
         novelty: bool = True
 
     before = replicate("kim", "trec", "rand", out=tmp_path)
-    monkeypatch.setitem(CLASSIFIERS, "kim", Later)
+    monkeypatch.setattr("crepe_kim.classifiers.kim.KimClassifier", Later)
     monkeypatch.setitem(PRESETS["kim"]["paper"], "novelty", False)
     assert replicate("kim", "trec", "rand", out=tmp_path) == before
     assert len(fits) == 1
@@ -241,10 +242,10 @@ def test_kims_protocol_takes_words_from_every_part_and_keeps_case_for_trec(fits)
 
 def test_the_thesaurus_touches_training_rows_only(tmp_path, monkeypatch):
     (tmp_path / "words.dat").write_text("UTF-8\nold|1\n(adj)|aged\n")
-    augmented, splits, train = set(), [], fit.train_cnn
+    augmented, splits = set(), []
     monkeypatch.setattr(Thesaurus, "augment", lambda _, text, rng: augmented.add(text) or text)
     monkeypatch.setattr(
-        fit, "train_cnn", lambda *args, **options: splits.append(args[2]) or train(*args, **options)
+        TRAIN_CNN, lambda *args, **options: splits.append(args[2]) or train_cnn(*args, **options)
     )
     crepe = tiny.crepe(thesaurus=tmp_path / "words.dat", validation_fraction=0.25, engine="plain")
     replicate("crepe", "ag_news", "small-thesaurus", out=tmp_path / "out", **crepe.get_params())

@@ -18,7 +18,8 @@ def draws(space, count=40):
     ("classifier", "names"),
     [
         (KimClassifier(), "filter_widths filters dropout activation max_norm batch_size"),
-        (CrepeClassifier(), "filters dense_units pool_size frame_length dropout"),
+        (CrepeClassifier(), "filters pool_size dropout batch_size"),
+        (CrepeClassifier(layout="paper"), "filters dense_units pool_size frame_length dropout"),
     ],
 )
 def test_the_default_spaces_give_valid_settings(classifier, names):
@@ -33,10 +34,13 @@ def test_the_rate_ranges_around_the_optimisers_own():
 
 
 def test_impossible_shapes_are_left_out():
-    space = Space(CrepeClassifier(), {"pool_size": [2, 4], "frame_length": [150, 300]})
+    given = {"pool_size": [2, 4], "frame_length": [150, 300]}
+    assert Space(CrepeClassifier(), given).size == 4  # the residual layout takes any length
+    space = Space(CrepeClassifier(layout="paper"), given)
     shapes = {(found["pool_size"], found["frame_length"]) for found in draws(space)}
     assert shapes == {(2, 150), (2, 300), (4, 300)}
-    assert Space(CrepeClassifier(frame_length=150), {"pool_size": [2, 3, 4]}).size == 2
+    short = CrepeClassifier(layout="paper", frame_length=150)
+    assert Space(short, {"pool_size": [2, 3, 4]}).size == 2
 
 
 def test_a_toml_file_as_notepad_saves_it(tmp_path):
@@ -77,7 +81,7 @@ def test_a_toml_file_as_notepad_saves_it(tmp_path):
 )
 def test_mistakes(space, cause):
     with pytest.raises(InputError, match=cause):
-        Space(CrepeClassifier(), space)
+        Space(CrepeClassifier(layout="paper"), space)
 
 
 def test_a_file_that_is_not_toml(tmp_path):

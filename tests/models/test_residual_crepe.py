@@ -10,12 +10,13 @@ from crepe_kim.models.crepe import build_residual_crepe
 from crepe_kim.models.heads import scores_of
 from crepe_kim.runtime.residual import ResidualNetwork
 from crepe_kim.runtime.tokens import Batch
+from crepe_kim.text.characters import ByteEncoder
 
 TEXTS = ["", " ", "房间很大", "привет 🙂", *("the quick brown fox"[:n] for n in range(1, 20))]
 
 
 def ids_of(texts):
-    rows = [[byte + 1 for byte in text.encode()[::-1]] or [0] for text in texts]
+    rows = [[byte + 1 for byte in text.encode()] or [0] for text in texts]
     return keras.utils.pad_sequences(rows, padding="post")
 
 
@@ -38,7 +39,7 @@ def test_a_text_scores_the_same_alone_and_padded_in_a_batch(model):
 def test_numpy_gives_the_scores_of_keras(model):
     arrays = {weight.path: weight.numpy() for weight in model.weights}
     description = {"pool_sizes": model.get_layer("pool_1").pool_size * 2 + (1,) * 4}
-    encoder = {"lowercase": True, "normalized": True, "frame_length": 1_000}
+    encoder = ByteEncoder(frame_length=1_000, normalized=True).get_config()
     long = "0123456" * 200
     network = ResidualNetwork(description, encoder, arrays, 3)
     scores, is_known = network.scores(Batch([*TEXTS, "CAT", long]))

@@ -75,10 +75,12 @@ def test_chunks_give_the_scores_of_the_whole(lookup, chunks):
 
 def test_ten_bytes_are_kept_of_a_row_and_no_text_but_the_worst_mistakes(lookup):
     model, scorer = lookup(TASK, np.tile(SCORES, (250, 1))), OneLabelScorer(TASK)
+    sizes = {}
     for _ in range(20):
         scorer.add(model.score_texts(model.texts), model.texts, LABELS * 250, np.zeros(1000, bool))
-    kept = pickle.dumps(scorer)
-    assert len(kept) < 11 * scorer.rows == 220_000
+        sizes[scorer.rows] = len(kept := pickle.dumps(scorer))
+    assert sizes[1_000] < 40_000  # the curves' counts, whose size is fixed
+    assert sizes[20_000] - sizes[1_000] < 10.2 * 19_000
     assert 0 < kept.count(b"text ") <= 20
 
 

@@ -96,7 +96,7 @@ def test_cells_and_words_are_marked(full):
 def test_the_page_needs_nothing_from_outside(full):
     assert not {"script", "link", "a", "iframe"} & {tag for tag, _ in full.elements}
     sources = [has["src"][:18] for tag, has in full.elements if tag == "img"]
-    assert sources == ["data:image/svg+xml"] * 3
+    assert sources == ["data:image/svg+xml"] * 4
     assert "url(" not in full.html and "@import" not in full.html
 
 

@@ -12,10 +12,11 @@ from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 
 @pytest.fixture
 def shown(capsys):
-    def say(model, labels):
+    def say(model, labels, parts=("test", "validation")):
         test = evaluate(model, [(model.texts, labels)])
         validation = replace(test, used_for_selection=True, seen_rows=0)
-        say_held_out({"test": test, "validation": validation}, model)
+        evaluations = {"test": test, "validation": validation}
+        say_held_out({part: evaluations[part] for part in parts}, model)
         return re.sub(" +", " ", capsys.readouterr().out)
 
     return say
@@ -36,7 +37,9 @@ def test_the_teacher_the_threshold_and_rows_that_were_trained_on(lookup, shown):
         threshold={"summary": "The threshold was chosen so."},
     )
     with pytest.warns(DataWarning):
-        validation, test = shown(model, [0, 1, 0, "x"]).split("Test: 4 rows\n")
+        test = shown(model, [0, 1, 0, "x"])
+        validation = shown(model, [0, 1, 0, "x"], ["validation"])
+    assert test.startswith("Test: 4 rows\n") and "Validation" not in test
     assert "Validation: 4 rows, used for selection\n Accuracy 33.3% (a refusal" in validation
     assert "Teacher 85.7% (the accuracy of tiny-encoder)" in validation and "Teacher" not in test
     for line in [

@@ -36,7 +36,8 @@ def with_several_labels():
     lists = [[label] for label in labels] + list(
         map(list, zip(labels, more_labels[1:], strict=False))
     )
-    return tiny.kim(ngrams=True).fit(texts + pairs, lists, validation_data=(pairs, lists[48:]))
+    classifier = tiny.kim(ngrams=True, group_copies=False)  # it validates on rows that it learns
+    return classifier.fit(texts + pairs, lists, validation_data=(pairs, lists[48:]))
 
 
 @pytest.fixture(scope="module", params=[with_a_threshold, with_several_labels])

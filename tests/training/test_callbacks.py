@@ -3,9 +3,18 @@ import warnings
 import keras
 import numpy as np
 import pytest
+import tiny
 from sklearn.metrics import f1_score
 
-from crepe_kim import Adam, BestModel, DataWarning, InputError, SlowStart
+from crepe_kim import (
+    Adam,
+    BestModel,
+    DataWarning,
+    EarlyStopping,
+    InputError,
+    ReduceLROnPlateau,
+    SlowStart,
+)
 from crepe_kim.training.callbacks import SeedDropout, changing_weights
 from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.data import prepare_data
@@ -206,3 +215,13 @@ def test_a_normalisations_averages_count_as_changing_and_frozen_vectors_do_not()
     )
     model = keras.Sequential([keras.Input((1,)), vectors, normalise])
     assert list(map(id, changing_weights(model))) == list(map(id, normalise.weights))
+
+
+def test_keras_own_arguments_steer_a_fit():
+    never_better = {"min_delta": 100, "mode": "min"}
+    callbacks = [
+        ReduceLROnPlateau(factor=0.2, min_lr=0.001, patience=1, **never_better),
+        EarlyStopping(patience=4, **never_better),
+    ]
+    history = tiny.plain_kim(epochs=9).fit(*tiny.rows(), callbacks=callbacks).history_
+    assert history["learning_rate"] == pytest.approx([0.05, 0.05, 0.01, 0.002, 0.001])

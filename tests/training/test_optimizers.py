@@ -73,3 +73,20 @@ def test_each_optimizers_usual_recipe(name, kind, first, later, decay):
     assert float(optimizer.learning_rate) == pytest.approx(first)
     optimizer.iterations.assign(22_000)
     assert float(optimizer.learning_rate) == pytest.approx(later)
+
+
+@pytest.mark.parametrize(
+    "make", [Adadelta, lambda: SGD(halving(0.1, 2)), lambda: Adam(WarmupLinearDecay(0.1, 9, 2))]
+)
+def test_training_goes_on_from_a_keras_checkpoint_as_if_unbroken(make, tmp_path):
+    layers = keras.layers.Embedding(5, 2), keras.layers.Flatten(), keras.layers.Dense(1)
+    model = keras.Sequential([keras.Input((2,), dtype="int32"), *layers])
+    model.compile(make(), "mse")
+    rows, options = (np.array([[0, 1], [1, 4]]), np.array([1.0, -1.0])), {"epochs": 2, "verbose": 0}
+    model.fit(*rows, callbacks=[keras.callbacks.ModelCheckpoint(tmp_path / "at.keras")], **options)
+    loaded = keras.models.load_model(tmp_path / "at.keras")
+    for either in model, loaded:
+        either.fit(*rows, **options)
+    assert (type(loaded.optimizer), int(loaded.optimizer.iterations)) == (type(model.optimizer), 4)
+    for found, expected in zip(loaded.get_weights(), model.get_weights(), strict=True):
+        assert_allclose(found, expected, atol=1e-6)

@@ -1,0 +1,36 @@
+"""A client of an ONNX export, which knows only what the export's own files say."""
+
+import json
+import unicodedata
+
+import numpy as np
+import onnxruntime
+import re2
+
+
+def ids_from_the_description(folder, text):
+    tokenizer, vocabulary = (
+        json.loads((folder / name).read_bytes()) for name in ("tokenizer.json", "vocabulary.json")
+    )
+    for step in tokenizer["steps"]:
+        if step["step"] == "lowercase":
+            text = text.lower()
+        elif step["step"] == "normalize":
+            text = unicodedata.normalize(step["form"], text)
+        else:
+            text = re2.sub(step["pattern"], step["with"].replace(r"\0", r"\g<0>"), text)
+    if tokenizer["tokens"] == "bytes":
+        ids = [vocabulary[f"{byte:02x}"] for byte in text[-tokenizer["max_length"] :].encode()]
+        return ids + [0] * (tokenizer["min_length"] - len(ids))
+    is_words = tokenizer["tokens"] == "words"
+    tokens = text.split() if is_words else reversed(text)
+    ids = [vocabulary.get(token, tokenizer["unknown_id"]) for token in tokens]
+    ids = [number for number in ids if number is not None][: tokenizer["max_length"]]
+    return ids + [0] * (tokenizer["min_length" if is_words else "max_length"] - len(ids))
+
+
+def run_onnx(folder, texts):
+    rows = [ids_from_the_description(folder, text) for text in texts]
+    ids = np.array([row + [0] * (max(map(len, rows)) - len(row)) for row in rows], np.int32)
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    return session.run(["probabilities"], {"ids": ids})[0]
