@@ -1,10 +1,14 @@
 """The default `CrepeClassifier`, alone, beside Kim's CNN and a TF-IDF SVM on the same rows.
 
     python benchmarks/characters.py [TASK]... [--models crepe kim svm]
+    python benchmarks/characters.py [TASK]... --models crepe --validation --set dropout=0.3
 
 Records go to characters.json, under "TASK MODEL SEED". Each has the accuracy on the test rows, and
 on the same rows with typos. `words` is the language of single English and German words, and
 `clauses` is the verdict of the Chinese review that a clause of 2 to 20 characters comes from.
+
+To choose a recipe, --validation scores on a fifth of the training rows, with one seed, and
+records go to recipes.json.
 """
 
 import os
@@ -25,6 +29,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from crepe_kim import CrepeClassifier, KimClassifier
+from crepe_kim.cli.settings import read_settings, split_assignment
 
 STRINGS_TO_TRAIN = 3_000
 TYPO_RATES = (0.05, 0.1)
@@ -116,15 +121,23 @@ def main():
     parser = options(__doc__)
     parser.add_argument("tasks", nargs="*", help=", ".join(TASKS))
     parser.add_argument("--models", nargs="+", choices=MODELS, default=[*MODELS])
+    parser.add_argument("--validation", action="store_true")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="Crepe's")
     given = parser.parse_args()
-    record = recorder("characters.json", given)
+    record = recorder("recipes.json" if given.validation else "characters.json", given)
+    settings = read_settings(CrepeClassifier, dict(map(split_assignment, given.set)))
     for task in given.tasks or TASKS:
         load, seeds = TASKS[task]
         train, test = load()
+        if given.validation:
+            (test, train), seeds = train.split(len(train.texts) // 5, seed=0), 1
         for name in given.models:
             for seed in range(seeds if name == "crepe" else 1):
                 model = MODELS[name](task, seed)
-                record(f"{task} {name} {seed}", partial(measure, model, train, test))
+                changes = given.set if name == "crepe" else []
+                model.set_params(**settings if changes else {})
+                key = " ".join([task, name, *changes, str(seed)])
+                record(key, partial(measure, model, train, test))
 
 
 if __name__ == "__main__":
