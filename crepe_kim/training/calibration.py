@@ -28,15 +28,11 @@ class HeldOut:
 
     @classmethod
     def pooled(cls, folds: list[Self]) -> Self:
-        """Join the `folds`' rows and scores, and average their validation curves."""
+        """Join the `folds`' rows and scores, and keep the first one's validation curves."""
         scores = {
             name: np.vstack([fold.scores[name] for fold in folds]) for name in folds[0].scores
         }
-        curves = {
-            name: np.mean([fold.history[name] for fold in folds], axis=0).tolist()
-            for name in folds[0].history
-            if name.startswith("val_")
-        }
+        curves = {name: x for name, x in folds[0].history.items() if name.startswith("val_")}
         return cls(reduce(Examples.followed_by, (fold.rows for fold in folds)), scores, curves)
 
     def take(self, rows: np.ndarray) -> "HeldOut":

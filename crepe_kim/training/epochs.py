@@ -53,6 +53,7 @@ def train_cnn(
     checkpoint: Checkpoint | None = None,
     curves: dict[str, list[float]] | None = None,
     is_fold: bool = False,
+    validate: bool = True,
 ) -> Cnn:
     """Train a CNN's Keras model in place.
 
@@ -65,8 +66,9 @@ def train_cnn(
         span: How many epochs are done, and the last one to run now, if not all.
         callbacks: Further Keras callbacks.
         checkpoint: What saves each epoch, and restores the last one.
-        curves: Validation scores for each epoch, from folds, to report as this CNN's own.
+        curves: Validation scores for each epoch, from a fold, to report as this CNN's own.
         is_fold: Whether to keep the last epoch whatever the validation rows say, and write no log.
+        validate: Whether to score the validation rows after each epoch.
 
     Returns:
         The CNN, with its history and the epoch that was kept.
@@ -95,6 +97,7 @@ def train_cnn(
         )
         optimizer.build(network.trainable_weights)
         optimizer.iterations.assign(span[0] * sampler.steps)
+        _build_metrics(network, data)
 
     first, last = span[0], span[1] or epochs
     if checkpoint and checkpoint.epochs_done:
@@ -135,7 +138,7 @@ def train_cnn(
     if at_once > 1:  # a pass for each epoch, or a call of several steps would overrun its end
         length = tf.data.experimental.assert_cardinality(sampler.steps)
         feeds = {"x": endless.take(sampler.steps).apply(length)}
-    if held:
+    if held and validate:
         batches = batches_by_length(held.texts, *network.validation_batch)
         once = evaluation_dataset(encode, held.texts, held.targets, batches)
         feeds["validation_data"] = once if at_once > 1 else once.repeat()
@@ -163,6 +166,12 @@ def train_cnn(
         "resolved": cnn.record["resolved"] | {"epochs": epochs},
     }
     return replace(cnn, model=model, record=cnn.record | outcome)
+
+
+def _build_metrics(network: keras.Model, data: TrainingData) -> None:
+    """Make the metrics' variables now, since a step that makes any is traced twice."""
+    scores = np.zeros((1, len(data.task.classes)), np.float32)
+    network.compute_metrics(None, np.zeros(1) if data.task.is_exclusive else scores, scores)
 
 
 def _sees_batches(callback: keras.callbacks.Callback) -> bool:

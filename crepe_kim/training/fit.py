@@ -59,7 +59,10 @@ def fit_model(
             else:  # both parts start afresh on all rows
                 with silenced():
                     held = HeldOut.pooled(
-                        [_held_out(fit_parts(x, is_fold=True), x) for x in splits]
+                        [
+                            _held_out(fit_parts(x, is_fold=True, validate=x is splits[0]), x)
+                            for x in splits
+                        ]
                     )
                 parts = fit_parts(whole, curves=held.history)
 

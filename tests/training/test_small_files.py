@@ -53,13 +53,11 @@ def test_the_cnn_that_is_kept_starts_afresh_on_all_rows(run):
     assert tiny.same_weights(run.classifier.model_.get_weights(), alone.model_.get_weights())
 
 
-def test_callbacks_and_the_history_get_the_folds_mean_validation_curves(run):
+def test_callbacks_and_the_history_get_the_first_folds_validation_curves(run):
     for name in "val_accuracy", "val_loss":
-        curves = [history[name] for history in run.histories[:3]]
-        mean = pytest.approx(np.mean(curves, axis=0).tolist())
-        assert curves[0] != mean
-        assert [logs[name] for logs in run.logs] == mean
-        assert run.classifier.history_[name] == mean
+        curve = pytest.approx(run.histories[0][name])
+        assert [logs[name] for logs in run.logs] == curve
+        assert run.classifier.history_[name] == curve
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(run, tmp_path):

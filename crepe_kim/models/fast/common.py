@@ -43,6 +43,13 @@ class SharedWeights(keras.Model):
         shown = tf.stop_gradient(loss)  # the log weighs it by the rows already
         return shown + weight * (loss - shown)
 
+    def make_train_function(self, force: bool = False) -> None:
+        super().make_train_function(force)
+        if self.steps_per_execution == 1 and not tf.distribute.has_strategy():
+            # Keras would trace the step again for a batch of another shape.
+            step = self.train_step
+            self.train_function = tf.function(lambda rows: step(next(rows)), autograph=False)
+
     def get_layer(self, *args: Any, **kwargs: Any) -> keras.Layer:
         return self.plain.get_layer(*args, **kwargs)
 
