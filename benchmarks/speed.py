@@ -2,11 +2,13 @@
 
     python benchmarks/speed.py fit --vectors glove.txt.gz
     python benchmarks/speed.py kim crepe scaling [--against NAME...]
-    python benchmarks/speed.py copies
-    python benchmarks/speed.py predict --checkout FOLDER
+    python benchmarks/speed.py ngrams layouts copies
+    python benchmarks/speed.py small predict --checkout FOLDER
 
-`fit` sets a default fit beside an SVM and the `fasttext` program. `copies` times the search for
-near-copies on two sizes of file. `predict` sets this checkout's `predict` beside another's.
+`fit` sets a default fit beside an SVM, and `ngrams` a whole command beside a script with that SVM.
+`layouts` times and profiles Crepe's two layouts. `copies` times the search for near-copies on two
+sizes of file. `small` and `predict` set a fit of the example file, and `predict`, beside those of
+another checkout.
 
 The baselines of `kim` and `crepe` are `plain` (our own engine="plain"), `stock` (Keras alone, at
 the papers' fixed lengths), `padded` (Keras alone, padded to each batch; Kim only) and `torch`, if
@@ -20,7 +22,6 @@ import importlib.util
 import json
 import multiprocessing
 import os
-import random
 import resource
 import subprocess
 import sys
@@ -28,6 +29,7 @@ import tempfile
 import time
 import timeit
 import warnings
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -54,7 +56,26 @@ EFFORT = {
     },
     "crepe": {"fast": (6, 2048), "plain": (1, 384), "stock": (1, 384), "torch": (1, 384)},
 }
-FASTTEXT = "-epoch 50 -lr 0.5 -wordNgrams 2 -bucket 200000 -thread 2 -verbose 0"
+ROOT = Path(__file__).parents[1].resolve()
+SVM_SCRIPT = """
+import csv, pickle, sys
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import LinearSVC
+_, *rows = csv.reader(open(sys.argv[1], encoding="utf-8", newline=""))
+words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+svm = make_pipeline(make_union(words, characters), LinearSVC(C=0.5)).fit(*map(list, zip(*rows)))
+pickle.dump(svm, open(sys.argv[2], "wb"))
+"""
+SMALL_FIT = """
+import os, time, tensorflow, keras, crepe_kim
+assert crepe_kim.__file__.startswith(os.getcwd()), crepe_kim.__file__
+rows, classifier = crepe_kim.read_labelled("data/example.csv"), crepe_kim.KimClassifier()
+start = time.perf_counter()
+classifier.fit(rows.texts, rows.labels)
+print(time.perf_counter() - start)
+"""
 PREDICT_TURNS = 5
 # (texts in a call, calls in a turn, whether the user has taken the Keras model)
 PREDICT_CASES = {
@@ -249,37 +270,14 @@ def compare(model, baselines):
     return figures | {"peak_mib": {name: round(results[name][1]) for name in names}}
 
 
-def fit_fasttext(texts, labels):
-    from accuracy import fasttext_lines
-
-    folder = tempfile.TemporaryDirectory()
-
-    def fasttext(command, lines):
-        Path(folder.name, "lines").write_bytes(b"".join(lines))
-        arguments = ["fasttext", *command.split()]
-        return subprocess.run(arguments, cwd=folder.name, check=True, capture_output=True).stdout
-
-    pairs = zip(labels, fasttext_lines(texts), strict=True)
-    lines = [f"__label__{label} ".encode() + line for label, line in pairs]
-    random.Random(0).shuffle(lines)  # fastText does not
-    fasttext(f"supervised -input lines -output model {FASTTEXT}", lines)
-
-    def predict(texts):
-        answers = fasttext("predict model.bin lines", fasttext_lines(texts))
-        return np.array(answers.decode().replace("__label__", "").split())
-
-    return predict
-
-
 def whole_fits(vector_file):
-    """Time three models on banking77 in turns. A first fit counts too, with all that it traces."""
+    """Time two models on banking77 in turns. A first fit counts too, with all that it traces."""
     from accuracy import tfidf_svm
 
     train, test = read("wild/banking77_train.csv"), read("wild/banking77_test.csv")
     vectors = crepe_kim.load_vectors(vector_file)
     fits = {
         "svm": lambda *rows: tfidf_svm().fit(*rows).predict,
-        "fasttext": fit_fasttext,
         "ours": lambda *rows: crepe_kim.KimClassifier(vectors=vectors).fit(*rows).predict,
     }
     seconds, accuracy = {name: [] for name in fits}, {}
@@ -290,6 +288,74 @@ def whole_fits(vector_file):
         accuracy[name] = np.mean(predict(test.texts) == test.labels)
     ratios = {name: round(min(seconds[name]) / min(seconds["svm"]), 1) for name in fits}
     return {"seconds": seconds, "times_the_svms": ratios, "accuracy": accuracy}
+
+
+def in_turns(ours, baseline):
+    """Call two functions that give their own seconds, in turns, and compare the best of each."""
+    seconds = np.array([[ours(), baseline()] for _ in range(REPEATS)]).T
+    best = seconds.min(axis=1)
+    return {"seconds": seconds.round(1).tolist(), "ratio": round(best[0] / best[1], 2)}
+
+
+def small_fits(checkout):
+    """Time the first fit of a process, on the example file, here and in another `checkout`."""
+
+    def seconds(folder):
+        return float(subprocess.check_output([sys.executable, "-c", SMALL_FIT], cwd=folder))
+
+    return in_turns(partial(seconds, ROOT), partial(seconds, checkout))
+
+
+def ngram_commands():
+    """Time `train --model ngrams` on banking77 and the SVM's script, each from start to exit."""
+    file = Path(os.environ["CREPE_KIM_DATA"], "wild", "banking77_train.csv")
+
+    def seconds(*arguments):
+        with tempfile.TemporaryDirectory() as folder:
+            command, start = [sys.executable, *arguments, f"{folder}/model"], time.perf_counter()
+            subprocess.run(command, check=True, capture_output=True)
+            return time.perf_counter() - start
+
+    ours = partial(seconds, "-m", "crepe_kim", "train", file, "--model=ngrams", "--out")
+    return in_turns(ours, partial(seconds, "-c", SVM_SCRIPT, file))
+
+
+def busiest_ops(run):
+    """Return the shares of TensorFlow's time that the five busiest kinds of op take in `run`."""
+    import tensorflow as tf
+    from tensorflow.tsl.profiler.protobuf.xplane_pb2 import XSpace
+
+    with tempfile.TemporaryDirectory() as folder:
+        run(partial(tf.profiler.experimental.start, folder))
+        tf.profiler.experimental.stop()
+        [trace] = Path(folder).rglob("*.xplane.pb")
+        planes, spent = XSpace.FromString(trace.read_bytes()).planes, Counter()
+    for plane in planes:
+        for event in (event for line in plane.lines for event in line.events):
+            name, _, kind = plane.event_metadata[event.metadata_id].name.rpartition(":")
+            if "/" in name and not name.endswith(":"):  # a graph's op is "scope/name:Kind"
+                spent[kind] += event.duration_ps
+    return {kind: round(time / spent.total(), 2) for kind, time in spent.most_common(5)}
+
+
+def layout(name):
+    """Time and profile one of Crepe's layouts on AG News, each at its quickest usual batch."""
+    import keras
+
+    texts, targets = load_rows("crepe")
+    preset, steps = {"residual": ("default", 48), "paper": ("adam", 6)}[name]
+    classifier = crepe_kim.CrepeClassifier.from_preset(preset, validation_fraction=0)
+    fit = fit_steps(classifier, texts[:8_000], targets[:8_000])
+
+    def second_epoch(start):
+        fit(steps, 2, [keras.callbacks.LambdaCallback(on_epoch_begin=lambda n, _: n and start())])
+
+    return {
+        "training": round(classifier.batch_size / seconds_a_step(fit, steps)),
+        "prediction": round(prediction_rate(classifier.predict, texts[:1_024])),
+        "busiest_ops": busiest_ops(second_epoch),
+        "weights": classifier.model_.count_params(),
+    }
 
 
 def copies():
@@ -314,7 +380,7 @@ def copies():
 def predict_beside(checkout):
     """Time `predict` in a process for each checkout. They take turns, and the median counts."""
     train, test = read("wild/banking77_train.csv").split(2_500, seed=0)
-    folders, figures = {"this": Path(__file__).parents[1], "other": checkout}, {}
+    folders, figures = {"this": ROOT, "other": checkout}, {}
 
     def ask(worker, *request):
         print(json.dumps(request), file=worker.stdin, flush=True)
@@ -344,29 +410,31 @@ def predict_beside(checkout):
 
 
 def main():
+    measures = {
+        "fit": lambda: isolated(whole_fits, given.vectors),
+        "small": lambda: small_fits(given.checkout),
+        "ngrams": ngram_commands,
+        "kim": lambda: compare("kim", given.against),
+        "crepe": lambda: compare("crepe", given.against),
+        "layouts": lambda: {name: isolated(layout, name) for name in ("residual", "paper")},
+        "scaling": partial(isolated, scaling),
+        "copies": partial(isolated, copies),
+        "predict": lambda: predict_beside(given.checkout),
+    }
     parser = options(__doc__)
-    parser.add_argument(
-        "parts", nargs="+", choices=["fit", "kim", "crepe", "scaling", "copies", "predict"]
-    )
+    parser.add_argument("parts", nargs="+", choices=measures)
     installed = ["plain", "stock", "padded", *["torch"] * bool(importlib.util.find_spec("torch"))]
     parser.add_argument("--against", nargs="+", choices=installed, default=installed)
     parser.add_argument("--vectors", help="the word vectors of the whole fit")
     parser.add_argument("--checkout", type=Path, help="a clone at another commit")
     given = parser.parse_args()
-    for part, option in {"fit": "vectors", "predict": "checkout"}.items():
+    needs = {"fit": "vectors", "small": "checkout", "predict": "checkout"}
+    for part, option in needs.items():
         if part in given.parts and not getattr(given, option):
             parser.error(f"{part} needs --{option}")
-    measures = {
-        "fit": partial(isolated, whole_fits, given.vectors),
-        "kim": partial(compare, "kim", given.against),
-        "crepe": partial(compare, "crepe", given.against),
-        "scaling": partial(isolated, scaling),
-        "copies": partial(isolated, copies),
-        "predict": partial(predict_beside, given.checkout),
-    }
     for part in given.parts:
         key = part
-        if part == "predict":
+        if needs.get(part) == "checkout":
             command = ["git", "describe", "--always", "--dirty=+changes"]
             key += " against " + subprocess.check_output(command, cwd=given.checkout, text=True)
         recorder("speed.json", given)(key.strip(), measures[part])
