@@ -118,10 +118,10 @@ def _kim_inputs(settings: KimSettings, data: TrainingData) -> Inputs:
 
 
 def _kim_epochs(settings: KimSettings, data: TrainingData) -> int:
-    """Make enough steps. More classes need more, and sigmoids need more however many they are."""
-    wanted = 1_500 + 25 * len(data.task.classes) if data.task.is_exclusive else 5_000
-    steps = settings.steps_per_epoch or math.ceil(len(data.texts_to_learn) / settings.batch_size)
-    return min(max(round(wanted / steps), 3), 25)
+    """Read enough rows. More classes need more, and sigmoids need more however many they are."""
+    wanted = 37_500 + 625 * len(data.task.classes) if data.task.is_exclusive else 250_000
+    rows = (settings.steps_per_epoch or 0) * settings.batch_size or len(data.texts_to_learn)
+    return min(max(round(wanted / rows), 3), 20)
 
 
 def _kim_weights(arguments: Arguments) -> int:

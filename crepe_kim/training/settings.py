@@ -172,7 +172,7 @@ class CnnSettings(Settings):
     )
 
     epochs: PositiveInt | None = setting(None, "Passes over the rows. `None` follows a rule.")
-    batch_size: PositiveInt = setting(50, "Rows in each step.")
+    batch_size: PositiveInt = setting(128, "Rows in each step.")
     fill_last_batch: bool = setting(False, "Fill an epoch's last batch with repeats, as Kim does.")
     steps_per_epoch: PositiveInt | None = setting(None, "Steps in an epoch, in place of one pass.")
     balanced_sampling: bool = setting(False, "Draw a class uniformly, then a row of it.")
@@ -309,9 +309,8 @@ class KimSettings(CnnSettings):
 
     @property
     def usual_adam(self) -> RateRecipe:
-        """Adam's usual rate and schedule. On a teacher's vectors the filters learn slowly."""
-        is_taught = self.vectors is None and self.variant_in_use != "rand"
-        return RateRecipe(0.004 if is_taught else 0.002, "linear")
+        """Adam's usual rate and schedule."""
+        return RateRecipe(0.007, "linear")
 
     @property
     def variant_in_use(self) -> str:

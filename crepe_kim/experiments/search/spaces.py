@@ -30,7 +30,7 @@ DEFAULT_SPACES: dict[str, dict[str, Any]] = {
         "dropout": [0.1, 0.3, 0.5, 0.6],
         "activation": ["relu", "tanh", "elu"],
         "max_norm": [None, 1.0, 3.0],
-        "batch_size": [32, 50, 100],
+        "batch_size": [32, 64, 128],
     },
     "crepe": {
         "filters": [128, 256, 384],
