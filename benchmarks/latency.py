@@ -7,7 +7,7 @@
     python benchmarks/latency.py growth [--rows 12000] [--default-model]
 
 Each job has a process of its own, which may use all cores, and each server is on loopback. It needs
-Linux. `ways` also needs `pip install fasttext`, and a package index for the wheels' environment.
+Linux. `ways` also needs a package index for the wheels' environment.
 Records go to latency.json.
 """
 
@@ -17,7 +17,6 @@ import http.client
 import json
 import os
 import pickle
-import random
 import re
 import socket
 import statistics
@@ -46,9 +45,6 @@ from crepe_kim.cli.server.limits import MOST_CONNECTIONS
 from crepe_kim.formats.wheel import export_wheel
 from crepe_kim.runtime import load
 
-# Without character n-grams, which is the quickest that fastText answers.
-FASTTEXT = {"epoch": 50, "lr": 0.5, "wordNgrams": 2, "bucket": 200_000}
-FASTTEXT_WORDS = r"\w+|[^\w\s]"
 # Each defines `predict`, from a list of texts to their labels, with the model at `path`.
 OPENERS = {
     "runtime": "from crepe_kim.runtime import load; predict = load(path).predict",
@@ -59,19 +55,12 @@ OPENERS = {
 import tensorflow as tf
 serve = (model := tf.saved_model.load(path)).signatures["serving_default"]
 predict = lambda texts: serve(text=tf.constant(texts))["label"].numpy().astype(str)""",
-    "fasttext": f"""
-import fasttext, re
-model, words = fasttext.load_model(path), re.compile({FASTTEXT_WORDS!r}).findall
-predict = lambda texts: [
-    label[9:] for (label,) in model.predict([" ".join(words(text.lower())) for text in texts])[0]
-]""",
     "svm": "import pickle; predict = pickle.load(open(path, 'rb')).predict",
 }
 PACKAGES = {  # what a way needs installed, unless it is a wheel of ours
     "runtime": "crepe_kim",
     "classifier": "crepe_kim",
     "savedmodel": "tensorflow",
-    "fasttext": "fasttext",
     "svm": "scikit-learn",
 }
 TIMER = r"""
@@ -179,29 +168,20 @@ def measure_wheels(model, max_size, folder, rows_file):
     return figures
 
 
-def train_peers(train, folder):
-    import fasttext
+def train_svm(train, folder):
     from accuracy import tfidf_svm
 
     (folder / "svm").write_bytes(pickle.dumps(tfidf_svm().fit(train.texts, train.labels)))
-    lines = [
-        f"__label__{label} {' '.join(re.findall(FASTTEXT_WORDS, text.lower()))}\n"
-        for text, label in zip(train.texts, train.labels, strict=True)
-    ]
-    random.Random(0).shuffle(lines)  # fastText does not shuffle
-    (folder / "lines").write_text("".join(lines), "utf-8")
-    trained = fasttext.train_supervised(str(folder / "lines"), thread=1, verbose=0, **FASTTEXT)
-    trained.save_model(str(folder / "fasttext"))
 
 
 def ways(model, training_file, test_file, max_size):
-    """Time each way of deploying a model, beside fastText and an SVM of the same training file."""
+    """Time each way of deploying a model, beside an SVM of the same training file."""
     test = crepe_kim.read_labelled(test_file)
     compileall.compile_dir(Path(crepe_kim.__file__).parent, quiet=1)  # as pip does
     with tempfile.TemporaryDirectory() as name:
         folder, rows_file = Path(name), Path(name, "rows.json")
         rows_file.write_text(json.dumps([test.texts, test.labels]))
-        train_peers(crepe_kim.read_labelled(training_file), folder)
+        train_svm(crepe_kim.read_labelled(training_file), folder)
         crepe_kim.load(model).export(folder / "savedmodel")
         figures = measure_wheels(model, max_size, folder / "environment", rows_file)
         for way, package in PACKAGES.items():

@@ -7,6 +7,7 @@ A table stands between `<!-- table: NAME -->` and `<!-- end -->`.
 
 import re
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -27,12 +28,13 @@ GLOVE = "glove-840b-subset.txt.gz"
 EARLY_STOPPING = {"stopping_patience": 5}
 PARTS = ("both", "cnn", "ngrams")
 USER_FILES = ("banking77", "sms_spam", "gnad10k", "chnsenticorp", "news_category")
-TEACHER_CASES = {
-    "banking77_ten": "banking77, 10 rows a class",
-    "clinc150_ten": "CLINC150, 10 rows a class",
-    "mr_500": "MR, 500 rows",
-    "ag_news_500": "AG News, 500 rows",
-    "banking77": "banking77, all 10,003 rows",
+TEACHER_CASES = {"banking77_ten": "banking77, 10 rows a class", "mr_500": "MR, 500 rows"}
+CHARACTER_MODELS = {"crepe": "Crepe", "kim": "Kim's CNN", "svm": "TF-IDF SVM"}
+WAYS = {
+    "small": "Wheel, `--max-size 3`",
+    "whole": "Wheel",
+    "savedmodel": "SavedModel",
+    "svm": "scikit-learn's TF-IDF SVM",
 }
 COMMON, KIM, CREPE = map(declared, (CnnSettings, KimSettings, CrepeSettings))
 
@@ -45,27 +47,31 @@ def gap(cell):
     return cell.accuracy - cell.published
 
 
+@cache
 def finished_cells(model):
-    def place(cell):
-        return DATASETS[model].index(cell.dataset), list(PUBLISHED[model]).index(cell.variant)
-
     cells = (cell for cell in read_results(RESULTS) if cell.model == model)
     cells = (cell for cell in cells if cell.published and "network" not in cell.conditions)
-    return sorted((cell for cell in cells if cell.finished_folds == cell.total_folds), key=place)
+    return [cell for cell in cells if cell.finished_folds == cell.total_folds]
 
 
 def is_in_kims_table(cell):
     return cell.vectors in (None, GLOVE) and cell.conditions["departures"] == EARLY_STOPPING
 
 
+def baseline(model, dataset):
+    """Show the n-gram part's score on a paper's benchmark."""
+    cells = (x for x in read_results(RESULTS) if (x.model, x.dataset) == (model, dataset))
+    return next((with_spread(cell) for cell in cells if cell.variant == "ngrams"), "not run")
+
+
 def kim_table():
     cells = filter(is_in_kims_table, finished_cells("kim"))
     shown = {(c.dataset, c.variant): f"{with_spread(c)} ({c.published:.1f})" for c in cells}
     rows = (
-        [dataset, *(shown.get((dataset, variant), "not run") for variant in PUBLISHED["kim"])]
-        for dataset in DATASETS["kim"]
+        [name, *(shown[name, variant] for variant in PUBLISHED["kim"]), baseline("kim", name)]
+        for name in DATASETS["kim"]
     )
-    return markdown(["Ours (paper)", *PUBLISHED["kim"]], rows)
+    return markdown(["Ours (paper)", *PUBLISHED["kim"], "n-grams"], rows)
 
 
 def kim_distances():
@@ -93,21 +99,6 @@ def kim_distances():
     return markdown(header, (row(*group) for group in groups.items()))
 
 
-def kim_other_runs():
-    def row(cell):
-        changes = ", ".join(
-            f"{name}={value}"
-            for name, value in sorted(cell.conditions["departures"].items())
-            if (name, value) not in list(EARLY_STOPPING.items())
-        )
-        scores = with_spread(cell), f"{cell.published:.1f}"
-        return [cell.dataset, cell.variant, cell.vectors or "", changes, *scores]
-
-    cells = [cell for cell in finished_cells("kim") if not is_in_kims_table(cell)]
-    cells.sort(key=lambda cell: cell.vectors or "", reverse=True)
-    return markdown(["Data", "Variant", "Vectors", "Change", "Ours", "Paper"], map(row, cells))
-
-
 def kim_scale():
     scores = {
         (cell.dataset, cell.variant, cell.vectors): cell.accuracy
@@ -123,49 +114,17 @@ def kim_scale():
     return markdown(["Multichannel minus non-static", "GloVe", "GloVe, rescaled"], rows)
 
 
-def neutral_phrases():
-    seeds = list(records("neutral_phrases.json").values())
-    classes = ("very negative", "neutral")
-
-    def row(name):
-        fits = [seed[name] for seed in seeds]
-        answers = (round(np.mean([fit["test_answers"][x] for fit in fits])) for x in classes)
-        return [name.capitalize(), percent(fits, "validation"), percent(fits, "test"), *answers]
-
-    truth = ["The test set's true labels", "", "", *map(seeds[0]["test_labels"].get, classes)]
-    counts = (f"{name.capitalize()} answers" for name in classes)
-    header = ["", "Validation accuracy", "Test accuracy", *counts]
-    return markdown(header, [row("as trained"), row("corrected"), truth])
-
-
 def crepe_table():
     def row(cell):
-        fold, settings = cell.folds[0], cell.settings
-        recipe = f"{settings['optimizer']}, {settings['epochs']} epochs"
-        if settings["steps_per_epoch"]:
-            recipe += f" of {settings['steps_per_epoch']} steps"
-        validation = fold["history"].get("val_accuracy", [])
-        curve = ", ".join(f"{100 * value:.0f}" for value in validation)
-        scores = with_spread(cell), f"{fold['macro_f1']:.3f}", cell.published
-        return [cell.dataset, cell.variant, recipe, curve, *scores]
+        recipe = f"Small Crepe: {cell.settings['optimizer']}, {cell.settings['epochs']} epochs"
+        if steps := cell.settings["steps_per_epoch"]:
+            recipe += f" of {steps} steps"
+        return [recipe, with_spread(cell), cell.published]
 
-    header = ["Data", "Size", "Recipe", "Validation, by epoch", "Ours", "Macro-F1", "Paper"]
-    return markdown(header, sorted(map(row, finished_cells("crepe"))))
-
-
-def zhang_table():
-    """Show the paper's figures. A cell of ours needs its whole recipe and training set."""
-    ours = {
-        (cell.dataset, cell.variant): with_spread(cell)
-        for cell in finished_cells("crepe")
-        if not cell.substitute and not cell.conditions["departures"]
-    }
-
-    def shown(dataset, size):
-        return f"{ours.get((dataset, size), 'not run')} ({PUBLISHED['crepe'][size][dataset]:.2f})"
-
-    rows = ([name, shown(name, "small"), shown(name, "large")] for name in DATASETS["crepe"])
-    return markdown(["Ours (paper)", "small", "large"], rows)
+    ngrams = ["Our n-gram part", baseline("crepe", "ag_news"), ""]
+    return markdown(
+        ["AG News", "Ours", "Paper"], [*sorted(map(row, finished_cells("crepe"))), ngrams]
+    )
 
 
 def runs_of(file_name, case):
@@ -217,24 +176,45 @@ def small_files_table():
     return markdown(["Data", "Rows", "Default", "Its CNN", "Its n-grams"], rows)
 
 
-def several_labels_table(name):
-    [ours], [svm], [fasttext] = (
-        runs_of("accuracy.json", f"{name}+vectors{peer}") for peer in ("", " svm", " fasttext")
-    )
-
-    def row(title, run):
+def several_labels_table():
+    def row(name, title, peer):
+        [run] = runs_of("accuracy.json", f"{name}+vectors{peer}")
         scores = (run[key] for key in ("micro_f1", "macro_f1", "precision_at_1"))
-        return [title, *(f"{score:.3f}" for score in scores), round(run["cpu_seconds"])]
+        return [name, title, *(f"{score:.3f}" for score in scores)]
 
-    rows = [
-        [*row("The default", ours), f"{ours['peak_megabytes']:,}"],
-        ["Its CNN", "", "", f"{ours['cnn']:.3f}", "", ""],
-        ["Its n-grams", "", "", f"{ours['ngrams']:.3f}", "", ""],
-        [*row("TF-IDF SVM", svm), ""],
-        [*row("fastText", fasttext), ""],
-    ]
-    header = ["", "Micro-F1", "Macro-F1", "Precision at 1", "Training, CPU s", "Peak memory, MB"]
-    return markdown(header, rows)
+    models = {"Default": "", "TF-IDF SVM": " svm", "fastText": " fasttext"}
+    rows = (row(name, *model) for name in ("goemotions", "cooking") for model in models.items())
+    return markdown(["Data", "Model", "Micro-F1", "Macro-F1", "Precision at 1"], rows)
+
+
+def characters_table():
+    def row(task):
+        runs = [runs_of("characters.json", f"{task} {model}") for model in CHARACTER_MODELS]
+        rows, seconds, size = (
+            np.mean([run[key] for run in runs[0]]) for key in ("rows", "cpu_seconds", "megabytes")
+        )
+        scores = (percent(own, "accuracy") for own in runs)
+        return [task, f"{rows:,.0f}", *scores, f"{seconds / 60:.1f}", f"{size:.1f}"]
+
+    tasks = ("words", "clauses", "banking77", "hotel", "ag_news")
+    rows = (row(task) for task in tasks if runs_of("characters.json", f"{task} crepe"))
+    costs = "Crepe's CPU minutes", "Crepe's MB"
+    return markdown(["Data", "Rows", *CHARACTER_MODELS.values(), *costs], rows)
+
+
+def typos_table():
+    def row(model, title):
+        runs = runs_of("characters.json", f"banking77 {model}")
+        return [title, *(percent(runs, key) for key in ("accuracy", "typos 0.05", "typos 0.1"))]
+
+    rows = (row(*model) for model in CHARACTER_MODELS.items())
+    return markdown(["Letters mistyped", "None", "5%", "10%"], rows)
+
+
+def german_table():
+    runs = runs_of("teacher.json", "german")
+    row = ["Test accuracy, %", percent(runs, "alone"), percent(runs, "taught")]
+    return markdown(["", "No teacher", "This teacher"], [row])
 
 
 def teacher_table():
@@ -257,13 +237,74 @@ def teacher_cost_table():
     return markdown(["Model", "Test accuracy, %", "Megabytes", "Texts a second"], rows)
 
 
-def scope_table():
-    def row(name, run):
-        shares = (percent([run], key) for key in ("in_scope_accuracy", "out_of_scope_recall"))
-        return [name, *shares, f"{run['auroc']:.3f}"]
+def thresholds_table(what, title, columns):
+    """Show a row for each case of `what`, and the mean of its runs for each of the `columns`."""
+    cases = (key.split(": ") + [x["runs"]] for key, x in records("thresholds.json").items())
+    rows = (
+        [case, *(percent(runs, key) for key in columns)]
+        for kind, case, runs in cases
+        if kind == what
+    )
+    return markdown([title, *columns.values()], rows)
 
-    rows = (row(*entry) for entry in records("scope.json").items())
-    return markdown(["Vectors or teacher", "In scope, %", "Refused, %", "AUROC"], rows)
+
+def whole_fits_table():
+    fit, command = (records("speed.json")[key] for key in ("fit", "ngrams"))
+    jobs = {
+        "A default `fit`": (fit["seconds"]["ours"], fit["seconds"]["svm"]),
+        "`train --model ngrams`": command["seconds"],
+    }
+    best = {title: [*map(min, seconds)] for title, seconds in jobs.items()}
+    rows = ([title, ours, svm, f"{ours / svm:.1f}"] for title, (ours, svm) in best.items())
+    return markdown(["", "Seconds", "The SVM's seconds", "Ratio"], rows)
+
+
+def engines_table():
+    def row(model, variant):
+        figures = records("speed.json")[model][f"{variant} training"]
+        against = figures["against"]
+        stock = min(against[name] for name in ("stock", "padded") if name in against)
+        rate = f"{figures['texts_a_second']:,}"
+        return [f"{model.capitalize()}, `{variant}`", rate, against["plain"], stock]
+
+    rows = row("kim", "non-static"), row("kim", "static"), row("crepe", "small")
+    header = ["Training", "Texts a second", "Times the plain engine's", "Times stock Keras's"]
+    return markdown(header, rows)
+
+
+def layouts_table():
+    def row(name):
+        figures = records("speed.json")["layouts"][name]
+        ops = ", ".join(f"{op} {share:.0%}" for op, share in [*figures["busiest_ops"].items()][:3])
+        return [name, *(f"{figures[key]:,}" for key in ("training", "prediction", "weights")), ops]
+
+    rates = "Training, texts a second", "Prediction, texts a second"
+    header = ["Layout", *rates, "Weights", "Busiest operations in training"]
+    return markdown(header, map(row, ("residual", "paper")))
+
+
+def copies_table():
+    sizes = {rows: records("speed.json")["copies"][f"{rows} rows"] for rows in (10_000, 100_000)}
+    rows = ([f"{n:,}", x["cpu_seconds"], f"{x['pairs_joined']:.3%}"] for n, x in sizes.items())
+    return markdown(["Rows", "CPU seconds", "Replies found"], rows)
+
+
+def ways_table():
+    [ways] = (x for key, x in records("latency.json").items() if key.startswith("ways"))
+    columns = {
+        "accuracy": ("Accuracy", ".1%"),
+        "first_answer_s": ("First answer, s", ".2f"),
+        "one_text_ms": ("One text, ms", ".2f"),
+        "texts_a_second": ("Texts a second", ",.0f"),
+        "peak_mb": ("Peak memory, MB", ",.0f"),
+        "model_mb": ("Model, MB", ".1f"),
+        "installed_mb": ("Installed, MB", ",.0f"),
+    }
+    rows = (
+        [title, *(format(ways[way][key], spec) for key, (_, spec) in columns.items())]
+        for way, title in WAYS.items()
+    )
+    return markdown(["", *(title for title, _ in columns.values())], rows)
 
 
 def choices(annotation):
@@ -296,19 +337,35 @@ def particular_settings_table(settings):
 TABLES = {
     "kim": kim_table,
     "kim-distances": kim_distances,
-    "kim-other-runs": kim_other_runs,
     "kim-scale": kim_scale,
-    "neutral-phrases": neutral_phrases,
     "crepe": crepe_table,
-    "zhang": zhang_table,
     "with-vectors": lambda: defaults_table(("banking77", "ag_news", *DATASETS["kim"]), "+vectors"),
     "without-vectors": lambda: defaults_table(USER_FILES, ""),
     "small-files": small_files_table,
-    "goemotions": lambda: several_labels_table("goemotions"),
-    "cooking": lambda: several_labels_table("cooking"),
+    "several-labels": several_labels_table,
+    "characters": characters_table,
+    "typos": typos_table,
+    "german": german_table,
     "teacher": teacher_table,
     "teacher-cost": teacher_cost_table,
-    "scope": scope_table,
+    "scope": lambda: thresholds_table(
+        "scope",
+        "Vectors or teacher",
+        {"in_scope_accuracy": "In scope, %", "out_of_scope_recall": "Refused, %"},
+    ),
+    "targets": lambda: thresholds_table(
+        "target", "Spam's target", {"precision": "Precision, %", "recall": "Recall, %"}
+    ),
+    "balanced": lambda: thresholds_table(
+        "balanced",
+        "Macro-F1, %",
+        {"balanced": "Ours", "words": "Regression on words", "both": "On words and characters"},
+    ),
+    "whole-fits": whole_fits_table,
+    "engines": engines_table,
+    "layouts": layouts_table,
+    "copies": copies_table,
+    "ways": ways_table,
     "settings": lambda: settings_table(COMMON, common_default),
     "kim-settings": lambda: particular_settings_table(KIM),
     "crepe-settings": lambda: particular_settings_table(CREPE),

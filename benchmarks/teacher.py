@@ -1,26 +1,24 @@
-"""Learning from a teacher: accuracy beside the teacher's own, then size, speed and memory.
+"""Learning from a teacher: accuracy beside the teacher's own, then size and speed.
 
     python benchmarks/teacher.py [CASE]... [--seeds 0 1 2]
     python benchmarks/teacher.py --cost
-    python benchmarks/teacher.py --memory 200000
+    python benchmarks/teacher.py --german
 
 It reads the folder that CREPE_KIM_DATA names. Results go to data/results/teacher.json, and
 benchmarks/tables.py puts them into the manual.
 """
 
-import argparse
 import os
-import resource
 import tempfile
 import time
-import zlib
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import numpy as np
-from corpora import published, read, record
+from corpora import options, published, read, recorder
 from sklearn.linear_model import LogisticRegression
 
 from crepe_kim import KimClassifier
@@ -29,25 +27,15 @@ from crepe_kim.training.data import without
 from crepe_kim.training.teachers import open_teacher
 
 TEACHER = "Xenova/all-MiniLM-L6-v2"
-NO_TEXTS = np.array([], object)
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MEGABYTES = 3
-
-
-def banking77(seed):
-    return read("wild/banking77_train.csv"), NO_TEXTS, read("wild/banking77_test.csv")
 
 
 def banking77_ten(seed):
     """The published split, which is in lower case."""
-    (whole, _, test), few = banking77(seed), read("wild/banking77_10shot.csv")
+    whole, test, few = (read(f"wild/banking77_{x}.csv") for x in ("train", "test", "10shot"))
     labelled = {tuple(text.split()) for text in few.texts}
     return few, [text for text in whole.texts if tuple(text.lower().split()) not in labelled], test
-
-
-def clinc150_ten(seed):
-    few, rest = read("clinc150/train.csv").split(10, seed, of_each_class=True)
-    test = read("clinc150/test.csv")
-    return few, rest.texts, test.take(test.labels != "oos")
 
 
 def mr_500(seed):
@@ -56,19 +44,13 @@ def mr_500(seed):
     return few, rest.texts, test
 
 
-def ag_news_500(seed):
-    train, test = published("ag_news")
-    few, rest = train.split(500, seed)
-    return few, rest.texts, test
-
-
-SPLITS = {own.__name__: own for own in (banking77_ten, clinc150_ten, mr_500, ag_news_500)}
-CASES = ["banking77", *(name + suffix for name in SPLITS for suffix in ("", "+unlabelled"))]
+SPLITS = {own.__name__: own for own in (banking77_ten, mr_500)}
+CASES = [name + suffix for name in SPLITS for suffix in ("", "+unlabelled")]
 
 
 def fit_both(case, seed):
     name, _, with_unlabelled = case.partition("+")
-    train, unlabelled, test = SPLITS.get(name, banking77)(seed)
+    train, unlabelled, test = SPLITS[name](seed)
     unlabelled = without(list(unlabelled), list(test.texts), "test") if with_unlabelled else []
     ours = KimClassifier(teacher=TEACHER, random_state=seed).fit(*train, unlabelled=unlabelled)
     probe = LogisticRegression(C=20, max_iter=300)
@@ -138,41 +120,30 @@ def batched_encoder(graph, tokenizer):
     return embed
 
 
-class HashedWords:
-    """As wide as the real teacher and far quicker, for measuring memory alone."""
-
-    table = np.random.default_rng(0).normal(size=(4096, 384)).astype(np.float32)
-
-    def encode(self, texts):
-        rows = ([zlib.crc32(word.encode()) % 4096 for word in text.split()] for text in texts)
-        return [self.table[own].sum(axis=0) for own in rows]
-
-
-def memory(count):
-    """Each unlabelled text is the start of one banking77 text and the end of another."""
-    few, texts, _ = banking77_ten(seed=0)
-    pairs = np.random.default_rng(0).integers(len(texts), size=(count, 2))
-    unlabelled = [texts[start][:30] + texts[end][30:] + f" {end}" for start, end in pairs]
-    classifier = KimClassifier(teacher=HashedWords(), epochs=2, steps_per_epoch=200)
-    classifier.fit(*few, unlabelled=unlabelled)
-    return {"megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024}
+def german(seed):
+    train, test = read("wild/gnad10k_test.csv").split(400, seed)
+    return {
+        name: KimClassifier(teacher=teacher, random_state=seed).fit(*train).score(*test)
+        for name, teacher in {"alone": None, "taught": MULTILINGUAL}.items()
+    }
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = options(__doc__)
     parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--cost", action="store_true", help="size and speed, on a quiet machine")
-    parser.add_argument("--memory", type=int, metavar="TEXTS", help="peak memory, on Linux")
+    parser.add_argument("--german", action="store_true", help="it needs sentence-transformers")
     given = parser.parse_args()
+    record = recorder("teacher.json", given)
     if given.cost:
-        record("teacher.json", "cost", cost)
-    elif given.memory:
-        record("teacher.json", f"memory {given.memory}", lambda: memory(given.memory))
-    else:
+        record("cost", cost)
+    elif given.german:
         for seed in given.seeds:
-            for case in given.cases:
-                record("teacher.json", f"{case} {seed}", partial(accuracy, case, seed))
+            record(f"german {seed}", partial(german, seed))
+    else:
+        for seed, case in product(given.seeds, given.cases):
+            record(f"{case} {seed}", partial(accuracy, case, seed))
 
 
 if __name__ == "__main__":

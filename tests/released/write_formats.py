@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import tiny
 
+from crepe_kim import CrepeClassifier, NgramClassifier
 from crepe_kim.runtime.manifest import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "formats" / str(FORMAT_VERSION)
@@ -27,6 +28,8 @@ fits = {
     "kim-cnn": (tiny.kim(min_confidence=0.6, **small), labels),
     "kim-several": (tiny.kim(ngrams=True, max_ngrams=200, **small), tags),
     "crepe": (tiny.crepe(dense_units=4, epochs=3, **small), labels),
+    "crepe-residual": (CrepeClassifier(epochs=3, **small), labels),
+    "ngrams": (NgramClassifier(max_ngrams=200, target_recall={labels[0]: 0.5}), labels),
 }
 for name, (classifier, given) in fits.items():
     classifier.fit(texts, given).save(FOLDER / name)
@@ -38,7 +41,7 @@ for name, (classifier, given) in fits.items():
         "labels": list(found.labels),
         "explanation": {"text": "the old horse"}
         | {key: getattr(explained, key) for key in ("score", "bias", "exact")},
-        "best_epoch": classifier.best_epoch_,
+        "best_epoch": getattr(classifier, "best_epoch_", None),
         "trained_on": texts[0],
     }
     (FOLDER / f"{name}.json").write_text(json.dumps(answers) + "\n", encoding="utf-8")
