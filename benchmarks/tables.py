@@ -239,7 +239,7 @@ def teacher_cost_table():
 
 def thresholds_table(what, title, columns):
     """Show a row for each case of `what`, and the mean of its runs for each of the `columns`."""
-    cases = (key.split(": ") + [x["runs"]] for key, x in records("thresholds.json").items())
+    cases = ([*key.split(": "), x["runs"]] for key, x in records("thresholds.json").items())
     rows = (
         [case, *(percent(runs, key) for key in columns)]
         for kind, case, runs in cases

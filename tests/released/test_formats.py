@@ -12,11 +12,11 @@ from crepe_kim.runtime.manifest import FORMAT_VERSION
 from crepe_kim.runtime.texts import are_among
 
 FORMATS = Path(__file__).parent / "formats"
-MODELS = [(1, model) for model in ("kim", "kim-cnn", "crepe")] + [
-    (version, model)
-    for version in range(2, FORMAT_VERSION + 1)
-    for model in ("kim", "kim-cnn", "kim-several", "crepe")
-]
+MODELS = sorted((int(path.parent.name), path.stem) for path in FORMATS.glob("*/*.json"))
+
+
+def test_every_format_has_folders():
+    assert {version for version, _ in MODELS} == set(range(1, FORMAT_VERSION + 1))
 
 
 @pytest.mark.parametrize(("version", "model"), MODELS)
@@ -26,7 +26,7 @@ def test_a_saved_folder_opens_and_answers_as_it_did(model, version, tmp_path):
     opened.save(tmp_path / "again")
     for classifier in (opened, crepe_kim.load(tmp_path / "again")):
         assert classifier.classes_.tolist() == expected["classes"]
-        assert classifier.best_epoch_ == expected["best_epoch"]
+        assert getattr(classifier, "best_epoch_", None) == expected["best_epoch"]
         probabilities = classifier.predict_proba(expected["texts"])
         np.testing.assert_allclose(probabilities, expected["probabilities"], atol=1e-5)
 
