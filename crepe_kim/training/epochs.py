@@ -76,7 +76,7 @@ def train_cnn(
     train, held = data.weighted(data.train, settings.class_weight), data.validation
     sampler = Sampler(
         data.task.strata(train.targets),
-        settings.batch_size,
+        settings.batch_size_in_use,
         data.seed,
         settings.steps_per_epoch,
         settings.balanced_sampling,

@@ -119,9 +119,10 @@ def _kim_inputs(settings: KimSettings, data: TrainingData) -> Inputs:
 
 def _kim_epochs(settings: KimSettings, data: TrainingData) -> int:
     """Read enough rows. More classes need more, and sigmoids need more however many they are."""
-    wanted = 37_500 + 625 * len(data.task.classes) if data.task.is_exclusive else 250_000
-    rows = (settings.steps_per_epoch or 0) * settings.batch_size or len(data.texts_to_learn)
-    return min(max(round(wanted / rows), 3), 20)
+    wanted = 75_000 + 1_250 * len(data.task.classes) if data.task.is_exclusive else 250_000
+    share, most = (0.5, 20) if settings.teacher is None else (1, 25)  # its vectors need more steps
+    rows = (settings.steps_per_epoch or 0) * settings.batch_size_in_use or len(data.texts_to_learn)
+    return min(max(round(share * wanted / rows), 3), most)
 
 
 def _kim_weights(arguments: Arguments) -> int:

@@ -172,7 +172,7 @@ class CnnSettings(Settings):
     )
 
     epochs: PositiveInt | None = setting(None, "Passes over the rows. `None` follows a rule.")
-    batch_size: PositiveInt = setting(128, "Rows in each step.")
+    batch_size: PositiveInt | None = setting(None, "Rows in each step. `None` follows a rule.")
     fill_last_batch: bool = setting(False, "Fill an epoch's last batch with repeats, as Kim does.")
     steps_per_epoch: PositiveInt | None = setting(None, "Steps in an epoch, in place of one pass.")
     balanced_sampling: bool = setting(False, "Draw a class uniformly, then a row of it.")
@@ -230,6 +230,11 @@ class CnnSettings(Settings):
     def usual_adam(self) -> RateRecipe:
         """What Adam does where the rate's settings are None."""
         raise NotImplementedError
+
+    @property
+    def batch_size_in_use(self) -> int:
+        """The rows in a step."""
+        return int(self.batch_size or 32)
 
     @property
     def is_steered(self) -> bool:
@@ -309,8 +314,13 @@ class KimSettings(CnnSettings):
 
     @property
     def usual_adam(self) -> RateRecipe:
-        """Adam's usual rate and schedule."""
-        return RateRecipe(0.007, "linear")
+        """Adam's usual rate and schedule. A teacher's smaller batches take a lower rate."""
+        return RateRecipe(0.007 if self.teacher is None else 0.004, "linear")
+
+    @property
+    def batch_size_in_use(self) -> int:
+        """The rows in a step. On a teacher's vectors, the filters need more and smaller steps."""
+        return int(self.batch_size or (128 if self.teacher is None else 50))
 
     @property
     def variant_in_use(self) -> str:
@@ -362,7 +372,6 @@ class CrepeSettings(CnnSettings):
         "masked", "How accents, addresses and numbers are read, as for Kim's model."
     )
     dropout: Share = 0.2
-    batch_size: PositiveInt = 32
     group_by_length: bool = True
 
     @property
