@@ -191,14 +191,14 @@ class ByteEncoder:
 
     def for_clients(self) -> tuple[dict[str, int], dict[str, Any]]:
         """Return each byte's id, and the rules that another program must follow."""
-        return {f"{byte:02x}": byte + 1 for byte in range(255)}, {
+        return {f"{byte:02x}": max(byte, 1) + 1 for byte in range(255)}, {  # NUL is read as 01
             "steps": self.steps(),
             "tokens": "bytes",
             "min_length": self.min_length,
             "max_length": self.frame_length,
             "about": (
                 "Apply the steps in order. Keep the last max_length code points, and encode them "
-                "as UTF-8. An id is a byte plus one. Pad with 0 on the right, to min_length."
+                "as UTF-8. Look up each byte in hex. Pad with 0 on the right, to min_length."
             ),
         }
 

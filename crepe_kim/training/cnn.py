@@ -136,11 +136,12 @@ def build_cnn(spec: NetworkSpec, settings: CnnSettings, data: TrainingData) -> C
     encoder = inputs.encoder
     if spec.custom:
         encoder = adapt_encoder(spec.custom, model, encoder, data.texts_to_learn)
+    usual = asdict(settings.rate_recipe()) | {"batch_size": settings.batch_size_in_use}
     record = {
         "network": spec.custom,
         "architecture": arguments,
         "vectors": inputs.vectors,
-        "resolved": inputs.resolved | asdict(settings.rate_recipe()) | {"random_state": data.seed},
+        "resolved": inputs.resolved | usual | {"random_state": data.seed},
     }
     return Cnn(spec, model, encoder, settings.engine, record, inputs.perturb)
 

@@ -60,7 +60,8 @@ def test_a_text_gets_one_answer_alone_in_a_batch_and_from_the_runtime(model, tmp
 
 def from_saved_model(model, folder, texts):
     model.export(folder)
-    return tf.saved_model.load(folder).serve(tf.constant(texts))["probabilities"]
+    loaded = tf.saved_model.load(folder)
+    return loaded.signatures["serving_default"](text=tf.constant(texts))["probabilities"]
 
 
 def from_onnx(model, folder, texts):
@@ -81,7 +82,8 @@ def test_an_export_gives_the_classifiers_answers(model, answers, tmp_path):
     assert_allclose(answers(model, tmp_path, TEXTS), model.predict_proba(TEXTS), atol=1e-5)
 
 
-def test_a_shrunken_wheel_gives_nearly_the_same(model, tmp_path):
+def test_a_shrunken_wheel_gives_nearly_the_same(tmp_path):
+    model = small(filters=48, epochs=3).fit(*rows())
     with pytest.warns(DataWarning, match="weights are rounded"):
         found = from_wheel(model, tmp_path, TEXTS, max_size=0.2)
     assert_allclose(found, model.predict_proba(TEXTS), atol=0.03)

@@ -48,7 +48,8 @@ def test_a_moved_folder_gives_the_same_classifier(fitted, tmp_path):
     assert (loaded.history_, loaded.best_epoch_) == (fitted.history_, fitted.best_epoch_)
     assert loaded.classes_.tolist() == fitted.classes_.tolist()
     texts = tiny.AWKWARD_TEXTS
-    assert_array_equal(loaded.predict_proba(texts), fitted.predict_proba(texts))
+    # Once a test has taken the shared `model_`, Keras predicts in NumPy's place.
+    np.testing.assert_allclose(loaded.predict_proba(texts), fitted.predict_proba(texts), atol=1e-6)
 
 
 def test_the_vector_file_is_not_needed_again(pretrained, folder):

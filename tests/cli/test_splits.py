@@ -44,7 +44,8 @@ def splits(monkeypatch):
     def train_cnn(cnn, settings, data, *others, **options):
         train, validation = set(data.train.texts), set(data.validation.texts)
         splits.append((train, validation, set(TEXTS) - train - validation))
-        return replace(cnn, record=cnn.record | {"history": {"val_accuracy": [0]}, "best_epoch": 1})
+        history = {"loss": [1], "accuracy": [0], "val_accuracy": [0]}
+        return replace(cnn, record=cnn.record | {"history": history, "best_epoch": 1})
 
     for module in classifiers, trials:
         monkeypatch.setattr(module, "train_cnn", train_cnn)

@@ -38,6 +38,7 @@ def test_train_reports_validation_and_test(trained):
         assert found[part].keys() >= {"rows", "accuracy", "macro_f1", "per_class", "confusion"}
     assert (found["validation"]["rows"], found["validation"]["used_for_selection"]) == (48, True)
     assert (found["test"]["accuracy"], found["test"]["used_for_selection"]) == (2 / 3, False)
+    assert (found["test"]["seen_rows"], found["test"]["unseen_accuracy"]) == (1, 0.5)
     assert "<html" in (trained.out / "report.html").read_text(encoding="utf-8")
 
 
@@ -46,8 +47,6 @@ def test_train_reports_validation_and_test(trained):
     [
         "preset default, variant rand",
         "text from 'note', label from 'kind'",
-        "1 of the 3 rows, or a copy, was used to train",
-        "on the others, accuracy is 50.0%",
         "never saw ('mineral')",
         "Epoch 4/4",
     ],

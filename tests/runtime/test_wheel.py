@@ -98,7 +98,7 @@ def test_the_command_says_how_much_shrinking_changed(saved, tmp_path):
 
 
 def test_python_says_so_too(saved, tmp_path):
-    with pytest.warns(DataWarning, match=r"keeps [\d,]+ of 6,021 words .* agrees") as said:
+    with pytest.warns(DataWarning, match=r"keeps [\d,]+ of 6,021 words .* Agreement") as said:
         saved.classifier.export(tmp_path, format="wheel", name="tickets", max_size=0.2)
     assert said[0].filename == __file__
     with pytest.raises(InputError, match="for a wheel"):

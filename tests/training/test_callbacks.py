@@ -20,7 +20,7 @@ from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.data import prepare_data
 from crepe_kim.training.epochs import _callbacks
 from crepe_kim.training.objectives import ClassF1
-from crepe_kim.training.settings import CnnSettings
+from crepe_kim.training.settings import KimSettings
 
 
 def play(callbacks, first_epoch=0, checkpoint=None, **scores):
@@ -51,7 +51,7 @@ def play(callbacks, first_epoch=0, checkpoint=None, **scores):
 
 def standard(**settings):
     """The callbacks of a fit with these settings, on two classes of one size."""
-    settings = CnnSettings(**settings)
+    settings = KimSettings(**settings)
     return _callbacks(settings, prepare_data(settings, list("abcd"), [0, 0, 1, 1]))
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from crepe_kim import SGD, Adadelta, Adam, WarmupLinearDecay, halving
 from crepe_kim.training.epochs import _optimizer
-from crepe_kim.training.settings import CnnSettings
+from crepe_kim.training.settings import KimSettings
 
 stock = keras.optimizers
 PAIRS = {
@@ -63,12 +63,12 @@ def test_warm_up_and_linear_decay():
     [
         ("adadelta", Adadelta, 1.0, 1.0, None),
         ("sgd", SGD, 0.01, 0.005, None),
-        ("adam", Adam, 0.001, 0.001, None),
+        ("adam", Adam, 0.007, 0.007 * 0.45, None),
         ("adamw", Adam, 0.001 / 4_000, 0.0005, 0.01),
     ],
 )
 def test_each_optimizers_usual_recipe(name, kind, first, later, decay):
-    optimizer = _optimizer(CnnSettings(optimizer=name), total_steps=40_000)
+    optimizer = _optimizer(KimSettings(optimizer=name), total_steps=40_000)
     assert (type(optimizer), optimizer.weight_decay) == (kind, decay)
     assert float(optimizer.learning_rate) == pytest.approx(first)
     optimizer.iterations.assign(22_000)
