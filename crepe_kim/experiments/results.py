@@ -115,7 +115,7 @@ class CellResult:
         """Read the predictions back.
 
         Args:
-            cnn_alone: Whether to give the CNN's own, if n-grams were blended in.
+            cnn_alone: Whether to give the CNN's own, without any blend or thresholds.
 
         Returns:
             For each seed that is finished and each fold, the test rows' `true` and `given` labels.
@@ -226,5 +226,5 @@ def results_table(cells: Iterable[CellResult]) -> Table:
         name = cell.variant + marks.get(conditions(cell), "")
         return [cell.dataset, name, *ours, *paper, folds, cell.seeds]
 
-    header = ["Data set", "Variant", "Ours", *["CNN alone"] * is_blended, "Paper", "Gap"]
-    return Table([*header, "Folds", "Seeds"], list(map(row, cells)), 2, caption)
+    header = ["Data set", "Variant", "Ours", *["No blend or threshold"] * is_blended, "Paper"]
+    return Table([*header, "Gap", "Folds", "Seeds"], list(map(row, cells)), 2, caption)

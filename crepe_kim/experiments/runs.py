@@ -36,7 +36,7 @@ from crepe_kim.models.custom import split_spec
 from crepe_kim.progress import Progress
 from crepe_kim.reports.evaluation import SCORERS, evaluation_from_dict
 from crepe_kim.reports.result import Evaluation
-from crepe_kim.runtime.predictor import Predictions
+from crepe_kim.runtime.predictor import Predictions, score_parts
 from crepe_kim.runtime.texts import are_among
 from crepe_kim.storage import StrPath, locked
 from crepe_kim.training.declaration import declared
@@ -61,7 +61,7 @@ class FoldResult:
         classes: The names of the model's classes.
         provenance: When, with which code and on which processor it was made.
         probabilities: If they were asked for, an array [test rows, classes].
-        cnn_answers: Where n-grams are blended in, those of the CNN alone, with no threshold fitted.
+        cnn_answers: With a blend or thresholds, those of the CNN, or the only part, without them.
     """
 
     test: Evaluation
@@ -214,9 +214,12 @@ def run_fold(
     def answers(given: Predictions) -> Answers:
         return Answers(true, list(map(scorer.named, given_labels(given))))
 
-    if "cnn" in predictions.parts:
-        bare = type(predictions.task)(predictions.task.classes)
-        alone = answers(replace(predictions, task=bare, scores=predictions.parts["cnn"]))
+    task, parts = predictions.task, fitted.trained_.parts
+    has_thresholds = task.min_confidence or task.targeted or not task.is_exclusive
+    if len(parts) > 1 or (has_thresholds and not isinstance(fitted, ForeignClassifier)):
+        first = next(iter(parts))  # the CNN, if there is one
+        own = predictions.parts or score_parts(parts, texts, len(task.classes))[0]
+        alone = answers(replace(predictions, task=type(task)(task.classes), scores=own[first]))
     result = FoldResult(
         test=from_labels_alone(scores) if isinstance(fitted, ForeignClassifier) else scores,
         best_epoch=fitted.trained_.record.best_epoch,

@@ -28,7 +28,6 @@ from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file
 from crepe_kim.training.declaration import Role, builtin, declared
-from crepe_kim.training.settings import Settings
 from crepe_kim.training.splitting import Column
 
 BY_NETWORK = "network", "model"  # n-grams would hide what these change, so the CNN alone is tested
@@ -47,7 +46,7 @@ class SweptValue:
         p_value: Of the paired test against the first value, for which it is None.
         scores: Each run's, seed after seed.
         overlap_note: A sentence on the test rows that were also trained on, if any were.
-        cnn_scores: Each run's for the CNN alone, if n-grams are blended in.
+        cnn_scores: Each run's for the CNN, or the only part, without any blend or thresholds.
         difference: From the first value, in the mean score that was tested.
     """
 
@@ -91,7 +90,7 @@ class Sweep:
                 tested = [f"{100 * result.difference:+.1f}", f"{result.p_value:.2g}"]
             return [shown(result.value), *scores, *tested, result.runs]
 
-        header = [self.setting, f"Test {self.score}", *["CNN alone"] * is_blended]
+        header = [self.setting, f"Test {self.score}", *["Alone"] * is_blended]
         rows = list(map(row, self.results))
         return Table([*header, "Difference", "p", "Runs"], rows, caption=self.caption)
 
@@ -109,7 +108,7 @@ class Sweep:
             axes.errorbar(result.mean, position, xerr=result.std, fmt="o", color="C0", capsize=4)
             if alone := result.cnn_scores:
                 axes.plot(alone, [position - 0.2] * result.runs, "x", color="C1")
-                axes.legend(axes.lines[-1:], ["CNN alone"])
+                axes.legend(axes.lines[-1:], ["Alone"])
         names = [printable(shown(result.value), 40) for result in self.results]
         axes.set_yticks(range(len(names)), names, parse_math=False, usetex=False)
         axes.set_ylim(len(names) - 0.4, -0.5)
@@ -186,16 +185,18 @@ def sweep(
     parts = with_unlabelled(parts, rows.without_label, unlabelled)
     runs = run_grid(candidates, parts, seed_list, workers, out)
 
-    first = next(iter(runs.values()))
+    first, fits = next(iter(runs.values())), candidates.values()
     test = "corrected resampled t-test" if len(parts) > 1 else "t-test over rows and seeds"
     results = [_summary(values[x], runs[x], first, alone=name in BY_NETWORK) for x in runs]
     caption = [f"Model: {_label(classifier, without=name)}."] * (not _is_model(classifier, name))
     if any(result.cnn_scores for result in results):
-        tested = "the CNN alone" if name in BY_NETWORK else "the blend"
+        tested = "the score alone" if name in BY_NETWORK else "the test score"
         caption.append(
-            "Where a CNN's own score is shown, the test score is of its blend with n-grams, and "
-            f"the difference and p are of {tested}."
+            "Alone is the score of the CNN, or of a model's only part, with no blend or "
+            f"threshold. The difference and p are of {tested}."
         )
+    if name == "network" and "residual" in [getattr(x, "stock_network", "") for x in fits]:
+        caption.append("A builder reads the paper's frames, and none is the residual layout.")
     caption.append(f"p is against the first value ({test}).")
     swept = Sweep(name, first[0][0].test.headline[0], test, results, " ".join(caption))
     if out is not None:
@@ -238,12 +239,19 @@ def _is_model(classifier: TextClassifier, name: str) -> bool:
 
 
 def _model(classifier: TextClassifier, model: str | BaseEstimator) -> TextClassifier:
-    """Return a `model`. One that is named takes what all models share from the `classifier`."""
+    """Return a `model`. One that is named takes those of the `classifier`'s changes that it has."""
     if not isinstance(model, str) or model == classifier.kind:
         return as_classifier(classifier if isinstance(model, str) else model)
-    shareable = declared(Settings).keys() - {"ngrams"}
-    shared = _changes(classifier, type(classifier)()).keys() & shareable
-    return classifier_class(model)(**{name: getattr(classifier, name) for name in shared})
+    preset, changes = _nearest_preset(classifier) if classifier.kind in PRESETS else ("", {})
+    kind = classifier_class(model)
+    shared = {name: getattr(classifier, name) for name in changes.keys() & declared(kind)}
+    return kind.from_preset(preset if preset in PRESETS[model] else "default", **shared)
+
+
+def _nearest_preset(classifier: TextClassifier) -> tuple[str, dict[str, Any]]:
+    """Return the preset that the `classifier` is most like, and what it changes in that."""
+    found = ((x, _changes(classifier, classifier.from_preset(x))) for x in PRESETS[classifier.kind])
+    return min(found, key=lambda pair: len(pair[1]))
 
 
 def _changes(classifier: TextClassifier, start: TextClassifier) -> dict[str, Any]:
@@ -257,11 +265,8 @@ def _label(classifier: TextClassifier, without: str = "") -> str:
     """Name a `classifier` by its nearest preset and its changes, except that of `without`."""
     if classifier.kind not in PRESETS:
         return classifier.portable_settings()["estimator"]
-    by_preset = {
-        x: _changes(classifier, classifier.from_preset(x)) for x in PRESETS[classifier.kind]
-    }
-    preset = min(by_preset, key=lambda name: len(by_preset[name]))
-    changes = {name: value for name, value in by_preset[preset].items() if name != without}
+    preset, changes = _nearest_preset(classifier)
+    changes.pop(without, None)
     is_stock = type(classifier) is classifier_class(classifier.kind)
     name = classifier.kind if is_stock else type(classifier).__name__
     return ", ".join([name, *[f"preset {preset}"] * (preset != "default"), *listed(changes)])

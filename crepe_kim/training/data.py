@@ -13,7 +13,9 @@ from crepe_kim.datasets.copies import find_copies, have_copies, join_groups
 from crepe_kim.datasets.files.cells import counted, listing
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.quiet import silenced
+from crepe_kim.runtime.rules import MASKS
 from crepe_kim.runtime.texts import Texts, are_among, as_texts, fingerprints
+from crepe_kim.runtime.tokens import compile_steps
 from crepe_kim.training.declaration import builtin
 from crepe_kim.training.examples import Examples
 from crepe_kim.training.labels import labelled_rows, read_labels
@@ -140,6 +142,8 @@ def prepare_data(
         raise InputError("There are no rows; give some texts and their labels.")
     if extra and not has_teacher:
         raise InputError(NEEDS_TEACHER)
+    if vars(settings).get("tokenizer") == "masked":
+        _check_masking(texts)
     groups = one_for_each("groups", groups, len(texts))
     order = time_order(one_for_each("times", times, len(texts)))
     task, rows, used = read_labels(texts, labels, no_class, sample_weight, warn=not has_teacher)
@@ -179,6 +183,17 @@ def prepare_data(
     if teacher := settings.open_teacher():
         teacher.check_coverage(data.texts_to_learn)
     return _without_known_texts(data)
+
+
+def _check_masking(texts: list[str]) -> None:
+    """Refuse `texts` that are mostly addresses and long numbers, which would all be read alike."""
+    sample = [text[:1_000] for text in texts[:: len(texts) // 999 + 1]]
+    hide = compile_steps([step | {"with": ""} for step in MASKS])
+    if sum(2 * len(hide(text)) < len(text) for text in sample) > len(sample) / 2:
+        raise InputError(
+            "Most texts are mainly e-mail addresses or long numbers, which are hidden by default; "
+            "set tokenizer=normalized to learn from them. The model may then reveal them."
+        )
 
 
 def without(unlabelled: list[str], texts: list[str], use: str) -> list[str]:

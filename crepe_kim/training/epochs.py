@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from crepe_kim.errors import InputError
 from crepe_kim.models.fast.common import SharedWeights
 from crepe_kim.models.heads import with_head
 from crepe_kim.progress import Progress
@@ -73,6 +74,10 @@ def train_cnn(
     Returns:
         The CNN, with its history and the epoch that was kept.
     """
+    setters = keras.callbacks.ReduceLROnPlateau, keras.callbacks.LearningRateScheduler
+    schedule = settings.rate_recipe().schedule
+    if schedule in ("linear", "halving") and any(isinstance(x, setters) for x in callbacks):
+        raise InputError(f"A callback cannot change a {schedule} rate; set schedule='constant'.")
     train, held = data.weighted(data.train, settings.class_weight), data.validation
     sampler = Sampler(
         data.task.strata(train.targets),

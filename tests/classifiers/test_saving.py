@@ -11,7 +11,6 @@ import keras
 import numpy as np
 import pytest
 import tiny
-from numpy.testing import assert_array_equal
 
 from crepe_kim import InputError, load
 from crepe_kim.runtime.manifest import read_manifest

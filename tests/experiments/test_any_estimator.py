@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
@@ -16,7 +17,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
 import crepe_kim
-from crepe_kim import Benchmark, InputError, NgramClassifier
+from crepe_kim import Benchmark, InputError, KimClassifier, NgramClassifier, sweep
 
 DATA = Path(__file__).parents[2] / "data"
 EXAMPLE = crepe_kim.read_labelled(DATA / "example.csv")
@@ -148,8 +149,22 @@ def test_models_are_tested_on_the_cnn_alone_which_the_ngrams_would_hide(tmp_path
     words += ["--epochs=1", "--set=learning_rate=1e-7", "--set=validation_fraction=0"]
     words += ["--folds=2", "--seeds=1", "--table=markdown", f"--out={tmp_path}"]
     assert not make_app("sweep")(words, standalone_mode=False)
-    assert "are of the CNN alone" in capsys.readouterr().out
+    assert "are of the score alone" in capsys.readouterr().out
     ngrams, kim = json.loads((tmp_path / "sweep-model.json").read_bytes())["results"]
     assert kim["value"].startswith("kim, epochs=1")
     assert np.mean(kim["cnn_scores"]) < 0.35 < kim["mean"]
     assert kim["difference"] == pytest.approx(np.mean(kim["cnn_scores"]) - ngrams["mean"])
+
+
+def test_one_cnn_does_not_differ_from_itself_by_its_thresholds_or_its_ngrams():
+    models = [tiny.kim(min_confidence=0.999, ngrams=x, epochs=2) for x in (False, True)]
+    rows = {"validation_data": tiny.rows(seed=1), "test_data": tiny.rows(seed=2)}
+    lone, blended = sweep(models[0], *tiny.rows(), {"model": models}, seeds=1, **rows).results
+    assert lone.mean < lone.cnn_scores[0]
+    assert blended.difference == 0
+
+
+def test_a_named_model_takes_the_settings_that_it_has():
+    start, vary = KimClassifier(epochs=1, tokenizer="sst"), {"model": ["ngrams", "ngrams"]}
+    found = sweep(start, *tiny.rows(), vary, folds=2, seeds=1)
+    assert found.results[0].value == "ngrams, tokenizer=sst"

@@ -3,7 +3,15 @@ import pytest
 import regex
 import tiny
 
-from crepe_kim import CharacterEncoder, CrepeClassifier, KimClassifier, Tokenizer, runtime
+from crepe_kim import (
+    CharacterEncoder,
+    CrepeClassifier,
+    InputError,
+    KimClassifier,
+    NgramClassifier,
+    Tokenizer,
+    runtime,
+)
 from crepe_kim.runtime.rules import EMAILS
 
 NUMBERS = [
@@ -72,3 +80,12 @@ def test_the_search_for_a_domains_end_is_bounded():
     """With an open-ended domain, `regex` needed minutes for this text."""
     text = "a" * 64 + "@" + "1." * 100_000 + "org"
     assert regex.search(EMAILS["pattern"], text) is None
+
+
+def test_texts_that_are_only_long_numbers_are_refused_until_they_may_be_read():
+    codes = [f"{start}{n * 7919:010}" for n in range(20) for start in (978, 400)]
+    labels = ["book", "food"] * 20
+    with pytest.raises(InputError, match="tokenizer=normalized"):
+        NgramClassifier().fit(codes, labels)
+    model = NgramClassifier(tokenizer="normalized", group_copies=False).fit(codes, labels)
+    assert model.predict(["9780000011111", "4000000011111"]).tolist() == ["book", "food"]

@@ -225,3 +225,8 @@ def test_keras_own_arguments_steer_a_fit():
     ]
     history = tiny.plain_kim(epochs=9).fit(*tiny.rows(), callbacks=callbacks).history_
     assert history["learning_rate"] == pytest.approx([0.05, 0.05, 0.01, 0.002, 0.001])
+
+
+def test_a_callback_that_sets_the_rate_is_refused_under_a_falling_schedule():
+    with pytest.raises(InputError, match="schedule='constant'"):
+        tiny.kim(schedule="linear").fit(*tiny.rows(), callbacks=[ReduceLROnPlateau()])
