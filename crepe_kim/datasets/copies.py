@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -20,16 +21,19 @@ LARGEST_GROUP = 0.3  # the share of rows at which groups are too chained togethe
 LEAST_COSINE = 0.8  # between two near-copies' shingles, weighted by their rarity
 SHINGLE = 5  # characters
 COMPARED_CHARACTERS = 5_000  # from a text's start
+LEAST_QUOTED = 20  # characters. A shorter text may stand in another by chance
+MOST_QUOTES = 30  # a text that more others hold is boilerplate, and links none of them
 MIN_HASHES = 16
 CHARACTERS_AT_ONCE = 500_000
-_DIGITS, _PUNCTUATION = regex.compile(r"\d+"), regex.compile(r"[\p{P}\s]+")
+_DIGITS, _PUNCTUATION = regex.compile(r"\d+"), regex.compile(r"[\p{P}\s>]+")
 
 
 def find_copies(texts: Sequence[str]) -> np.ndarray:
     """Number the texts so that copies and near-copies share a number.
 
-    Case, punctuation, digits, a typo and marks such as "Re:" tell no texts apart. Where that joins
-    a large part of the texts, they share a template, and are compared by what fills it.
+    Case, punctuation, digits, a typo and marks such as "Re:" tell no texts apart, and a text that
+    quotes the whole of another is its copy. Where that joins a large part of the texts, they share
+    a template, and are compared by what fills it.
 
     Args:
         texts: Some strings.
@@ -43,7 +47,8 @@ def find_copies(texts: Sequence[str]) -> np.ndarray:
     spelled = (plain_spelling(text[:COMPARED_CHARACTERS]) for text in texts)
     of_row, distinct = _distinct([_PUNCTUATION.sub(" ", text).strip() or text for text in spelled])
     of_text, folded = _distinct([_DIGITS.sub("0", text) for text in distinct])
-    copies = _similar(folded, typos=True)[of_text]
+    similar = _similar(folded, typos=True)
+    copies = _linked(len(folded), *similar[_quotations(folded)])[similar][of_text]
 
     in_templates = np.zeros(len(distinct), bool)
     for template in np.flatnonzero(np.bincount(copies) > np.clip(len(distinct) / 10, 10, 100)):
@@ -107,6 +112,23 @@ def _distinct(items: list) -> tuple[np.ndarray, list]:
     """Return each item's position among the distinct items, and those."""
     positions = {item: position for position, item in enumerate(dict.fromkeys(items))}
     return np.fromiter(map(positions.get, items), np.int64, len(items)), list(positions)
+
+
+def _quotations(texts: list[str]) -> np.ndarray:
+    """Return [2, pairs]: a text, and another that holds all of it from the start of a word."""
+    numbers = {text: number for number, text in enumerate(texts) if len(text) >= LEAST_QUOTED}
+    ordered, openings, pairs = sorted(numbers), {text[:LEAST_QUOTED] for text in numbers}, set()
+    for text, number in numbers.items():
+        start = 0
+        for word in text.split(" "):
+            if text[start : start + LEAST_QUOTED] in openings:
+                rest = text[start:] if start else text[:-1]  # a text does not quote itself
+                end = bisect_right(ordered, rest)  # what `rest` begins with sorts just before it
+                quoted = filter(rest.startswith, ordered[max(end - MOST_QUOTES, 0) : end])
+                pairs.update((numbers[other], number) for other in quoted)
+            start += len(word) + 1
+    found = np.array(sorted(pairs), np.int64).reshape(-1, 2).T
+    return found[:, np.bincount(found[0])[found[0]] <= MOST_QUOTES]
 
 
 def _similar(texts: list[str], *, typos: bool) -> np.ndarray:

@@ -156,6 +156,7 @@ def test_models_are_tested_on_the_cnn_alone_which_the_ngrams_would_hide(tmp_path
     assert kim["difference"] == pytest.approx(np.mean(kim["cnn_scores"]) - ngrams["mean"])
 
 
+@pytest.mark.filterwarnings("ignore:.*validation rows have a copy")
 def test_one_cnn_does_not_differ_from_itself_by_its_thresholds_or_its_ngrams():
     models = [tiny.kim(min_confidence=0.999, ngrams=x, epochs=2) for x in (False, True)]
     rows = {"validation_data": tiny.rows(seed=1), "test_data": tiny.rows(seed=2)}

@@ -24,6 +24,7 @@ COPIES = {
     "reply": lambda text: f"Re: Fwd: {text}",
     "another number": lambda text: text.replace("Ticket ", "Ticket 9"),
     "signed": lambda text: f"{text} -- Sent from my phone",
+    "quoted": lambda text: f"{text[::-1]}\nYou wrote:\n> {text}\nThanks",
     "typo": lambda text: text[:-9] + text[-8:],
 }
 QUICK = {"embedding_dim": 8, "filter_widths": (1,), "filters": 8, "epochs": 1, "engine": "plain"}
