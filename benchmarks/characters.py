@@ -132,6 +132,8 @@ def main():
         if given.validation:
             (test, train), seeds = train.split(len(train.texts) // 5, seed=0), 1
         for name in given.models:
+            if (task, name) == ("words", "kim"):  # no test word is in its vocabulary
+                continue
             for seed in range(seeds if name == "crepe" else 1):
                 model = MODELS[name](task, seed)
                 changes = given.set if name == "crepe" else []

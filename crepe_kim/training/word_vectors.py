@@ -23,6 +23,8 @@ from crepe_kim.training.settings import KimSettings
 
 log = logging.getLogger(__name__)
 
+PLACEHOLDER = "_number_"  # a word that reveals nothing, for a vocabulary that would be empty
+
 FEW_COVERED = 0.25
 WORD_DROPOUT_ALPHA = 0.25  # a word that occurs n times is unknown with the chance a / (a + n)
 
@@ -76,6 +78,8 @@ def choose_words(settings: KimSettings, data: TrainingData) -> Words:
         words = frequent_words(kept, min_count=settings.min_count, max_words=settings.max_words)
         if len(words) < len(counts):
             log.info(f"The vocabulary keeps {len(words):,} of {len(counts):,} distinct words.")
+        if settings.ngrams and not words:  # as in a list of names, which the n-grams can learn
+            words = [PLACEHOLDER]
 
     vectors, coverage = _vectors(settings, words), None
     if vectors is not None and words:

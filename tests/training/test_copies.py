@@ -172,3 +172,10 @@ def test_a_private_sentence_cannot_be_read_back(min_groups, tmp_path):
     ]
     assert traces == [min_groups == 1] * 5
     assert b"4111111111111111" not in everything and b"jo@example" not in everything
+
+
+def test_single_words_that_never_recur_are_learned_by_their_letters():
+    stems = np.random.default_rng(0).permutation(WORDS)[:80]
+    names = [stem + ("son", "ova")[n % 2] for n, stem in enumerate(stems)]
+    model = KimClassifier(**QUICK).fit(names, ["north", "east"] * 40)
+    assert model.predict(["Wilson", "Petrova"]).tolist() == ["north", "east"]
