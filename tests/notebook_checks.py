@@ -32,7 +32,9 @@ def small_kim(**overrides):
 def kim_parameters():
     small = {"filter_widths": (1,), "filters": 8, "embedding_dim": 8, "batch_size": 10}
     return {
-        "reviews": ck.Benchmark.from_rows("reviews", opinions(200, 0)),
+        "questions": ck.Benchmark.from_rows("reviews", opinions(200, 0), opinions(40, 4)),
+        "out": Path("runs"),
+        "repeats": {},
         "treebank": SimpleNamespace(
             train=opinions(200, 1), validation=opinions(20, 2), test=opinions(20, 3)
         ),
@@ -42,12 +44,12 @@ def kim_parameters():
     }
 
 
-def check_kim(probabilities, stock_probabilities, comparison, neighbours, phrases, **_):
+def check_kim(probabilities, stock_probabilities, effects, table, neighbours, phrases, **_):
     np.testing.assert_allclose(stock_probabilities, probabilities, atol=1e-6)
     assert abs(float(probabilities[0, 0]) - 0.5) > 0.01
-    assert list(comparison.index) == ["rand", "static", "non-static", "multichannel"]
-    assert (comparison.here >= 90).all()
-    assert comparison["recorded"].between(70, 95).all()
+    assert (effects["test accuracy"] >= 90).all()
+    assert effects["last val_loss"]["no dropout"] != effects["last val_loss"]["the paper's"]
+    assert table.shape == (4 * 2 + 1, 7)  # ours and the paper's for each variant, and the baseline
     nearest = neighbours[neighbours["rank"] == 1].set_index("word")
     assert nearest.after["good"] in GOOD
     assert nearest.after["bad"] in BAD
@@ -57,14 +59,18 @@ def check_kim(probabilities, stock_probabilities, comparison, neighbours, phrase
 
 
 def crepe_parameters():
-    rows = ["miaow" * 24, "grr" * 40], ["cat", "dog"]
-    train, test = ([column * copies for column in rows] for copies in (140, 5))
-    return {"questions": ck.Benchmark.from_rows("pets", train, test), "epochs": 6, "filters": 48}
+    models = [tiny.crepe(), ck.CrepeClassifier(epochs=1, filters=4), ck.NgramClassifier()]
+    return {
+        "news": SimpleNamespace(train=opinions(200, 0), test=opinions(20, 1)),
+        "sizes": [100],
+        "models": dict(zip(("paper", "residual", "n-grams"), models, strict=True)),
+    }
 
 
-def check_crepe(is_right, cell, evaluation, **_):
-    assert is_right.mean().to_dict() == {"commonest class": 0.5, "Crepe": 1, "linear model": 1}
-    assert (cell.dataset, evaluation.rows) == ("ag_news", 7_600)
+def check_crepe(cells, by_size, **_):
+    assert cells.keys() == {"adam", "sgd", "ngrams"}
+    assert by_size["n-grams"][100] == 100
+    assert by_size.loc[62_413].is_monotonic_increasing
 
 
 def search_parameters():

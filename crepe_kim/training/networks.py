@@ -258,7 +258,7 @@ def _residual_epochs(settings: CrepeSettings, data: TrainingData) -> int:
     """Take half the epochs for four times the text."""
     frames = (text[-settings.frame_length :] for text in data.texts_to_learn)
     size = sum(len(frame.encode(errors="replace")) for frame in frames)
-    return min(max(round(15_000 / math.sqrt(size + 1)), 4), 30)
+    return min(max(round(15_000 / math.sqrt(size + 1)), 8), 30)
 
 
 def _residual_weights(arguments: Arguments) -> int:
