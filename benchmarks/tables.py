@@ -31,7 +31,7 @@ USER_FILES = ("banking77", "sms_spam", "gnad10k", "chnsenticorp", "news_category
 TEACHER_CASES = {"banking77_ten": "banking77, 10 rows a class", "mr_500": "MR, 500 rows"}
 CHARACTER_MODELS = {"crepe": "Crepe", "kim": "Kim's CNN", "svm": "TF-IDF SVM"}
 WAYS = {
-    "small": "Wheel, `--max-size 3`",
+    "small": "Wheel of at most 3 MB",
     "whole": "Wheel",
     "savedmodel": "SavedModel",
     "svm": "scikit-learn's TF-IDF SVM",
@@ -251,8 +251,8 @@ def thresholds_table(what, title, columns):
 def whole_fits_table():
     fit, command = (records("speed.json")[key] for key in ("fit", "ngrams"))
     jobs = {
-        "A default `fit`": (fit["seconds"]["ours"], fit["seconds"]["svm"]),
-        "`train --model ngrams`": command["seconds"],
+        "A default fit": (fit["seconds"]["ours"], fit["seconds"]["svm"]),
+        "The n-gram part, by the command": command["seconds"],
     }
     best = {title: [*map(min, seconds)] for title, seconds in jobs.items()}
     rows = ([title, ours, svm, f"{ours / svm:.1f}"] for title, (ours, svm) in best.items())
@@ -265,7 +265,7 @@ def engines_table():
         against = figures["against"]
         stock = min(against[name] for name in ("stock", "padded") if name in against)
         rate = f"{figures['texts_a_second']:,}"
-        return [f"{model.capitalize()}, `{variant}`", rate, against["plain"], stock]
+        return [f"{model.capitalize()}, {variant}", rate, against["plain"], stock]
 
     rows = row("kim", "non-static"), row("kim", "static"), row("crepe", "small")
     header = ["Training", "Texts a second", "Times the plain engine's", "Times stock Keras's"]
@@ -275,7 +275,10 @@ def engines_table():
 def layouts_table():
     def row(name):
         figures = records("speed.json")["layouts"][name]
-        ops = ", ".join(f"{op} {share:.0%}" for op, share in [*figures["busiest_ops"].items()][:3])
+        ops = ", ".join(
+            f"{op.removeprefix('_Mkl')} {share:.0%}"
+            for op, share in [*figures["busiest_ops"].items()][:3]
+        )
         return [name, *(f"{figures[key]:,}" for key in ("training", "prediction", "weights")), ops]
 
     rates = "Training, texts a second", "Prediction, texts a second"
