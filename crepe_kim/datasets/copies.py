@@ -117,7 +117,8 @@ def _distinct(items: list) -> tuple[np.ndarray, list]:
 def _quotations(texts: list[str]) -> np.ndarray:
     """Return [2, pairs]: a text, and another that holds all of it from the start of a word."""
     numbers = {text: number for number, text in enumerate(texts) if len(text) >= LEAST_QUOTED}
-    ordered, openings, pairs = sorted(numbers), {text[:LEAST_QUOTED] for text in numbers}, set()
+    ordered, openings = sorted(numbers), {text[:LEAST_QUOTED] for text in numbers}
+    pairs: set[tuple[int, int]] = set()
     for text, number in numbers.items():
         start = 0
         for word in text.split(" "):
