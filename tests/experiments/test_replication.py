@@ -170,7 +170,8 @@ def test_every_record_opens_and_the_same_command_still_finds_it(tmp_path, fits, 
         with monkeypatch.context() as patch:  # the vectors' file is not here
             patch.setattr(model, "checksums", lambda classifier, sums=sums: sums)
             options = {"out": folder, "max_folds": cell.finished_folds}
-            assert replicate(cell.model, benchmark, cell.variant, **options, **given) == [cell]
+            options |= {"estimator" if cell.variant == "ngrams" else "variants": cell.variant}
+            assert replicate(cell.model, benchmark, **options, **given) == [cell]
     assert fits == []
 
 
