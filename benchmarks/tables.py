@@ -48,9 +48,12 @@ def gap(cell):
 
 
 @cache
+def recorded_cells(model):
+    return [cell for cell in read_results(RESULTS) if cell.model == model]
+
+
 def finished_cells(model):
-    cells = (cell for cell in read_results(RESULTS) if cell.model == model)
-    cells = (cell for cell in cells if cell.published and "network" not in cell.conditions)
+    cells = (x for x in recorded_cells(model) if x.published and "network" not in x.conditions)
     return [cell for cell in cells if cell.finished_folds == cell.total_folds]
 
 
@@ -60,7 +63,7 @@ def is_in_kims_table(cell):
 
 def baseline(model, dataset):
     """Show the n-gram part's score on a paper's benchmark."""
-    cells = (x for x in read_results(RESULTS) if (x.model, x.dataset) == (model, dataset))
+    cells = (cell for cell in recorded_cells(model) if cell.dataset == dataset)
     return next((with_spread(cell) for cell in cells if cell.variant == "ngrams"), "not run")
 
 

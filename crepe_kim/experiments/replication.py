@@ -208,7 +208,7 @@ def _pending_runs(
 
 
 def _record(result: FoldResult, fold: int) -> dict[str, Any]:
-    scores, curves, alone = result.test.to_dict(), result.history.items(), result.cnn_answers
+    scores, curves, alone = result.test.to_dict(), result.history.items(), result.answers_alone
     kept = "accuracy", "micro_f1", "macro_f1", "labels", "confusion"
     overlap = "rows", "seen_rows", "unseen_accuracy", "unseen_micro_f1"
     return {
@@ -222,5 +222,5 @@ def _record(result: FoldResult, fold: int) -> dict[str, Any]:
         "seconds": round(result.seconds, 1),
         **result.provenance,
         "answers": result.answers.pack(),
-        **({"cnn_accuracy": alone.right.mean(), "cnn_answers": alone.pack()} if alone else {}),
+        **({"accuracy_alone": alone.right.mean(), "answers_alone": alone.pack()} if alone else {}),
     }

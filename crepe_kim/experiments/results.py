@@ -111,11 +111,11 @@ class CellResult:
                 predicted += [fold["labels"][column]] * count
         return evaluate_labels(true, predicted, self.folds[0]["labels"])
 
-    def answers(self, *, cnn_alone: bool = False) -> list[list[Answers]]:
+    def answers(self, *, alone: bool = False) -> list[list[Answers]]:
         """Read the predictions back.
 
         Args:
-            cnn_alone: Whether to give the CNN's own, without any blend or thresholds.
+            alone: Whether to give the CNN's or the only part's, without any blend or thresholds.
 
         Returns:
             For each seed that is finished and each fold, the test rows' `true` and `given` labels.
@@ -124,7 +124,7 @@ class CellResult:
             raise InputError(f"{self.name} is unfinished; run its other folds.")
         if any("answers" not in run for run in self.folds):
             raise InputError(f"{self.name} keeps no predictions; run it again in another folder.")
-        kept = "cnn_answers" if cnn_alone and "cnn_answers" in self.folds[0] else "answers"
+        kept = "answers_alone" if alone and "answers_alone" in self.folds[0] else "answers"
         folds = [[Answers.unpack(run[kept]) for run in runs] for runs in self._runs_by_fold()]
         return list(map(list, zip(*folds, strict=False)))
 
@@ -142,7 +142,7 @@ class CellResult:
             raise InputError("A paired test needs the same folds; give cells of one data and seed.")
         seeds = min(self.seeds, other.seeds)
         alone = len({(x.variant, x.conditions.get("network")) for x in (self, other)}) > 1
-        return paired_p_value(*(x.answers(cnn_alone=alone)[:seeds] for x in (self, other)))
+        return paired_p_value(*(x.answers(alone=alone)[:seeds] for x in (self, other)))
 
     def _by_fold(self) -> list[list[float]]:
         return [[run["accuracy"] for run in runs] for runs in self._runs_by_fold()]
@@ -214,17 +214,17 @@ def results_table(cells: Iterable[CellResult]) -> Table:
     distinct = dict.fromkeys(map(conditions, cells))
     marks = {x: f" [{n}]" for n, x in enumerate(filter(None, distinct), 1) if len(distinct) > 1}
     caption = " ".join(f"{marks.get(x, 'Every row:')} {x}.".strip() for x in distinct if x)
-    is_blended = any("cnn_accuracy" in cell.folds[0] for cell in cells)
+    shows_alone = any("accuracy_alone" in cell.folds[0] for cell in cells)
 
     def row(cell: CellResult) -> list[object]:
         paper = ["-", "-"]
         if cell.published is not None:
             paper = [str(cell.published), f"{cell.accuracy - cell.published:+.1f}"]
         folds = f"{cell.finished_folds}/{cell.total_folds}"
-        alone = [100 * run["cnn_accuracy"] for run in cell.folds if "cnn_accuracy" in run]
-        ours = [with_spread(cell), *[f"{np.mean(alone):.1f}" if alone else "-"] * is_blended]
+        alone = [100 * run["accuracy_alone"] for run in cell.folds if "accuracy_alone" in run]
+        ours = [with_spread(cell), *[f"{np.mean(alone):.1f}" if alone else "-"] * shows_alone]
         name = cell.variant + marks.get(conditions(cell), "")
         return [cell.dataset, name, *ours, *paper, folds, cell.seeds]
 
-    header = ["Data set", "Variant", "Ours", *["No blend or threshold"] * is_blended, "Paper"]
+    header = ["Data set", "Variant", "Ours", *["No blend or threshold"] * shows_alone, "Paper"]
     return Table([*header, "Gap", "Folds", "Seeds"], list(map(row, cells)), 2, caption)

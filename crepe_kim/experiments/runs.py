@@ -36,7 +36,7 @@ from crepe_kim.models.custom import split_spec
 from crepe_kim.progress import Progress
 from crepe_kim.reports.evaluation import SCORERS, evaluation_from_dict
 from crepe_kim.reports.result import Evaluation
-from crepe_kim.runtime.predictor import Predictions, score_parts
+from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.texts import are_among
 from crepe_kim.storage import StrPath, locked
 from crepe_kim.training.declaration import declared
@@ -61,7 +61,7 @@ class FoldResult:
         classes: The names of the model's classes.
         provenance: When, with which code and on which processor it was made.
         probabilities: If they were asked for, an array [test rows, classes].
-        cnn_answers: With a blend or thresholds, those of the CNN, or the only part, without them.
+        answers_alone: With a blend or thresholds, the CNN's or the only part's without them.
     """
 
     test: Evaluation
@@ -73,7 +73,7 @@ class FoldResult:
     classes: list[str] = field(repr=False)
     provenance: dict[str, Any] = field(repr=False, compare=False)
     probabilities: np.ndarray | None = field(default=None, repr=False, compare=False)
-    cnn_answers: Answers | None = field(default=None, repr=False)
+    answers_alone: Answers | None = field(default=None, repr=False)
 
     def to_record(self) -> dict[str, Any]:
         """Return the result as JSON holds it."""
@@ -89,7 +89,7 @@ class FoldResult:
         if packed := record["probabilities"]:
             array = np.frombuffer(base64.b64decode(packed), "<f8")
             record["probabilities"] = array.reshape(-1, len(record["classes"]))
-        for name in filter(record.get, ("answers", "cnn_answers")):
+        for name in filter(record.get, ("answers", "answers_alone")):
             record[name] = Answers.unpack(record[name])
         record["test"] = evaluation_from_dict(record["test"])
         return cls(**record)
@@ -214,12 +214,11 @@ def run_fold(
     def answers(given: Predictions) -> Answers:
         return Answers(true, list(map(scorer.named, given_labels(given))))
 
-    task, parts = predictions.task, fitted.trained_.parts
+    task = predictions.task
     has_thresholds = task.min_confidence or task.targeted or not task.is_exclusive
-    if len(parts) > 1 or (has_thresholds and not isinstance(fitted, ForeignClassifier)):
-        first = next(iter(parts))  # the CNN, if there is one
-        own = predictions.parts or score_parts(parts, texts, len(task.classes))[0]
-        alone = answers(replace(predictions, task=type(task)(task.classes), scores=own[first]))
+    if predictions.parts or (has_thresholds and not isinstance(fitted, ForeignClassifier)):
+        own = next(iter(predictions.unweighted.values()))  # the CNN's, if there is one
+        alone = answers(replace(predictions, task=type(task)(task.classes), scores=own))
     result = FoldResult(
         test=from_labels_alone(scores) if isinstance(fitted, ForeignClassifier) else scores,
         best_epoch=fitted.trained_.record.best_epoch,
@@ -230,7 +229,7 @@ def run_fold(
         classes=scorer.classes,
         provenance=provenance(),
         probabilities=fitted.predict_proba(texts) if probabilities else None,
-        cnn_answers=alone,
+        answers_alone=alone,
     )
     del fitted
     free_memory()

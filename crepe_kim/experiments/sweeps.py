@@ -46,7 +46,7 @@ class SweptValue:
         p_value: Of the paired test against the first value, for which it is None.
         scores: Each run's, seed after seed.
         overlap_note: A sentence on the test rows that were also trained on, if any were.
-        cnn_scores: Each run's for the CNN, or the only part, without any blend or thresholds.
+        scores_alone: Each run's for the CNN, or the only part, without any blend or thresholds.
         difference: From the first value, in the mean score that was tested.
     """
 
@@ -57,7 +57,7 @@ class SweptValue:
     p_value: float | None
     scores: list[float]
     overlap_note: str | None
-    cnn_scores: list[float]
+    scores_alone: list[float]
     difference: float | None
 
 
@@ -81,16 +81,16 @@ class Sweep:
 
     def table(self) -> Table:
         """Return the results in percent, as a table whose `render` gives Markdown or LaTeX."""
-        is_blended = any(result.cnn_scores for result in self.results)
+        shows_alone = any(result.scores_alone for result in self.results)
 
         def row(result: SweptValue) -> list[object]:
-            scores = [_percent(result.scores), *[_percent(result.cnn_scores)] * is_blended]
+            scores = [_percent(result.scores), *[_percent(result.scores_alone)] * shows_alone]
             tested = ["-", "-"]
             if result.difference is not None:
                 tested = [f"{100 * result.difference:+.1f}", f"{result.p_value:.2g}"]
             return [shown(result.value), *scores, *tested, result.runs]
 
-        header = [self.setting, f"Test {self.score}", *["Alone"] * is_blended]
+        header = [self.setting, f"Test {self.score}", *["Alone"] * shows_alone]
         rows = list(map(row, self.results))
         return Table([*header, "Difference", "p", "Runs"], rows, caption=self.caption)
 
@@ -106,7 +106,7 @@ class Sweep:
         for position, result in enumerate(self.results):
             axes.plot(result.scores, [position + 0.2] * result.runs, ".", color="grey", alpha=0.5)
             axes.errorbar(result.mean, position, xerr=result.std, fmt="o", color="C0", capsize=4)
-            if alone := result.cnn_scores:
+            if alone := result.scores_alone:
                 axes.plot(alone, [position - 0.2] * result.runs, "x", color="C1")
                 axes.legend(axes.lines[-1:], ["Alone"])
         names = [printable(shown(result.value), 40) for result in self.results]
@@ -189,7 +189,7 @@ def sweep(
     test = "corrected resampled t-test" if len(parts) > 1 else "t-test over rows and seeds"
     results = [_summary(values[x], runs[x], first, alone=name in BY_NETWORK) for x in runs]
     caption = [f"Model: {_label(classifier, without=name)}."] * (not _is_model(classifier, name))
-    if any(result.cnn_scores for result in results):
+    if any(result.scores_alone for result in results):
         tested = "the score alone" if name in BY_NETWORK else "the test score"
         caption.append(
             "Alone is the score of the CNN, or of a model's only part, with no blend or "
@@ -276,7 +276,7 @@ def _summary(value: Any, runs: Grid, first: Grid, *, alone: bool) -> SweptValue:
     """Summarise a value's `runs`, and test them, or `alone` their CNNs, against the `first`."""
 
     def tested(grid: Grid) -> list[list[Answers]]:
-        return [[(run.cnn_answers if alone else None) or run.answers for run in x] for x in grid]
+        return [[(run.answers_alone if alone else None) or run.answers for run in x] for x in grid]
 
     def mean(grid: Grid) -> float:
         return statistics.fmean(answers.score for folds in tested(grid) for answers in folds)
@@ -291,7 +291,7 @@ def _summary(value: Any, runs: Grid, first: Grid, *, alone: bool) -> SweptValue:
         p_value=None if runs is first else paired_p_value(tested(first), tested(runs)),
         scores=scores,
         overlap_note=overlap_note(overlap_of(by_fold)),
-        cnn_scores=[run.cnn_answers.score for run in chain(*runs) if run.cnn_answers],
+        scores_alone=[run.answers_alone.score for run in chain(*runs) if run.answers_alone],
         difference=None if runs is first else mean(runs) - mean(first),
     )
 

@@ -58,7 +58,7 @@ class Predictions:
 
     task: Task
     scores: np.ndarray  # [texts, classes]
-    parts: dict[str, np.ndarray]  # "cnn" and "ngrams", before weighting; empty for a lone part
+    unweighted: dict[str, np.ndarray]  # each part's scores: "cnn", "ngrams" or both
     known: np.ndarray  # whether the CNN, or else the n-gram part, knows any of the text
     blank: np.ndarray  # whether the text is empty or all spaces
 
@@ -68,7 +68,12 @@ class Predictions:
     ) -> Self:
         """Return the predictions for the `texts`, given what `score_parts` made of them."""
         blank = np.fromiter((not text or text.isspace() for text in texts), bool, len(texts))
-        return cls(task, blend.join(parts), parts if len(parts) > 1 else {}, known, blank)
+        return cls(task, blend.join(parts), parts, known, blank)
+
+    @property
+    def parts(self) -> dict[str, np.ndarray]:
+        """The scores of "cnn" and "ngrams" before weighting, or nothing for a lone part."""
+        return self.unweighted if len(self.unweighted) > 1 else {}
 
     @cached_property
     def probabilities(self) -> np.ndarray:

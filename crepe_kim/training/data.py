@@ -185,9 +185,14 @@ def prepare_data(
     return _without_known_texts(data)
 
 
+def even_sample(texts: list[str]) -> list[str]:
+    """Return under a thousand of the `texts`, evenly spaced, for a quick check."""
+    return texts[:: len(texts) // 999 + 1]
+
+
 def _check_masking(texts: list[str]) -> None:
     """Refuse `texts` that are mostly addresses and long numbers, which would all be read alike."""
-    sample = [text[:1_000] for text in texts[:: len(texts) // 999 + 1]]
+    sample = [text[:1_000] for text in even_sample(texts)]
     hide = compile_steps([step | {"with": ""} for step in MASKS])
     if sum(2 * len(hide(text)) < len(text) for text in sample) > len(sample) / 2:
         raise InputError(

@@ -22,7 +22,7 @@ from crepe_kim.runtime.rules import character_steps
 from crepe_kim.runtime.tokens import compile_steps
 from crepe_kim.text.characters import ByteEncoder, CharacterEncoder
 from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.data import TrainingData
+from crepe_kim.training.data import TrainingData, even_sample
 from crepe_kim.training.declaration import Role, builtin, declared
 from crepe_kim.training.settings import CnnSettings, CrepeSettings, KimSettings
 from crepe_kim.training.word_vectors import Perturbation, choose_words, word_dropout
@@ -120,9 +120,8 @@ def _kim_inputs(settings: KimSettings, data: TrainingData) -> Inputs:
 def _kim_epochs(settings: KimSettings, data: TrainingData) -> int:
     """Read enough rows. More classes need more, and sigmoids need more however many they are."""
     wanted = 75_000 + 1_250 * len(data.task.classes) if data.task.is_exclusive else 250_000
-    share, most = (0.5, 20) if settings.teacher is None else (1, 25)  # its vectors need more steps
     rows = (settings.steps_per_epoch or 0) * settings.batch_size_in_use or len(data.texts_to_learn)
-    return min(max(round(share * wanted / rows), 3), most)
+    return min(max(round(settings.recipe.reading * wanted / rows), 3), settings.recipe.most_epochs)
 
 
 def _kim_weights(arguments: Arguments) -> int:
@@ -170,7 +169,7 @@ def _check_reading(encoder: CharacterEncoder | ByteEncoder, texts: list[str]) ->
     """Refuse `texts` that the alphabet mostly misses, and say how many the frame cuts."""
     if encoder.alphabet is not None:
         spell = compile_steps(character_steps(encoder.get_config()))
-        sample = (spell(text[-encoder.frame_length :]) for text in texts[:: len(texts) // 999 + 1])
+        sample = (spell(text[-encoder.frame_length :]) for text in even_sample(texts))
         counts = Counter("".join(" ".join(sample).split()))
         missed = sum(counts[letter] for letter in counts.keys() - set(encoder.alphabet))
         if missed > MOST_MISSED * counts.total():

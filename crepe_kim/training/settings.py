@@ -44,6 +44,21 @@ class RateRecipe:
     weight_decay: float = 0.0
 
 
+@dataclass(frozen=True)
+class KimRecipe:
+    """How Kim's network trains where its settings are None."""
+
+    batch_size: int
+    learning_rate: float  # Adam's
+    reading: float  # multiplies the rows that the rule for epochs asks for
+    most_epochs: int
+
+
+KIM_RECIPE = KimRecipe(batch_size=128, learning_rate=0.007, reading=0.5, most_epochs=20)
+# On a teacher's vectors, the filters need more and smaller steps.
+TAUGHT_KIM_RECIPE = KimRecipe(batch_size=50, learning_rate=0.004, reading=1, most_epochs=25)
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class Settings:
     """The settings of every classifier."""
@@ -313,14 +328,19 @@ class KimSettings(CnnSettings):
     ngrams: bool = True
 
     @property
+    def recipe(self) -> KimRecipe:
+        """The usual batch, rate and length of training."""
+        return KIM_RECIPE if self.teacher is None else TAUGHT_KIM_RECIPE
+
+    @property
     def usual_adam(self) -> RateRecipe:
-        """Adam's usual rate and schedule. A teacher's smaller batches take a lower rate."""
-        return RateRecipe(0.007 if self.teacher is None else 0.004, "linear")
+        """Adam's usual rate and schedule."""
+        return RateRecipe(self.recipe.learning_rate, "linear")
 
     @property
     def batch_size_in_use(self) -> int:
-        """The rows in a step. On a teacher's vectors, the filters need more and smaller steps."""
-        return int(self.batch_size or (128 if self.teacher is None else 50))
+        """The rows in a step."""
+        return int(self.batch_size or self.recipe.batch_size)
 
     @property
     def variant_in_use(self) -> str:

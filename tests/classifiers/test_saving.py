@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import tiny
 
-from crepe_kim import InputError, load
+from crepe_kim import InputError, KimClassifier, load
 from crepe_kim.runtime.manifest import read_manifest
 
 
@@ -39,7 +39,9 @@ def folder(pretrained, tmp_path):
     return shutil.copytree(pretrained[1] / "run", tmp_path / "copy")
 
 
-def test_a_moved_folder_gives_the_same_classifier(fitted, tmp_path):
+@pytest.mark.parametrize("make", [tiny.kim, tiny.crepe, KimClassifier])
+def test_a_moved_folder_gives_the_same_classifier(make, tmp_path):
+    fitted = make(epochs=2).fit(*tiny.rows())  # a shared one may predict through Keras by now
     fitted.save(tmp_path / "here")
     loaded = load((tmp_path / "here").rename(tmp_path / "thère"))
     assert type(loaded) is type(fitted)
@@ -47,8 +49,7 @@ def test_a_moved_folder_gives_the_same_classifier(fitted, tmp_path):
     assert (loaded.history_, loaded.best_epoch_) == (fitted.history_, fitted.best_epoch_)
     assert loaded.classes_.tolist() == fitted.classes_.tolist()
     texts = tiny.AWKWARD_TEXTS
-    # Once a test has taken the shared `model_`, Keras predicts in NumPy's place.
-    np.testing.assert_allclose(loaded.predict_proba(texts), fitted.predict_proba(texts), atol=1e-6)
+    np.testing.assert_array_equal(loaded.predict_proba(texts), fitted.predict_proba(texts))
 
 
 def test_the_vector_file_is_not_needed_again(pretrained, folder):

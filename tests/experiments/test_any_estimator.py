@@ -152,8 +152,8 @@ def test_models_are_tested_on_the_cnn_alone_which_the_ngrams_would_hide(tmp_path
     assert "are of the score alone" in capsys.readouterr().out
     ngrams, kim = json.loads((tmp_path / "sweep-model.json").read_bytes())["results"]
     assert kim["value"].startswith("kim, epochs=1")
-    assert np.mean(kim["cnn_scores"]) < 0.35 < kim["mean"]
-    assert kim["difference"] == pytest.approx(np.mean(kim["cnn_scores"]) - ngrams["mean"])
+    assert np.mean(kim["scores_alone"]) < 0.35 < kim["mean"]
+    assert kim["difference"] == pytest.approx(np.mean(kim["scores_alone"]) - ngrams["mean"])
 
 
 @pytest.mark.filterwarnings("ignore:.*validation rows have a copy")
@@ -161,7 +161,7 @@ def test_one_cnn_does_not_differ_from_itself_by_its_thresholds_or_its_ngrams():
     models = [tiny.kim(min_confidence=0.999, ngrams=x, epochs=2) for x in (False, True)]
     rows = {"validation_data": tiny.rows(seed=1), "test_data": tiny.rows(seed=2)}
     lone, blended = sweep(models[0], *tiny.rows(), {"model": models}, seeds=1, **rows).results
-    assert lone.mean < lone.cnn_scores[0]
+    assert lone.mean < lone.scores_alone[0]
     assert blended.difference == 0
 
 

@@ -73,7 +73,9 @@ def read_space(path: StrPath) -> dict[str, Any]:
     try:
         space = tomllib.loads(Path(path).expanduser().read_text("utf-8-sig"))
     except ValueError as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from None
+        raise InputError(
+            f"{path} is not TOML in UTF-8: {error}. Write lines such as filters = [64, 256]."
+        ) from None
     return {
         name: [None if value == "none" else value for value in given]
         if isinstance(given, list)
