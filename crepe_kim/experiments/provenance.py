@@ -10,12 +10,15 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-LIBRARIES = "crepe_kim", "tensorflow", "keras", "numpy", "scikit-learn"
+from crepe_kim import __version__
+
+LIBRARIES = "tensorflow", "keras", "numpy", "scikit-learn"
 
 
 def provenance() -> dict[str, Any]:
     """Return the time, the commit, the processor and the libraries' versions, for a record."""
-    versions = {"python": platform.python_version()}
+    # Not our installed metadata, which an editable install keeps from an earlier version.
+    versions = {"python": platform.python_version(), "crepe_kim": __version__}
     for library in LIBRARIES:
         with suppress(PackageNotFoundError):  # TensorFlow has other names, such as tensorflow-cpu
             versions[library] = version(library)

@@ -8,7 +8,7 @@ import tiny
 from mean_network import mean_of_words
 from sklearn.model_selection import StratifiedKFold
 
-from crepe_kim import InputError, KimClassifier, read_results, replicate, results_table
+from crepe_kim import InputError, KimClassifier, __version__, read_results, replicate, results_table
 from crepe_kim.classifiers.loading import classifier_class
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.datasets.benchmarks import Benchmark, Split
@@ -78,6 +78,14 @@ def test_every_fold_starts_untrained_embeddings_included(tmp_path, monkeypatch):
     (result,) = replicate("kim", "mr", "non-static", vectors=tmp_path / "vectors.txt", **settings)
     assert states == [(True, True), (False, False)] * 2
     assert (len(result.folds), result.total_folds, result.published) == (2, 10, 81.5)
+
+
+def test_a_record_names_the_version_that_ran_whatever_was_installed(tmp_path, monkeypatch):
+    (stale := tmp_path / "crepe_kim-0.0.1.dist-info").mkdir()
+    (stale / "METADATA").write_text("Name: crepe_kim\nVersion: 0.0.1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    (cell,) = replicate("kim", "trec", estimator="ngrams")
+    assert cell.folds[0]["versions"]["crepe_kim"] == __version__
 
 
 def test_a_stopped_run_continues_where_it_was(tmp_path, fits):
