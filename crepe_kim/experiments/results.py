@@ -14,7 +14,7 @@ import numpy as np
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.protocols import PUBLISHED
 from crepe_kim.experiments.significance import Answers, overlap_note, overlap_of, paired_p_value
-from crepe_kim.experiments.tables import Table, listed
+from crepe_kim.experiments.tables import ALONE, Table, listed
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.storage import StrPath, atomic_file
@@ -213,7 +213,7 @@ def results_table(cells: Iterable[CellResult]) -> Table:
 
     distinct = dict.fromkeys(map(conditions, cells))
     marks = {x: f" [{n}]" for n, x in enumerate(filter(None, distinct), 1) if len(distinct) > 1}
-    caption = " ".join(f"{marks.get(x, 'Every row:')} {x}.".strip() for x in distinct if x)
+    notes = [f"{marks.get(x, 'Every row:')} {x}.".strip() for x in distinct if x]
     shows_alone = any("accuracy_alone" in cell.folds[0] for cell in cells)
 
     def row(cell: CellResult) -> list[object]:
@@ -226,5 +226,6 @@ def results_table(cells: Iterable[CellResult]) -> Table:
         name = cell.variant + marks.get(conditions(cell), "")
         return [cell.dataset, name, *ours, *paper, folds, cell.seeds]
 
-    header = ["Data set", "Variant", "Ours", *["No blend or threshold"] * shows_alone, "Paper"]
+    header = ["Data set", "Variant", "Ours", *["Alone"] * shows_alone, "Paper"]
+    caption = " ".join(notes + [ALONE] * shows_alone)
     return Table([*header, "Gap", "Folds", "Seeds"], list(map(row, cells)), 2, caption)

@@ -23,7 +23,7 @@ from crepe_kim.experiments.folds import Rows, with_unlabelled
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import FoldResult, run_grid, seed_range
 from crepe_kim.experiments.significance import Answers, overlap_note, overlap_of, paired_p_value
-from crepe_kim.experiments.tables import Table, listed, shown
+from crepe_kim.experiments.tables import ALONE, Table, listed, shown
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file
@@ -191,10 +191,7 @@ def sweep(
     caption = [f"Model: {_label(classifier, without=name)}."] * (not _is_model(classifier, name))
     if any(result.scores_alone for result in results):
         tested = "the score alone" if name in BY_NETWORK else "the test score"
-        caption.append(
-            "Alone is the score of the CNN, or of a model's only part, with no blend or "
-            f"threshold. The difference and p are of {tested}."
-        )
+        caption += [ALONE, f"The difference and p are of {tested}."]
     if name == "network" and "residual" in [getattr(x, "stock_network", "") for x in fits]:
         caption.append("A builder reads the paper's frames, and none is the residual layout.")
     caption.append(f"p is against the first value ({test}).")

@@ -24,6 +24,8 @@ _LATEX_ESCAPES = str.maketrans(
     }
 )
 
+ALONE = "Alone is the score of the CNN, or of a model's only part, with no blend or threshold."
+
 
 class Table(NamedTuple):
     """A header, rows and a caption. The first `left` columns hold text, and the others numbers."""

@@ -284,7 +284,8 @@ class KimSettings(CnnSettings):
 
     variant: Literal["auto", "rand", "static", "non-static", "multichannel"] = setting(
         "auto",
-        "Whether word vectors train. `auto` is `static` if there are any, else `rand`.",
+        "Whether word vectors are pretrained, and whether they train. `auto` is `static` if there "
+        "are vectors, else `rand`.",
     )
     vectors: Any = setting(
         None, "A vector file, a gensim-data name or a `KeyedVectors`.", Role.PROTOCOL, external=True
@@ -374,7 +375,8 @@ class CrepeSettings(CnnSettings):
     )
     size: Literal["small", "large"] = setting(
         "small",
-        "128 or 256 filters. The paper has 256 with 1,024 units, or 1,024 with 2,048.",
+        "128 or 256 filters. The paper's layout has 256 filters and 1,024 dense units, or 1,024 "
+        "filters and 2,048 units.",
         Role.NETWORK,
     )
     filters: PositiveInt | None = setting(None, "Filters, in place of the size's.", Role.NETWORK)
