@@ -1,4 +1,4 @@
-"""Two of Kim's variants on MR and CR, with GloVe multiplied to the size of word2vec's values.
+"""Two of Kim's variants on MR and CR, with GloVe as it is and at the size of word2vec's values.
 
     python benchmarks/kim_scale.py --vectors glove-840b-subset.txt.gz
 
@@ -7,6 +7,7 @@ Each finished fit is written to data/results/ and is not run again.
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -19,7 +20,6 @@ from crepe_kim import load_vectors, replicate, results_table
 
 # On MR's words, the standard deviation of the word2vec sample's values over the GloVe subset's.
 SCALE = 0.14 / 0.38
-EARLY_STOPPING = {"stopping_patience": 5}
 
 
 def scale(vector_file, datasets, out):
@@ -30,7 +30,8 @@ def scale(vector_file, datasets, out):
         path = Path(folder, "glove-rescaled.bin")
         rescaled.save_word2vec_format(str(path), binary=True)
         variants = ["non-static", "multichannel"]
-        cells = replicate("kim", datasets, variants, vectors=path, out=out, **EARLY_STOPPING)
+        run = partial(replicate, "kim", datasets, variants, out=out, stopping_patience=5)
+        cells = run(vectors=vector_file) + run(vectors=path)
     print(results_table(cells).render())
 
 

@@ -25,7 +25,6 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 GLOVE = "glove-840b-subset.txt.gz"
-EARLY_STOPPING = {"stopping_patience": 5}
 PARTS = ("both", "cnn", "ngrams")
 USER_FILES = ("banking77", "sms_spam", "gnad10k", "chnsenticorp", "news_category")
 TEACHER_CASES = {"banking77_ten": "banking77, 10 rows a class", "mr_500": "MR, 500 rows"}
@@ -58,7 +57,7 @@ def finished_cells(model):
 
 
 def is_in_kims_table(cell):
-    return cell.vectors in (None, GLOVE) and cell.conditions["departures"] == EARLY_STOPPING
+    return cell.vectors in (None, GLOVE) and not cell.conditions["departures"]
 
 
 def baseline(model, dataset):
@@ -106,7 +105,7 @@ def kim_scale():
     scores = {
         (cell.dataset, cell.variant, cell.vectors): cell.accuracy
         for cell in finished_cells("kim")
-        if cell.conditions["departures"] == EARLY_STOPPING
+        if cell.conditions["departures"] == {"stopping_patience": 5}
     }
 
     def lead(dataset, vectors):

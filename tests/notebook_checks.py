@@ -33,8 +33,9 @@ def kim_parameters():
     small = {"filter_widths": (1,), "filters": 8, "embedding_dim": 8, "batch_size": 10}
     return {
         "questions": ck.Benchmark.from_rows("reviews", opinions(200, 0), opinions(40, 4)),
+        "reviews": ck.Benchmark.from_rows("folds", opinions(200, 5)),
         "out": Path("runs"),
-        "repeats": {},
+        **dict.fromkeys(["seeds", "max_folds", "jobs"], 1),
         "treebank": SimpleNamespace(
             train=opinions(200, 1), validation=opinions(20, 2), test=opinions(20, 3)
         ),
@@ -44,9 +45,10 @@ def kim_parameters():
     }
 
 
-def check_kim(probabilities, stock_probabilities, effects, table, neighbours, phrases, **_):
+def check_kim(probabilities, stock_probabilities, folded, effects, table, neighbours, phrases, **_):
     np.testing.assert_allclose(stock_probabilities, probabilities, atol=1e-6)
     assert abs(float(probabilities[0, 0]) - 0.5) > 0.01
+    assert folded.total_folds == 10 and folded.accuracy >= 90
     assert (effects["test accuracy"] >= 90).all()
     assert effects["last val_loss"]["no dropout"] != effects["last val_loss"]["the paper's"]
     assert table.shape == (4 * 2 + 1, 7)  # ours and the paper's for each variant, and the baseline
