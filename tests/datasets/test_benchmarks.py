@@ -15,7 +15,7 @@ REAL_DATA = Path(os.environ.get("CREPE_KIM_DATA", ""))
 
 
 def real(name):
-    if "CREPE_KIM_DATA" not in os.environ or not (REAL_DATA / name).exists():
+    if "CREPE_KIM_DATA" not in os.environ or not any(REAL_DATA.glob(name)):
         pytest.skip(f"CREPE_KIM_DATA does not hold {name}")
     return REAL_DATA / name
 
@@ -164,7 +164,7 @@ def test_a_wrong_substitute_is_explained(sst, yelp, tmp_path, name, content, cau
     ],
 )
 def test_real_sentence_counts(name, sizes, classes):
-    real(name.rstrip("12"))
+    real(name.rstrip("12") + "/*")
     benchmark = load_benchmark(name)
     splits = benchmark.train, benchmark.validation, benchmark.test
     assert [split and len(split.texts) for split in splits] == sizes
