@@ -18,9 +18,8 @@ demo: $(PACKAGE)
 		--input "The courier left my parcel at the wrong house"
 	$(BIN)/crepe-kim export runs/demo serving/demo --overwrite
 
-# Sorted by their number of tests, the slowest files would come last and leave a core idle.
 test: $(EVERYTHING)
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(EVERYTHING)
 	$(BIN)/ruff check
