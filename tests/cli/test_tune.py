@@ -3,29 +3,33 @@ import re
 import shlex
 import socket
 
+import pytest
+
 from crepe_kim.runtime import load
 
 
-def test_a_chief_and_two_workers_share_a_grid(cli, rows_file, tmp_path, monkeypatch):
+@pytest.fixture
+def cluster():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    return {"KERASTUNER_ORACLE_IP": "127.0.0.1", "KERASTUNER_ORACLE_PORT": str(port)}
+
+
+def test_a_chief_and_two_workers_share_a_grid(cli, rows_file, tmp_path, cluster):
     (tmp_path / "space.toml").write_text("dropout = [0.0, 0.1, 0.2]\nfilter_widths = [[1], [1, 1]]")
     out = tmp_path / "search"
     command = (
         *("tune", rows_file, "--out", out, "--tuner", "grid", "--space", tmp_path / "space.toml"),
         *("--epochs", 2, "--test-fraction", 0.25, *cli.CNN_ONLY),
     )
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
     processes = []
     try:
-        with monkeypatch.context() as patch:
-            patch.setenv("KERASTUNER_ORACLE_IP", "127.0.0.1")
-            patch.setenv("KERASTUNER_ORACLE_PORT", str(port))
-            for name in ("tuner0", "tuner1", "chief"):
-                patch.setenv("KERASTUNER_TUNER_ID", name)
-                processes.append(cli.start(*command, "--json"))
-                # The chief starts last: a worker that came after the end would wait for it.
-                assert any("Model kim" in line for line in processes[-1].stderr)
+        for name in ("worker0", "worker1"):
+            processes.append(cli.start(*command, **cluster, KERASTUNER_TUNER_ID=name))
+        for worker in processes:  # one that came after the end would wait for another chief
+            assert any("Waiting for the chief" in line for line in worker.stderr)
+        processes.append(cli.start(*command, "--json", **cluster, KERASTUNER_TUNER_ID="chief"))
         *workers, chief = [process.communicate(timeout=300) for process in processes]
     finally:
         for process in processes:
@@ -48,6 +52,17 @@ def test_a_chief_and_two_workers_share_a_grid(cli, rows_file, tmp_path, monkeypa
     assert cli.ok("predict", out, "--input", "cat").stdout.count("\n") == 2
     cli.ok("export", out, tmp_path / "serving")
     assert "differs in its space" in cli.refusal(*command[:6], *command[8:])
+
+
+def test_a_worker_that_cannot_reach_a_chief_says_so(cli, rows_file, tmp_path, cluster, monkeypatch):
+    for name, value in (cluster | {"KERASTUNER_TUNER_ID": "worker0"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("crepe_kim.experiments.search.tuners.CHIEF_TIMEOUT_MINUTES", 0)
+    error = cli.refusal("tune", rows_file, "--out", tmp_path / "search", *cli.CNN_ONLY)
+    assert f"No chief answered at 127.0.0.1:{cluster['KERASTUNER_ORACLE_PORT']}" in error
+    assert not (tmp_path / "search").exists()
+    monkeypatch.setenv("KERASTUNER_ORACLE_PORT", "80a")
+    assert "not '80a'" in cli.refusal("tune", rows_file, "--out", tmp_path / "search")
 
 
 def test_typed_settings_are_not_searched_and_the_best_can_be_typed_again(cli, rows_file, tmp_path):

@@ -4,7 +4,9 @@ An oracle's own files are thrown away. To resume, the same seed proposes the sam
 and the ledger answers for those that have run.
 """
 
+import logging
 import os
+import socket
 import tempfile
 import time
 from collections.abc import Callable
@@ -19,6 +21,8 @@ from crepe_kim.experiments.search.spaces import Space
 from crepe_kim.experiments.search.trials import OutOfTime, TrialRunner
 from crepe_kim.training.callbacks import mode_of
 
+log = logging.getLogger(__name__)
+
 ORACLES = {
     "hyperband": oracles.HyperbandOracle,
     "bayesian": oracles.BayesianOptimizationOracle,
@@ -26,6 +30,7 @@ ORACLES = {
     "grid": oracles.GridSearchOracle,
 }
 CLUSTER_VARIABLES = ("KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT", "KERASTUNER_TUNER_ID")
+CHIEF_TIMEOUT_MINUTES = 60
 
 
 def role() -> Literal["alone", "chief", "worker"]:
@@ -34,6 +39,8 @@ def role() -> Literal["alone", "chief", "worker"]:
         return "alone"
     if missing := [name for name in CLUSTER_VARIABLES if name not in os.environ]:
         raise InputError(f"KERASTUNER_ORACLE_IP is set; set {' and '.join(missing)} too.")
+    if not (port := os.environ["KERASTUNER_ORACLE_PORT"]).isdecimal() or not 0 < int(port) < 2**16:
+        raise InputError(f"KERASTUNER_ORACLE_PORT must be from 1 to 65535, not {port!r}.")
     return "chief" if "chief" in os.environ["KERASTUNER_TUNER_ID"] else "worker"
 
 
@@ -74,10 +81,26 @@ def _make_oracle(tuner: str, space: Space, runner: TrialRunner, limit: float) ->
     return oracle
 
 
+def _wait_for_chief() -> None:
+    # gRPC would wait too, but its pauses grow to two minutes, in which a search may begin and end.
+    host, port = os.environ["KERASTUNER_ORACLE_IP"], os.environ["KERASTUNER_ORACLE_PORT"]
+    log.info(f"Waiting for the chief at {host}:{port}.")
+    address = host.strip("[]"), int(port)  # gRPC takes an IPv6 address in brackets
+    deadline = time.monotonic() + 60 * CHIEF_TIMEOUT_MINUTES
+    while time.monotonic() < deadline:
+        with suppress(OSError), socket.create_connection(address, timeout=5):
+            return
+        time.sleep(0.2)
+    raise InputError(
+        f"No chief answered at {host}:{port} in {CHIEF_TIMEOUT_MINUTES} minutes; "
+        "start one there, or unset KERASTUNER_ORACLE_IP to search alone."
+    )
+
+
 class _Tuner(keras_tuner.Tuner):
     def search(self, space: Space, runner: TrialRunner, join: Callable[[], object]) -> None:
         if role() == "worker":
-            self.oracle.get_space()  # waits for the chief, which makes the folder
+            _wait_for_chief()  # which makes the folder
             join()
         super().search(space, runner)
 
