@@ -1,8 +1,11 @@
 import os
+from pathlib import Path
+from urllib.parse import urlsplit
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # before anything imports TensorFlow
 
 import pytest
+import requests
 import tiny
 from hypothesis import HealthCheck, settings
 
@@ -26,23 +29,55 @@ def pytest_configure(config):
         config.addinivalue_line("filterwarnings", f"ignore:{start}")
 
 
+@pytest.fixture(autouse=True)
+def only_loopback(monkeypatch):
+    send = requests.Session.send
+
+    def guarded(session, request, **options):
+        if urlsplit(request.url).hostname != "127.0.0.1":
+            pytest.fail(f"The test would have downloaded {request.url}")
+        return send(session, request, **options | {"proxies": {}})
+
+    monkeypatch.setattr(requests.Session, "send", guarded)
+
+
+@pytest.fixture
+def real():
+    """Gives the path of a real corpus's file, and skips the test if no file fits the pattern."""
+
+    def find(pattern):
+        folder = os.environ.get("CREPE_KIM_DATA")
+        if not folder or not any(Path(folder).glob(pattern)):
+            pytest.skip(f"CREPE_KIM_DATA does not hold {pattern}")
+        return Path(folder, pattern)
+
+    return find
+
+
+def shared(classifier):
+    """Fails the run if a test changed the classifier, as taking its `model_` does."""
+    trained = classifier.trained_
+    yield classifier
+    assert classifier.trained_ is trained, "A test changed a shared classifier."
+
+
 @pytest.fixture(scope="session")
 def fitted_kim():
-    """Shared: a test that changes it works on a copy."""
-    return tiny.kim(mark_padding=True, unknown_words="vector").fit(*tiny.rows())
+    yield from shared(tiny.kim(mark_padding=True, unknown_words="vector").fit(*tiny.rows()))
 
 
 @pytest.fixture(scope="session")
 def fitted_crepe():
     """Trained until it knows its rows by heart, on labels that are numbers."""
     texts, labels = tiny.rows()
-    return tiny.crepe(epochs=40, dropout=0.0).fit(texts, [tiny.NUMBERS[name] for name in labels])
+    numbers = [tiny.NUMBERS[name] for name in labels]
+    yield from shared(tiny.crepe(epochs=40, dropout=0.0).fit(texts, numbers))
 
 
 @pytest.fixture(scope="session")
 def fitted_default():
     """With its n-gram part, and all else that a fit on few rows does by default."""
-    return crepe_kim.KimClassifier(epochs=6).fit(*tiny.rows())
+    yield from shared(crepe_kim.KimClassifier(epochs=6).fit(*tiny.rows()))
 
 
 @pytest.fixture(params=["kim", "crepe", "default"])

@@ -117,6 +117,11 @@ def write_vectors(path, words, seed=0):
     return matrix.astype(np.float32)
 
 
+def keras_model(classifier):
+    """To read a shared classifier's weights: once `model_` is taken, it predicts through Keras."""
+    return classifier.trained_.cnn.model
+
+
 def same_weights(first, second):
     return all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
 

@@ -170,7 +170,7 @@ def test_what_the_fast_engine_cannot_serve_falls_to_the_plain_one(obstacle):
 
 def test_an_embedding_is_what_the_output_layer_reads(fitted):
     texts = tiny.AWKWARD_TEXTS + TEXTS[:5]
-    kernel, bias = fitted.model_.get_layer("logits").get_weights()
+    kernel, bias = tiny.keras_model(fitted).get_layer("logits").get_weights()
     found = fitted.score_texts(texts)
     expected = found.parts.get("cnn", found.scores)
     assert_allclose(fitted.embed(texts) @ kernel + bias, expected, atol=1e-4)
@@ -178,10 +178,10 @@ def test_an_embedding_is_what_the_output_layer_reads(fitted):
 
 
 def test_a_failed_fit_leaves_the_earlier_model(fitted_kim):
-    model = fitted_kim.model_
+    trained = fitted_kim.trained_
     with pytest.raises(InputError, match="two classes"):
         fitted_kim.fit(["a", "b"], ["x", "x"])
-    assert fitted_kim.model_ is model
+    assert fitted_kim.trained_ is trained
 
 
 @pytest.mark.parametrize(
@@ -258,7 +258,7 @@ def test_rows_with_an_empty_label_are_left_out_as_from_a_file(fitted_default):
 
 def test_the_unknown_words_vector_trains_though_every_word_has_an_id(fitted_kim):
     start = tiny.untrained(clone(fitted_kim)).model_.get_layer("embedding").embeddings.numpy()
-    end = fitted_kim.model_.get_layer("embedding").embeddings.numpy()
+    end = tiny.keras_model(fitted_kim).get_layer("embedding").embeddings.numpy()
     assert (fitted_kim.min_count, fitted_kim.encoder_(["qqq"]).numpy().tolist()) == (1, [[1]])
     assert np.abs(end[1] - start[1]).max() > 0.01
 

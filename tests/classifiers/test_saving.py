@@ -11,7 +11,6 @@ import keras
 import numpy as np
 import pytest
 import tiny
-from sklearn.base import clone
 
 from crepe_kim import InputError, load
 from crepe_kim.runtime.manifest import read_manifest
@@ -41,10 +40,6 @@ def folder(pretrained, tmp_path):
 
 
 def test_a_moved_folder_gives_the_same_classifier(fitted, tmp_path):
-    # The shared one predicts through Keras once a test has taken its `model_`.
-    texts, labels = tiny.rows()
-    labels = fitted.classes_[np.unique(labels, return_inverse=True)[1]]
-    fitted = clone(fitted).set_params(epochs=2).fit(texts, labels)
     fitted.save(tmp_path / "here")
     loaded = load((tmp_path / "here").rename(tmp_path / "thère"))
     assert type(loaded) is type(fitted)

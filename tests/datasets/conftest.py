@@ -3,25 +3,11 @@
 import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
 
 import pytest
-import requests
 
 from crepe_kim.datasets import downloads
 from crepe_kim.datasets.downloads import Download
-
-
-@pytest.fixture(autouse=True)
-def only_loopback(monkeypatch):
-    send = requests.Session.send
-
-    def guarded(session, request, **options):
-        if urlsplit(request.url).hostname != "127.0.0.1":
-            pytest.fail(f"The test would have downloaded {request.url}")
-        return send(session, request, **options | {"proxies": {}})
-
-    monkeypatch.setattr(requests.Session, "send", guarded)
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 import hashlib
-import os
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -10,14 +8,6 @@ from crepe_kim.datasets.benchmarks import KIM_BENCHMARKS, ZHANG_BENCHMARKS, load
 from crepe_kim.datasets.downloads import Download
 from crepe_kim.datasets.sentences import read_trees
 from crepe_kim.errors import InputError
-
-REAL_DATA = Path(os.environ.get("CREPE_KIM_DATA", ""))
-
-
-def real(name):
-    if "CREPE_KIM_DATA" not in os.environ or not any(REAL_DATA.glob(name)):
-        pytest.skip(f"CREPE_KIM_DATA does not hold {name}")
-    return REAL_DATA / name
 
 
 @pytest.fixture
@@ -163,7 +153,7 @@ def test_a_wrong_substitute_is_explained(sst, yelp, tmp_path, name, content, cau
         ("mpqa", [10606, None, None], 2),
     ],
 )
-def test_real_sentence_counts(name, sizes, classes):
+def test_real_sentence_counts(name, sizes, classes, real):
     real(name.rstrip("12") + "/*")
     benchmark = load_benchmark(name)
     splits = benchmark.train, benchmark.validation, benchmark.test
@@ -171,13 +161,13 @@ def test_real_sentence_counts(name, sizes, classes):
     assert len(set(benchmark.train.labels)) == classes
 
 
-def test_real_sst_has_the_papers_sentences():
+def test_real_sst_has_the_papers_sentences(real):
     labels = [tree[-1][1] for tree in read_trees(real("sst/train.txt"))]
     assert len(labels) + 1101 + 2210 == 11855
     assert len(labels) - labels.count("2") + 872 + 1821 == 9613
 
 
-def test_real_ag_news_test_set():
+def test_real_ag_news_test_set(real):
     test = load_benchmark("ag_news", train_file=real("ag_news/test.csv")).test
     assert Counter(test.labels) == dict.fromkeys(["World", "Sports", "Business", "Sci/Tech"], 1900)
     assert test.texts[0].endswith("Fears for T N pension after talks")

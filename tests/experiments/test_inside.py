@@ -16,12 +16,12 @@ RELEASED = Path(__file__).parents[1] / "released/formats/1/kim"
 
 
 def vectors_of(classifier):
-    return classifier.model_.get_layer("embedding").get_weights()[0]
+    return tiny.keras_model(classifier).get_layer("embedding").get_weights()[0]
 
 
 def by_hand(classifier, texts, width):
     """Each phrase's activations and first row, for the `fitted_kim` fixture's settings."""
-    kernel, bias = classifier.model_.get_layer(f"convolution_{width}").get_weights()
+    kernel, bias = tiny.keras_model(classifier).get_layer(f"convolution_{width}").get_weights()
     names = ["<pad>", "<unknown>", *classifier.encoder_.vocabulary]
     vector = {name: [*row, 0] for name, row in zip(names, vectors_of(classifier), strict=True)}
     vector["<pad>"] = [0] * 8 + [1]
@@ -43,7 +43,8 @@ def test_the_phrases_are_those_found_by_hand(fitted_kim, count, monkeypatch):
     monkeypatch.setattr(inside, "TEXTS_AT_ONCE", 20)
     texts = ["", "qqq CAT", "", *TEXTS]
     found = filter_phrases(fitted_kim, texts, count)
-    weights = fitted_kim.model_.get_layer("logits").get_weights()[0] * (1 - fitted_kim.dropout)
+    kernel, _ = tiny.keras_model(fitted_kim).get_layer("logits").get_weights()
+    weights = kernel * (1 - fitted_kim.dropout)
     phrases = {width: by_hand(fitted_kim, texts, width) for width in (1, 2)}
     for number, votes in enumerate(weights):
         width, rows = 1 + number // 8, found[found["filter"] == number]

@@ -4,6 +4,7 @@ interface.json lists the names that they show, and every flag. `=name` is an arg
 by keyword only.
 """
 
+import copy
 import json
 import pkgutil
 from inspect import Parameter, signature
@@ -58,7 +59,8 @@ def test_every_verb_takes_the_flags_that_it_took():
 def test_a_classifier_and_its_results_say_what_the_manual_showed(fitted_kim):
     texts, labels = ["brand new cat", "brand new fig", "qqq"], ["animal", "colour"]
     assert fitted_kim.classes_.tolist() == list(tiny.CUES) and fitted_kim.vectors_ is None
-    assert fitted_kim.encoder_.num_ids == fitted_kim.model_.get_layer("embedding").input_dim
+    own = copy.deepcopy(fitted_kim)
+    assert own.encoder_.num_ids == own.model_.get_layer("embedding").input_dim
     kept = fitted_kim.history_["val_accuracy"][fitted_kim.best_epoch_ - 1]
     assert kept == pytest.approx(fitted_kim.validation_.accuracy)
 

@@ -1,17 +1,13 @@
-import os
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
-import requests
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crepe_kim import InputError, Tokenizer, build_vocabulary, load_benchmark
-from crepe_kim.datasets import catalogue
-from crepe_kim.datasets.downloads import fetch
 from crepe_kim.datasets.sentences import read_trees
 from crepe_kim.experiments.protocols import cell_settings, corpus_vocabulary
 from crepe_kim.runtime.texts import as_texts
@@ -112,22 +108,16 @@ VOCABULARY_SIZES = {
 }  # fmt: skip
 
 
-@pytest.fixture
-def real_corpora(monkeypatch):
-    if "CREPE_KIM_DATA" not in os.environ:
-        pytest.skip("needs the real corpora")
-    monkeypatch.setattr(requests.Session, "send", lambda *_, **__: pytest.skip("needs a download"))
-
-
 @pytest.mark.parametrize("name", VOCABULARY_SIZES)
-def test_vocabulary_sizes_of_the_real_corpora(name, real_corpora):
+def test_vocabulary_sizes_of_the_real_corpora(name, real):
+    real(name.rstrip("12") + "/*")
     cell = cell_settings("kim", name, "rand")
     tokenizer = Tokenizer(cell["tokenizer"], cell["lowercase"])
     assert len(corpus_vocabulary(load_benchmark(name), tokenizer)) == VOCABULARY_SIZES[name]
 
 
-def test_the_vocabulary_of_sst2s_sentences(real_corpora):
-    files = (fetch("sst", f"{part}.txt", catalogue.SST) for part in ("train", "dev", "test"))
+def test_the_vocabulary_of_sst2s_sentences(real):
+    files = (real(f"sst/{part}.txt") for part in ("train", "dev", "test"))
     sentences = (tree[-1] for path in files for tree in read_trees(path))
     texts = [text for text, label in sentences if label != "2"]
     assert len(build_vocabulary(texts, Tokenizer("sst"))) == 16188  # the paper has 16,185

@@ -37,7 +37,7 @@ def test_the_public_parts_train_a_builders_model_under_plain_keras(tmp_path):
 
 def test_one_seed_gives_one_result(fitted_kim):
     again = clone(fitted_kim).fit(*tiny.rows())
-    assert tiny.same_weights(again.model_.get_weights(), fitted_kim.model_.get_weights())
+    assert tiny.same_weights(again.model_.get_weights(), tiny.keras_model(fitted_kim).get_weights())
     assert again.history_ == fitted_kim.history_
 
 

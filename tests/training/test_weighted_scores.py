@@ -57,7 +57,9 @@ def test_the_history_holds_them_and_the_weights_do_not_move(fitted_kim):
     np.testing.assert_allclose(np.transpose([history[f"val_{n}"] for n in NAMES]), expected, 1e-5)
     np.testing.assert_allclose(history["weighted_recall"], history["accuracy"], 1e-5)
     assert history.keys() - fitted_kim.history_.keys() == {*NAMES, *(f"val_{n}" for n in NAMES)}
-    assert tiny.same_weights(classifier.model_.get_weights(), fitted_kim.model_.get_weights())
+    assert tiny.same_weights(
+        classifier.model_.get_weights(), tiny.keras_model(fitted_kim).get_weights()
+    )
 
 
 def test_kept_runs_do_not_depend_on_the_setting():
