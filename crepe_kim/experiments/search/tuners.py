@@ -88,7 +88,7 @@ def _wait_for_chief() -> None:
     address = host.strip("[]"), int(port)  # gRPC takes an IPv6 address in brackets
     deadline = time.monotonic() + 60 * CHIEF_TIMEOUT_MINUTES
     while time.monotonic() < deadline:
-        with suppress(OSError), socket.create_connection(address, timeout=5):
+        with suppress(OSError, UnicodeError), socket.create_connection(address, timeout=5):
             return
         time.sleep(0.2)
     raise InputError(
@@ -100,7 +100,8 @@ def _wait_for_chief() -> None:
 class _Tuner(keras_tuner.Tuner):
     def search(self, space: Space, runner: TrialRunner, join: Callable[[], object]) -> None:
         if role() == "worker":
-            _wait_for_chief()  # which makes the folder
+            _wait_for_chief()
+            self.oracle.get_space()  # only a chief answers, and it has made the folder by then
             join()
         super().search(space, runner)
 
