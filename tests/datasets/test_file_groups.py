@@ -3,7 +3,14 @@ import datetime
 import pandas as pd
 import pytest
 
-from crepe_kim.datasets.files import ReadOptions, read_labelled, read_labelled_files, read_texts
+from crepe_kim.datasets.files import (
+    ReadOptions,
+    open_labelled,
+    read_labelled,
+    read_labelled_files,
+    read_texts,
+    read_unlabelled,
+)
 from crepe_kim.errors import InputError
 
 
@@ -35,6 +42,27 @@ def test_groups_and_times_follow_the_kept_rows_and_are_never_the_text_or_label(t
         read_labelled(first, ReadOptions(group="author"))
     with pytest.raises(InputError, match="--group and --label name the same"):
         read_labelled(first, ReadOptions(group="team", label="team"))
+
+
+def test_groups_reach_unlabelled_rows_and_chunks_and_may_be_optional(tmp_path):
+    grouped = tmp_path / "grouped.csv"
+    grouped.write_text("text,label,author\nIt is late,post,7.0\nHello,,bo\n,,cy\nPaid twice,pay,\n")
+    plain = tmp_path / "plain.csv"
+    plain.write_text("text,label\nStill late,post\n")
+    options = ReadOptions(group="author", group_is_optional=True)
+
+    data = read_labelled_files([grouped, plain], options)
+    assert data.groups == ["7", "", ""]
+    assert (data.unlabelled, data.unlabelled_groups) == (["Hello"], ["bo"])
+    assert read_unlabelled(grouped, options)[1] == ["7", "bo", ""]
+    with open_labelled(grouped, options) as reader:
+        assert [chunk.groups for chunk in reader.chunks(1)] == [["7"], [""]]
+
+    data = read_labelled(plain, options)
+    assert (data.groups, data.unlabelled_groups) == (None, None)
+    assert read_unlabelled(plain, options) == (["Still late"], None)
+    with open_labelled(plain, options) as reader:
+        assert next(reader.chunks()).groups is None
 
 
 @pytest.mark.parametrize(

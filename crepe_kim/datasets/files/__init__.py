@@ -3,7 +3,12 @@
 from crepe_kim.datasets.files.cells import printable
 from crepe_kim.datasets.files.check import check_data, count_overlap
 from crepe_kim.datasets.files.labels import LabelMatcher
-from crepe_kim.datasets.files.loading import read_labelled, read_labelled_files, read_texts
+from crepe_kim.datasets.files.loading import (
+    read_labelled,
+    read_labelled_files,
+    read_texts,
+    read_unlabelled,
+)
 from crepe_kim.datasets.files.options import ReadOptions
 from crepe_kim.datasets.files.output import write_predictions
 from crepe_kim.datasets.files.reader import open_labelled, open_texts
@@ -19,5 +24,6 @@ __all__ = [
     "read_labelled",
     "read_labelled_files",
     "read_texts",
+    "read_unlabelled",
     "write_predictions",
 ]

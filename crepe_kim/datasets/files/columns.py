@@ -88,11 +88,7 @@ def choose_columns(
     for column in options.label_columns if labelled else ():
         index = _resolve(table, column, "--label")
         labels += [index] if str(column).isdecimal() else _namesakes(table, index)
-    splitting = {
-        role: _resolve(table, column, f"--{role}")
-        for role, column in {"group": options.group, "time": options.time}.items()
-        if column is not None and (labelled or _find(table, str(column)) is not None)
-    }
+    splitting = _splitting_columns(table, options, labelled)
     for role, index in [*(("text", index) for index in texts), *splitting.items()]:
         if index in labels:
             raise InputError(f"--{role} and --label name the same column; give different ones.")
@@ -108,6 +104,21 @@ def choose_columns(
     if labelled and len(texts) == len(labels) == 1 and not columns[labels[0]].repeats:
         _spread_lists(table, columns[texts[0]])
     return texts, list(dict.fromkeys(labels)), splitting
+
+
+def _splitting_columns(table: Table, options: ReadOptions, labelled: bool) -> dict[str, int]:
+    """Return the indices of the columns of groups and of times, where the file has them."""
+    indices = {}
+    for role, column in {"group": options.group, "time": options.time}.items():
+        if column is None:
+            continue
+        if _find(table, str(column)) is None:
+            if not labelled:
+                continue  # a position says little about a file that has no column of labels
+            if role == "group" and options.group_is_optional and not str(column).isdecimal():
+                continue
+        indices[role] = _resolve(table, column, f"--{role}")
+    return indices
 
 
 def _spread_lists(table: Table, column: Column) -> None:

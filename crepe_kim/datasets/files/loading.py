@@ -14,7 +14,7 @@ from dateutil import parser
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.formats import open_table
-from crepe_kim.datasets.files.labels import plain_form, shortest_spellings
+from crepe_kim.datasets.files.labels import shortest_spellings
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
 from crepe_kim.datasets.files.reader import NotOneLabelError, Reader, Reading, open_texts
 from crepe_kim.errors import InputError
@@ -41,6 +41,8 @@ class Labelled:
         row_numbers: With `keep_rows`, each row's number. The count starts at 1, includes the rows
             that were left out, and runs on from file to file.
         groups: With `ReadOptions.group`, each row's group, which is "" where the cell is empty.
+            It is None if the column is optional and no file has it.
+        unlabelled_groups: The same for the rows in `unlabelled`.
         times: With `ReadOptions.time`, a number for each row that is larger for later rows.
     """
 
@@ -54,6 +56,7 @@ class Labelled:
     row_numbers: list[int] = field(default_factory=list)
     groups: list[str] | None = None
     times: list[float] | None = None
+    unlabelled_groups: list[str] | None = None
 
     def __post_init__(self) -> None:
         self.readings = self.readings or [self.reading]
@@ -145,10 +148,34 @@ def read_texts(
     Returns:
         The texts that are not blank.
     """
+    texts, _ = read_unlabelled(path, options, trained_on)
+    return texts
+
+
+def read_unlabelled(
+    path: StrPath, options: ReadOptions | None = None, trained_on: TrainedOn = None
+) -> tuple[list[str], list[str] | None]:
+    """Read a file's texts with their groups, whether or not it has labels.
+
+    Args:
+        path: A file, a folder, or "-" for standard input.
+        options: As for `read_texts`. The column of groups is looked for by its name.
+        trained_on: As for `read_texts`.
+
+    Returns:
+        The texts that are not blank, and the group of each. A group is "" where its cell is
+        empty, and the groups are None if the file has no such column.
+    """
     options = options or ReadOptions()
     options = replace(options, label=None, text=() if trained_on else options.text)
+    texts = []
+    groups = []
     with open_texts(path, options, trained_on=trained_on) as reader:
-        return [text for _, text, *_ in reader.examples() if text.strip()]
+        for example in reader.examples():
+            if example.text.strip():
+                texts.append(example.text)
+                groups.append(example.group)
+    return texts, groups if reader.has_groups else None
 
 
 def _collect(readers: list[Reader], options: ReadOptions, keep_rows: bool) -> Labelled:
@@ -156,19 +183,21 @@ def _collect(readers: list[Reader], options: ReadOptions, keep_rows: bool) -> La
     data, number = Labelled([], [], readings[0], readings), 0
     if keep_rows:
         data.columns = list(dict.fromkeys(chain.from_iterable(r.columns for r in readings)))
-    groups, times = [], []
+    groups = []
+    unlabelled_groups = []
+    times = []
     places: dict[str, str] = {}  # where each time first occurs
     for reader in readers:
         for cells, text, label, left_out, group, time, line in reader.examples():
             number += 1
             if left_out == "no_label":
                 data.unlabelled.append(text)
+                unlabelled_groups.append(group)
             if left_out:
                 continue
             data.texts.append(text)
             data.labels.append(label)
-            if options.group is not None:
-                groups.append(plain_form(group))
+            groups.append(group)
             if options.time is not None:
                 times.append(time)
                 places.setdefault(time, reader.where(line))
@@ -177,7 +206,10 @@ def _collect(readers: list[Reader], options: ReadOptions, keep_rows: bool) -> La
                 data.rows.append([by_name.get(name) for name in data.columns])
                 data.row_numbers.append(number)
     numbers = _read_times(places)
-    data.groups, data.times = groups or None, [numbers[time] for time in times] or None
+    data.times = [numbers[time] for time in times] or None
+    if any(reader.has_groups for reader in readers):
+        data.groups = groups
+        data.unlabelled_groups = unlabelled_groups
     _merge_spellings(data)
     return data
 

@@ -35,6 +35,7 @@ class ReadOptions:
         sheet: The name of a sheet in an xlsx file.
         min_words: Labelled texts with fewer words are left out.
         group: The column that says which rows belong together, such as an author's.
+        group_is_optional: Whether a file that has no column of that name is read without groups.
         time: The column of dates or numbers that puts the rows in order.
 
     >>> ReadOptions(text="body", separator="tab").separator
@@ -54,6 +55,7 @@ class ReadOptions:
     sheet: str | None = None
     min_words: int = 0
     group: str | int | None = None
+    group_is_optional: bool = False
     time: str | int | None = None
 
     def __post_init__(self) -> None:

@@ -138,11 +138,14 @@ class Chunk:
         texts: The text of each row.
         labels: From `open_labelled`, a string for each row, or a list if there are several labels.
         rows: From `open_texts`, all the cells of each row.
+        groups: Each row's group, which is "" where the cell is empty. It is None unless the file
+            has the column that `ReadOptions.group` names.
     """
 
     texts: list[str] = field(default_factory=list)
     labels: list[Any] = field(default_factory=list)
     rows: list[list[Any]] = field(default_factory=list)
+    groups: list[str] | None = None
 
 
 class Reader:
@@ -199,6 +202,11 @@ class Reader:
             notes=list(table.notes),
         )
 
+    @property
+    def has_groups(self) -> bool:
+        """Say whether the file has the column that `ReadOptions.group` names."""
+        return "group" in self._splitting
+
     def chunks(self, size: int = CHUNK_ROWS) -> Iterator[Chunk]:
         """Go through the file once.
 
@@ -208,19 +216,23 @@ class Reader:
         Yields:
             The rows that are kept, in order.
         """
-        chunk, characters = Chunk(), 0
-        for cells, text, label, left_out, *_ in self.examples():
-            if left_out:
+        chunk = self._empty_chunk()
+        characters = 0
+        for example in self.examples():
+            if example.left_out:
                 continue
-            chunk.texts.append(text)
+            chunk.texts.append(example.text)
             if self._labels:
-                chunk.labels.append(label)
+                chunk.labels.append(example.label)
             else:
-                chunk.rows.append(cells)
-            characters += len(text)
+                chunk.rows.append(example.cells)
+            if chunk.groups is not None:
+                chunk.groups.append(example.group)
+            characters += len(example.text)
             if len(chunk.texts) >= size or characters >= CHUNK_CHARACTERS:
                 yield chunk
-                chunk, characters = Chunk(), 0
+                chunk = self._empty_chunk()
+                characters = 0
         if chunk.texts:
             yield chunk
 
@@ -245,7 +257,9 @@ class Reader:
                 reading.rows += 1
                 reading.rows_with_stray_cells += any(cells[named_width : table.width])
             splitting = {role: clean_label(cells[at]) for role, at in self._splitting.items()}
-            yield Example(cells[: table.width], text, label, reason, number=number, **splitting)
+            group = plain_form(splitting.get("group", ""))
+            time = splitting.get("time", "")
+            yield Example(cells[: table.width], text, label, reason, group, time, number)
         if short_rows:
             reading.notes.append(
                 f"Found {counted(short_rows, 'row')} with too few cells, first on line "
@@ -253,6 +267,9 @@ class Reader:
             )
         if source is not None:
             self._conclude(source)
+
+    def _empty_chunk(self) -> Chunk:
+        return Chunk(groups=[] if self.has_groups else None)
 
     def _label_source(self) -> LabelSource | None:
         table, indices, options = self._table, self._labels, self._options
