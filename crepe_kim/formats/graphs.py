@@ -22,23 +22,30 @@ class NgramGraph:
         self.part, self.kernel = part, tf.Variable(part.kernel, trainable=False)
         self.table = lookup_table(part.index.keys, 0, tf.int64, named=True)
 
-    def __call__(self, texts: tf.Tensor) -> tf.Tensor:
-        """Return the scores of the `texts`, [batch, classes]."""
-        part, batch, tallies = self.part, tf.size(texts, tf.int64), []
+    def __call__(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Return the scores, [batch, classes], and whether each text has a known n-gram."""
+        part = self.part
+        batch = tf.size(texts, tf.int64)
         size = len(part.idf)
+
         # Order by order, so that a long text's occurrences are never all held at once.
+        tallies = []
         for keys, rows in self._ngrams(Tokenizer(**asdict(part.rules))(texts)):
-            features = self.table.lookup(keys)
+            features = self.table.lookup(keys)  # -1 for an unknown n-gram
             cells, _, counts = tf.unique_with_counts((rows * size + features)[features >= 0])
             tallies.append((cells // size, cells % size, counts))
         rows, features, counts = (tf.concat(list(x), 0) for x in zip(*tallies, strict=True))
 
+        # A text's word n-grams and its character n-grams are each scaled to unit length.
         values = (1 + tf.math.log(tf.cast(counts, tf.float32))) * tf.gather(part.idf, features)
         halves = rows * 2 + tf.cast(tf.gather(part.is_characters > 0, features), tf.int64)
         squares = tf.math.unsorted_segment_sum(tf.square(values), halves, 2 * batch)
         values *= tf.gather(tf.math.rsqrt(squares), halves)
+
         tfidf = tf.SparseTensor(tf.stack([rows, features], axis=1), values, [batch, size])
-        return tf.sparse.sparse_dense_matmul(tfidf, self.kernel) + part.bias
+        scores = tf.sparse.sparse_dense_matmul(tfidf, self.kernel) + part.bias
+        known = tf.math.unsorted_segment_sum(counts, rows, batch) > 0
+        return scores, known
 
     def _ngrams(self, words: tf.RaggedTensor) -> Iterator[Run]:
         rows, word_hash = words.value_rowids(), farmhash if self.part.word_hash else _sum_of_letters
@@ -96,15 +103,15 @@ def probabilities_of(task: Task, scores: tf.Tensor) -> dict[str, tf.Tensor]:
 
 
 def answers_of(
-    task: Task, scores: tf.Tensor, blank: tf.Tensor, names: tf.Tensor
+    task: Task, scores: tf.Tensor, unreadable: tf.Tensor, names: tf.Tensor
 ) -> dict[str, tf.Tensor]:
-    """Return what `Predictions` says of `scores`, for `blank` texts too, by class `names`."""
-    answers = probabilities_of(task, scores) | {"answered": tf.ones_like(blank)}
+    """Return what `Predictions` says of the `scores`, with the classes' `names` as labels."""
+    answers = probabilities_of(task, scores) | {"answered": tf.ones_like(unreadable)}
     best = tf.gather(names, answers.pop("position"))
     if isinstance(task, SeveralLabels):  # outputs cannot be ragged, so an absent label is empty
         limits = tf.constant(logit(task.limits), tf.float32)
         chosen = task.log_odds(scores, tf.clip_by_value) >= limits
         return answers | {"chosen": chosen, "labels": tf.where(chosen, names, "")}
     if task.min_confidence:
-        answers["answered"] = (answers["confidence"] >= task.min_confidence) & ~blank
+        answers["answered"] = (answers["confidence"] >= task.min_confidence) & ~unreadable
     return answers | {"label": tf.where(answers["answered"], best, "")}

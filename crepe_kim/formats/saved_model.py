@@ -2,8 +2,8 @@
 
 import copy
 import errno
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import keras
@@ -17,7 +17,7 @@ from crepe_kim.runtime.ngrams import NgramPart
 from crepe_kim.storage import atomic_folder
 from crepe_kim.text.strings import STRINGS, lookup_table, to_utf8
 from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.cnn import Cnn
+from crepe_kim.training.cnn import Cnn, Graph
 from crepe_kim.training.fit import TrainedModel
 
 BLANK = r"[\t-\r\x1c-\x1f\x85\pZ]*"  # what Python's isspace takes for spaces
@@ -26,24 +26,36 @@ BLANK = r"[\t-\r\x1c-\x1f\x85\pZ]*"  # what Python's isspace takes for spaces
 def export_saved_model(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
     """Write `model` to `folder`, whole or not at all. Only `overwrite` replaces an export."""
     archive = keras.export.ExportArchive()
-    parts = {"cnn": _tracked_cnn(model.cnn, archive)} if "cnn" in model.parts else {}
-    if isinstance(ngrams := model.parts.get("ngrams"), NgramPart):
-        parts["ngrams"] = graph = NgramGraph(ngrams)
+    parts: dict[str, Graph] = {}
+    if "cnn" in model.parts:
+        parts["cnn"] = _tracked_cnn(model.cnn, archive)
+    ngrams = model.parts.get("ngrams")
+    if isinstance(ngrams, NgramPart):
+        graph = NgramGraph(ngrams)
+        parts["ngrams"] = graph
         archive.track(graph.kernel)
         archive.track(graph.table)
     labels = to_utf8(str(label) for label in model.classes_)
 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        rows = tf.size(text)
+        names = tf.constant(labels)
         valid = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8")  # a client may send any bytes
         # oneDNN's kernels mistake the shape of an empty batch, so it is scored as one empty text.
-        rows, names = tf.size(text), tf.constant(labels)
         at_least_one = tf.pad(valid, [[0, tf.maximum(1 - rows, 0)]], constant_values="")
+
+        scores = {}
+        known = {}
+        for name, part in parts.items():
+            scores[name], known[name] = part(at_least_one)
         blank = tf.strings.regex_full_match(at_least_one, BLANK)
-        scores = model.blend.join({name: part(at_least_one) for name, part in parts.items()})
-        answers = answers_of(model.task, scores, blank, names)
+        unreadable = blank | ~tf.reduce_any(list(known.values()), axis=0)
+        answers = answers_of(model.task, model.blend.join(scores), unreadable, names)
+
+        outputs = {name: values[:rows] for name, values in answers.items()}
         # The classes stand once for each row, because TensorFlow Serving splits outputs by row.
-        classes = tf.tile(names[None], [rows, 1])
-        return {name: values[:rows] for name, values in answers.items()} | {"classes": classes}
+        outputs["classes"] = tf.tile(names[None], [rows, 1])
+        return outputs
 
     archive.add_endpoint("serve", serve, input_signature=[STRINGS])
     with atomic_folder(folder, overwrite=overwrite, is_ours=is_our_saved_model) as draft:
@@ -55,12 +67,13 @@ def export_saved_model(model: TrainedModel, folder: Path, *, overwrite: bool) ->
         mark_saved_model(draft)
 
 
-def _tracked_cnn(cnn: Cnn, archive: keras.export.ExportArchive) -> Callable[[tf.Tensor], tf.Tensor]:
+def _tracked_cnn(cnn: Cnn, archive: keras.export.ExportArchive) -> Graph:
     """Add the `cnn`'s weights and words to the `archive`, and return what scores texts."""
     archive.track(cnn.model)
-    if isinstance(encoder := copy.copy(cnn.encoder), WordEncoder):
+    encoder = copy.copy(cnn.encoder)
+    if isinstance(encoder, WordEncoder):
+        # TensorFlow Serving initialises only a table that has a name.
         words = tf.constant(encoder.vocabulary)
         encoder.table = lookup_table(words, encoder.first_known_id, tf.int32, named=True)
         archive.track(encoder.table)
-    cnn, to_scores = replace(cnn, encoder=encoder), scores_of(cnn.model)
-    return lambda texts: cnn.through(to_scores, texts)[0]
+    return partial(replace(cnn, encoder=encoder).through, scores_of(cnn.model))

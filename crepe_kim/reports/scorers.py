@@ -227,7 +227,8 @@ class OneLabelScorer(Scorer):
         self.calibration.add(predictions.probabilities[inside, best[inside]], right[inside])
 
         for least, counts in self._answers.items():
-            answered = self.task.with_min_confidence(least).answered(confidence, predictions.blank)
+            task = self.task.with_min_confidence(least)
+            answered = task.answered(confidence, predictions.unreadable)
             counts += answered.sum(), (answered & right).sum(), (answered & ~inside).sum()
         if self._no_class:
             self._confidence_inside.append(confidence[inside])

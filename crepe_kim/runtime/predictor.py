@@ -60,15 +60,22 @@ class Predictions:
     scores: np.ndarray  # [texts, classes]
     unweighted: dict[str, np.ndarray]  # each part's scores: "cnn", "ngrams" or both
     known: np.ndarray  # whether the CNN, or else the n-gram part, knows any of the text
-    blank: np.ndarray  # whether the text is empty or all spaces
+    unreadable: np.ndarray  # whether the text is blank, or no part knows any of it
 
     @classmethod
     def of(
-        cls, task: Task, blend: Blend, texts: list[str], parts: dict[str, Any], known: np.ndarray
+        cls,
+        task: Task,
+        blend: Blend,
+        texts: list[str],
+        parts: dict[str, Any],
+        known: dict[str, np.ndarray],
     ) -> Self:
         """Return the predictions for the `texts`, given what `score_parts` made of them."""
         blank = np.fromiter((not text or text.isspace() for text in texts), bool, len(texts))
-        return cls(task, blend.join(parts), parts, known, blank)
+        by_part = list(known.values())
+        unreadable = blank | ~np.any(by_part, axis=0)
+        return cls(task, blend.join(parts), parts, by_part[0], unreadable)
 
     @property
     def parts(self) -> dict[str, np.ndarray]:
@@ -88,7 +95,7 @@ class Predictions:
     @cached_property
     def answered(self) -> np.ndarray:
         """False where the model's threshold withholds the answer."""
-        return self.task.answered(self.confidence, self.blank)
+        return self.task.answered(self.confidence, self.unreadable)
 
     @property
     def labels(self) -> Any:
@@ -108,14 +115,14 @@ class Part(Protocol):
 
 def score_parts(
     parts: Mapping[str, Part], texts: list[str], classes: int
-) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Return each part's scores of the `texts`, and whether the first knows a token of each."""
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Return each part's scores of the `texts`, and whether it knows a token of each."""
     scores = {name: np.empty((len(texts), classes), np.float32) for name in parts}
-    known = np.empty(len(texts), bool)
+    known = {name: np.empty(len(texts), bool) for name in parts}
     for start, end in spans(texts, CHARACTERS_AT_ONCE, TEXTS_AT_ONCE):
         batch = Batch(texts[start:end])
         for name in reversed([*parts]):
-            scores[name][start:end], known[start:end] = parts[name].scores(batch)
+            scores[name][start:end], known[name][start:end] = parts[name].scores(batch)
     return scores, known
 
 

@@ -49,7 +49,7 @@ class Task(ABC):
         """Return the labels that the scores speak for, as a mask [texts, classes]."""
 
     @abstractmethod
-    def answered(self, confidence: np.ndarray, blank: np.ndarray) -> np.ndarray: ...
+    def answered(self, confidence: np.ndarray, unreadable: np.ndarray) -> np.ndarray: ...
 
     @abstractmethod
     def labels(self, scores: np.ndarray, answered: np.ndarray) -> Any:
@@ -88,7 +88,7 @@ class Task(ABC):
 
 @dataclass(frozen=True, eq=False)
 class OneLabel(Task):
-    """Each text has one class. With `min_confidence`, a doubtful or blank text gets no answer.
+    """Each text has one class. With `min_confidence`, a doubtful or unreadable one gets none.
 
     It is the first `targeted` class that reaches its threshold, or else the likeliest other one.
     """
@@ -131,10 +131,10 @@ class OneLabel(Task):
             slope * (scores.max(axis=1) - self.is_centred * scores.mean(axis=1)) + intercept
         )
 
-    def answered(self, confidence: np.ndarray, blank: np.ndarray) -> np.ndarray:
+    def answered(self, confidence: np.ndarray, unreadable: np.ndarray) -> np.ndarray:
         if not self.min_confidence:
             return np.ones(len(confidence), bool)
-        return (confidence >= self.min_confidence) & ~blank
+        return (confidence >= self.min_confidence) & ~unreadable
 
     def labels(self, scores: np.ndarray, answered: np.ndarray) -> np.ndarray:
         best = self.classes[self.best(scores)]
@@ -176,7 +176,7 @@ class SeveralLabels(Task):
     def chosen(self, scores: np.ndarray) -> np.ndarray:
         return self.probabilities(scores) >= self.limits
 
-    def answered(self, confidence: np.ndarray, blank: np.ndarray) -> np.ndarray:
+    def answered(self, confidence: np.ndarray, unreadable: np.ndarray) -> np.ndarray:
         return np.ones(len(confidence), bool)  # no label is an answer too
 
     def labels(self, scores: np.ndarray, answered: np.ndarray) -> list[list[Label]]:

@@ -25,6 +25,7 @@ class HeldOut:
     rows: Examples
     scores: dict[str, np.ndarray]  # by the part's name, [rows, classes]
     history: dict[str, list[float]] = field(default_factory=dict)  # the CNN's, on these rows
+    known: dict[str, np.ndarray] = field(default_factory=dict)  # by part; by default, every row
 
     @classmethod
     def pooled(cls, folds: list[Self]) -> Self:
@@ -33,17 +34,20 @@ class HeldOut:
             name: np.vstack([fold.scores[name] for fold in folds]) for name in folds[0].scores
         }
         curves = {name: x for name, x in folds[0].history.items() if name.startswith("val_")}
-        return cls(reduce(Examples.followed_by, (fold.rows for fold in folds)), scores, curves)
+        known = {name: np.hstack([fold.known[name] for fold in folds]) for name in folds[0].known}
+        rows = reduce(Examples.followed_by, (fold.rows for fold in folds))
+        return cls(rows, scores, curves, known)
 
     def take(self, rows: np.ndarray) -> "HeldOut":
         """Return the `rows` of these numbers."""
-        return HeldOut(self.rows.take(rows), {name: x[rows] for name, x in self.scores.items()})
+        scores = {name: x[rows] for name, x in self.scores.items()}
+        known = {name: x[rows] for name, x in self.known.items()}
+        return HeldOut(self.rows.take(rows), scores, known=known)
 
     def predictions(self, task: TrainableTask, blend: Blend) -> Predictions:
         """Return the answers of a model with this `task` and `blend`."""
-        return Predictions.of(
-            task, blend, self.rows.texts, self.scores, np.ones(len(self.rows), bool)
-        )
+        known = self.known or dict.fromkeys(self.scores, np.ones(len(self.rows), bool))
+        return Predictions.of(task, blend, self.rows.texts, self.scores, known)
 
 
 class Calibration(NamedTuple):

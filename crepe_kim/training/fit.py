@@ -93,8 +93,8 @@ def choose_splits(settings: Settings, data: TrainingData) -> list[TrainingData]:
 
 
 def _held_out(parts: dict[str, Part], split: TrainingData) -> HeldOut:
-    scores, _ = score_parts(parts, split.held_out.texts, len(split.task.classes))
-    return HeldOut(split.held_out, scores, _cnn_record(parts).get("history", {}))
+    scores, known = score_parts(parts, split.held_out.texts, len(split.task.classes))
+    return HeldOut(split.held_out, scores, _cnn_record(parts).get("history", {}), known)
 
 
 def _cnn_record(parts: dict[str, Part]) -> dict[str, Any]:

@@ -105,15 +105,15 @@ def choose_threshold(
     task = replace(task, score_curve=None)
     if outside.any() and not task.min_confidence:
         task = _with_better_signal(task, scores, outside, right, weights)
-    confidence, has_text = task.confidence(scores), ~predictions.blank
-    cuts = _Cuts.between(confidence[has_text], weights[has_text], (weights * right)[has_text])
+    confidence, is_read = task.confidence(scores), ~predictions.unreadable
+    cuts = _Cuts.between(confidence[is_read], weights[is_read], (weights * right)[is_read])
 
     doubt, cost = None, ""
     if task.min_confidence:
         rule = "given"
         doubt = target_accuracy and "The target accuracy is unused, since min_confidence is set"
     elif target_accuracy:
-        rule, least, rows = "fallback", target_accuracy, weights[has_text].sum()
+        rule, least, rows = "fallback", target_accuracy, weights[is_read].sum()
         if len(proven := np.flatnonzero(_proven(cuts, target_accuracy, rows))):
             rule, least = "target accuracy", cuts.threshold(proven[-1])
             reached = cuts.right >= target_accuracy * cuts.answered
@@ -123,14 +123,14 @@ def choose_threshold(
         task = task.with_min_confidence(least)
     elif outside.any() and len(cuts.high):
         rule = "validation accuracy"
-        stakes = weights * has_text * np.where(right | outside, 1, WRONG_CLASS)
+        stakes = weights * is_read * np.where(right | outside, 1, WRONG_CLASS)
         slope, intercept = _logistic_curve(logit(confidence.clip(1e-12, 1 - 1e-12)), right, stakes)
         is_worth = cuts.high[1:] >= expit(-intercept / slope)
         task = task.with_min_confidence(cuts.threshold(int(is_worth.sum())))
     else:
         rule, doubt = "none", "No validation row is out of scope, so no threshold could be chosen"
 
-    answered = task.answered(confidence, predictions.blank)
+    answered = task.answered(confidence, predictions.unreadable)
     if shown is not None:
         answered, right, weights = answered[shown], right[shown], np.ones(len(shown))
         weights /= 1 if groups is None else design_effect(answered, groups[shown])

@@ -142,7 +142,8 @@ def test_the_cnn_alone(fitted_default, answers):
 
 
 def test_a_threshold_withholds_labels(fitted_default, answers, threshold):
-    passes = fitted_default.score_texts(TEXTS).confidence >= threshold
+    passes = fitted_default.trained_.with_min_confidence(threshold).score_texts(TEXTS).answered
+    assert 0 < passes.sum() < len(TEXTS)
     served = answers["threshold"]["session"]
     assert served["answered"] == passes.tolist()
     assert served["label"] == np.where(passes, fitted_default.predict(TEXTS), "").tolist()

@@ -92,7 +92,7 @@ def test_the_ngrams_score_as_in_training_and_in_the_saved_model(monkeypatch):
     kernel, idf = rng.normal(size=(len(keys), 3)).astype("f"), rng.random(len(keys), "f") + 1
     arrays = {"keys": keys, "idf": idf, "kernel": kernel, "bias": kernel[0]}
     part = ngrams.NgramPart(arrays | {"tokenizer": np.array(json.dumps(asdict(rules)))}, 3)
-    expected = NgramGraph(part)(tf.constant(to_utf8(TEXTS))).numpy()
+    expected = NgramGraph(part)(tf.constant(to_utf8(TEXTS)))[0].numpy()
     np.testing.assert_allclose(part.scores(Batch(TEXTS))[0], expected, atol=1e-5)
     features = count_ngrams(TEXTS, rules).features(keys, idf)
     np.testing.assert_allclose(features @ kernel + kernel[0], expected, atol=1e-5)

@@ -59,7 +59,7 @@ def test_training_the_runtime_and_the_graph_weigh_ngrams_alike(monkeypatch):
     expected = features(part, texts) @ part.kernel + part.bias
     assert np.ptp(expected[:, 0]) > 0.1
     np.testing.assert_allclose(part.scores(Batch(texts))[0], expected, atol=1e-5)
-    np.testing.assert_allclose(NgramGraph(part)(tf.constant(texts)), expected, atol=1e-5)
+    np.testing.assert_allclose(NgramGraph(part)(tf.constant(texts))[0], expected, atol=1e-5)
 
 
 def test_a_text_is_counted_once_and_leaves_no_trace_in_a_fit_without_it(monkeypatch):
