@@ -1,15 +1,10 @@
 """Read whole files into memory, for training."""
 
-import math
-import re
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from itertools import chain
 from typing import Any
-
-from dateutil import parser
 
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files.cells import listing
@@ -17,13 +12,9 @@ from crepe_kim.datasets.files.formats import open_table
 from crepe_kim.datasets.files.labels import shortest_spellings
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
 from crepe_kim.datasets.files.reader import NotOneLabelError, Reader, Reading, open_texts
+from crepe_kim.datasets.files.times import read_times
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
-
-_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)[./ -] ?(\d\d?)[./ -] ?\d{2,4}(?![\d:])")
-_LONGEST_TIME = 100
-_NO_DATE = datetime(4, 1, 1)  # supplies what a cell leaves out; its year shows that none was given
-_REMEDY = "write every time as a number, or as a date such as 2024-03-31 or 2024-03-31 14:30"
 
 
 @dataclass
@@ -124,7 +115,10 @@ def read_labelled_files(
             readers = [
                 Reader(t, options, trained_on, True, multi_label=multi_label) for t in tables
             ]
-            return _collect(readers, options, keep_rows)
+            data = _collect(readers, options, keep_rows)
+            if not trained_on:  # a file to score a model on may well be of one day
+                _refuse_equal_times(data)
+            return data
 
         try:
             return read(multi_label=False)
@@ -205,13 +199,23 @@ def _collect(readers: list[Reader], options: ReadOptions, keep_rows: bool) -> La
                 by_name = dict(zip(reader.reading.columns, cells, strict=True))
                 data.rows.append([by_name.get(name) for name in data.columns])
                 data.row_numbers.append(number)
-    numbers = _read_times(places)
-    data.times = [numbers[time] for time in times] or None
+    if times:
+        numbers, notes = read_times(places)
+        data.times = [numbers[time] for time in times]
+        data.reading.notes += notes
     if any(reader.has_groups for reader in readers):
         data.groups = groups
         data.unlabelled_groups = unlabelled_groups
     _merge_spellings(data)
     return data
+
+
+def _refuse_equal_times(data: Labelled) -> None:
+    if data.times is not None and len(data.times) > 1 and len(set(data.times)) == 1:
+        raise InputError(
+            f"Every row of {data.reading.name} has the same time under --time, so none is the "
+            "latest; name a column whose times differ, or leave out --time."
+        )
 
 
 def _merge_spellings(data: Labelled) -> None:
@@ -229,68 +233,3 @@ def _merge_spellings(data: Labelled) -> None:
             data.labels = [merged[label] for label in data.labels]
         kept = [merged[label] for label in changed]
         data.reading.notes.append(f"Read the label {listing(changed)} as {listing(kept)}.")
-
-
-def _read_times(places: Mapping[str, str]) -> dict[str, float]:
-    """Convert times, each given with its first line, to numbers. Dates become seconds in UTC."""
-    day_first = _is_day_first(places)
-    times: dict[str, float] = {}
-    examples: dict[str, str] = {}  # of each format
-    for cell, place in places.items():
-        try:
-            format, times[cell] = _parse_time(cell, day_first)
-        except (ValueError, ArithmeticError):
-            fault = f"the unreadable time {listing([cell])}" if cell else "no time"
-            raise InputError(f"{place} has {fault} under --time; {_REMEDY}.") from None
-        examples.setdefault(format, cell)
-        if len(examples) > 1:
-            raise InputError(
-                f"{place} changes the format of --time, from "
-                f"{listing(list(examples.values()), 'to')}; {_REMEDY}."
-            )
-    return times
-
-
-def _is_day_first(places: Mapping[str, str]) -> bool:
-    """Decide for the whole column whether 03/04/2024 is in April, from the days above 12."""
-    pairs = {
-        cell: (int(match[1]), int(match[2]))
-        for cell in places
-        if (match := _DAY_AND_MONTH.search(cell))
-    }
-    day_first = [cell for cell, (first, second) in pairs.items() if first > 12 >= second]
-    month_first = [cell for cell, (first, second) in pairs.items() if second > 12 >= first]
-    either = [cell for cell, pair in pairs.items() if min(pair) < max(pair) <= 12]
-    if day_first and month_first:
-        raise InputError(
-            f"{places[month_first[0]]} has the month first in {listing(month_first[:1])}, but "
-            f"{listing(day_first[:1])} has the day first; {_REMEDY}."
-        )
-    if either and not day_first and not month_first:
-        raise InputError(
-            f"{places[either[0]]} has the date {listing(either[:1])}, which could be day-first or "
-            f"month-first, and no day above 12 settles it; {_REMEDY}."
-        )
-    return bool(day_first)
-
-
-def _parse_time(cell: str, day_first: bool) -> tuple[str, float]:
-    """Return a cell's format and its number, or raise ValueError."""
-    with suppress(ValueError):
-        if math.isfinite(number := float(cell)):
-            return "number", number
-    try:
-        format, moment = "ISO", datetime.fromisoformat(cell)
-    except ValueError:
-        if len(cell) > _LONGEST_TIME:
-            raise
-        format = "day and month" if _DAY_AND_MONTH.search(cell) else "written"
-        moment = parser.parse(
-            cell,
-            default=_NO_DATE,
-            dayfirst=day_first and format == "day and month",
-            tzinfos=lambda name, offset: offset,  # a name such as CST stands for several zones
-        )
-        if moment.year == _NO_DATE.year:
-            raise
-    return format, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
