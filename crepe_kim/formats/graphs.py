@@ -9,6 +9,7 @@ from scipy.special import logit
 from crepe_kim.runtime.ngrams import NgramPart
 from crepe_kim.runtime.rules import BASE, CHARACTER_ORDERS, LETTER_FACTORS, MODULUS, WORD_ORDERS
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels, Task
+from crepe_kim.text.ragged import row_ids
 from crepe_kim.text.strings import lookup_table
 from crepe_kim.text.words import Tokenizer
 
@@ -19,7 +20,8 @@ class NgramGraph:
     """Computes what the runtime's n-gram `part` does, from its `table` and `kernel`."""
 
     def __init__(self, part: NgramPart) -> None:
-        self.part, self.kernel = part, tf.Variable(part.kernel, trainable=False)
+        self.part = part
+        self.kernel = tf.Variable(part.kernel, trainable=False)
         self.table = lookup_table(part.index.keys, 0, tf.int64, named=True)
 
     def __call__(self, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -48,13 +50,15 @@ class NgramGraph:
         return scores, known
 
     def _ngrams(self, words: tf.RaggedTensor) -> Iterator[Run]:
-        rows, word_hash = words.value_rowids(), farmhash if self.part.word_hash else _sum_of_letters
+        """Yield the n-grams of some texts' `words`, order by order."""
+        rows = row_ids(words)
+        word_hash = farmhash if self.part.word_hash else _sum_of_letters
         yield from _runs(word_hash(words.values), rows, WORD_ORDERS, parity=0)
         # Word by word, since joining a ragged tensor's rows pads them all to the longest.
         is_first = tf.range(tf.size(rows, tf.int64)) == tf.gather(words.row_starts(), rows)
         spaced = tf.strings.join([tf.where(is_first, " ", ""), words.values, " "])
         codes = tf.strings.unicode_decode(spaced, "UTF-8")
-        rows = tf.gather(rows, codes.value_rowids())
+        rows = tf.gather(rows, row_ids(codes))
         yield from _runs(tf.cast(codes.values, tf.int64), rows, CHARACTER_ORDERS, parity=1)
 
 
@@ -64,14 +68,16 @@ def farmhash(words: tf.Tensor | list[str]) -> tf.Tensor:
 
 
 def _sum_of_letters(words: tf.Tensor) -> tf.Tensor:
+    """Hash each of the `words`: its code points times the `LETTER_FACTORS`, summed."""
     letters = tf.strings.unicode_decode(words, "UTF-8")
     places = tf.ragged.range(letters.row_lengths()).values % len(LETTER_FACTORS)
     factors = tf.gather(tf.constant(LETTER_FACTORS, tf.int64), places)
     terms = tf.cast(letters.values, tf.int64) * factors % MODULUS
-    return tf.math.unsorted_segment_sum(terms, letters.value_rowids(), letters.nrows()) % MODULUS
+    return tf.math.unsorted_segment_sum(terms, row_ids(letters), letters.nrows()) % MODULUS
 
 
 def _runs(items: tf.Tensor, rows: tf.Tensor, orders: tuple[int, ...], parity: int) -> Iterator[Run]:
+    """Yield the keys of each of the `orders`' runs of `items` that lie within one row."""
     hashes = items
     for order in range(1, max(orders) + 1):
         if order > 1:
@@ -87,17 +93,21 @@ def probabilities_of(task: Task, scores: tf.Tensor) -> dict[str, tf.Tensor]:
         probabilities = tf.sigmoid(task.log_odds(scores, tf.clip_by_value))
     else:
         probabilities = tf.nn.softmax(scores)
-    targeted, positions = task.targeted if task.is_exclusive else (), range(len(task.classes))
-    best = tf.argmax(tf.where([n in targeted for n in positions], scores.dtype.min, scores), axis=1)
+
+    # The answer is the first targeted class that reaches its limit, or else the best of the others.
+    targeted = task.targeted if task.is_exclusive else ()
+    is_targeted = [position in targeted for position in range(len(task.classes))]
+    best = tf.argmax(tf.where(is_targeted, scores.dtype.min, scores), axis=1)
     for position in reversed(targeted):
         reached = probabilities[:, position] >= float(task.limits[position])
         best = tf.where(reached, tf.constant(position, best.dtype), best)
-    confidence = tf.reduce_sum(probabilities * tf.one_hot(best, len(positions)), axis=1)
+
+    confidence = tf.reduce_sum(probabilities * tf.one_hot(best, len(task.classes)), axis=1)
     if isinstance(task, OneLabel) and task.score_curve is not None:
         slope, intercept = task.score_curve
-        top = tf.reduce_max(scores, axis=1) - float(task.is_centred) * tf.reduce_mean(
-            scores, axis=1
-        )
+        top = tf.reduce_max(scores, axis=1)
+        if task.is_centred:
+            top -= tf.reduce_mean(scores, axis=1)
         confidence = tf.sigmoid(slope * top + intercept)
     return {"probabilities": probabilities, "position": best, "confidence": confidence}
 

@@ -12,6 +12,9 @@ from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.text.composition import PYTHON_AT_HAND, compose
 
 STRINGS = tf.TensorSpec([None], tf.string, name="text")
+# Beyond ASCII, these are all the capitals that ICU lowers differently in some locale: the first
+# in Turkish and Azerbaijani, and the others in Lithuanian.
+LOCAL_CAPITALS = "İÌÍĨĮ"
 
 
 def to_utf8(texts: Iterable[str]) -> np.ndarray:
@@ -36,12 +39,20 @@ def run_steps(texts: tf.Tensor | Texts, steps: list[Step]) -> tf.Tensor:
     texts = tf.strings.regex_replace(texts, r"\x00", "\x01")
     for step in steps:
         if step == LOWERCASE:
-            texts = tf.strings.lower(texts, encoding="utf-8")
+            texts = _lowercase(texts)
         elif step == COMPOSE:
             texts = compose(texts)
         else:
             texts = tf.strings.regex_replace(texts, step["pattern"], step["with"])
     return texts
+
+
+def _lowercase(texts: tf.Tensor) -> tf.Tensor:
+    """Lower the case as Python does. ICU follows the locale, so it gets no capital that varies."""
+    texts = tf.strings.lower(texts)  # ASCII alone, without ICU
+    for capital in LOCAL_CAPITALS:
+        texts = tf.strings.regex_replace(texts, capital, capital.lower())
+    return tf.strings.lower(texts, encoding="utf-8")
 
 
 def lookup_table(

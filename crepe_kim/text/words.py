@@ -9,6 +9,7 @@ import tensorflow as tf
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.runtime.rules import WordRules
 from crepe_kim.runtime.texts import Texts
+from crepe_kim.text.ragged import row_ids
 from crepe_kim.text.strings import lookup_table, run_steps
 
 UnknownWords = Literal["drop", "vector"]
@@ -77,7 +78,8 @@ class WordEncoder:
         self.tokenizer = tokenizer or Tokenizer()
         self.vocabulary = list(dict.fromkeys(map(self.tokenizer.spelling, vocabulary)))
         self.unknown_words = unknown_words
-        self.min_length, self.max_length = min_length, max_length
+        self.min_length = min_length
+        self.max_length = max_length
         self.first_known_id = 2 if unknown_words == "vector" else 1
         self.num_ids = self.first_known_id + len(self.vocabulary)
         self.table = lookup_table(tf.constant(self.vocabulary), self.first_known_id, tf.int32)
@@ -92,10 +94,11 @@ class WordEncoder:
             The ids, [batch, (words)], cut at `max_length`.
         """
         words = self.tokenizer(texts)
-        numbers, rows = self.table.lookup(words.values), words.value_rowids()
-        kept = tf.where(numbers > 0)[:, 0]
+        word_ids = self.table.lookup(words.values)  # 0 for a word that is dropped
+        kept = tf.where(word_ids > 0)[:, 0]
+        rows = tf.gather(row_ids(words), kept)
         ids = tf.RaggedTensor.from_value_rowids(
-            tf.gather(numbers, kept), tf.gather(rows, kept), words.nrows(), validate=False
+            tf.gather(word_ids, kept), rows, words.nrows(), validate=False
         )
         if self.max_length is None:
             return ids
@@ -114,7 +117,8 @@ class WordEncoder:
         """
         ids = self.ragged_ids(texts)
         longest = tf.maximum(tf.reduce_max(ids.row_lengths()), self.min_length)
-        return tf.ensure_shape(ids.to_tensor(shape=tf.stack([ids.nrows(), longest])), [None, None])
+        padded = ids.to_tensor(shape=tf.stack([ids.nrows(), longest]))
+        return tf.ensure_shape(padded, [None, None])
 
     __call__ = ids
 
@@ -124,7 +128,8 @@ class WordEncoder:
 
     def for_clients(self) -> tuple[dict[str, int], dict[str, Any]]:
         """Return each token's id, and the rules that another program must follow."""
-        return {word: n for n, word in enumerate(self.vocabulary, self.first_known_id)}, {
+        ids = {word: number for number, word in enumerate(self.vocabulary, self.first_known_id)}
+        rules = {
             "steps": self.tokenizer.steps(),
             "tokens": "words",
             "unknown_id": 1 if self.unknown_words == "vector" else None,
@@ -137,6 +142,7 @@ class WordEncoder:
                 "min_length."
             ),
         }
+        return ids, rules
 
     def get_config(self) -> dict[str, Any]:
         """Return the arguments that made this encoder, as JSON holds them."""
