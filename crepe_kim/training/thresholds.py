@@ -79,9 +79,10 @@ def choose_threshold(
 
     A `min_confidence` that the task has already is kept. Otherwise a target gives the lowest
     threshold that reaches it with 90% confidence. Where none can be shown to, a `DataWarning` says
-    why, and the threshold is the target itself, which is enough if the model is calibrated. With
-    out-of-scope rows and no target, it is where an answer gains as much as it risks. A logistic
-    curve says where that is, because the best cut on the rows themselves rests on a few of them.
+    why, and the threshold is the target itself, which is enough if the model is calibrated, unless
+    that is less accurate than no target. With out-of-scope rows and no target, it is where an
+    answer gains as much as it risks. A logistic curve says where that is, because the best cut on
+    the rows themselves rests on a few of them.
 
     Args:
         task: The model's task.
@@ -108,25 +109,30 @@ def choose_threshold(
     confidence, is_read = task.confidence(scores), ~predictions.unreadable
     cuts = _Cuts.between(confidence[is_read], weights[is_read], (weights * right)[is_read])
 
+    usual = None  # the threshold with no target
+    if outside.any() and len(cuts.high) and not task.min_confidence:
+        stakes = weights * is_read * np.where(right | outside, 1, WRONG_CLASS)
+        slope, intercept = _logistic_curve(logit(confidence.clip(1e-12, 1 - 1e-12)), right, stakes)
+        is_worth = cuts.high[1:] >= expit(-intercept / slope)
+        usual = cuts.threshold(int(is_worth.sum()))
+
     doubt, cost = None, ""
     if task.min_confidence:
         rule = "given"
         doubt = target_accuracy and "The target accuracy is unused, since min_confidence is set"
     elif target_accuracy:
-        rule, least, rows = "fallback", target_accuracy, weights[is_read].sum()
+        rows = weights[is_read].sum()
         if len(proven := np.flatnonzero(_proven(cuts, target_accuracy, rows))):
             rule, least = "target accuracy", cuts.threshold(proven[-1])
             reached = cuts.right >= target_accuracy * cuts.answered
             cost = _cost_of_margin("coverage", cuts.answered / weights.sum(), proven[-1], reached)
         else:
+            rule, least = "fallback", _fallback(cuts, target_accuracy, usual or 0.0)
             doubt = _why_unreached(cuts.right, cuts.answered, rows, target_accuracy, "accuracy")
         task = task.with_min_confidence(least)
-    elif outside.any() and len(cuts.high):
+    elif usual is not None:
         rule = "validation accuracy"
-        stakes = weights * is_read * np.where(right | outside, 1, WRONG_CLASS)
-        slope, intercept = _logistic_curve(logit(confidence.clip(1e-12, 1 - 1e-12)), right, stakes)
-        is_worth = cuts.high[1:] >= expit(-intercept / slope)
-        task = task.with_min_confidence(cuts.threshold(int(is_worth.sum())))
+        task = task.with_min_confidence(usual)
     else:
         rule, doubt = "none", "No validation row is out of scope, so no threshold could be chosen"
 
@@ -150,6 +156,23 @@ def choose_threshold(
     if doubt:
         warnings.warn(record["summary"], DataWarning, stacklevel=2)
     return task, record
+
+
+def _fallback(cuts: _Cuts, target: float, usual: float) -> float:
+    """Return a threshold for an unproven `target` that is as accurate as the `usual` one.
+
+    It is the higher of the two, lowered as far as it takes for that to hold on the rows.
+    """
+    least = max(target, usual)
+    first = np.count_nonzero(cuts.high >= least) - 1
+    last = np.count_nonzero(cuts.high >= usual) - 1
+    if first < 0:  # no row is so confident, so none speaks against it
+        return least
+    accuracies = (cuts.right / cuts.answered.clip(1e-9)).round(9)
+    is_harmless = accuracies[first : last + 1] >= accuracies[last]
+    if is_harmless[0]:
+        return least
+    return cuts.threshold(first + int(is_harmless.argmax()))
 
 
 def _with_better_signal(
@@ -252,31 +275,50 @@ def meet_targets(
     """Give each of the `targets`' classes a threshold, from the `scores` of held-out `rows`.
 
     Of the thresholds that reach a target with 90% confidence, it is the best by the other measure.
-    Where there is none, a `DataWarning` says why, and the rows' own precision and recall decide.
+    Where there is none, a `DataWarning` says why, and the rows' own precision and recall decide,
+    among the thresholds that do better by the target's measure than no target. If none does, the
+    class is given as it would be with no target.
     The task is returned with a record of each choice, and a `summary` of them all.
     """
-    limits, is_free, records, sentences = task.limits, np.ones(len(rows), bool), {}, []
+    is_free = np.ones(len(rows), bool)  # the rows that no earlier class has claimed
+    records = {}
+    sentences = []
     for target in targets:
-        label, chances = (
-            str(task.classes[target.position]),
-            task.probabilities(scores)[:, target.position],
-        )
-        has = task.members(rows.targets)[:, target.position].toarray()[:, 0] > 0
-        least, is_promised, outcome = _meet_target(target, chances.clip(1e-30), has, is_free, rows)
-        limits[target.position] = least
-        is_free &= (chances < least) | (not task.is_exclusive)  # an earlier class has first claim
+        position = target.position
+        label = str(task.classes[position])
+        chances = task.probabilities(scores)[:, position].clip(1e-30)
+        has = task.members(rows.targets)[:, position].toarray()[:, 0] > 0
+        usual = task.chosen(scores)[:, position]
+        least, is_promised, outcome = _meet_target(target, chances, has, usual, is_free, rows)
+
         records[label] = {"threshold": least, "confidence_level": 1 - RISK if is_promised else None}
+        if least is None:
+            sentences.append(f"The label {label!r} is given as it would be with no target{outcome}")
+            continue
         sentences.append(f"The label {label!r} is given from a probability of {least:g}{outcome}")
+        limits = task.limits
+        limits[position] = least
+        task = replace(task, thresholds=tuple(limits.tolist()), targeted=(*task.targeted, position))
+        if task.is_exclusive:
+            is_free &= chances < least
+
     if not all(record["confidence_level"] for record in records.values()):
         warnings.warn(" ".join(sentences), DataWarning, stacklevel=2)
-    task = replace(task, thresholds=(*limits.tolist(),), targeted=(*(x.position for x in targets),))
     return task, {"rule": "targets", "targets": records, "summary": " ".join(sentences)}
 
 
 def _meet_target(
-    target: ClassTarget, chances: np.ndarray, has: np.ndarray, is_free: np.ndarray, rows: Examples
-) -> tuple[float, bool, str]:
-    """Return a class's threshold, whether it is promised, and the end of a sentence on it."""
+    target: ClassTarget,
+    chances: np.ndarray,
+    has: np.ndarray,
+    usual: np.ndarray,
+    is_free: np.ndarray,
+    rows: Examples,
+) -> tuple[float | None, bool, str]:
+    """Return a class's threshold if it needs one, whether it is promised, and a sentence's end.
+
+    `has` marks the rows that have the label, and `usual` those that are given it with no target.
+    """
     (_, measure, goal), is_recall = target, target.measure == "recall"
     # How alike a group fares is measured where as many rows are given the label as have it.
     given, other = chances >= np.sort(chances)[-has.sum()], "precision" if is_recall else "recall"
@@ -288,14 +330,28 @@ def _meet_target(
 
     # Recall only rises as the threshold falls, so all of its tests are really one.
     proven = _chance(cuts.right, true, goal) < RISK if is_recall else _proven(cuts, goal, true)
-    reached = aimed >= min(goal, aimed.max())
-    cut = np.lexsort([aimed, traded, proven if proven.any() else reached])[-1]
-    outcome = f", at a {other} of about {traded[cut]:.1%}"
-    if proven[cut]:
-        outcome += f", and it is {1 - RISK:.0%} certain that its {measure} reaches {100 * goal:g}%."
-        return cuts.threshold(cut), True, outcome + _cost_of_margin(other, traded, cut, reached)
+    if proven.any():
+        cut = np.lexsort([aimed, traded, proven])[-1]
+        outcome = (
+            f", at a {other} of about {traded[cut]:.1%}, and it is {1 - RISK:.0%} certain that "
+            f"its {measure} reaches {100 * goal:g}%."
+        )
+        cost = _cost_of_margin(other, traded, cut, aimed >= goal)
+        return cuts.threshold(cut), True, outcome + cost
+
     doubt = _why_unreached(cuts.right, counts[measure], true, goal, measure)
-    return cuts.threshold(cut), False, f"{outcome} and a {measure} of {aimed[cut]:.1%}. {doubt}."
+    usually_given = weights @ usual
+    usual_value = round(share(weights @ (usual & has), true if is_recall else usually_given), 9)
+    helps = aimed > usual_value
+    if not is_recall:  # with no proof, precision is never sought by giving the label more often
+        helps &= cuts.answered < usually_given
+    if usual_value >= goal or not helps.any():
+        return None, False, f". {doubt}."
+
+    reached = helps & (aimed >= min(goal, aimed[helps].max()))
+    cut = np.lexsort([aimed, traded, reached])[-1]
+    outcome = f", at a {other} of about {traded[cut]:.1%} and a {measure} of {aimed[cut]:.1%}"
+    return cuts.threshold(cut), False, f"{outcome}. {doubt}."
 
 
 def f1_thresholds(probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:

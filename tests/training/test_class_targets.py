@@ -74,6 +74,36 @@ def test_too_few_rows_promise_nothing_and_still_find_the_class():
     assert "certain" not in record["summary"]
 
 
+@pytest.mark.parametrize("measure", ["precision", "recall"])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_target_that_is_not_promised_does_its_own_measure_no_harm(measure, classes):
+    rng, plain, moved = np.random.default_rng(0), OneLabelTask(np.arange(classes)), 0
+    for _ in range(60):
+        targets = rng.integers(1, classes, 300).astype(np.int32)
+        targets[: rng.integers(3, 12)] = 0
+        scores = rng.normal(rng.uniform(0, 5) * np.eye(classes)[targets])
+        scores[:, 0] -= rng.uniform(0, 3)
+        with pytest.warns(DataWarning, match="too few"):
+            task, _ = meet_targets(
+                plain, [ClassTarget(0, measure, 0.9)], scores, Examples([""] * 300, targets)
+            )
+        before, after = (own.best(scores) == 0 for own in (plain, task))
+        if measure == "recall":
+            assert after[targets == 0].sum() >= before[targets == 0].sum()
+        elif after.any():
+            assert after.sum() <= before.sum()
+            assert np.mean(targets[after] == 0) >= np.mean(targets[before] == 0)
+        moved += bool(task.targeted)
+    assert 0 < moved < 60
+
+
+def test_three_rare_rows_do_not_buy_precision_with_a_lower_threshold():
+    odds = np.linspace(-6, -8, 3000)
+    with pytest.warns(DataWarning, match="as it would be with no target. .* too few"):
+        task, _ = meet(odds, np.arange(3000) % 1000 == 999, "precision", 0.9)
+    assert task.to_dict() == TASK.to_dict()
+
+
 def test_a_costly_margin_asks_for_more_rows():
     def summary(rows):
         rng = np.random.default_rng(1)

@@ -95,6 +95,17 @@ def test_without_proof_the_threshold_is_the_target_and_nothing_is_promised(targe
     assert "certain" not in record["summary"]
 
 
+def test_an_unproven_target_is_never_less_accurate_than_none():
+    with pytest.warns(DataWarning):  # the confident answers are the wrong ones
+        _, record = choose(scores_for([0.99] * 10 + [0.7] * 30), [1] * 8 + [0] * 32, 0.95)
+    assert record["answered_accuracy"] == 0.8
+
+    scores, targets = scores_for([0.95] * 3 + [0.8] * 6), [0] * 3 + [-1] * 6
+    with pytest.warns(DataWarning):  # the rows of no class ask for more than the target
+        task, _ = choose(scores, targets, 0.7)
+    assert task.min_confidence == choose(scores, targets)[0].min_confidence > 0.8
+
+
 def test_blank_texts_are_never_answers():
     _, record = choose(scores_for([0.9] * 100), [1] * 40 + [0] * 60, 0.95, blank=range(40))
     assert (record["answered"], record["answered_accuracy"]) == (0.6, 1)
