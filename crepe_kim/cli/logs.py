@@ -101,3 +101,4 @@ def plain_logs() -> Iterator[None]:
             level, ours.handlers, logging.root.handlers = before
             ours.setLevel(level)
             sys.meta_path.remove(_NOTICE_FILTER)
+            SHOWN.clear()

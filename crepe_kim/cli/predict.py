@@ -33,8 +33,11 @@ class AnswerFormat:
 
     @property
     def ranks(self) -> range:
-        """The ranks that get columns of their own. A single label is the first already."""
-        return range(2 if isinstance(self.task, OneLabel) or self.top_k == 1 else 1, self.top_k + 1)
+        """The ranks that get columns of their own."""
+        label_is_first = isinstance(self.task, OneLabel) and not self.task.min_confidence
+        if label_is_first or self.top_k == 1:
+            return range(2, self.top_k + 1)
+        return range(1, self.top_k + 1)
 
     @property
     def columns(self) -> list[str]:

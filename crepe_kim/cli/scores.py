@@ -19,36 +19,40 @@ MISTAKES_LISTED = 5
 
 def say_evaluation(title: str, evaluation: Evaluation, record: Record | None = None) -> None:
     """Print all scores. A model's `record` adds its teacher's."""
-    standing, rows = summary.standing(evaluation), counted(evaluation.rows, "row")
-    say(f"{title}: {rows}" + (f", {standing}" if standing == summary.USED_FOR_SELECTION else ""))
+    overlap = evaluation.overlap_note
+    heading = f"{title}: {counted(evaluation.rows, 'row')}"
+    if overlap in SHOWN:  # as a warning; saved output still has to show that there was one
+        heading += f", {evaluation.seen_rows:,} of them trained on"
+        overlap = None
+    elif summary.standing(evaluation) == summary.USED_FOR_SELECTION:
+        heading += f", {summary.USED_FOR_SELECTION}"
+    say(heading)
+
     measure, _ = summary.likeliest_label_score(evaluation)
     for score in summary.main_scores(evaluation, record):
         _say_score(*score)
         if score.name == measure:
-            for part, value in evaluation.parts.items():
-                _say_score(f"  {summary.PART_NAMES.get(part, part)}", percent(value))
-            always = f"always '{printable(evaluation.majority_label, 40)}'"
-            _say_score("  Majority baseline", percent(evaluation.majority_baseline), always)
-    for sentence in filter(None, [summary.scope_note(evaluation), evaluation.overlap_note]):
-        say(f"  {sentence}")
+            _say_baselines(evaluation)
+    for sentence in summary.scope_note(evaluation), overlap:
+        if sentence:
+            say(f"  {sentence}")
+
     if summary.rows_in_scope(evaluation):
         _say_labels(evaluation)
         _say_confusion(evaluation)
     _say_mistakes("Missed", evaluation.misses)
     _say_mistakes("Wrongly given", evaluation.false_alarms)
-    if points := [
-        (f"{point['min_confidence']:.2f}", percent(point["answered"]), percent(point["accuracy"]))
-        for point in evaluation.coverage
-    ]:
-        say_table(["Confidence from", "Rows answered", "Accuracy"], points)
+    _say_coverage(evaluation)
 
 
 def say_held_out(evaluations: Mapping[str, Evaluation], model: Predictor | None = None) -> None:
     """Print the "test" scores in full, or else the "validation" ones, and any threshold."""
     record = model.record if model else None
-    if test := evaluations.get("test"):
+    test = evaluations.get("test")
+    validation = evaluations.get("validation")
+    if test:
         say_evaluation("Test", test)
-    elif validation := evaluations.get("validation"):
+    elif validation:
         say_evaluation("Validation", validation, record)
     if record and record.threshold and record.threshold["summary"] not in SHOWN:
         say()
@@ -82,18 +86,32 @@ def _say_score(name: str, value: str, remark: str = "") -> None:
     say(f"  {name:<20} {value}" + (f"  ({remark})" if remark else ""))
 
 
+def _say_baselines(evaluation: Evaluation) -> None:
+    """Print the score of each part alone, and that of always giving the commonest label."""
+    for part, value in evaluation.parts.items():
+        _say_score(f"  {summary.PART_NAMES.get(part, part)}", percent(value))
+    always = f"always '{printable(evaluation.majority_label, 40)}'"
+    _say_score("  Majority baseline", percent(evaluation.majority_baseline), always)
+
+
+def _say_coverage(evaluation: Evaluation) -> None:
+    rows = [
+        (f"{point['min_confidence']:.2f}", percent(point["answered"]), percent(point["accuracy"]))
+        for point in evaluation.coverage
+    ]
+    if rows:
+        say_table(["Confidence from", "Rows answered", "Accuracy"], rows)
+
+
 def _say_labels(evaluation: Evaluation) -> None:
     listed = summary.listed_labels(evaluation)
     rows = [
-        (
-            printable(label, 40),
-            *map(percent, (value.precision, value.recall, value.f1)),
-            f"{value.support:,}",
-        )
-        for label, value in listed.items()
+        (printable(label, 40), *map(percent, summary.measured(scores)), f"{scores.support:,}")
+        for label, scores in listed.items()
     ]
-    weighted = evaluation.weighted_precision, evaluation.weighted_recall, evaluation.weighted_f1
-    support = sum(value.support for value in evaluation.per_class.values())
+    precision = evaluation.weighted_precision if summary.gives_labels(evaluation) else None
+    weighted = precision, evaluation.weighted_recall, evaluation.weighted_f1
+    support = sum(scores.support for scores in evaluation.per_class.values())
     rows.append(("(weighted mean)", *map(percent, weighted), f"{support:,}"))
     say_table(["Label", "Precision", "Recall", "F1", "Rows"], rows)
     if len(listed) < (labels := len(evaluation.per_class)):

@@ -14,10 +14,13 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True)
 class ClassScores:
+    """One label's scores. As in scikit-learn, a share of no rows is 0."""
+
     precision: float
     recall: float
     f1: float
-    support: int
+    support: int  # the rows that have the label
+    predicted: int | None = None  # the rows that were given it; None in scores saved before 0.4
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,11 @@ def interval_text(interval: Interval) -> str:
 def class_scores(right: int, given: int, true: int) -> ClassScores:
     """Score a label from how often it was rightly given, was given, and was true."""
     return ClassScores(
-        share(right, given), share(right, true), share(2 * right, given + true), true
+        precision=share(right, given),
+        recall=share(right, true),
+        f1=share(2 * right, given + true),
+        support=true,
+        predicted=given,
     )
 
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from crepe_kim.errors import InputError
 from crepe_kim.reports.layout import shorten
 from crepe_kim.reports.result import Evaluation
-from crepe_kim.reports.summary import USED_FOR_SELECTION, rows_in_scope
+from crepe_kim.reports.summary import USED_FOR_SELECTION, measured, rows_in_scope
 
 _MAX_CLASSES_WITH_COUNTS = 20
 _MAX_CLASSES_WITH_NAMES = 150
@@ -121,9 +121,8 @@ def plot_coverage(evaluation: Evaluation) -> Figure:
 
 def plot_precision_recall(evaluation: Evaluation, label: str) -> Figure:
     """Draw one of the `evaluation`'s `curves`, and mark the model's own point for that `label`."""
-    scores = evaluation.per_class[label]
-    chosen = scores.recall, scores.precision
-    return _trade_off("Recall", "Precision", evaluation.curves[label], chosen)
+    precision, recall, _ = measured(evaluation.per_class[label])
+    return _trade_off("Recall", "Precision", evaluation.curves[label], (recall, precision))
 
 
 def _trade_off(xlabel: str, ylabel: str, points: Any, chosen: Any, marker: str = "") -> Figure:

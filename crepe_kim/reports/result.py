@@ -62,7 +62,8 @@ class Evaluation:
         rows: How many rows were scored.
         accuracy: The share that get the right label or, with several, exactly the right ones.
         macro_f1: The mean F1 of the labels that occur or are predicted.
-        per_class: Each label's precision, recall, F1 and number of rows (`support`).
+        per_class: Each label's precision, recall and F1, and how many rows have it (`support`)
+            and were given it (`predicted`).
         labels: The model's classes, the `unseen_labels` and, if any row got no answer,
             "(below threshold)".
         unseen_labels: True labels that the model never saw. They count as errors.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.reports.measures import ClassScores, interval_text
-from crepe_kim.reports.result import Evaluation
+from crepe_kim.reports.result import NO_ANSWER, Evaluation
 from crepe_kim.runtime.predictor import Predictor, Record
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 
@@ -60,13 +60,17 @@ def main_scores(scores: Evaluation, record: Record | None = None) -> list[Score]
     teacher = record.teacher if record and record.teacher else {}
     # On rows that were used for selection, an interval would promise what they cannot.
     interval = "" if scores.used_for_selection else interval_text(scores.accuracy_interval)
-    labels_given = scores.micro_f1 is not None and (
-        f"precision {scores.micro_precision:.1%}, recall {scores.micro_recall:.1%}"
-    )
+    labels_given = ""
+    if scores.micro_f1 is not None:
+        labels_given = "no label was given"
+        if gives_labels(scores):
+            labels_given = (
+                f"precision {scores.micro_precision:.1%}, recall {scores.micro_recall:.1%}"
+            )
     refuses = scores.accuracy_without_threshold is not None
     caveats = "; ".join(filter(None, [interval, "a refusal counts as wrong" * refuses]))
     of_classes = [
-        ("Micro-F1", scores.micro_f1, labels_given or ""),
+        ("Micro-F1", scores.micro_f1, labels_given),
         ("Accuracy", None if labels_given else scores.accuracy, caveats),
         (
             "Top-1 accuracy",
@@ -111,11 +115,32 @@ def listed_labels(evaluation: Evaluation) -> dict[str, ClassScores]:
     return dict(by_rows[:COMMONEST_LABELS])
 
 
+def measured(scores: ClassScores) -> tuple[float | None, float | None, float | None]:
+    """Return a label's precision, recall and F1, with None for each that no row measured."""
+    is_true = scores.support > 0
+    is_given = is_true if scores.predicted is None else scores.predicted > 0
+    return (
+        scores.precision if is_given else None,
+        scores.recall if is_true else None,
+        scores.f1 if is_given or is_true else None,
+    )
+
+
+def gives_labels(evaluation: Evaluation) -> bool:
+    """Tell whether any row was given a label, without which there is no precision."""
+    return any(scores.predicted != 0 for scores in evaluation.per_class.values())
+
+
 def commonest_confusions(evaluation: Evaluation) -> list[tuple[str, str, int]]:
-    """List the commonest mistakes as the true label, the predicted one, and the rows."""
+    """List the commonest wrong answers as the true label, the predicted one, and the rows."""
     labels = evaluation.labels
-    pairs = [(labels[i], labels[j], rows) for i, j, rows in evaluation.confusion_cells if i != j]
-    return sorted(pairs, key=lambda pair: -pair[2])[:CONFUSIONS_LISTED]
+    confusions = [
+        (labels[true], labels[given], rows)
+        for true, given, rows in evaluation.confusion_cells
+        if given != true and labels[given] != NO_ANSWER
+    ]
+    confusions.sort(key=lambda confusion: -confusion[2])
+    return confusions[:CONFUSIONS_LISTED]
 
 
 def _out_of_scope(evaluation: Evaluation) -> str:
@@ -182,6 +207,8 @@ def _quality(name: str, shown: Evaluation) -> str:
 def reach(shown: Evaluation) -> str:
     """Say in a sentence how much the model answers on these rows, and how well."""
     if shown.micro_f1 is not None:
+        if not gives_labels(shown):
+            return "It gives no label to any of these rows."
         return (
             f"Of the labels that it gives, {shown.micro_precision:.1%} are right, and it finds "
             f"{shown.micro_recall:.1%} of the true ones."

@@ -58,6 +58,13 @@ def test_the_models_threshold_holds_unless_another_is_given(cli, model, with_tas
     assert all(row["label"] for row in rows)
 
 
+def test_the_top_guesses_include_a_first_one_that_is_withheld(cli, model):
+    command = "predict", model, "--input", "my old", "--top-k", 3, "--min-confidence"
+    (free,), (withheld,) = (table(cli.ok(*command, least)) for least in (0, 1))
+    assert (withheld["label"], withheld["label_1"]) == ("", free["label"])
+    assert (withheld["label_3"], "label_1" in free) == (free["label_3"], False)
+
+
 def test_several_labels_are_a_list(cli, model, with_task):
     with_task(lambda task: SeveralLabels(task.classes, thresholds=(0.0, 1.1, 0.0)))
     first, _, last = load(model).classes_.tolist()

@@ -4,9 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from crepe_kim.cli.scores import say_held_out
+from crepe_kim.cli.logs import plain_logs
+from crepe_kim.cli.scores import say_evaluation, say_held_out
 from crepe_kim.errors import DataWarning
 from crepe_kim.reports.evaluation import evaluate
+from crepe_kim.reports.report import render_report
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 
 
@@ -26,6 +28,33 @@ def test_many_classes_get_their_top_confusions(lookup, shown):
     model = lookup(OneLabel(np.arange(12)), np.eye(12)[[5, 7, 7, 3]])
     table = shown(model, [1, 2, 2, 3]).partition("Most confused")[2].split("\n\n")[0]
     assert table.splitlines()[2:] == ["2 7 2", "1 5 1"]
+
+
+def test_refusals_are_not_confusions(lookup, shown):
+    model = lookup(OneLabel(np.arange(12), 0.5), np.eye(12)[[5, 7, 7]] * [[9], [1], [1]])
+    table = shown(model, [1, 2, 2]).partition("Most confused")[2].split("\n\n")[0]
+    assert table.splitlines()[2:] == ["1 5 1"]
+
+
+@pytest.mark.parametrize("task", [OneLabel, SeveralLabels])
+def test_what_no_row_measured_is_not_zero(lookup, shown, task):
+    model = lookup(task(np.array([*"abcde"])), 6 * np.eye(5)[[0, 2, 4, 0]] - 3)
+    labels = [*"abae"]
+    lines = ["b - 0.0% 0.0% 1", "c 0.0% - 0.0% 0", "d - - - 0", "e 0.0% 0.0% 0.0% 1"]
+    assert set(lines) <= set(shown(model, labels).splitlines())
+
+    page = render_report(model, {"test": evaluate(model, [(model.texts, labels)])})
+    text = re.sub(r"(<[^>]*>|\s)+", " ", page).replace("–", "-")
+    assert all(f" {line} " in text for line in lines)
+
+
+def test_rows_that_were_trained_on_are_pointed_out_once(lookup, capsys):
+    model = lookup(OneLabel(np.arange(2)), np.eye(2), seen=["text 0"])
+    with plain_logs():
+        say_evaluation("Test", evaluate(model, [(model.texts, [0, 1])]))
+    out, err = capsys.readouterr()
+    assert (out + err).count("used to train or validate") == 1
+    assert out.startswith("Test: 2 rows, 1 of them trained on")
 
 
 def test_the_teacher_the_threshold_and_rows_that_were_trained_on(lookup, shown):
