@@ -8,11 +8,12 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import stats
-from scipy.special import betaincinv
+from scipy.special import betainc, betaincinv
 
 from crepe_kim.reports.result import NO_ANSWER
 from crepe_kim.runtime.predictor import Predictions
@@ -20,6 +21,7 @@ from crepe_kim.runtime.tasks import Label
 
 SCORE_NAMES = {"micro_f1": "micro-F1", "accuracy": "accuracy"}
 RESAMPLES = 9_999
+SIGNIFICANT = 0.05  # a smaller p-value is taken for a real difference
 
 
 def given_labels(predictions: Predictions) -> list[list[Label]]:
@@ -67,6 +69,10 @@ class Answers:
         """Each row's share in the score, which is their mean. With one label, 1 if right or 0."""
         counts, score = self.counts, self.score
         return score + (2 * counts[:, 0] - score * counts[:, 1]) / (counts[:, 1].mean() or 1)
+
+    def where(self, is_kept: np.ndarray) -> "Answers":
+        """Return the answers of the rows that this mask keeps."""
+        return Answers(list(compress(self.true, is_kept)), list(compress(self.given, is_kept)))
 
     def pack(self) -> str:
         """Write the answers as text, in about a byte for each row."""
@@ -127,10 +133,40 @@ class Difference(NamedTuple):
     p_value: float
 
 
-def accuracy_difference(fixed: int, broken: int, rows: int) -> Difference:
+def paired_design_effect(changes: np.ndarray, copies: np.ndarray, groups: np.ndarray) -> float:
+    """Measure how many rows are worth one in a paired test, because related rows change alike.
+
+    The variance comes from each cluster's net change, as in Durkalski's test. Copies may cross
+    groups, so both add to it, and what they share is taken off once (two-way clustering).
+
+    Args:
+        changes: Each row's mark under the second model, minus that under the first.
+        copies: A number for each row, which the copies of a text share.
+        groups: A number for each row, which the rows of a group share.
+
+    Returns:
+        The variance between equally good models over that of independent rows, and at least 1.
+    """
+    independent = changes @ changes
+    if independent < 1e-12:
+        return 1.0
+
+    def variance(*clusters: np.ndarray) -> float:
+        _, numbers = np.unique(np.column_stack(clusters), axis=0, return_inverse=True)
+        net_changes = np.bincount(numbers.ravel(), changes)
+        return net_changes @ net_changes
+
+    by_copies = variance(copies)
+    by_groups = variance(groups)
+    by_both = by_copies + by_groups - variance(copies, groups)
+    return round(float(max(independent, by_copies, by_groups, by_both) / independent), 9)
+
+
+def accuracy_difference(fixed: float, broken: float, rows: float) -> Difference:
     """Test a difference by McNemar's exact test, with Bonett and Price's interval.
 
     The interval is widened to the exact test's own, so it holds zero just if that test is in doubt.
+    Where rows are related, divide all three counts by their design effect.
 
     Args:
         fixed: How many rows only the second model gets right.
@@ -140,15 +176,24 @@ def accuracy_difference(fixed: int, broken: int, rows: int) -> Difference:
     Returns:
         The difference in accuracy.
     """
-    gained, lost = (fixed + 1) / (rows + 2), (broken + 1) / (rows + 2)
+    changed = fixed + broken
+    p_value = 1.0
+    if changed:
+        # The binomial's tail, in the form that takes fractions of a row.
+        tail = betainc(max(fixed, broken), min(fixed, broken) + 1, 0.5)
+        p_value = min(2 * float(tail), 1.0)
+
+    gained = (fixed + 1) / (rows + 2)
+    lost = (broken + 1) / (rows + 2)
     centre = gained - lost
     margin = float(stats.norm.ppf(0.975)) * math.sqrt((gained + lost - centre**2) / (rows + 2))
-    p_value = min(2 * float(stats.binom.cdf(min(fixed, broken), fixed + broken, 0.5)), 1.0)
+
     # Clopper and Pearson's bounds on the share of the changed rows that were fixed.
     shares = betaincinv([fixed + 1e-9, fixed + 1], [broken + 1, broken + 1e-9], [0.025, 0.975])
-    low, high = ((2 * shares - 1) * (fixed + broken) / rows).tolist()
-    interval = max(min(centre - margin, low), -1.0), min(max(centre + margin, high), 1.0)
-    return Difference((fixed - broken) / rows, interval, p_value)
+    exact_low, exact_high = ((2 * shares - 1) * changed / rows).tolist()
+    low = max(min(centre - margin, exact_low), -1.0)
+    high = min(max(centre + margin, exact_high), 1.0)
+    return Difference((fixed - broken) / rows, (low, high), p_value)
 
 
 def micro_f1(counts: np.ndarray) -> np.ndarray:
@@ -156,12 +201,15 @@ def micro_f1(counts: np.ndarray) -> np.ndarray:
     return 2 * counts[..., 0] / np.maximum(counts[..., 1], 1)
 
 
-def micro_f1_difference(first: np.ndarray, second: np.ndarray) -> Difference:
+def micro_f1_difference(
+    first: np.ndarray, second: np.ndarray, design_effect: float = 1.0
+) -> Difference:
     """Test a difference by a paired bootstrap over the rows, with a fixed seed.
 
     Args:
         first: One model's counts [rows, 2], as `micro_f1` takes them.
         second: The other model's, on the same rows.
+        design_effect: How many rows are worth one. A resample is so many times smaller.
 
     Returns:
         The difference in micro-F1, with its percentile interval.
@@ -172,12 +220,21 @@ def micro_f1_difference(first: np.ndarray, second: np.ndarray) -> Difference:
 
     # Rows come in few kinds, so a resample need only say how many of each it drew.
     kinds, rows = np.unique(np.hstack([first, second]), axis=0, return_counts=True)
-    drawn = np.random.default_rng(0).multinomial(rows.sum(), rows / rows.sum(), RESAMPLES)
-    resampled = difference(drawn @ kinds)
+    size = max(round(len(first) / design_effect), 1)
+    drawn = np.random.default_rng(0).multinomial(size, rows / len(first), RESAMPLES)
+    resampled = difference(drawn @ kinds)  # [resamples]
+
     beyond = (RESAMPLES + 1) // 40 - 2  # the most resamples across zero at which p is under 0.05
     low, high = np.sort(resampled)[[beyond, -1 - beyond]].tolist()
     across_zero = int(min((resampled <= 0).sum(), (resampled >= 0).sum()))
-    p_value = min(2 * (across_zero + 1) / (RESAMPLES + 1), 1.0)
+    p_value = 2 * (across_zero + 1) / (RESAMPLES + 1)
+
+    # A bootstrap of a few changes is too sure: by chance, all of them go one way this often.
+    changed = int((first != second).any(axis=1).sum()) / design_effect
+    p_value = min(max(p_value, 2 * 0.5**changed), 1.0)
+    if p_value >= SIGNIFICANT:
+        low = min(low, 0.0)
+        high = max(high, 0.0)
     return Difference(float(difference(rows @ kinds)), (low, high), p_value)
 
 

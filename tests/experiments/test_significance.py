@@ -8,6 +8,7 @@ from crepe_kim.experiments.significance import (
     micro_f1_difference,
     p_value_over_folds,
     p_value_over_rows,
+    paired_design_effect,
 )
 
 
@@ -31,6 +32,24 @@ def test_the_interval_covers_the_true_difference_as_often_as_it_claims(rows):
     draws = np.random.default_rng(0).multinomial(rows, [0.08, 0.03, 0.89], 1_000)
     intervals = [accuracy_difference(fixed, broken, rows).interval for fixed, broken, _ in draws]
     assert 0.93 < np.mean([low < 0.05 < high for low, high in intervals]) < 0.98
+
+
+@pytest.mark.parametrize("count", [3, 8, 40])
+def test_groups_that_fare_alike_raise_few_false_alarms(count):
+    """Each model suits some groups better, and over all groups they are equally good."""
+    rng, alarms = np.random.default_rng(0), []
+    for _ in range(200):
+        groups = rng.integers(count, size=400)
+        old, new = (rng.random(400) < rng.random(count)[groups] for _ in range(2))
+        effect = paired_design_effect(1.0 * new - old, np.arange(400), groups)
+        counts = np.array([(new & ~old).sum(), (old & ~new).sum(), 400])
+        both = (np.column_stack([right, np.full(400, 2)]) for right in (old, new))
+        found = [accuracy_difference(*counts / divisor) for divisor in (1, effect)]
+        found.append(micro_f1_difference(*both, effect))
+        alarms.append([result.p_value < 0.05 for result in found])
+    as_if_unrelated, *allowed_for = np.mean(alarms, axis=0)
+    assert as_if_unrelated > 0.15
+    assert max(allowed_for) < 0.08
 
 
 def test_the_bootstrap_agrees_with_scipys():

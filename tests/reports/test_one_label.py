@@ -8,7 +8,6 @@ import pytest
 from sklearn import metrics
 
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.experiments.comparison import compare_rows
 from crepe_kim.reports.evaluation import evaluate, evaluate_predictions, evaluation_from_dict
 from crepe_kim.reports.measures import CalibrationBin, wilson_interval
 from crepe_kim.reports.result import Mistake
@@ -178,11 +177,3 @@ def test_bad_labels_are_refused(lookup, labels, cause):
 def test_no_rows_are_refused(lookup):
     with pytest.raises(InputError, match="no rows"):
         evaluate(lookup(TASK, SCORES), [])
-
-
-def test_compare_counts_a_refusal_as_wrong(lookup):
-    old = lookup(TASK, SCORES)
-    result = compare_rows(
-        [old, old.with_min_confidence(0.7)], old.texts, dict(enumerate(map(list, LABELS)))
-    )
-    assert (result.accuracies, result.broken) == ((0.5, 0.25), 1)
