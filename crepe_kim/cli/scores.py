@@ -105,8 +105,9 @@ def _say_coverage(evaluation: Evaluation) -> None:
 
 def _say_labels(evaluation: Evaluation) -> None:
     listed = summary.listed_labels(evaluation)
+    shares = summary.measured(evaluation)
     rows = [
-        (printable(label, 40), *map(percent, summary.measured(scores)), f"{scores.support:,}")
+        (printable(label, 40), *map(percent, shares[label]), f"{scores.support:,}")
         for label, scores in listed.items()
     ]
     precision = evaluation.weighted_precision if summary.gives_labels(evaluation) else None

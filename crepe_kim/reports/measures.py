@@ -20,7 +20,6 @@ class ClassScores:
     recall: float
     f1: float
     support: int  # the rows that have the label
-    predicted: int | None = None  # the rows that were given it; None in scores saved before 0.4
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,6 @@ def class_scores(right: int, given: int, true: int) -> ClassScores:
         recall=share(right, true),
         f1=share(2 * right, given + true),
         support=true,
-        predicted=given,
     )
 
 
@@ -101,6 +99,7 @@ def label_scores(labels: list[str], counts: np.ndarray, rows: int) -> dict[str, 
         "macro_f1": share(sum(scores.f1 for scores in present), len(present)),
         "per_class": dict(zip(labels, each, strict=True)),
         "labels": labels,
+        "never_predicted": [labels[position] for position in np.flatnonzero(counts[1] == 0)],
         "majority_label": labels[support.argmax()],
         "majority_baseline": share(support.max(), rows),
     }

@@ -121,7 +121,7 @@ def plot_coverage(evaluation: Evaluation) -> Figure:
 
 def plot_precision_recall(evaluation: Evaluation, label: str) -> Figure:
     """Draw one of the `evaluation`'s `curves`, and mark the model's own point for that `label`."""
-    precision, recall, _ = measured(evaluation.per_class[label])
+    precision, recall, _ = measured(evaluation)[label]
     return _trade_off("Recall", "Precision", evaluation.curves[label], (recall, precision))
 
 

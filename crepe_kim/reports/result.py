@@ -62,8 +62,8 @@ class Evaluation:
         rows: How many rows were scored.
         accuracy: The share that get the right label or, with several, exactly the right ones.
         macro_f1: The mean F1 of the labels that occur or are predicted.
-        per_class: Each label's precision, recall and F1, and how many rows have it (`support`)
-            and were given it (`predicted`).
+        per_class: Each label's precision, recall, F1 and number of rows (`support`).
+        never_predicted: The labels that no row was given, whose precision of 0 measures nothing.
         labels: The model's classes, the `unseen_labels` and, if any row got no answer,
             "(below threshold)".
         unseen_labels: True labels that the model never saw. They count as errors.
@@ -98,6 +98,7 @@ class Evaluation:
     weighted_f1: float
     per_class: dict[str, ClassScores] = field(repr=False)
     labels: list[str] = field(repr=False)
+    never_predicted: list[str] | None = field(default=None, repr=False)  # older scores lack it
     confusion_cells: list[tuple[int, int, int]] = field(default_factory=list, repr=False)
     majority_label: str
     majority_baseline: float

@@ -115,20 +115,24 @@ def listed_labels(evaluation: Evaluation) -> dict[str, ClassScores]:
     return dict(by_rows[:COMMONEST_LABELS])
 
 
-def measured(scores: ClassScores) -> tuple[float | None, float | None, float | None]:
-    """Return a label's precision, recall and F1, with None for each that no row measured."""
-    is_true = scores.support > 0
-    is_given = is_true if scores.predicted is None else scores.predicted > 0
-    return (
-        scores.precision if is_given else None,
-        scores.recall if is_true else None,
-        scores.f1 if is_given or is_true else None,
-    )
+def measured(evaluation: Evaluation) -> dict[str, tuple[float | None, float | None, float | None]]:
+    """Return each label's precision, recall and F1, with None for any that no row measured."""
+    never_predicted = set(evaluation.never_predicted or ())
+    shares = {}
+    for label, scores in evaluation.per_class.items():
+        is_true = scores.support > 0
+        is_given = is_true if evaluation.never_predicted is None else label not in never_predicted
+        shares[label] = (
+            scores.precision if is_given else None,
+            scores.recall if is_true else None,
+            scores.f1 if is_given or is_true else None,
+        )
+    return shares
 
 
 def gives_labels(evaluation: Evaluation) -> bool:
     """Tell whether any row was given a label, without which there is no precision."""
-    return any(scores.predicted != 0 for scores in evaluation.per_class.values())
+    return len(evaluation.never_predicted or ()) < len(evaluation.per_class)
 
 
 def commonest_confusions(evaluation: Evaluation) -> list[tuple[str, str, int]]:

@@ -194,7 +194,7 @@ def test_700_labels_show_the_commonest_with_misses_and_false_alarms(lookup):
         "any number of 700 labels. Its micro-F1 is 66.7% on 3 test rows",
         "Micro-F1 66.7% precision 66.7%, recall 66.7% Macro-F1 33.3% Precision at 1 66.7% "
         "Exact match 33.3%",
-        "F1 Rows Threshold 650 100.0% 100.0% 100.0% 2 0.50 9 0.0% 0.0% 0.0% 1 0.50",
+        "F1 Rows Threshold 650 100.0% 100.0% 100.0% 2 0.50 9 \N{EN DASH} 0.0% 0.0% 1 0.50",
         "All have the threshold 0.50. For fewer",
         "Missed 9 4.7% True 650, 9 text 1",
         "Given 5 95.3% True (no label) text 2",
