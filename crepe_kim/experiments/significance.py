@@ -154,7 +154,7 @@ def paired_design_effect(changes: np.ndarray, copies: np.ndarray, groups: np.nda
     def variance(*clusters: np.ndarray) -> float:
         _, numbers = np.unique(np.column_stack(clusters), axis=0, return_inverse=True)
         net_changes = np.bincount(numbers.ravel(), changes)
-        return net_changes @ net_changes
+        return float(net_changes @ net_changes)
 
     by_copies = variance(copies)
     by_groups = variance(groups)

@@ -164,8 +164,8 @@ def _fallback(cuts: _Cuts, target: float, usual: float) -> float:
     It is the higher of the two, lowered as far as it takes for that to hold on the rows.
     """
     least = max(target, usual)
-    first = np.count_nonzero(cuts.high >= least) - 1
-    last = np.count_nonzero(cuts.high >= usual) - 1
+    first = int((cuts.high >= least).sum()) - 1
+    last = int((cuts.high >= usual).sum()) - 1
     if first < 0:  # no row is so confident, so none speaks against it
         return least
     accuracies = (cuts.right / cuts.answered.clip(1e-9)).round(9)
