@@ -41,11 +41,17 @@ class AnswerFormat:
 
     @property
     def columns(self) -> list[str]:
-        ranked = [f"{name}_{rank}" for rank in self.ranks for name in ("label", "confidence")]
-        answered = ["answered"] if self.task.min_confidence else []
-        return [self.task.answer_key, "confidence", *ranked, "no_known_token", *answered]
+        """The names of the columns that are added to the input's."""
+        columns = [self.task.answer_key, "confidence"]
+        for rank in self.ranks:
+            columns += [f"label_{rank}", f"confidence_{rank}"]
+        columns.append("no_known_token")
+        if self.task.min_confidence:
+            columns.append("answered")
+        return columns
 
     def cells(self, predictions: Predictions) -> Iterator[tuple[Any, ...]]:
+        """Give each text's cells, in the order of `columns`."""
         names = [str(label) for label in self.task.classes.tolist()]
         columns = [
             list(map(_as_text, _listed(predictions.labels))),
@@ -62,8 +68,10 @@ class AnswerFormat:
         return zip(*columns, strict=True)
 
     def objects(self, predictions: Predictions) -> Iterator[dict[str, Any]]:
+        """Give each text's JSON object."""
         classes = self.task.classes.tolist()
-        names, rankings = list(map(str, classes)), self._rankings(predictions)
+        names = list(map(str, classes))
+        rankings = self._rankings(predictions)
         for row, answer in enumerate(_listed(predictions.labels)):
             chances = predictions.probabilities[row].tolist()
             yield {
@@ -76,6 +84,7 @@ class AnswerFormat:
             }
 
     def _rankings(self, predictions: Predictions) -> list[list[int]]:
+        """Return the positions of each text's best classes, [texts, top_k]."""
         scores = predictions.scores.copy()
         scores[range(len(scores)), self.task.best(scores)] = float("inf")  # the answer comes first
         return (-scores).argsort(axis=1, kind="stable")[:, : self.top_k].tolist()
@@ -128,23 +137,28 @@ def predict(
     with ExitStack() as stack:
         texts = [valid_unicode(text) for text in inputs or []]
         chunks: Iterable[Chunk] = [Chunk(texts, rows=[[text] for text in texts])]
-        reader, columns = None, ["text"]
+        reader = None
+        columns = ["text"]
         if file is not None:
-            trained_on, options = read_manifest(folder)["columns"], file_options.for_reader()
+            trained_on = read_manifest(folder)["columns"]
+            options = file_options.for_reader()
             reader = stack.enter_context(open_texts(file, options, trained_on=trained_on))
-            chunks, columns = reader.chunks(), reader.reading.columns
+            chunks = reader.chunks()
+            columns = reader.reading.columns
             note(reader.reading.describe())
         model = open_model(folder, network, file).with_min_confidence(min_confidence)
         answers = AnswerFormat(model.task, min(top_k, len(model.classes_)))
 
         write: Callable[..., None] | None = None
         if out is not None or not as_json:
-            target, schema = out or sys.stdout, reader and reader.schema
+            target = sys.stdout if out is None else out
+            schema = None if reader is None else reader.schema
             write = stack.enter_context(
                 write_predictions(
                     target, columns, answers.columns, overwrite=overwrite, schema=schema
                 )
             )
+        # A progress bar would tangle with answers on the same terminal.
         fills_terminal = sys.stdout.isatty() and (as_json or out is None)
         progress = stack.enter_context(Progress(not fills_terminal))
         progress.begin("Predicting")

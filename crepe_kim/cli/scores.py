@@ -74,6 +74,7 @@ def add_report(folder: Path, model: Predictor, evaluations: Mapping[str, Evaluat
 def write_report(
     path: Path, model: Predictor, evaluations: Mapping[str, Evaluation], *, overwrite: bool
 ) -> None:
+    """Write the HTML report to `path`, whole or not at all."""
     from crepe_kim.reports.report import render_report  # Matplotlib is slow to import
 
     page = render_report(model, evaluations)
@@ -115,34 +116,41 @@ def _say_labels(evaluation: Evaluation) -> None:
     support = sum(scores.support for scores in evaluation.per_class.values())
     rows.append(("(weighted mean)", *map(percent, weighted), f"{support:,}"))
     say_table(["Label", "Precision", "Recall", "F1", "Rows"], rows)
-    if len(listed) < (labels := len(evaluation.per_class)):
+    labels = len(evaluation.per_class)
+    if len(listed) < labels:
         say(f"These are the {len(listed)} commonest of {labels:,} labels; --json gives them all.")
 
 
 def _say_confusion(evaluation: Evaluation) -> None:
+    """Print the confusion matrix or, if it is too large to read, the commonest confusions."""
     if not evaluation.confusion_cells:
         return
-    if (classes := len(evaluation.per_class)) <= LARGEST_MATRIX:
-        # Refusals have a column, after the classes, but no row.
-        rows = enumerate(zip(evaluation.per_class, evaluation.confusion, strict=False), 1)
-        say_table(
-            [
-                "True \\ predicted",
-                *(f"({n + 1})" for n in range(classes)),
-                *evaluation.labels[classes:],
-            ],
-            [(f"({number}) {printable(label, 40)}", *counts) for number, (label, counts) in rows],
-        )
-    elif commonest := summary.commonest_confusions(evaluation):
-        pairs = [
-            (printable(true, 40), printable(given, 40), count) for true, given, count in commonest
-        ]
-        say_table(["Most confused: true", "Predicted", "Rows"], pairs, left=2)
+    if len(evaluation.per_class) <= LARGEST_MATRIX:
+        _say_matrix(evaluation)
+        return
+    rows = [
+        (printable(true, 40), printable(given, 40), count)
+        for true, given, count in summary.commonest_confusions(evaluation)
+    ]
+    if rows:
+        say_table(["Most confused: true", "Predicted", "Rows"], rows, left=2)
+
+
+def _say_matrix(evaluation: Evaluation) -> None:
+    numbers = []
+    rows = []
+    for position, label in enumerate(evaluation.per_class):
+        number = f"({position + 1})"
+        numbers.append(number)
+        rows.append((f"{number} {printable(label, 40)}", *evaluation.confusion[position]))
+    refusals = evaluation.labels[len(numbers) :]  # they have a column, but no row
+    say_table(["True \\ predicted", *numbers, *refusals], rows)
 
 
 def _say_mistakes(heading: str, mistakes: list[LabelMistake]) -> None:
-    if rows := [
+    rows = [
         (printable(mistake.label, 40), printable(mistake.text, 70), percent(mistake.probability))
         for mistake in mistakes[:MISTAKES_LISTED]
-    ]:
+    ]
+    if rows:
         say_table([heading, "Text", "Probability"], rows, left=2)

@@ -109,8 +109,9 @@ class Comparison:
         Returns:
             The attributes that apply, except `changes`.
         """
-        pairs = asdict(self).items()
-        return {name: value for name, value in pairs if value is not None and name != "changes"}
+        values = asdict(self)
+        del values["changes"]
+        return {name: value for name, value in values.items() if value is not None}
 
 
 def compare(
@@ -251,17 +252,20 @@ def _numbered(values: list[Any]) -> np.ndarray:
 
 
 def _as_predictor(model: "BaseEstimator | Predictor | StrPath", texts: list[str]) -> Predictor:
+    """Open a folder, or unwrap a classifier, or wrap any other estimator."""
     from crepe_kim.experiments.estimators import EstimatorPart
     from crepe_kim.formats.saving import read_model
     from crepe_kim.training.tasks import OneLabelTask, SeveralLabelsTask
 
     if isinstance(model, str | os.PathLike):
         return read_model(Path(model).expanduser())
-    if isinstance(trained := getattr(model, "trained_", model), Predictor):
+    trained = getattr(model, "trained_", model)
+    if isinstance(trained, Predictor):
         return trained
     if not hasattr(model, "classes_"):
         raise InputError(f"This {type(model).__name__} is not trained; fit it, or give a folder.")
-    if columns := np.shape(model.predict(texts[:1]))[1:]:  # it was fitted to a 0/1 matrix
+    columns = np.shape(model.predict(texts[:1]))[1:]
+    if columns:  # it was fitted to a 0/1 matrix
         return EstimatorPart(model, SeveralLabelsTask(np.arange(*columns), form="array")).model()
     return EstimatorPart(model, OneLabelTask(np.asarray(model.classes_))).model()
 
@@ -271,10 +275,11 @@ def _labelled(models: list[Predictor], rows: int, labels: Labels) -> dict[int, l
     from crepe_kim.training.labels import labelled_rows
     from crepe_kim.training.tasks import TASKS
 
-    task = max((model.task for model in models), key=lambda task: task.answer_key == "labels")
-    trainable = TASKS[task.name](
-        **{entry.name: getattr(task, entry.name) for entry in fields(task)}
-    )
+    # A task of several labels, if there is one, can read the labels of either kind.
+    task = max((model.task for model in models), key=lambda task: not task.is_exclusive)
+    values = {entry.name: getattr(task, entry.name) for entry in fields(task)}
+    trainable = TASKS[task.name](**values)
+    # Each row's position stands in for its text, to show which rows have a label.
     positions, plain = labelled_rows(trainable, list(map(str, range(rows))), labels)
     lists = _in_one_spelling(models, [as_list(row) for row in plain])
     return dict(zip(map(int, positions), lists, strict=True))
@@ -283,12 +288,17 @@ def _labelled(models: list[Predictor], rows: int, labels: Labels) -> dict[int, l
 def _in_one_spelling(models: list[Predictor], rows: list[list[Label]]) -> list[list[Label]]:
     """Read "2.0" beside "2" as that label, as in a file, unless a model has a class for each."""
     known = [set(map(str, model.task.known_labels)) for model in models]
-    respelled = {
-        label: short
-        for label, short in shortest_spellings(dict.fromkeys(map(str, chain(*rows)))).items()
-        if label != short and not any({label, short} <= classes for classes in known)
-    }
-    return [[*dict.fromkeys(respelled.get(str(label), label) for label in row)] for row in rows]
+    spellings = dict.fromkeys(map(str, chain(*rows)))
+    respelled = {}
+    for label, short in shortest_spellings(spellings).items():
+        are_two_classes = any({label, short} <= classes for classes in known)
+        if label != short and not are_two_classes:
+            respelled[label] = short
+
+    def respell(row: list[Label]) -> list[Label]:
+        return list(dict.fromkeys(respelled.get(str(label), label) for label in row))
+
+    return list(map(respell, rows))
 
 
 def _are_unseen(models: list[Predictor], texts: list[str]) -> np.ndarray:

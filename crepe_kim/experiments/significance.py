@@ -35,9 +35,10 @@ def given_labels(predictions: Predictions) -> list[list[Label]]:
 
 
 def as_list(labels: Label | Sequence[Label]) -> list[Label]:
-    return (
-        list(labels) if isinstance(labels, Sequence) and not isinstance(labels, str) else [labels]
-    )
+    """Return a row's labels as a list, even if it has a single one."""
+    if isinstance(labels, Sequence) and not isinstance(labels, str):
+        return list(labels)
+    return [labels]
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Answers:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """For each row, the labels rightly given, and the given plus the true ones."""
+        """[rows, 2]: the labels rightly given, and the given plus the true ones."""
         pairs = zip(map(set, self.true), map(set, self.given), strict=True)
         return np.array([(len(true & given), len(true) + len(given)) for true, given in pairs])
 
@@ -67,8 +68,10 @@ class Answers:
     @property
     def marks(self) -> np.ndarray:
         """Each row's share in the score, which is their mean. With one label, 1 if right or 0."""
-        counts, score = self.counts, self.score
-        return score + (2 * counts[:, 0] - score * counts[:, 1]) / (counts[:, 1].mean() or 1)
+        right, both = self.counts.T
+        score = self.score
+        mean_labels = both.mean() if both.any() else 1
+        return score + (2 * right - score * both) / mean_labels  # micro-F1, to first order
 
     def where(self, is_kept: np.ndarray) -> "Answers":
         """Return the answers of the rows that this mask keeps."""
@@ -76,24 +79,25 @@ class Answers:
 
     def pack(self) -> str:
         """Write the answers as text, in about a byte for each row."""
-        return base64.b64encode(
-            zlib.compress(json.dumps([self.true, self.given]).encode(), 9)
-        ).decode()
+        plain = json.dumps([self.true, self.given]).encode()
+        return base64.b64encode(zlib.compress(plain, 9)).decode()
 
     @classmethod
     def unpack(cls, packed: str) -> Self:
-        return cls(*json.loads(zlib.decompress(base64.b64decode(packed))))
+        """Read the answers that `pack` wrote."""
+        plain = zlib.decompress(base64.b64decode(packed))
+        return cls(*json.loads(plain))
 
 
 def paired_p_value(first: list[list[Answers]], second: list[list[Answers]]) -> float:
     """Test two models' runs [seeds, folds], which were scored on the same rows."""
-    differences = [
-        [b.marks - a.marks for a, b in zip(*folds, strict=True)]
-        for folds in zip(first, second, strict=True)
-    ]
+    differences = []  # [seeds, folds, rows]
+    for old_folds, new_folds in zip(first, second, strict=True):
+        pairs = zip(old_folds, new_folds, strict=True)
+        differences.append([new.marks - old.marks for old, new in pairs])
     if len(differences[0]) == 1:
         return p_value_over_rows(np.array(differences)[:, 0])
-    by_fold = [[rows.mean() for rows in folds] for folds in differences]
+    by_fold = [list(map(np.mean, folds)) for folds in differences]
     return p_value_over_folds(np.array(by_fold))
 
 
@@ -104,13 +108,15 @@ def overlap_of(folds: Sequence[Sequence[Mapping[str, Any]]]) -> dict[str, Any]:
         return {}
     overlap = {name: sum(fold[0][name] for fold in folds) for name in ("rows", "seen_rows")}
     for name in SCORE_NAMES:
-        pairs = [
-            (score, run["rows"] - run["seen_rows"])
-            for run in runs
-            if (score := run.get(f"unseen_{name}" if run["seen_rows"] else name)) is not None
-        ]
-        if pairs:
-            overlap[f"unseen_{name}"] = statistics.fmean(*zip(*pairs, strict=True))
+        scores = []
+        weights = []
+        for run in runs:
+            score = run.get(f"unseen_{name}" if run["seen_rows"] else name)
+            if score is not None:
+                scores.append(score)
+                weights.append(run["rows"] - run["seen_rows"])
+        if scores:
+            overlap[f"unseen_{name}"] = statistics.fmean(scores, weights)
     return overlap
 
 
@@ -120,7 +126,8 @@ def overlap_note(overlap: Mapping[str, Any]) -> str | None:
         return None
     note = "{seen_rows:,} of the {rows:,} rows had a copy that was trained on".format(**overlap)
     for key, name in SCORE_NAMES.items():
-        if (score := overlap.get(f"unseen_{key}")) is not None:
+        score = overlap.get(f"unseen_{key}")
+        if score is not None:
             return f"{note}; on the others, {name} is {score:.1%}."
     return f"{note}, so these scores say nothing about new texts."
 
@@ -262,7 +269,9 @@ def p_value_over_rows(differences: np.ndarray) -> float:
     Returns:
         The two-sided p-value, with Welch and Satterthwaite's degrees of freedom.
     """
-    sources = [means for axis in (0, 1) if len(means := differences.mean(axis=axis)) > 1]
+    by_row = differences.mean(axis=0)
+    by_seed = differences.mean(axis=1)
+    sources = [means for means in (by_row, by_seed) if len(means) > 1]
     variances = np.array([means.var(ddof=1) / len(means) for means in sources])
     spread = (variances**2 / [len(means) - 1 for means in sources]).sum()
     freedom = variances.sum() ** 2 / spread if spread else 1
@@ -270,6 +279,7 @@ def p_value_over_rows(differences: np.ndarray) -> float:
 
 
 def _t_test(mean: float, variance: float, freedom: float) -> float:
+    """Return the two-sided p-value of a `mean` that has this `variance`."""
     if variance < 1e-20:  # all differences are equal, and only their sign is evidence
         return 1.0 if abs(mean) < 1e-10 else 0.5**freedom
     return float(2 * stats.t.sf(abs(mean) / math.sqrt(variance), freedom))

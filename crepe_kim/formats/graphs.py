@@ -116,7 +116,8 @@ def answers_of(
     task: Task, scores: tf.Tensor, unreadable: tf.Tensor, names: tf.Tensor
 ) -> dict[str, tf.Tensor]:
     """Return what `Predictions` says of the `scores`, with the classes' `names` as labels."""
-    answers = probabilities_of(task, scores) | {"answered": tf.ones_like(unreadable)}
+    answers = probabilities_of(task, scores)
+    answers["answered"] = tf.ones_like(unreadable)
     best = tf.gather(names, answers.pop("position"))
     if isinstance(task, SeveralLabels):  # outputs cannot be ragged, so an absent label is empty
         limits = tf.constant(logit(task.limits), tf.float32)

@@ -20,6 +20,8 @@ Span = tuple[int, int, float]  # start, end, weight
 
 
 class Cell(NamedTuple):
+    """A cell of the confusion matrix that holds rows."""
+
     true: int  # a position among the matrix's labels
     predicted: int
     rows: int
@@ -44,17 +46,20 @@ class Matrix:
 def lay_out_matrix(evaluation: Evaluation) -> Matrix:
     """Lay out a confusion matrix. Of too many classes, keep those in the most errors."""
     true, predicted, rows = np.array(evaluation.confusion_cells).T
-    size, wrong = len(evaluation.labels), rows * (true != predicted)
+    size = len(evaluation.labels)
+    wrong = np.where(true != predicted, rows, 0)
     errors = np.bincount(true, wrong, size) + np.bincount(predicted, wrong, size)
     kept = np.sort(np.argsort(-errors, kind="stable")[:MOST_CLASSES])
-    counts = csr_array((rows, (true, predicted)), (size, size))[kept].toarray()
+    counts = csr_array((rows, (true, predicted)), (size, size))[kept].toarray()  # [kept, labels]
     # The square root brings out rare confusions.
     shades = np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(1))[:, kept]
     counts = counts[:, kept]
 
     labels = [evaluation.labels[position] for position in kept]
     names = [shorten(label, NAME_LENGTH) for label in labels]
-    font_size, side = (13, 32) if len(kept) <= MOST_CLASSES_WITH_LARGE_CELLS else (10, 12)
+    has_large_cells = len(kept) <= MOST_CLASSES_WITH_LARGE_CELLS
+    font_size = 13 if has_large_cells else 10
+    side = 32 if has_large_cells else 12
     room = round(font_size * max(map(_width, names))) + 8
     has_level_names = len(kept) <= MOST_CLASSES_WITH_LEVEL_NAMES and room <= 90
     return Matrix(
@@ -78,13 +83,18 @@ def shorten(name: str, length: int) -> str:
 
 def _width(name: str) -> float:
     """Guess a name's width generously, in units of the font's size."""
-    return sum(
-        1.0 if unicodedata.east_asian_width(c) in "WF" else 0.75 if c.isupper() else 0.57
-        for c in name
-    )
+    return sum(map(_character_width, name))
+
+
+def _character_width(character: str) -> float:
+    if unicodedata.east_asian_width(character) in "WF":  # wide, or full-width
+        return 1.0
+    return 0.75 if character.isupper() else 0.57
 
 
 class Piece(NamedTuple):
+    """A stretch of a text, and how strongly it is marked."""
+
     text: str
     strength: float = 0.0  # from -1, the most against the label, to 1, the most for it
 
@@ -95,12 +105,16 @@ def highlight(text: str, explanation: Explanation) -> list[Piece]:
     if spans is None:  # the tokenizer rewrote the text, so show what the model read
         text, spans = _join(explanation.words)
     peak, _, heaviest = max(spans, key=lambda span: abs(span[2]), default=(0, 0, 0.0))
-    first = max(min(peak - EXCERPT_LENGTH // 2, len(text) - EXCERPT_LENGTH), 0) if heaviest else 0
+    first = 0
+    if heaviest:  # centre the excerpt on it, as far as the text's ends allow
+        first = max(min(peak - EXCERPT_LENGTH // 2, len(text) - EXCERPT_LENGTH), 0)
     last = first + EXCERPT_LENGTH
 
-    pieces, done = [Piece("… " if first else "")], first
+    pieces = [Piece("… " if first else "")]
+    done = first
     for start, end, weight in spans:
-        start, end = max(start, first), min(end, last)
+        start = max(start, first)
+        end = min(end, last)
         if weight and start < end:
             pieces += [Piece(text[done:start]), Piece(text[start:end], weight / abs(heaviest))]
             done = end
@@ -109,10 +123,12 @@ def highlight(text: str, explanation: Explanation) -> list[Piece]:
 
 
 def _locate(words: list[tuple[str, float]], text: str) -> list[Span] | None:
+    """Find the `words` in the `text`, in order, or return None if one is not there."""
     lowered = text.lower()
     if len(lowered) != len(text):  # as with İ; positions in one are not positions in the other
         return None
-    spans, end = [], 0
+    spans = []
+    end = 0
     for word, weight in words:
         start = lowered.find(word.lower(), end)
         if start < 0:
@@ -123,7 +139,9 @@ def _locate(words: list[tuple[str, float]], text: str) -> list[Span] | None:
 
 
 def _join(words: list[tuple[str, float]]) -> tuple[str, list[Span]]:
-    spans, start = [], 0
+    """Join the `words` with spaces, and return that text and where each word is in it."""
+    spans = []
+    start = 0
     for word, weight in words:
         spans.append((start, start + len(word), weight))
         start += len(word) + 1

@@ -40,10 +40,14 @@ def share(part: float, whole: float) -> float:
 
 def wilson_interval(correct: float, rows: float) -> Interval:
     """Return the 95% interval, which stays sensible for few rows and near 0 or 1."""
-    correct, rows, z = float(correct), float(rows), NormalDist().inv_cdf(0.975)
+    correct = float(correct)
+    rows = float(rows)
+    z = NormalDist().inv_cdf(0.975)
     centre = (correct + z**2 / 2) / (rows + z**2)
     margin = z * math.sqrt(share(correct * (rows - correct), rows) + z**2 / 4) / (rows + z**2)
-    return (centre - margin if correct else 0.0, centre + margin if correct < rows else 1.0)
+    low = centre - margin if correct else 0.0
+    high = centre + margin if correct < rows else 1.0
+    return low, high
 
 
 def design_effect(
@@ -64,15 +68,18 @@ def design_effect(
     sizes = np.bincount(groups, weights)
     if sizes.max(initial=0) < 1.001:
         return 1.0
-    mean, worst = weights @ right / weights.sum(), max(sizes @ sizes / sizes.sum(), 1.0)
+    mean = weights @ right / weights.sum()
+    worst = max(sizes @ sizes / sizes.sum(), 1.0)  # if a group's rows all fared the same
     if len(sizes) < 5 or right.all() or not right.any():  # nothing shows how alike they fare
         return float(worst)
-    errors = np.bincount(groups, weights * (right - mean))
+    errors = np.bincount(groups, weights * (right - mean))  # [groups]
     few_groups = len(sizes) / (len(sizes) - 3.5)  # about what Student's t adds to the normal
-    return float(np.clip(few_groups * errors @ errors / mean / (1 - mean) / sizes.sum(), 1, worst))
+    effect = few_groups * errors @ errors / mean / (1 - mean) / sizes.sum()
+    return float(np.clip(effect, 1, worst))
 
 
 def interval_text(interval: Interval) -> str:
+    """Put a 95% interval into words, as percentages."""
     return "95% interval {:.1%} to {:.1%}".format(*interval)
 
 
@@ -87,14 +94,17 @@ def class_scores(right: int, given: int, true: int) -> ClassScores:
 
 
 def label_scores(labels: list[str], counts: np.ndarray, rows: int) -> dict[str, Any]:
-    """Return the fields of an `Evaluation` that follow from `class_scores`'s counts."""
+    """Return the fields of an `Evaluation` that follow from the labels' `counts`.
+
+    They are [3, labels]: how often each was rightly given, was given, and was true.
+    """
     each = [class_scores(*column) for column in counts.T.tolist()]
     present = [each[position] for position in np.flatnonzero(counts.any(axis=0))]
     support = counts[2]
-    weighted = {
-        f"weighted_{name}": share(support @ [getattr(s, name) for s in each], support.sum())
-        for name in ("precision", "recall", "f1")
-    }
+    weighted = {}
+    for name in "precision", "recall", "f1":
+        values = [getattr(scores, name) for scores in each]
+        weighted[f"weighted_{name}"] = share(support @ values, support.sum())
     return weighted | {
         "macro_f1": share(sum(scores.f1 for scores in present), len(present)),
         "per_class": dict(zip(labels, each, strict=True)),
@@ -116,8 +126,11 @@ def auroc(positive: np.ndarray, negative: np.ndarray) -> float | None:
 
 def precision_recall(counts: np.ndarray) -> list[tuple[float, float]]:
     """Trace (recall, precision) from the `counts` [bins, 2] of rows without a label and with it."""
-    wrong, right = counts[counts.any(axis=1)][::-1].cumsum(axis=0).T
-    return [*zip((right / right[-1]).tolist(), (right / (right + wrong)).tolist(), strict=True)]
+    from_the_top = counts[counts.any(axis=1)][::-1]
+    wrong, right = from_the_top.cumsum(axis=0).T
+    recall = right / right[-1]
+    precision = right / (right + wrong)
+    return list(zip(recall.tolist(), precision.tolist(), strict=True))
 
 
 class Calibration:
@@ -128,15 +141,18 @@ class Calibration:
         self._sums = np.zeros((CALIBRATION_BINS, 3))  # answers, their probability, right answers
 
     def add(self, probabilities: np.ndarray, right: np.ndarray) -> None:
+        """Count some answers, by their `probabilities` and whether each was `right`."""
         bins = np.searchsorted(self._edges[1:-1], probabilities)
         np.add.at(self._sums, bins, np.column_stack([np.ones(len(bins)), probabilities, right]))
 
     def scores(self) -> dict[str, Any]:
-        edges, (answers, expected, right) = self._edges.tolist(), self._sums.T
-        bins = [
-            CalibrationBin(edges[i], edges[i + 1], int(rows), confidence / rows, correct / rows)
-            for i, (rows, confidence, correct) in enumerate(self._sums.tolist())
-            if rows
-        ]
+        """Return the `calibration_error` and the `calibration_bins` of an `Evaluation`."""
+        edges = self._edges.tolist()
+        bins = []
+        for position, (rows, confidence, correct) in enumerate(self._sums.tolist()):
+            if rows:
+                low, high = edges[position : position + 2]
+                bins.append(CalibrationBin(low, high, int(rows), confidence / rows, correct / rows))
+        answers, expected, right = self._sums.T
         error = share(np.abs(expected - right).sum(), answers.sum()) if bins else None
         return {"calibration_error": error, "calibration_bins": bins}

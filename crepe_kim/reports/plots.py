@@ -1,5 +1,6 @@
 """Pictures of training and its results, as figures that belong to no pyplot window."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -40,7 +41,8 @@ def plot_learning_curves(history: Mapping[str, Sequence[float]]) -> Figure:
     for position, quantity in enumerate(quantities, 1):
         axes = figure.add_subplot(1, len(quantities), position)
         for key, label in ((quantity, "training"), (f"val_{quantity}", "validation")):
-            if len(values := history.get(key, ())):
+            values = history.get(key, ())
+            if len(values):
                 axes.plot(range(1, len(values) + 1), values, marker=".", label=label)
         axes.set(xlabel="Epoch", ylabel=quantity.capitalize())
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -67,15 +69,16 @@ def plot_confusion(evaluation: Evaluation) -> Figure:
     counts = np.array(evaluation.confusion)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     classes = len(counts)
-    named = range(0, classes, -(-classes // _MAX_CLASSES_WITH_NAMES))
+    step = math.ceil(classes / _MAX_CLASSES_WITH_NAMES)
+    named = range(0, classes, step)
     names = [_tick_name(evaluation.labels[index]) for index in named]
     with_counts = classes <= _MAX_CLASSES_WITH_COUNTS
-    cell, font_size = (0.55, 9) if with_counts else (0.14, 7)  # inches, points
+    cell = 0.55 if with_counts else 0.14  # inches
+    font_size = 9 if with_counts else 7  # points
     side = max(2.8, cell * len(names)) + 0.008 * font_size * max(map(len, names))
 
-    figure = Figure(
-        figsize=(side + 1.8, side + (1.6 if evaluation.seen_rows else 0.9)), layout="compressed"
-    )
+    title_height = 1.6 if evaluation.seen_rows else 0.9
+    figure = Figure(figsize=(side + 1.8, side + title_height), layout="compressed")
     axes = figure.add_subplot()
     # The square root brings out rare confusions.
     image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="nearest")
@@ -100,12 +103,14 @@ def plot_confusion(evaluation: Evaluation) -> Figure:
 
 
 def plot_calibration(evaluation: Evaluation) -> Figure:
-    """Accuracy against confidence. A dot is a bin, and its area grows with its rows."""
+    """Draw accuracy against confidence. A dot is a bin, and its area grows with its rows."""
     bins = evaluation.calibration_bins
     figure, axes = _shares_figure("Confidence", "Accuracy")
     axes.plot([0, 1], [0, 1], color="grey", linestyle="--", linewidth=1, label="calibrated")
-    areas = [12 + 300 * bin_.rows / sum(b.rows for b in bins) for bin_ in bins]
-    confidences, accuracies = [b.confidence for b in bins], [b.accuracy for b in bins]
+    rows = sum(bin_.rows for bin_ in bins)
+    areas = [12 + 300 * bin_.rows / rows for bin_ in bins]
+    confidences = [bin_.confidence for bin_ in bins]
+    accuracies = [bin_.accuracy for bin_ in bins]
     axes.scatter(confidences, accuracies, areas, alpha=0.8, linewidths=0, clip_on=False, zorder=3)
     axes.set(xlim=(0, 1), ylim=(0, 1))
     axes.legend(loc="upper left")
@@ -113,7 +118,7 @@ def plot_calibration(evaluation: Evaluation) -> Figure:
 
 
 def plot_coverage(evaluation: Evaluation) -> Figure:
-    """Accuracy on the rows that are answered, as the model abstains on more of them."""
+    """Draw the accuracy on the rows that are answered, as the model abstains on more of them."""
     points = [(p["answered"], p["accuracy"]) for p in evaluation.coverage if p["answered"]]
     chosen = evaluation.answered, evaluation.answered_accuracy
     return _trade_off("Rows answered", "Accuracy on them", points, chosen, marker="o")
@@ -126,12 +131,14 @@ def plot_precision_recall(evaluation: Evaluation, label: str) -> Figure:
 
 
 def _trade_off(xlabel: str, ylabel: str, points: Any, chosen: Any, marker: str = "") -> Figure:
+    """Draw a curve through the `points`, and mark the `chosen` one if it was measured."""
     figure, axes = _shares_figure(xlabel, ylabel)
     axes.plot(*np.transpose(points), marker=marker, markersize=5, clip_on=False, zorder=3)
     if None not in chosen:
         axes.plot(*chosen, "D", label="this model", clip_on=False, zorder=4)
         axes.legend(loc="lower left")
-    axes.set(xlim=(0, 1), ylim=(max(min(axes.get_ylim()[0], 0.95), 0), 1))
+    bottom = float(np.clip(axes.get_ylim()[0], 0, 0.95))
+    axes.set(xlim=(0, 1), ylim=(bottom, 1))
     return figure
 
 
@@ -170,16 +177,20 @@ def plot_trials(
     """Draw a search's trials, the defaults' first. One that failed is marked on the axis."""
     figure = Figure(figsize=(8, 3.8), layout="constrained")
     axes = figure.add_subplot(xlabel="Trial", ylabel=f"Validation {objective} (used for selection)")
-    numbers, values = np.arange(1, len(scores) + 1), np.array(scores, float)
+    numbers = np.arange(1, len(scores) + 1)
+    values = np.array(scores, float)  # NaN where a trial failed
     for most in sorted(set(epochs)):
-        if (chosen := np.equal(epochs, most) & ~np.isnan(values)).any():
+        chosen = np.equal(epochs, most) & ~np.isnan(values)
+        if chosen.any():
             axes.scatter(numbers[chosen], values[chosen], label=f"to epoch {most}", zorder=3)
     axes.scatter(best + 1, values[best], 200, "none", edgecolors="black", label="best", zorder=3)
     if scores[0] is not None:
         axes.axhline(scores[0], color="grey", linestyle="--", linewidth=1, label="defaults")
-    if len(failed := numbers[np.isnan(values)]):
+    failed = numbers[np.isnan(values)]
+    if len(failed):
         on_axis = axes.get_xaxis_transform()
-        axes.plot(failed, 0 * failed, "rx", transform=on_axis, clip_on=False, label="failed")
+        heights = np.zeros(len(failed))
+        axes.plot(failed, heights, "rx", transform=on_axis, clip_on=False, label="failed")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if objective != "loss":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -189,6 +200,7 @@ def plot_trials(
 
 
 def _shares_figure(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
+    """Make a small figure whose two axes are in percent."""
     figure = Figure(figsize=(3.8, 2.7), layout="constrained")
     axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
     for axis in (axes.xaxis, axes.yaxis):
@@ -199,5 +211,6 @@ def _shares_figure(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
 
 
 def _tick_name(name: str) -> str:
+    """Spell out a name's unprintable characters, and shorten it."""
     visible = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
     return shorten(visible, _MAX_NAME_LENGTH)

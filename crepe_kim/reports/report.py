@@ -78,18 +78,22 @@ def _label_thresholds(task: Task) -> dict[str, float]:
 
 
 def _settings_as_used(record: Record) -> dict[str, Any]:
+    """Return the settings, with the value that a rule chose for each that was left to one."""
     # A folder of format 1 has nothing `resolved`, but shows some values in other ways.
+    epochs = len(record.history.get("loss", ()))
     known = record.architecture | {
-        "epochs": len(record.history.get("loss", ())) or None,
+        "epochs": epochs if epochs else None,
         "random_state": record.seed,
     }
-    return {
-        name: known.get(name, value) if value in (None, "auto") else value
-        for name, value in record.settings.items()
-    } | record.resolved
+    settings = dict(record.settings)
+    for name, value in record.settings.items():
+        if value in (None, "auto"):
+            settings[name] = known.get(name, value)
+    return settings | record.resolved
 
 
 def _setting(value: object) -> str:
+    """Write a setting's value as a reader would."""
     if value is None or isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, Mapping):
@@ -107,6 +111,7 @@ def _printable(value: Any) -> Any:
 
 
 def _picture(plot: Callable[..., Figure], *arguments: Any) -> str:
+    """Draw a plot in the report's style, and return it as a data URL."""
     svg = io.BytesIO()
     with matplotlib.style.context(["default", _PLOT_STYLE]):
         plot(*arguments).savefig(svg, format="svg", metadata={"Date": None})

@@ -12,6 +12,8 @@ NO_ANSWER = "(below threshold)"  # what stands for the label of a text that got 
 
 
 class Coverage(TypedDict):
+    """What the model would answer at one threshold."""
+
     min_confidence: float
     answered: float  # the share of rows that this threshold lets through
     accuracy: float | None  # on those rows; None if there are none
@@ -137,7 +139,9 @@ class Evaluation:
     @cached_property
     def confusion(self) -> list[list[int]]:
         """Counts [true, predicted] in the order of `labels`; empty with several labels."""
-        counts = [[0] * len(self.labels) for _ in self.labels] if self.confusion_cells else []
+        if not self.confusion_cells:
+            return []
+        counts = [[0] * len(self.labels) for _ in self.labels]
         for true, predicted, rows in self.confusion_cells:
             counts[true][predicted] = rows
         return counts
@@ -145,7 +149,9 @@ class Evaluation:
     @property
     def headline(self) -> tuple[str, float]:
         """The name and value of the main score: accuracy, or micro-F1 with several labels."""
-        return ("accuracy", self.accuracy) if self.micro_f1 is None else ("micro-F1", self.micro_f1)
+        if self.micro_f1 is None:
+            return "accuracy", self.accuracy
+        return "micro-F1", self.micro_f1
 
     @property
     def overlap_note(self) -> str | None:

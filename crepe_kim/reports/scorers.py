@@ -41,15 +41,18 @@ class LabelNames:
         self._matcher = LabelMatcher(self._names.values())
 
     def __call__(self, labels: Iterable[Hashable]) -> list[str]:
+        """Return each label's class by name, or its own spelling if it is no class."""
         try:
-            return [self._names.get(label) or self._by_spelling(label) for label in labels]
+            return list(map(self._name, labels))
         except TypeError:
             raise InputError(
                 "Expected a label, not a list of labels; only a model that was trained on "
                 "several labels a text can be scored on them."
             ) from None
 
-    def _by_spelling(self, label: Hashable) -> str:
+    def _name(self, label: Hashable) -> str:
+        if label in self._names:
+            return self._names[label]
         [name] = self._matcher.match([str(label)])
         return name
 
@@ -76,11 +79,15 @@ class Scorer(ABC):
         self.classes = self.named(task.classes)
         self.positions = {name: position for position, name in enumerate(self.classes)}
         self.calibration = Calibration()
-        self.rows = self.seen_rows = 0
+        self.rows = 0
+        self.seen_rows = 0
         self._judged: list[tuple[np.ndarray, ...]] = []  # rows' rightness, being seen, and groups
         self._right_by_part: Counter[str] = Counter()
         self._loss = np.zeros(2)  # its sum, and the number of terms
-        traced = task.targeted or ((0, 1) if len(self.classes) == 2 else ())
+        traced = task.targeted
+        if not traced and len(self.classes) == 2:
+            traced = (0, 1)
+        # For each traced class, [steps, 2]: the rows without it and with it at each probability.
         self._curves = {position: np.zeros((len(CURVE_STEPS) + 1, 2)) for position in traced}
 
     @abstractmethod
@@ -115,6 +122,7 @@ class Scorer(ABC):
             self.count(predictions, texts, labels, was_trained_on)
 
     def count_rows(self, right: np.ndarray, was_trained_on: np.ndarray, rows: Any = ...) -> None:
+        """Keep whether each of the chunk's `rows` was `right`, for the accuracy."""
         self._judged.append((right[rows], was_trained_on[rows], self._groups[rows]))
 
     def count_parts(self, predictions: Predictions, truth: np.ndarray) -> None:
@@ -123,18 +131,22 @@ class Scorer(ABC):
             self._right_by_part[name] += int(likeliest_is_true(scores, truth).sum())
 
     def count_curves(self, probabilities: np.ndarray, truth: np.ndarray) -> None:
+        """Count the rows for the precision-recall curves. Both arrays are [texts, classes]."""
         for position, counts in self._curves.items():
             steps = CURVE_STEPS.searchsorted(probabilities[:, position])
             np.add.at(counts, (steps, truth[:, position].astype(int)), 1)
 
     def count_losses(self, losses: np.ndarray) -> None:
+        """Add some terms to the mean cross-entropy."""
         self._loss += losses.sum(), losses.size
 
     def result(self, used_for_selection: bool) -> Evaluation:
+        """Return the scores of all rows that were added."""
         require_rows(self.rows)
         right, is_seen, groups = map(np.concatenate, zip(*self._judged, strict=True))
-        rows, unseen = len(right), right[~is_seen]
-        has_others = self.seen_rows and len(unseen)
+        rows = len(right)
+        unseen = right[~is_seen]
+        has_others = self.seen_rows > 0 and len(unseen) > 0
         curves = {
             self.classes[n]: counts for n, counts in self._curves.items() if counts[:, 1].any()
         }
@@ -160,12 +172,14 @@ def _interval(right: np.ndarray, groups: np.ndarray) -> Interval:
 
 
 def likeliest_is_true(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Tell for each text whether its highest score is that of a true label."""
     return truth[np.arange(len(truth)), np.argmax(scores, axis=1)]
 
 
 def highest(values: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Return the indices of the highest `values` where `among` is true."""
-    return np.argwhere(among)[np.argsort(-values[among], kind="stable")[:MISTAKES_KEPT]]
+    order = np.argsort(-values[among], kind="stable")
+    return np.argwhere(among)[order[:MISTAKES_KEPT]]
 
 
 def confusion_scores(pairs: Counter[tuple[str, str]], classes: list[str]) -> dict[str, Any]:
@@ -173,14 +187,17 @@ def confusion_scores(pairs: Counter[tuple[str, str]], classes: list[str]) -> dic
     occurring = {label for pair in pairs for label in pair}
     others = sorted(occurring.difference(classes, [NO_ANSWER]))
     scored = [label for label in dict.fromkeys([*classes, *others]) if label != NO_ANSWER]
-    labels = [*scored, *occurring & {NO_ANSWER}]
+    labels = [*scored, NO_ANSWER] if NO_ANSWER in occurring else list(scored)
     position = {label: index for index, label in enumerate(labels)}
     cells = sorted(
         (position[true], position[given], int(n)) for (true, given), n in pairs.items() if n
     )
     counts = np.zeros((3, len(labels)), np.int64)  # rows that are right, predicted and true
     for true, predicted, rows in cells:
-        counts[[0, 1, 2], [true, predicted, true]] += rows * (true == predicted), rows, rows
+        if true == predicted:
+            counts[0, true] += rows
+        counts[1, predicted] += rows
+        counts[2, true] += rows
     return label_scores(scored, counts[:, : len(scored)], pairs.total()) | {
         "labels": labels,
         "confusion_cells": cells,
@@ -189,6 +206,8 @@ def confusion_scores(pairs: Counter[tuple[str, str]], classes: list[str]) -> dic
 
 
 class OneLabelScorer(Scorer):
+    """Scores a model that gives each text one class, or no answer."""
+
     task: OneLabel
 
     def __init__(self, task: OneLabel) -> None:
@@ -213,9 +232,10 @@ class OneLabelScorer(Scorer):
         true = np.array(self.named(labels), object)
         best = self.task.best(predictions.scores)
         predicted = np.array(self.classes, object)[best]
-        inside, right = ~np.isin(true, self.named(self._no_class)), true == predicted
+        inside = ~np.isin(true, self.named(self._no_class))
+        right = true == predicted
         targets = np.array([self.positions.get(name, -1) for name in true])
-        truth = targets[:, None] == np.arange(len(self.classes))
+        truth = targets[:, None] == np.arange(len(self.classes))  # [texts, classes]
         confidence = predictions.confidence
 
         given = np.where(predictions.answered, predicted, NO_ANSWER)
@@ -223,7 +243,8 @@ class OneLabelScorer(Scorer):
         self.count_rows(true == given, was_trained_on, inside)
         self.count_parts(predictions, truth)
         self.count_curves(predictions.probabilities[inside], truth[inside])
-        self.count_losses(-np.log(predictions.probabilities[truth].clip(np.finfo(float).tiny)))
+        of_true_class = predictions.probabilities[truth].clip(np.finfo(float).tiny)
+        self.count_losses(-np.log(of_true_class))
         self.calibration.add(predictions.probabilities[inside, best[inside]], right[inside])
 
         for least, counts in self._answers.items():
@@ -246,7 +267,8 @@ class OneLabelScorer(Scorer):
             "coverage": [self._coverage(least) for least in THRESHOLDS],
             "mistakes": list(self._mistakes),
         }
-        if least := self.task.min_confidence:
+        least = self.task.min_confidence
+        if least:
             point = self._coverage(least)
             scores.update(
                 min_confidence=least,
@@ -254,7 +276,9 @@ class OneLabelScorer(Scorer):
                 answered_accuracy=point["accuracy"],
             )
             scores["accuracy_without_threshold"] = share(self._answers[0][1], self._pairs.total())
-        return scores | (self._scope_scores() if self._no_class else {})
+        if self._no_class:
+            scores |= self._scope_scores()
+        return scores
 
     def _coverage(self, least: float) -> Coverage:
         answered, right, _ = self._answers[least].tolist()
@@ -263,7 +287,8 @@ class OneLabelScorer(Scorer):
 
     def _scope_scores(self) -> dict[str, Any]:
         _, right, let_through = self._answers[self.task.min_confidence or 0.0].tolist()
-        inside, outside = map(np.concatenate, (self._confidence_inside, self._confidence_outside))
+        inside = np.concatenate(self._confidence_inside)
+        outside = np.concatenate(self._confidence_outside)
         refused = len(outside) - let_through
         return {
             "out_of_scope_rows": len(outside),
@@ -274,6 +299,8 @@ class OneLabelScorer(Scorer):
 
 
 class SeveralLabelsScorer(Scorer):
+    """Scores a model that gives each text any number of labels."""
+
     def __init__(self, task: SeveralLabels) -> None:
         super().__init__(task)
         self._log_odds = task.log_odds
@@ -297,7 +324,8 @@ class SeveralLabelsScorer(Scorer):
         for row, names in enumerate(true):
             truth[row, [self.positions[name] for name in names if name in self.positions]] = True
             self._other_labels.update(name for name in names if name not in self.positions)
-        scores, probabilities = predictions.scores, predictions.probabilities
+        scores = predictions.scores
+        probabilities = predictions.probabilities
         given = self.task.chosen(scores)
         right = given & truth
 
@@ -308,7 +336,8 @@ class SeveralLabelsScorer(Scorer):
             sizes[~was_trained_on].sum(),
         )
         self._right_at_1 += int(likeliest_is_true(scores, truth).sum())
-        self.count_rows((given == truth).all(axis=1) & (truth.sum(axis=1) == sizes), was_trained_on)
+        has_only_known_labels = truth.sum(axis=1) == sizes
+        self.count_rows((given == truth).all(axis=1) & has_only_known_labels, was_trained_on)
         self.count_parts(predictions, truth)
         self.count_curves(probabilities, truth)
         odds = self._log_odds(scores)
@@ -316,19 +345,26 @@ class SeveralLabelsScorer(Scorer):
         likely = probabilities >= np.minimum(predictions.confidence, LEAST_CALIBRATED)[:, None]
         self.calibration.add(probabilities[likely], truth[likely])
 
-        for kept, wrong, sign in (self._misses, truth, -1), (self._false_alarms, given, 1):
-            kept += [
+        def mistakes(cells: np.ndarray) -> list[LabelMistake]:
+            return [
                 LabelMistake(texts[row], self.classes[at], float(probabilities[row, at]), true[row])
-                for row, at in highest(sign * probabilities, wrong & ~right)
+                for row, at in cells
             ]
-            kept.sort(key=lambda mistake: mistake.probability, reverse=sign > 0)
-            del kept[MISTAKES_KEPT:]
+
+        self._misses += mistakes(highest(-probabilities, truth & ~given))
+        self._misses.sort(key=lambda mistake: mistake.probability)
+        del self._misses[MISTAKES_KEPT:]
+        self._false_alarms += mistakes(highest(probabilities, given & ~truth))
+        self._false_alarms.sort(key=lambda mistake: -mistake.probability)
+        del self._false_alarms[MISTAKES_KEPT:]
 
     def scores(self) -> dict[str, Any]:
         others = sorted(self._other_labels)
-        missed = np.outer([0, 0, 1], [self._other_labels[name] for name in others]).astype(int)
+        missed = np.zeros((3, len(others)), np.int64)  # such a label is true, and never given
+        missed[2] = [self._other_labels[name] for name in others]
         counts = np.hstack([self._counts, missed])
-        micro, unseen = (class_scores(*n.tolist()) for n in (counts.sum(1), self._unseen_counts))
+        micro = class_scores(*counts.sum(axis=1).tolist())
+        unseen = class_scores(*self._unseen_counts.tolist())
         return label_scores(self.classes + others, counts, self.rows) | {
             "unseen_labels": others,
             "micro_f1": micro.f1,
@@ -343,4 +379,6 @@ class SeveralLabelsScorer(Scorer):
 
 def _as_several(labels: Any) -> Iterable[Any]:
     """Make a list of a single label, which is what a file with one in every row gives."""
-    return [labels] if isinstance(labels, str) or not isinstance(labels, Iterable) else labels
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        return [labels]
+    return labels

@@ -30,6 +30,8 @@ ENOUGH_ANSWERED = 0.25
 
 
 class Score(NamedTuple):
+    """One line of scores, as it is shown."""
+
     name: str
     value: str
     note: str = ""
@@ -43,6 +45,7 @@ def standing(evaluation: Evaluation) -> str:
 
 
 def rows_in_scope(evaluation: Evaluation) -> int:
+    """Count the rows that have a class."""
     return evaluation.rows - (evaluation.out_of_scope_rows or 0)
 
 
@@ -67,16 +70,13 @@ def main_scores(scores: Evaluation, record: Record | None = None) -> list[Score]
             labels_given = (
                 f"precision {scores.micro_precision:.1%}, recall {scores.micro_recall:.1%}"
             )
-    refuses = scores.accuracy_without_threshold is not None
-    caveats = "; ".join(filter(None, [interval, "a refusal counts as wrong" * refuses]))
+    caveats = [interval] if interval else []
+    if scores.accuracy_without_threshold is not None:
+        caveats.append("a refusal counts as wrong")
     of_classes = [
         ("Micro-F1", scores.micro_f1, labels_given),
-        ("Accuracy", None if labels_given else scores.accuracy, caveats),
-        (
-            "Top-1 accuracy",
-            scores.accuracy_without_threshold,
-            "without the threshold",
-        ),
+        ("Accuracy", None if labels_given else scores.accuracy, "; ".join(caveats)),
+        ("Top-1 accuracy", scores.accuracy_without_threshold, "without the threshold"),
         ("Teacher", teacher.get("score"), f"the {scores.headline[0]} of {teacher.get('name')}"),
         ("Macro-F1", scores.macro_f1, ""),
         ("Precision at 1", scores.precision_at_1, ""),
@@ -92,14 +92,14 @@ def main_scores(scores: Evaluation, record: Record | None = None) -> list[Score]
         ("Calibration error", scores.calibration_error),
         ("Loss", scores.loss),
     ]
-    shares = (of_classes if rows_in_scope(scores) else []) + of_threshold
-    return [
-        *(Score(name, f"{value:.1%}", note) for name, value, note in shares if value is not None),
-        *(Score(name, f"{value:.3f}") for name, value in numbers if value is not None),
-    ]
+    shares = of_classes + of_threshold if rows_in_scope(scores) else of_threshold
+    lines = [Score(name, f"{value:.1%}", note) for name, value, note in shares if value is not None]
+    lines += [Score(name, f"{value:.3f}") for name, value in numbers if value is not None]
+    return lines
 
 
 def scope_note(evaluation: Evaluation) -> str | None:
+    """Say which scores leave out the out-of-scope rows, if there are any."""
     if not evaluation.out_of_scope_rows:
         return None
     return (
@@ -152,6 +152,7 @@ def _out_of_scope(evaluation: Evaluation) -> str:
 
 
 def title(model: Predictor) -> str:
+    """Name the model's network and its number of classes."""
     return f"{_network(model)}: {_classes(model)}"
 
 
@@ -174,24 +175,33 @@ def _classes(model: Predictor) -> str:
 
 
 def _origin(model: Predictor) -> str:
-    record, words = model.record, [_network(model), "was trained"]
+    """Say in a sentence what was trained, when, and from what."""
+    record = model.record
+    words = [_network(model), "was trained"]
     if record.finished:
         day = datetime.fromisoformat(record.finished)
         words.append(f"on {day.day} {day:%B %Y}")
     words.append(f"to give each text {PURPOSES[model.task.name]} {_classes(model)}")
-    rows = counted(record.rows["training"], "row") if "training" in record.rows else None
-    sources = [" of ".join(filter(None, [rows, record.source]))]
-    if unlabelled := record.rows.get("unlabelled"):
-        sources.append(counted(unlabelled, "unlabelled text"))
+
+    labelled = []
+    if "training" in record.rows:
+        labelled.append(counted(record.rows["training"], "row"))
+    if record.source:
+        labelled.append(record.source)
+    sources = [" of ".join(labelled)] if labelled else []
+    if record.rows.get("unlabelled"):
+        sources.append(counted(record.rows["unlabelled"], "unlabelled text"))
+
     clauses = [" ".join(words)]
-    if any(sources):
-        clauses.append(f"from {' and '.join(filter(None, sources))}")
+    if sources:
+        clauses.append(f"from {' and '.join(sources)}")
     if record.teacher:
         clauses.append(f"with {record.teacher['name']} as its teacher")
     return f"{', '.join(clauses)}."
 
 
 def _quality(name: str, shown: Evaluation) -> str:
+    """Give the headline score in a sentence, with what limits its worth."""
     if not rows_in_scope(shown):
         return f"Every {name} row is out of scope, so its accuracy was not measured."
     measure, value = shown.headline
@@ -231,11 +241,13 @@ def reach(shown: Evaluation) -> str:
 
 
 def _reach_with_a_threshold(shown: Evaluation) -> str:
+    """Say what a model that has no threshold would answer if it had one."""
     by_threshold = {point["min_confidence"]: point for point in shown.coverage if point["answered"]}
     points = [by_threshold[least] for least in EXAMPLE_THRESHOLDS if least in by_threshold]
     if not points:
         return "It answers every text, but its confidence is under 0.5 on all of these rows."
-    point = next((point for point in points if point["answered"] >= ENOUGH_ANSWERED), points[-1])
+    enough = [point for point in points if point["answered"] >= ENOUGH_ANSWERED]
+    point = enough[0] if enough else points[-1]
     return (
         f"It answers every text; with a threshold of {point['min_confidence']:g}, it would answer "
         f"{point['answered']:.1%} of all {counted(shown.rows, 'row')} with an accuracy of "

@@ -12,16 +12,20 @@ from ..errors import InputError
 
 Label = str | int | float | bool
 
-BENDS = -1e6, -5.0, -3.0, -1.0, 1.0, 1e6  # saved models rest on these
+# The scores at which the calibration curve of several labels bends. Saved models rest on these.
+KNOTS = -1e6, -5.0, -3.0, -1.0, 1.0, 1e6
 
 
 def sigmoid(scores: np.ndarray) -> np.ndarray:
+    """Turn log odds into probabilities, in float64 and without overflow."""
     return np.exp(-np.logaddexp(0, -np.asarray(scores, np.float64)))
 
 
 def curve_pieces(scores: Any, clip: Callable[..., Any] = np.clip) -> Iterator[Any]:
-    """Yield how much of the way from 0 to each score lies between each two `BENDS`."""
-    return (clip(scores, low, high) - min(max(0, low), high) for low, high in pairwise(BENDS))
+    """Yield how much of the way from 0 to each score lies between each two `KNOTS`."""
+    for low, high in pairwise(KNOTS):
+        nearest_zero = min(max(0, low), high)
+        yield clip(scores, low, high) - nearest_zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +46,16 @@ class Task(ABC):
     answer_key: ClassVar[str]  # what JSON calls an answer
 
     @abstractmethod
-    def probabilities(self, scores: np.ndarray) -> np.ndarray: ...
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """Return the probability of each class for each text."""
 
     @abstractmethod
     def chosen(self, scores: np.ndarray) -> np.ndarray:
         """Return the labels that the scores speak for, as a mask [texts, classes]."""
 
     @abstractmethod
-    def answered(self, confidence: np.ndarray, unreadable: np.ndarray) -> np.ndarray: ...
+    def answered(self, confidence: np.ndarray, unreadable: np.ndarray) -> np.ndarray:
+        """Return whether each text gets an answer, [texts]."""
 
     @abstractmethod
     def labels(self, scores: np.ndarray, answered: np.ndarray) -> Any:
@@ -74,15 +80,19 @@ class Task(ABC):
         return scores.argmax(axis=1)
 
     def confidence(self, scores: np.ndarray) -> np.ndarray:
+        """Return the number, from 0 to 1, that `min_confidence` is compared with, [texts]."""
         return self.probabilities(scores)[np.arange(len(scores)), self.best(scores)]
 
     def with_min_confidence(self, least: float) -> Self:
+        """Return the task with this threshold, or with none if it is 0."""
         if not 0 <= least <= 1:
             raise InputError(f"--min-confidence cannot be {least}; give 0 to 1, such as 0.8.")
-        return replace(self, min_confidence=float(least) or None)
+        return replace(self, min_confidence=float(least) if least else None)
 
     def to_dict(self) -> dict[str, Any]:
-        saved = {entry.name: getattr(self, entry.name) for entry in fields(self)[1:]}
+        """Return the task's name and every field but the classes, which are saved apart."""
+        names = [entry.name for entry in fields(self) if entry.name != "classes"]
+        saved = {name: getattr(self, name) for name in names}
         return {"name": self.name, **saved}
 
 
@@ -90,7 +100,8 @@ class Task(ABC):
 class OneLabel(Task):
     """Each text has one class. With `min_confidence`, a doubtful or unreadable one gets none.
 
-    It is the first `targeted` class that reaches its threshold, or else the likeliest other one.
+    The answer is the first `targeted` class that reaches its threshold, or else the likeliest
+    other one.
     """
 
     out_of_scope: Label | None = None  # the label of texts that belong to no class
@@ -101,12 +112,15 @@ class OneLabel(Task):
     columns: tuple[Label, ...] = ()  # of a one-hot matrix, if the labels were given as one
 
     name = "one label"
-    activation, is_exclusive = "softmax", True
+    activation = "softmax"
+    is_exclusive = True
     answer_key = "label"
 
     @property
     def known_labels(self) -> list[Label]:
-        return self.classes.tolist() + ([] if self.out_of_scope is None else [self.out_of_scope])
+        if self.out_of_scope is None:
+            return self.classes.tolist()
+        return [*self.classes.tolist(), self.out_of_scope]
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         odds = np.exp(scores - scores.max(axis=1, keepdims=True), dtype=np.float64)
@@ -116,8 +130,8 @@ class OneLabel(Task):
         if not self.targeted:
             return super().best(scores)
         others = np.delete(np.arange(len(self.classes)), self.targeted)
-        reached = (self.probabilities(scores) >= self.limits).T
-        likeliest = others[scores[:, others].argmax(axis=1)]
+        reached = (self.probabilities(scores) >= self.limits).T  # [classes, texts]
+        likeliest = others[scores[:, others].argmax(axis=1)]  # [texts]
         return np.select([reached[n] for n in self.targeted], self.targeted, likeliest)
 
     def chosen(self, scores: np.ndarray) -> np.ndarray:
@@ -127,9 +141,10 @@ class OneLabel(Task):
         if self.score_curve is None:
             return super().confidence(scores)
         slope, intercept = self.score_curve
-        return sigmoid(
-            slope * (scores.max(axis=1) - self.is_centred * scores.mean(axis=1)) + intercept
-        )
+        top = scores.max(axis=1)
+        if self.is_centred:
+            top = top - scores.mean(axis=1)
+        return sigmoid(slope * top + intercept)
 
     def answered(self, confidence: np.ndarray, unreadable: np.ndarray) -> np.ndarray:
         if not self.min_confidence:
@@ -151,11 +166,12 @@ class OneLabel(Task):
 class SeveralLabels(Task):
     """A text has each label whose probability reaches its threshold, and `min_confidence`."""
 
-    # From a score to its log odds: those of a score of 0, then the slope between each two BENDS.
+    # From a score to its log odds: those of a score of 0, then the slope between each two KNOTS.
     score_curve: tuple[float, ...] | None = None
 
     name = "several labels"
-    activation, is_exclusive = "sigmoid", False
+    activation = "sigmoid"
+    is_exclusive = False
     answer_key = "labels"
 
     @property

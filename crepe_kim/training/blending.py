@@ -8,7 +8,7 @@ from scipy.sparse import csr_matrix
 from scipy.special import expit, logsumexp
 
 from crepe_kim.runtime.predictor import Blend
-from crepe_kim.runtime.tasks import BENDS, curve_pieces
+from crepe_kim.runtime.tasks import KNOTS, curve_pieces
 
 TILT = "tilt"  # stands among the parts, and gives each class the logarithm of its weight
 SCORES_TO_BLEND = 4_000_000  # rows times classes
@@ -127,5 +127,5 @@ def calibrated_curve(
         odds = moves[0] + pieces @ np.exp(moves[1:])
         return pairs @ np.logaddexp(0, odds) - true @ odds + moves @ moves / CURVE_SPREAD**2 / 2
 
-    best = minimize(cost, np.zeros(len(BENDS)), method="L-BFGS-B", bounds=[(-4, 4)] * len(BENDS)).x
+    best = minimize(cost, np.zeros(len(KNOTS)), method="L-BFGS-B", bounds=[(-4, 4)] * len(KNOTS)).x
     return float(best[0]), *np.exp(best[1:]).tolist()
