@@ -51,7 +51,9 @@ def inspect(
 
 
 def _as_cell(label: str | list[str]) -> str:
-    return label if isinstance(label, str) else ", ".join(label) or "(none)"
+    if isinstance(label, str):
+        return label
+    return ", ".join(label) if label else "(none)"
 
 
 def _say_labels(check: DataCheck) -> None:
@@ -65,13 +67,14 @@ def _say_labels(check: DataCheck) -> None:
 
 
 def _say_combinations(check: DataCheck) -> None:
-    if rare := check.rare_labels:
-        say(f"Rare, with under {SMALL_CLASS} rows: {counted(len(rare), 'label')}.")
+    if check.rare_labels:
+        say(f"Rare, with under {SMALL_CLASS} rows: {counted(len(check.rare_labels), 'label')}.")
     say_table(
         ["Labels on a row", "Rows", "Share"],
         [(size, f"{n:,}", percent(n / check.rows)) for size, n in check.labels_per_row.items()],
     )
-    if pairs := check.common_pairs:
+    pairs = check.common_pairs
+    if pairs:
         say_table(
             ["Common pair", "Rows"],
             [(printable(" + ".join(pair["labels"]), 100), f"{pair['rows']:,}") for pair in pairs],

@@ -6,6 +6,7 @@ import logging
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -82,6 +83,7 @@ class Split(NamedTuple):
     labels: list[Any]
 
     def checksum(self) -> str:
+        """Return a SHA-256 of the rows, in their order."""
         digest = hashlib.sha256()
         for row in zip(self.texts, self.labels, strict=True):
             digest.update(json.dumps(row, default=str).encode())
@@ -128,12 +130,14 @@ class Benchmark:
         >>> Benchmark.from_rows("mine", (["Late again", "Thank you"], ["bad", "good"])).name
         'mine'
         """
-        given = {"train": train} | ({} if test is None else {"test": test})
-        parts = {part: Split(*map(list, rows)) for part, rows in given.items()}
+        parts = {"train": Split(*map(list, train))}
+        if test is not None:
+            parts["test"] = Split(*map(list, test))
         if any(len(texts) != len(labels) for texts, labels in parts.values()):
             raise InputError("A benchmark needs a label, or a list of labels, for each text.")
         checksums = {f"{part} rows": rows.checksum() for part, rows in parts.items()}
-        name += "-own" * (name in KIM_BENCHMARKS + ZHANG_BENCHMARKS)
+        if name in KIM_BENCHMARKS + ZHANG_BENCHMARKS:
+            name += "-own"
         return cls(name, parts["train"], None, parts.get("test"), checksums, None)
 
     @classmethod
@@ -150,10 +154,12 @@ class Benchmark:
         Returns:
             A benchmark for `replicate`.
         """
-        files = [first := read_labelled(train, options)]
+        first = read_labelled(train, options)
+        files = [first]
         doubts = list(first.reading.warnings)
         if test is not None:
-            files.append(held := read_labelled(test, options, trained_on=first.reading.trained_on))
+            held = read_labelled(test, options, trained_on=first.reading.trained_on)
+            files.append(held)
             matcher = LabelMatcher(first.classes)
             held.labels = matcher.match(held.labels)
             doubts += [*held.reading.warnings, *matcher.warnings]
@@ -161,10 +167,11 @@ class Benchmark:
             log.info(file.reading.describe())
         for doubt in doubts:
             warnings.warn(doubt, DataWarning, stacklevel=2)
-        return cls.from_rows(Path(train).absolute().name, *((f.texts, f.labels) for f in files))
+        rows = [(file.texts, file.labels) for file in files]
+        return cls.from_rows(Path(train).absolute().name, *rows)
 
 
-_Splits = tuple[Split, Split | None, Split | None]
+_Splits = tuple[Split, Split | None, Split | None]  # training, validation and test
 
 
 def load_benchmark(name: str, *, train_file: StrPath | None = None) -> Benchmark:
@@ -202,19 +209,20 @@ class _Files:
     checksums: dict[str, str] = field(default_factory=dict)
 
     def official(self, folder: str, name: str, download: Download) -> Path:
+        """Return the path of a published file, downloading it if need be."""
         path = fetch(folder, name, download)
         key = f"{folder}/{name}" if name in self.checksums else name  # a substitute's namesake
         self.checksums[key] = sha256(path)
         return path
 
     def training(self, folder: str, name: str, download: Download) -> Path:
-        return (
-            self.given(self.substitute)
-            if self.substitute
-            else self.official(folder, name, download)
-        )
+        """Return the user's substitute for the training file, or else the published one."""
+        if self.substitute:
+            return self.given(self.substitute)
+        return self.official(folder, name, download)
 
     def given(self, path: Path) -> Path:
+        """Note the checksum of a file of the user's, and return its path."""
         try:
             self.checksums[path.name] = sha256(path)
         except OSError as error:
@@ -249,7 +257,7 @@ def _load_sst(name: str, files: _Files) -> _Splits:
         return split((tree[-1] for tree in read_trees(path)), path)
 
     path = files.training("sst", "train.txt", catalogue.SST)
-    phrases = dict.fromkeys(phrase for tree in read_trees(path) for phrase in tree)
+    phrases = dict.fromkeys(chain.from_iterable(read_trees(path)))  # each one once
     return split(phrases, path), sentences("dev.txt"), sentences("test.txt")
 
 
@@ -281,6 +289,7 @@ def _load_zhang(name: str, files: _Files) -> _Splits:
 
 
 def _named(rows: Iterable[Row], classes: Mapping[str, str], path: Path) -> Split:
+    """Replace each row's class, as its file writes it, with the class's name."""
     split = Split([], [])
     for text, code in rows:
         if code not in classes:

@@ -1,4 +1,10 @@
-"""Public files: found in the data folder, or downloaded into it once and verified."""
+"""Public files: found in the data folder, or downloaded into it once and verified.
+
+pooch does a like job, but breaks three promises that are kept here. It downloads over a file whose
+checksum differs, which may be the user's own. It keeps an archive beside its unpacked files, and
+that is gigabytes for Zhang's. And it looks in one folder, where a read-only data folder needs a
+second. Working around these would leave it only the loop in `_retrieve`.
+"""
 
 import hashlib
 import logging
@@ -36,13 +42,15 @@ class Download:
 
     @property
     def name(self) -> str:
+        """The name of the file at the address."""
         return self.url.rpartition("/")[2]
 
     @property
     def files(self) -> dict[str, str | None]:
         """The names that it leaves in the data folder, with their checksums."""
-        unpacked = {Path(member).name: checksum for member, checksum in self.members.items()}
-        return unpacked or {self.name: self.checksum}
+        if not self.members:
+            return {self.name: self.checksum}
+        return {Path(member).name: checksum for member, checksum in self.members.items()}
 
 
 class _WrongChecksumError(OSError):
@@ -51,15 +59,17 @@ class _WrongChecksumError(OSError):
 
 def cache_folder() -> Path:
     """Return where copies are kept that can be made again."""
-    return Path(
-        os.environ.get("CREPE_KIM_CACHE") or platformdirs.user_cache_dir("crepe_kim")
-    ).expanduser()
+    folder = os.environ.get("CREPE_KIM_CACHE")
+    if not folder:
+        folder = platformdirs.user_cache_dir("crepe_kim")
+    return Path(folder).expanduser()
 
 
 def data_folders() -> list[Path]:
     """Return where files are looked for, in order. Downloads go to the last."""
     cache = cache_folder()
-    if not (chosen := os.environ.get("CREPE_KIM_DATA")):
+    chosen = os.environ.get("CREPE_KIM_DATA")
+    if not chosen:
         return [cache]
     folder = Path(chosen).expanduser()
     return [folder, cache] if _is_read_only(folder) else [folder]
@@ -78,12 +88,14 @@ def fetch(subfolder: str, name: str, download: Download) -> Path:
                 f"Could not get {download.name} ({_cause(error)}); download {download.url} "
                 f"yourself and save it as {folders[0] / download.name}."
             ) from error
-    if checksum := download.files[name]:
+    checksum = download.files[name]
+    if checksum:
         verify(path, checksum)
     return path
 
 
 def verify(path: Path, checksum: str) -> None:
+    """Raise an `InputError` unless the file has this checksum."""
     try:
         is_whole = _matches(path, checksum)
     except OSError as error:
@@ -111,16 +123,20 @@ def _find(name: str, folders: list[Path]) -> Path | None:
 
 
 def _cause(error: OSError) -> str:
-    if (response := getattr(error, "response", None)) is not None:
+    response = getattr(error, "response", None)
+    if response is not None:
         return f"the server answered {response.status_code}"
-    return error.strerror or "no connection, or it broke off"
+    return error.strerror if error.strerror else "no connection, or it broke off"
 
 
 def _provide(download: Download, folders: list[Path]) -> None:
+    """Put a download's files in the last folder. An archive that the user saved is kept."""
     target = folders[-1]
     if not download.members:
         _retrieve(download, target)
-    elif archive := _find(download.name, folders):
+        return
+    archive = _find(download.name, folders)
+    if archive is not None:
         verify(archive, download.checksum)
         _unpack(archive, download, target)
     else:
@@ -130,6 +146,7 @@ def _provide(download: Download, folders: list[Path]) -> None:
 
 
 def _retrieve(download: Download, folder: Path) -> Path:
+    """Download a file, trying again after faults that may pass."""
     logger.info("Downloading %s to %s", download.url, folder)
     for pause in PAUSES:
         try:
@@ -146,7 +163,8 @@ def _attempt(download: Download, target: Path) -> Path:
     with atomic_file(target) as draft, Progress(1) as progress:
         with requests.get(download.url, stream=True, timeout=TIMEOUT) as reply:
             reply.raise_for_status()
-            progress.begin(download.name, int(reply.headers.get("Content-Length", 0)) or None)
+            size = int(reply.headers.get("Content-Length", 0))
+            progress.begin(download.name, size if size else None)
             with draft.open("wb") as file:
                 for chunk in reply.iter_content(2**16):
                     progress.advance(file.write(chunk))
@@ -157,7 +175,8 @@ def _attempt(download: Download, target: Path) -> Path:
 
 def _may_pass(error: OSError) -> bool:
     """Return whether a fault may pass, as a busy server's does and a full disk's does not."""
-    if (response := getattr(error, "response", None)) is not None:
+    response = getattr(error, "response", None)
+    if response is not None:
         return response.status_code in (408, 429) or response.status_code >= 500
     return isinstance(error, requests.RequestException | _WrongChecksumError)
 
@@ -165,7 +184,8 @@ def _may_pass(error: OSError) -> bool:
 def _unpack(archive: Path, download: Download, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for member, source in _files_in(archive):
-        if member in download.members and not (target := folder / Path(member).name).exists():
+        target = folder / Path(member).name
+        if member in download.members and not target.exists():
             with atomic_file(target) as partial, partial.open("wb") as file:
                 shutil.copyfileobj(source, file)
 
@@ -179,5 +199,6 @@ def _files_in(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
     else:
         with tarfile.open(archive) as tar:
             for member in tar:
-                if member.isfile() and (content := tar.extractfile(member)):
+                content = tar.extractfile(member) if member.isfile() else None
+                if content is not None:
                     yield member.name.removeprefix("./"), content

@@ -24,9 +24,11 @@ def read_lines(path: Path, encoding: str = "windows-1252") -> list[str]:
 
 
 def read_questions(path: Path) -> list[Row]:
+    """Return each of TREC's questions with its coarse class, such as NUM."""
     questions = []
     for number, line in enumerate(read_lines(path), 1):
-        if match := re.fullmatch(r"(?P<label>[A-Z]+):\S* +(?P<text>.*)", line):
+        match = re.fullmatch(r"(?P<label>[A-Z]+):\S* +(?P<text>.*)", line)
+        if match:
             questions.append((match["text"], match["label"]))
         elif line:
             raise InputError(
@@ -40,7 +42,8 @@ def read_trees(path: Path) -> list[list[Row]]:
     """Return the phrases of each tree, of which the whole sentence is the last."""
     trees = []
     for number, line in enumerate(read_lines(path, "utf-8-sig"), 1):
-        if phrases := _phrases(line):
+        phrases = _phrases(line)
+        if phrases:
             trees.append(phrases)
         elif line:
             raise InputError(

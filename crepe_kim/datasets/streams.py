@@ -22,10 +22,12 @@ def read_lines(
 
     A line over the limit is refused, unless it may come `in_pieces`.
     """
-    name = name or str(path)
+    if name is None:
+        name = str(path)
     compressed = path.suffix.lower() == ".gz"
     try:
-        size, expanded = path.stat().st_size, 0
+        size = path.stat().st_size
+        expanded = 0
         opener: Any = gzip.open if compressed else io.open
         with opener(path, "rt", encoding=encoding, newline="") as file:
             for number in count(1):

@@ -31,7 +31,6 @@ logger = logging.getLogger(__name__)
 
 VERSION = 1  # raise it when the layout or the parsing changes
 _FIELD = 8  # bytes, of the length and of the CRC
-_CHUNK = 2**20
 
 
 class _Layout(NamedTuple):
@@ -73,15 +72,19 @@ def _rows(path: Path) -> Iterator[tuple[bytes, np.ndarray]]:
 
 
 def _layout(sample: bytes) -> _Layout:
+    """Tell from a file's first bytes whether it is binary, and how many vectors of what size."""
     first_line, _, rest = sample.lstrip(b"\r\n").partition(b"\n")
-    if header := _HEADER.fullmatch(first_line):
-        rows, dimension = int(header[1]), int(header[2])
+    header = _HEADER.fullmatch(first_line)
+    if header:
+        rows = int(header[1])
+        dimension = int(header[2])
         if not rows or not dimension:
             raise _FormatError("its header announces no vectors")
         numbers = rest.partition(b"\n")[0].split()[1:]
         is_row = len(numbers) == dimension and all(map(_NUMBER.fullmatch, numbers))
         start = rest[:4096].decode("utf-8", "replace")[:-1]  # the last character may be cut
-        return _Layout(not is_row and bool(_NOT_TEXT.search(start)), rows, dimension)
+        is_binary = not is_row and _NOT_TEXT.search(start) is not None
+        return _Layout(is_binary, rows, dimension)
     numbers = first_line.split()[1:]
     if len(numbers) < 2 or not all(map(_NUMBER.fullmatch, numbers)):
         raise _FormatError("it starts with neither a header nor a word and its numbers")
@@ -92,13 +95,19 @@ def _binary_rows(file: BufferedIOBase, layout: _Layout) -> Iterator[tuple[bytes,
     """Read rows of a word, a space and the vector's bytes. Some writers add a newline."""
     next(line for line in file if not line.isspace())  # the header
     size = 4 * layout.dimension
-    buffer, start = b"", 0
+    buffer = b""
+    start = 0  # of the next row in the buffer
     for _ in range(layout.rows or 0):
-        while (space := buffer.find(b" ", start)) < 0 or len(buffer) <= space + size:
-            if not (more := file.read(max(_CHUNK, len(buffer) - start))):
+        space = buffer.find(b" ", start)
+        while space < 0 or len(buffer) <= space + size:
+            more = file.read(max(_CHUNK, len(buffer) - start))  # doubling keeps this linear
+            if not more:
                 raise EOFError
-            buffer, start = buffer[start:] + more, 0
-        word, start = buffer[start:space].lstrip(b"\n"), space + 1 + size
+            buffer = buffer[start:] + more
+            start = 0
+            space = buffer.find(b" ")
+        word = buffer[start:space].lstrip(b"\n")
+        start = space + 1 + size
         yield word, np.frombuffer(buffer[space + 1 : start], "<f4")
 
 
@@ -110,7 +119,8 @@ def _text_rows(file: Iterable[bytes], layout: _Layout) -> Iterator[tuple[bytes, 
     for number, line in lines:
         word, *numbers = line.rsplit(None, layout.dimension)
         if len(numbers) == layout.dimension - 1 and line.startswith(b" "):
-            word, numbers = b" ", [word, *numbers]
+            numbers = [word, *numbers]  # the word is a space, which the split has lost
+            word = b" "
         if len(numbers) != layout.dimension or _ends_in_a_decimal(word):
             raise _FormatError(f"line {number} is not a word and {layout.dimension} numbers")
         yield word, np.array(numbers, "<f4")
@@ -126,6 +136,8 @@ def _ends_in_a_decimal(word: bytes) -> bool:
 
 
 class ParsedVectors(NamedTuple):
+    """Hold the words and the vectors of one file."""
+
     checksum: str  # the sha256 of the user's file
     words: list[str]  # distinct; bytes that are not UTF-8 are lone surrogates
     matrix: np.ndarray  # [words, dimension], read-only
@@ -140,6 +152,7 @@ def make_private(folder: Path) -> None:
 
 
 def cached_table(path: Path) -> ParsedVectors:
+    """Map a vector file's cached copy into memory, parsing the file first if it has none."""
     try:
         checksum = sha256(path)
     except OSError as error:
@@ -147,10 +160,12 @@ def cached_table(path: Path) -> ParsedVectors:
     copy = cache_folder() / "parsed-vectors" / f"{checksum}.{VERSION}"
     with suppress(OSError):
         make_private(copy.parent)
-        if table := _open(copy, checksum):
+        table = _open(copy, checksum)
+        if table is not None:
             return table
         with locked(copy, wait=True):  # of parallel folds, the first one parses
-            if table := _open(copy, checksum):
+            table = _open(copy, checksum)
+            if table is not None:
                 return table
             with atomic_file(copy) as draft, draft.open("w+b") as file:
                 _write(path, file)
@@ -177,6 +192,7 @@ def _open(copy: Path, checksum: str) -> ParsedVectors | None:
 
 
 def _write(path: Path, file: IO[bytes]) -> None:
+    """Parse the vector file at `path`, and write its copy to `file`."""
     logger.info("Reading word vectors from %s", path.name)
     words: dict[str, None] = {}
     repeats = 0
@@ -193,7 +209,8 @@ def _write(path: Path, file: IO[bytes]) -> None:
 
 def _map(file: IO[bytes], checksum: str) -> ParsedVectors:
     end = file.seek(-2 * _FIELD, os.SEEK_END)
-    start = file.seek(end - int.from_bytes(file.read(_FIELD)))
+    index_length = int.from_bytes(file.read(_FIELD))
+    start = file.seek(end - index_length)  # of the JSON, and so the end of the matrix
     index = json.loads(file.read(end - start))
     values = np.asarray(np.memmap(file, "<f4", "r", shape=(start // 4,)))
     words = index["words"]

@@ -72,7 +72,8 @@ class WordVectors:
         """
         words = [word for word in counts if any(map(str.isalpha, word))]
         known = [w for w in words if w in self or unicodedata.normalize("NFD", w) in self]
-        covered, total = (sum(counts[word] for word in some) for some in (known, words))
+        covered = sum(counts[word] for word in known)
+        total = sum(counts[word] for word in words)
         if covered < LEAST_COVERED * total:
             raise InputError(
                 f"{self.name} has vectors for only {covered:,} of the texts' {total:,} words; "
@@ -131,9 +132,11 @@ def load_vectors(source: "StrPath | KeyedVectors | WordVectors") -> WordVectors:
 
 @functools.cache
 def _gensim_data_file(name: str) -> Path:
+    """Return gensim's own copy of a named table, or else the one in the data folder."""
     download = catalogue.GENSIM_DATA[name]
     gensim_folder = Path(os.environ.get("GENSIM_DATA_DIR", "~/gensim-data")).expanduser()
-    if (path := gensim_folder / name / download.name).is_file():
+    path = gensim_folder / name / download.name
+    if path.is_file():
         downloads.verify(path, download.checksum)
         return path
     return downloads.fetch("vectors", download.name, download)
@@ -141,10 +144,12 @@ def _gensim_data_file(name: str) -> Path:
 
 @functools.cache
 def _from_file(path: Path, size: int, modified: int) -> WordVectors:
+    """Open a vector file. `size` and `modified` are here so that a changed file is read again."""
     checksum, words, matrix, repeats = cached_table(path)
     rows = {word: row for row, word in enumerate(words) if not LONE_SURROGATE.search(word)}
     _require_words(path.name, rows)
-    if broken := len(words) - len(rows):
+    broken = len(words) - len(rows)
+    if broken:
         _warn(f"{path.name}: skipped {broken:,} of {len(words):,} words that are not valid UTF-8.")
     if repeats:
         _warn(f"{path.name}: skipped {repeats:,} repeats of a word, and kept its first vector.")
@@ -167,7 +172,8 @@ def _from_keyed_vectors(source: "KeyedVectors") -> WordVectors:
     _require_words("The KeyedVectors", rows)
     if not all(np.isfinite(block).all() for block in _blocks(source.vectors)):
         raise InputError("The KeyedVectors holds NaN or infinite values; give other vectors.")
-    if skipped := len(source.key_to_index) - len(rows):
+    skipped = len(source.key_to_index) - len(rows)
+    if skipped:
         _warn(f"Skipped {skipped:,} keys of the KeyedVectors that are not valid text.")
     digest = hashlib.sha256(json.dumps(rows).encode())
     for block in _blocks(source.vectors):

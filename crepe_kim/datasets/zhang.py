@@ -11,7 +11,8 @@ from crepe_kim.storage import StrPath
 
 def read_zhang(path: StrPath) -> tuple[list[str], list[str]]:
     """Return the texts and their labels, which stay strings: "1", "2", ..."""
-    texts, labels = [], []
+    texts = []
+    labels = []
     for _, text, label in stream_zhang(read_lines(Path(path)), str(path)):
         texts.append(text)
         labels.append(label)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crepe_kim.datasets.files import LabelMatcher, check_data, count_overlap, printable
+from crepe_kim.datasets.files import LabelMatcher, check_data, printable
 from crepe_kim.datasets.files.labels import is_no_label
 
 
@@ -20,13 +20,11 @@ def test_counts():
     assert check.similar_labels == [["A", "a"]]
     assert len(check.warnings) == 5
     assert json.loads(json.dumps(asdict(check)))["rows"] == 7
-    assert count_overlap(texts, ["new", "two words"]) == 1
 
 
 def test_the_same_text_is_what_a_model_counts_as_the_same():
     spellings = ["café au lait", " cafe\u0301  au\nlait", "ca\xadfé au lait", "Café au lait"]
     assert check_data(spellings, list("aaaa")).duplicates == 3
-    assert count_overlap(spellings[:1], spellings[1:]) == 3
 
 
 def test_counts_of_several_labels():

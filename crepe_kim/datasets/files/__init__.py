@@ -1,7 +1,7 @@
 """Read users' files in one way for every verb, check their data, and write predictions."""
 
 from crepe_kim.datasets.files.cells import printable
-from crepe_kim.datasets.files.check import check_data, count_overlap
+from crepe_kim.datasets.files.check import check_data
 from crepe_kim.datasets.files.labels import LabelMatcher
 from crepe_kim.datasets.files.loading import (
     read_labelled,
@@ -17,7 +17,6 @@ __all__ = [
     "LabelMatcher",
     "ReadOptions",
     "check_data",
-    "count_overlap",
     "open_labelled",
     "open_texts",
     "printable",

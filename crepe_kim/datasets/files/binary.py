@@ -25,17 +25,26 @@ def open_parquet(name: str, path: Path) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    parts, notes = parquet_parts(name, path) if path.is_dir() else ([path], [])
-    names = {part: printable(part) if path.is_dir() else name for part in parts}
-    size, stated, schemas = sum(part.stat().st_size for part in parts), 0, []
+    if path.is_dir():
+        parts, notes = parquet_parts(name, path)
+        names = {part: printable(part) for part in parts}
+    else:
+        parts = [path]
+        notes = []
+        names = {path: name}
+
+    size = sum(part.stat().st_size for part in parts)
+    stated = 0  # the expanded size, as the metadata gives it
+    schemas = []
     for part in parts:
         refuse_lfs_pointer(part, names[part])
         with _refusing_damage(names[part], "Parquet"), pq.ParquetFile(part) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             stated += sum(group.total_byte_size for group in groups)
             schemas.append(file.schema_arrow)
-        first, last = schemas[0], schemas[-1]
-        if (last.names, _class_names(last)) != (first.names, _class_names(first)):
+        first = schemas[0]
+        last = schemas[-1]
+        if last.names != first.names or _class_names(last) != _class_names(first):
             raise InputError(
                 f"{names[part]} has other columns or class names than {names[parts[0]]}; give "
                 "one file, or a folder that holds only the parts of one table."
@@ -43,7 +52,8 @@ def open_parquet(name: str, path: Path) -> Table:
     limits.check_expansion(name, size, stated)
 
     def rows() -> Iterator[Row]:
-        number, expanded = 1, 0
+        number = 1
+        expanded = 0
         for part in parts:
             with (
                 _refusing_damage(names[part], "Parquet"),
@@ -56,10 +66,12 @@ def open_parquet(name: str, path: Path) -> Table:
                     yield from enumerate(map(list, zip(*columns, strict=True)), number)
                     number += len(batch)
 
-    try:
-        schema = pa.unify_schemas(schemas, promote_options="permissive") if parts[1:] else first
-    except pa.ArrowException:
-        schema = None  # so the cells are written out as strings
+    schema = first
+    if len(parts) > 1:
+        try:
+            schema = pa.unify_schemas(schemas, promote_options="permissive")
+        except pa.ArrowException:
+            schema = None  # so the cells are written out as strings
     return Table(
         name=name,
         format="parquet",
@@ -76,7 +88,8 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
     """Return the names that Hugging Face's `datasets` stores for columns of class numbers."""
     names = {}
     with suppress(LookupError, TypeError, ValueError, AttributeError):
-        for column, kind in json.loads(schema.metadata[b"huggingface"])["info"]["features"].items():
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        for column, kind in features.items():
             item = kind[0] if isinstance(kind, list) else kind.get("feature", kind)  # of a list
             if item.get("_type") == "ClassLabel" and isinstance(item.get("names"), list):
                 names[column] = item["names"]
@@ -93,16 +106,6 @@ def open_xlsx(
 ) -> Table:
     """Open the chosen sheet, or else the first that holds a table."""
     from openpyxl.reader.excel import ExcelReader
-    from openpyxl.utils.escape import unescape
-
-    def records(sheet: Any) -> Iterator[Row]:
-        with _refusing_damage(name, "xlsx"):
-            sheet.reset_dimensions()  # some programs state them wrongly
-            for number, values in enumerate(sheet.values, 1):
-                cells = [unescape(value) if isinstance(value, str) else value for value in values]
-                while cells and cells[-1] in (None, ""):
-                    cells.pop()
-                yield number, cells
 
     with _refusing_damage(name, "xlsx"), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles, which are not read
@@ -111,31 +114,67 @@ def open_xlsx(
         limits.check_expansion(name, path.stat().st_size, expanded)
         workbook = ExcelReader(file, read_only=True, data_only=True)
         workbook.read()
-    book = workbook.wb
-    widths = {
-        sheet.title: [len(cells) for _, cells in islice(records(sheet), MOST_TITLE_ROWS * 2)]
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible" or sheet.title == options.sheet
-    }
-    titles = [title for title in widths if any(widths[title])]
-    if not titles:
-        raise InputError(f"{name} is empty.")
-    needed = 2 if labelled else 1  # a cover sheet lacks two rows of this width
-    tables = [title for title in titles if sum(width >= needed for width in widths[title]) > 1]
-    title = options.sheet or (tables or titles)[0]
-    if title not in titles:
-        raise InputError(f"--sheet cannot be '{printable(title)}'; give {listing(titles, 'or')}.")
+
+    sheets = _filled_sheets(name, workbook.wb, options.sheet)
+    title = _choose_sheet(name, sheets, options.sheet, labelled)
     with _refusing_damage(name, "xlsx"):
         merged = _merged_cells(workbook, title)
-    table = find_table(
-        name, "xlsx", lambda: _fill_down(records(book[title]), merged), options.header, wanted
-    )
-    if titles[1:] and not options.sheet:
+
+    def records() -> Iterator[Row]:
+        return _fill_down(_sheet_rows(name, workbook.wb[title]), merged)
+
+    table = find_table(name, "xlsx", records, options.header, wanted)
+    if len(sheets) > 1 and not options.sheet:
         table.notes.append(
-            f"Of the sheets {listing(titles)}, only '{printable(title)}' was read; "
+            f"Of the sheets {listing(list(sheets))}, only '{printable(title)}' was read; "
             "choose another with --sheet."
         )
     return table
+
+
+def _sheet_rows(name: str, sheet: Any) -> Iterator[Row]:
+    """Yield a sheet's rows, each up to its last value."""
+    from openpyxl.utils.escape import unescape
+
+    with _refusing_damage(name, "xlsx"):
+        sheet.reset_dimensions()  # some programs state them wrongly
+        for number, values in enumerate(sheet.values, 1):
+            cells = [unescape(value) if isinstance(value, str) else value for value in values]
+            while cells and cells[-1] in (None, ""):
+                cells.pop()
+            yield number, cells
+
+
+def _filled_sheets(name: str, book: Any, asked_for: str | None) -> dict[str, list[int]]:
+    """Return the widths of the first rows of each sheet that is neither empty nor hidden."""
+    sheets = {}
+    for sheet in book.worksheets:
+        if sheet.sheet_state != "visible" and sheet.title != asked_for:
+            continue
+        widths = [len(cells) for _, cells in islice(_sheet_rows(name, sheet), 2 * MOST_TITLE_ROWS)]
+        if any(widths):
+            sheets[sheet.title] = widths
+    return sheets
+
+
+def _choose_sheet(
+    name: str, sheets: dict[str, list[int]], asked_for: str | None, labelled: bool
+) -> str:
+    """Return the title of the sheet that is asked for, or of the first that holds a table."""
+    titles = list(sheets)
+    if not titles:
+        raise InputError(f"{name} is empty.")
+    if asked_for:
+        if asked_for not in titles:
+            raise InputError(
+                f"--sheet cannot be '{printable(asked_for)}'; give {listing(titles, 'or')}."
+            )
+        return asked_for
+    needed = 2 if labelled else 1  # a cover sheet lacks two rows of this width
+    for title, widths in sheets.items():
+        if sum(width >= needed for width in widths) > 1:
+            return title
+    return titles[0]
 
 
 def _merged_cells(workbook: Any, title: str) -> dict[tuple[int, int], int]:
@@ -175,6 +214,7 @@ def _fill_down(rows: Iterator[Row], merged: dict[tuple[int, int], int]) -> Itera
 
 @contextmanager
 def _refusing_damage(name: str, format: str) -> Iterator[None]:
+    """Turn any error of the library that reads `format` into a message about the file."""
     try:
         yield
     except (InputError, MemoryError):

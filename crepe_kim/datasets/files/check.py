@@ -67,8 +67,15 @@ def check_data(texts: Sequence[str], labels: Sequence[Any]) -> DataCheck:
     1
     """
     is_several = len(labels) > 0 and isinstance(next(iter(labels)), list | tuple | set | frozenset)
-    answers = [tuple(sorted(set(map(str, row)))) for row in labels] if is_several else list(labels)
-    counts = Counter(chain.from_iterable(answers) if is_several else answers)
+    answers: list[Any]  # for each row, its label or the tuple of its labels
+    if is_several:
+        answers = [tuple(sorted(set(map(str, row)))) for row in labels]
+        counts = Counter(chain.from_iterable(answers))
+    else:
+        answers = list(labels)
+        counts = Counter(answers)
+    is_mostly_unique = len(texts) >= 10 and len(counts) > 0.8 * max(counts.total(), len(texts))
+
     words = np.fromiter(map(count_words, texts), np.int32, len(texts))
     prints = fingerprints(texts)
     duplicates, contested = _repeats(prints, answers)
@@ -82,30 +89,18 @@ def check_data(texts: Sequence[str], labels: Sequence[Any]) -> DataCheck:
         conflicts=len(contested),
         conflict_examples=_conflict_examples(texts, answers, prints, contested),
         similar_labels=_similar([str(label) for label in counts]),
-        mostly_unique_labels=len(texts) >= 10
-        and len(counts) > 0.8 * max(counts.total(), len(texts)),
+        mostly_unique_labels=is_mostly_unique,
     )
     check.rare_labels = [label for label, count in check.labels.items() if count < SMALL_CLASS]
     if is_several:
         check.labels_per_row = dict(sorted(Counter(map(len, answers)).items()))
-        pairs = Counter(pair for row in answers for pair in combinations(row[:MOST_PAIRED], 2))
+        pairs: Counter[tuple[str, str]] = Counter()
+        for row in answers:
+            pairs.update(combinations(row[:MOST_PAIRED], 2))
         commonest = pairs.most_common(COMMON_PAIRS)
         check.common_pairs = [{"labels": list(pair), "rows": rows} for pair, rows in commonest]
     check.warnings = list(_warnings(check))
     return check
-
-
-def count_overlap(training_texts: Sequence[str], test_texts: Sequence[str]) -> int:
-    """Count the test texts that were trained on.
-
-    Args:
-        training_texts: The texts that a model learns from.
-        test_texts: The texts that score it.
-
-    Returns:
-        How many test texts are among the training texts, in any spacing or case.
-    """
-    return int(np.isin(fingerprints(test_texts), fingerprints(training_texts)).sum())
 
 
 def _repeats(prints: np.ndarray, answers: list[Any]) -> tuple[int, np.ndarray]:
@@ -113,19 +108,25 @@ def _repeats(prints: np.ndarray, answers: list[Any]) -> tuple[int, np.ndarray]:
     codes = {answer: code for code, answer in enumerate(dict.fromkeys(answers))}
     classes = np.fromiter((codes[answer] for answer in answers), np.int32, len(answers))
     order = np.lexsort((classes, prints))  # equal texts become neighbours
-    same_text = np.diff(prints[order]) == 0
-    contested = np.unique(prints[order[1:][same_text & (np.diff(classes[order]) != 0)]])
+    same_text = np.diff(prints[order]) == 0  # [rows - 1], each against the one before it
+    other_label = np.diff(classes[order]) != 0
+    contested = np.unique(prints[order][1:][same_text & other_label])
     return int(same_text.sum()), contested
 
 
 def _conflict_examples(
     texts: Sequence[str], answers: list[Any], prints: np.ndarray, contested: np.ndarray
 ) -> list[dict[str, Any]]:
-    def named(answer: object) -> str:
-        return (", ".join(answer) or "no label") if isinstance(answer, tuple) else str(answer)
+    """Return the first few `contested` texts, each with the labels that its copies have."""
 
+    def named(answer: object) -> str:
+        if not isinstance(answer, tuple):
+            return str(answer)
+        return ", ".join(answer) if answer else "no label"
+
+    in_file_order = dict.fromkeys(prints[np.isin(prints, contested)].tolist())
     examples = []
-    for fingerprint in list(dict.fromkeys(prints[np.isin(prints, contested)].tolist()))[:EXAMPLES]:
+    for fingerprint in list(in_file_order)[:EXAMPLES]:
         copies = np.flatnonzero(prints == fingerprint).tolist()
         names = sorted({named(answers[copy]) for copy in copies})
         examples.append({"text": texts[copies[0]], "labels": names})
@@ -138,6 +139,7 @@ def _spread(lengths: np.ndarray) -> dict[str, int]:
 
 
 def _similar(labels: list[str]) -> list[list[str]]:
+    """Group the labels that differ only in case, spacing, width or a final full stop."""
     groups = defaultdict(list)
     for label in labels:
         form = normalize(label, "NFKC").casefold()
@@ -150,7 +152,8 @@ def _minority_class(check: DataCheck) -> str | None:
     counts = {label: rows for label, rows in check.labels.items() if rows >= SMALL_CLASS}
     if not counts or check.labels_per_row:
         return None
-    smallest, most = min(counts, key=counts.__getitem__), max(counts.values())
+    smallest = min(counts, key=counts.__getitem__)
+    most = max(counts.values())
     return smallest if 5 * counts[smallest] <= most and 5 * most >= check.rows else None
 
 
@@ -170,7 +173,8 @@ def _warnings(check: DataCheck) -> Iterator[str]:
         )
     for group in map(listing, check.similar_labels[:EXAMPLES]):
         yield f"The labels {group} differ only in case or form, and count as separate classes."
-    if label := _minority_class(check):
+    label = _minority_class(check)
+    if label:
         target = shlex.quote(f"{printable(label)}=0.9")
         yield (
             f"The class {listing([label])} is rare, with {check.labels[label]:,} of {check.rows:,} "

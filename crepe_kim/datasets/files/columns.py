@@ -1,109 +1,110 @@
-"""Choose the text and label columns: as told, as in training, or by their names and values."""
+"""Choose a table's text and label columns, by ordered lists of rules.
+
+The first of `_TEXT_RULES` that names any columns decides, and then the first of `_LABEL_RULES`.
+Where names do not settle it, `_TEXT_FILTERS` and `_LABEL_FILTERS` narrow the columns in turn,
+and exactly one must be left. The four lists are at the end of the file.
+"""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from crepe_kim.datasets.files.cells import cell_text, count_words, listing, printable
+from crepe_kim.datasets.files.cells import listing, printable
 from crepe_kim.datasets.files.options import ReadOptions
+from crepe_kim.datasets.files.profiles import Column, profile_columns
 from crepe_kim.datasets.files.table import (
     LABEL_NAMES,
     SAMPLE_ROWS,
     SURE_LABEL_NAMES,
     TEXT_NAMES,
-    Row,
     Table,
     is_positional,
-    name_key,
-    repeats,
-    without_number,
 )
-from crepe_kim.datasets.limits import MAX_CLASSES
 from crepe_kim.errors import InputError
 
-_ID_NAME = re.compile(r"(.*[ _.])?(id|key)|idx|index|unnamed: 0|__index_level_0__")
 _SUBJECT = re.compile(r"(.*[ _.])?(subject|summary|title|headline)")
 _PREFIXED = re.compile(r"^(.*[ _.]|)(.*)", re.DOTALL)
-_LETTERS = re.compile(r"[^\W\d_]{2}")
 
 
 @dataclass
-class Column:
-    """Tally what a column's cells look like, to tell texts from labels and ids."""
+class Choice:
+    """Hold the columns that are chosen so far, as indices, and what the rules go by."""
 
-    index: int
-    name: str
-    is_nested: bool
-    rows: int = 0
-    lists: int = 0
-    objects: int = 0
-    filled: int = 0
-    lettered: int = 0
-    words: int = 0
-    length: int = 0
-    hashes: set[int] = field(default_factory=set)
+    table: Table
+    trained_on: Mapping[str, Any]
+    labelled: bool
+    texts: list[int]
+    labels: list[int]
+    splitting: dict[str, int]  # the columns of the "group" and the "time", where there are any
+    columns: list[Column] = field(default_factory=list)  # of the first rows
 
-    def add(self, cell: object) -> None:
-        value = cell_text(cell).strip()
-        self.rows += 1
-        self.lists += isinstance(cell, list)
-        self.objects += isinstance(cell, dict)
-        if value:
-            self.filled += 1
-            self.lettered += bool(_LETTERS.search(value))
-            self.words += count_words(value[:200])
-            self.length += len(value)
-            if len(self.hashes) <= MAX_CLASSES:
-                self.hashes.add(hash(value))
 
-    @property
-    def key(self) -> str:
-        return name_key(without_number(self.name))  # two columns of one name tie
-
-    @property
-    def has_letters(self) -> bool:
-        return 2 * self.lettered > self.filled
-
-    @property
-    def is_prose(self) -> bool:
-        return self.has_letters and self.words >= 1.5 * self.filled
-
-    @property
-    def repeats(self) -> bool:
-        return len(self.hashes) <= MAX_CLASSES and repeats(len(self.hashes), self.filled)
-
-    @property
-    def is_stray(self) -> bool:
-        return not self.filled or (is_positional(self.name) and 10 * self.filled < self.rows)
+Rule = Callable[[Choice], list[int]]  # gives no columns where it does not apply
+Filter = Callable[[Choice, list[Column]], list[Column]]
 
 
 def choose_columns(
     table: Table, options: ReadOptions, trained_on: Mapping[str, Any], labelled: bool
-) -> tuple[list[int], list[int], dict[str, int]]:
-    """Return the indices of the text columns, the label columns, and any group and time."""
+) -> Choice:
+    """Choose the columns of texts, groups and times, and of labels if the table is `labelled`."""
+    choice = _as_told(table, options, trained_on, labelled)
+    choice.columns = profile_columns(table, islice(table.rows(), SAMPLE_ROWS))
+
+    # What a model remembers comes before any guess, so that no guess takes one of its columns.
+    if not choice.texts:
+        choice.texts = _texts_as_trained(choice)
+    if labelled and not choice.labels:
+        choice.labels = _labels_as_trained(choice)
+
+    if not choice.texts:
+        choice.texts = _first_that_applies(_TEXT_RULES, choice)
+    if labelled and not choice.labels:
+        choice.labels = _first_that_applies(_LABEL_RULES, choice)
+    return choice
+
+
+def _first_that_applies(rules: Sequence[Rule], choice: Choice) -> list[int]:
+    for rule in rules:
+        indices = rule(choice)
+        if indices:
+            return indices
+    return []
+
+
+def _narrow(filters: Sequence[Filter], choice: Choice, columns: list[Column]) -> list[Column]:
+    for keep in filters:
+        columns = keep(choice, columns)
+    return columns
+
+
+def _prefer(columns: list[Column], condition: Callable[[Column], bool]) -> list[Column]:
+    """Keep the columns that meet a condition, or all of them if none does."""
+    preferred = list(filter(condition, columns))
+    return preferred if preferred else columns
+
+
+# Columns that the user or the model names
+
+
+def _as_told(
+    table: Table, options: ReadOptions, trained_on: Mapping[str, Any], labelled: bool
+) -> Choice:
+    """Begin with the columns that the options name."""
     texts = [_resolve(table, column, "--text") for column in options.text]
     labels = []
-    for column in options.label_columns if labelled else ():
-        index = _resolve(table, column, "--label")
-        labels += [index] if str(column).isdecimal() else _namesakes(table, index)
+    if labelled:
+        for column in options.label_columns:
+            index = _resolve(table, column, "--label")
+            labels += [index] if str(column).isdecimal() else table.namesakes(index)
     splitting = _splitting_columns(table, options, labelled)
-    for role, index in [*(("text", index) for index in texts), *splitting.items()]:
+
+    roles = [("text", index) for index in texts] + list(splitting.items())
+    for role, index in roles:
         if index in labels:
             raise InputError(f"--{role} and --label name the same column; give different ones.")
-    columns = _profile(table, islice(table.rows(), SAMPLE_ROWS))
-    texts = texts or _trained_texts(table, columns, trained_on.get("text") or [], labels)
-    if labelled and not labels:
-        labels = _trained_labels(table, trained_on, texts)
-    taken = [*labels, *splitting.values()]
-    free = [column for column in columns if column.index not in taken]
-    texts = texts or _guess_texts(table, free, labelled, needs_label=labelled and not labels)
-    if labelled and not labels:
-        labels = _guess_labels(table, columns, [*texts, *taken])
-    if labelled and len(texts) == len(labels) == 1 and not columns[labels[0]].repeats:
-        _spread_lists(table, columns[texts[0]])
-    return texts, list(dict.fromkeys(labels)), splitting
+    return Choice(table, trained_on, labelled, texts, list(dict.fromkeys(labels)), splitting)
 
 
 def _splitting_columns(table: Table, options: ReadOptions, labelled: bool) -> dict[str, int]:
@@ -112,7 +113,7 @@ def _splitting_columns(table: Table, options: ReadOptions, labelled: bool) -> di
     for role, column in {"group": options.group, "time": options.time}.items():
         if column is None:
             continue
-        if _find(table, str(column)) is None:
+        if table.find(str(column)) is None:
             if not labelled:
                 continue  # a position says little about a file that has no column of labels
             if role == "group" and options.group_is_optional and not str(column).isdecimal():
@@ -121,33 +122,10 @@ def _splitting_columns(table: Table, options: ReadOptions, labelled: bool) -> di
     return indices
 
 
-def _spread_lists(table: Table, column: Column) -> None:
-    """Make a row of each text in a column of lists. Lists of tokens have labels that repeat."""
-    rows, index = table.rows, column.index
-    if 2 * column.lists > column.filled:
-        table.rows = lambda: (
-            (number, [*cells[:index], text, *cells[index + 1 :]])
-            for number, cells in rows()
-            for text in (cells[index] or [""] if isinstance(cells[index], list) else [cells[index]])
-        )
-        table.notes = [*table.notes, f"Each text listed under {listing([column.name])} is a row."]
-
-
-def _namesakes(table: Table, index: int) -> list[int]:
-    """Return a column and the later ones of the same name, as Jira writes one for each label."""
-    name = table.columns[index]
-    return [i for i, other in enumerate(table.columns) if name in (other, without_number(other))]
-
-
-def _find(table: Table, name: str) -> int | None:
-    if name in table.columns:
-        return table.columns.index(name)
-    alike = [i for i, column in enumerate(table.columns) if name_key(column) == name_key(name)]
-    return alike[0] if len(alike) == 1 else None
-
-
 def _resolve(table: Table, column: str | int, flag: str) -> int:
-    if isinstance(column, str) and (index := _find(table, column)) is not None:
+    """Return the index of a column that is given by its name or by its position from 1."""
+    index = table.find(column) if isinstance(column, str) else None
+    if index is not None:
         return index
     if str(column).isdecimal() and 1 <= int(column) <= len(table.columns):
         return int(column) - 1
@@ -157,132 +135,270 @@ def _resolve(table: Table, column: str | int, flag: str) -> int:
     )
 
 
-def _trained_texts(
-    table: Table, columns: list[Column], names: Sequence[str], labels: list[int]
-) -> list[int]:
-    present = {name: at for name in names if (at := _find(table, name)) not in (None, *labels)}
-    chosen = [column for index in present.values() for column in columns if column.index == index]
+def _texts_as_trained(choice: Choice) -> list[int]:
+    """Take the model's text columns, if the table has them."""
+    names = choice.trained_on.get("text", [])
+    present = _find_each(choice.table, names)
+    present = {name: index for name, index in present.items() if index not in choice.labels}
+    missing = [name for name in names if name not in present]
+
     if all(map(is_positional, names)):  # a position says little about a file of another layout
-        moved = any(c.is_prose for c in columns) and not any(c.is_prose for c in chosen)
-        if moved or len(chosen) < len(names):
+        prose = {column.index for column in choice.columns if column.is_prose}
+        has_moved = bool(prose) and prose.isdisjoint(present.values())
+        if has_moved or missing:
             return []
-    if chosen and (missing := [name for name in names if name not in present]):
+    if present and missing:
         raise InputError(
-            f"The model was trained on {listing(names)}, but {table.name} lacks "
+            f"The model was trained on {listing(names)}, but {choice.table.name} lacks "
             f"{listing(missing)}; name the columns to use with --text."
         )
-    return [column.index for column in chosen]
+    return list(present.values())
 
 
-def _trained_labels(table: Table, trained_on: Mapping[str, Any], texts: list[int]) -> list[int]:
-    names = trained_on.get("label_columns") or list(filter(None, [trained_on.get("label")]))
-    if not texts and all(map(is_positional, names)):
-        return []
-    present = {name: at for name in names if (at := _find(table, name)) is not None}
-    if present and (missing := [name for name in names if name not in present]):
+def _labels_as_trained(choice: Choice) -> list[int]:
+    """Take the model's label columns, if the table has them."""
+    table = choice.table
+    names = choice.trained_on.get("label_columns", [])
+    if not names and choice.trained_on.get("label"):
+        names = [choice.trained_on["label"]]
+    if not choice.texts and all(map(is_positional, names)):
+        return []  # the texts have moved, so the labels may have too
+
+    present = _find_each(table, names)
+    missing = [name for name in names if name not in present]
+    if present and missing:
         raise InputError(
             f"The model was trained on several columns of labels, but {table.name} lacks "
             f"{listing(missing)}; add what is missing, or name the columns to use with --label."
         )
-    return [i for index in present.values() if index not in texts for i in _namesakes(table, index)]
+    labels = []
+    for index in present.values():
+        if index not in choice.texts:
+            labels += table.namesakes(index)
+    return list(dict.fromkeys(labels))
 
 
-def _profile(table: Table, rows: Iterable[Row]) -> list[Column]:
-    columns = [
-        Column(index, name, index >= table.width) for index, name in enumerate(table.columns)
-    ]
-    for _, cells in rows:
-        for column, cell in zip(columns, cells, strict=True):
-            column.add(cell)
-    return columns
+def _find_each(table: Table, names: Iterable[str]) -> dict[str, int]:
+    indices = {name: table.find(name) for name in names}
+    return {name: index for name, index in indices.items() if index is not None}
 
 
-def _guess_texts(
-    table: Table, columns: list[Column], labelled: bool, needs_label: bool
-) -> list[int]:
-    """Choose the one column of text, with any subject or summary that stands beside it."""
-    columns = [c for c in columns if c.name in table.text_among] or columns
-    columns = [c for c in columns if not c.objects]
-    subjects = [c for c in columns if _SUBJECT.fullmatch(c.key) and c.has_letters and not c.repeats]
-    others = [c for c in columns if c not in subjects]
-    bodies = _text_candidates(table, others, labelled)
-    if len(bodies) == 1 and (others[1:] or table.label_among or not needs_label):
-        prefix, kind = _PREFIXED.split(bodies[0].key)[1:3]  # "ticket " and "description"
-        if kind in TEXT_NAMES:
-            beside = [c for c in subjects if _PREFIXED.split(c.key)[1] in ("", prefix)]
-            if beside:
-                return [c.index for c in beside + bodies]
+# Rules for the text
+
+
+def _subjects_and_body(choice: Choice) -> list[int]:
+    """Join a subject, summary or title to the one body of text that stands beside it."""
+    columns = _free_for_text(choice)
+    subjects = [column for column in columns if _is_subject(column)]
+    others = [column for column in columns if not _is_subject(column)]
+    bodies = _text_candidates(choice, others)
+    if len(bodies) != 1:
+        return []
+    needs_label = choice.labelled and not choice.labels
+    if needs_label and len(others) == 1 and not choice.table.label_among:
+        return []  # no other column is left, so the subject is the label
+
+    prefix, kind = _split_prefix(bodies[0].key)
+    if kind not in TEXT_NAMES:
+        return []
+    beside = [column for column in subjects if _split_prefix(column.key)[0] in ("", prefix)]
+    if not beside:
+        return []
+    return [column.index for column in beside + bodies]
+
+
+def _only_likely_text(choice: Choice) -> list[int]:
+    """Take the one column that the filters leave, or refuse the table."""
+    table = choice.table
+    candidates = _text_candidates(choice, _free_for_text(choice))
     advice = "--text, which can be repeated"
     if table.header is False and len(table.columns) > 2:
         advice += " (for a benchmark file of Zhang's, pass --format zhang)"
-    return [_only(table, _text_candidates(table, columns, labelled), "text", advice)]
+    if not candidates and len(table.columns) == 1:
+        raise InputError(
+            f"{table.name} has no text column, only {listing(table.columns)}; add the texts. "
+            f"If those are the texts, name the column with {advice}."
+        )
+    return [_only(table, candidates, "text", advice)]
 
 
-def _text_candidates(table: Table, columns: list[Column], labelled: bool) -> list[Column]:
-    if named := [c for c in columns if c.key == "text"]:
-        return named
-    free = [c for c in columns if c.key not in LABEL_NAMES and not c.is_stray] or columns
-    if labelled:
-        free = [c for c in free if _may_be_text(c, is_alone=table.width == 1)]
-    candidates = (
-        [c for c in free if c.is_prose or (c.key in TEXT_NAMES and c.has_letters)]
-        or [c for c in free if c.has_letters]
-        or free
+def _free_for_text(choice: Choice) -> list[Column]:
+    taken = [*choice.labels, *choice.splitting.values()]
+    columns = [column for column in choice.columns if column.index not in taken]
+    columns = _prefer(columns, lambda column: column.name in choice.table.text_among)
+    return [column for column in columns if not column.objects]
+
+
+def _text_candidates(choice: Choice, columns: list[Column]) -> list[Column]:
+    named_text = [column for column in columns if column.key == "text"]
+    if named_text:
+        return named_text
+    return _narrow(_TEXT_FILTERS, choice, columns)
+
+
+def _is_subject(column: Column) -> bool:
+    return bool(_SUBJECT.fullmatch(column.key)) and column.has_letters and not column.repeats
+
+
+def _split_prefix(key: str) -> tuple[str, str]:
+    """Cut a name such as "ticket description" into "ticket " and "description"."""
+    _, prefix, kind, _ = _PREFIXED.split(key)
+    return prefix, kind
+
+
+def _prefer_filled_and_not_named_as_labels(_: Choice, columns: list[Column]) -> list[Column]:
+    return _prefer(columns, lambda column: column.key not in LABEL_NAMES and not column.is_stray)
+
+
+def _drop_labels_and_ids(choice: Choice, columns: list[Column]) -> list[Column]:
+    """Leave nothing of a file of labels and ids alone, so that it is said to lack the text."""
+    if not choice.labelled:
+        return columns
+
+    def may_be_text(column: Column) -> bool:
+        if column.key in TEXT_NAMES or not column.filled:
+            return column.key not in LABEL_NAMES
+        if column.key in LABEL_NAMES or column.has_id_name:
+            return column.is_prose and not column.repeats and column.key not in SURE_LABEL_NAMES
+        return not (choice.table.width == 1 and column.repeats)
+
+    return list(filter(may_be_text, columns))
+
+
+def _prefer_letters(_: Choice, columns: list[Column]) -> list[Column]:
+    return _prefer(columns, lambda column: column.has_letters)
+
+
+def _prefer_prose_or_a_usual_name(_: Choice, columns: list[Column]) -> list[Column]:
+    return _prefer(
+        columns, lambda column: column.is_prose or (column.key in TEXT_NAMES and column.has_letters)
     )
-    candidates = [c for c in candidates if not c.lists or c.key in TEXT_NAMES] or candidates
-    longest = max(candidates, key=lambda c: c.length, default=None)
-    candidates = [c for c in candidates if c is longest or not c.repeats]
-    named = [c for c in candidates if c.key in TEXT_NAMES]
-    return named if named == [longest] else candidates
 
 
-def _guess_labels(table: Table, columns: list[Column], taken: list[int]) -> list[int]:
-    """Choose the one column of labels, with its namesakes."""
-    among = table.columns if table.label_among is None else table.label_among
-    free = [c for c in columns if c.name in among and c.index not in taken]
-    candidates = [c for c in free if c.key in SURE_LABEL_NAMES]
-    if not candidates:
-        if free[1:] and any(len(c.hashes) < 2 for c in free) and free[0].rows == SAMPLE_ROWS:
-            columns = _profile(table, table.rows())  # the file may be sorted by its label
-        parents = {c.name.partition(".")[0] for c in columns if c.is_nested and "." in c.name}
-        parents -= set(table.label_among or ())
-        usable = [c for c in (columns[c.index] for c in free) if not c.is_stray]
-        usable = [c for c in usable if c.name not in parents]
-        candidates = [c for c in usable if c.repeats or not _ID_NAME.fullmatch(c.key)]
-        varied = [c for c in candidates if len(c.hashes) > 1 or c.key in LABEL_NAMES]
-        likely = [c for c in varied if c.repeats or c.key in LABEL_NAMES]
-        candidates = [c for c in likely if not c.is_nested] or likely or candidates
-    if candidates and {c.index for c in candidates} <= set(_namesakes(table, candidates[0].index)):
-        return _namesakes(table, candidates[0].index)
+def _prefer_single_values_to_lists(_: Choice, columns: list[Column]) -> list[Column]:
+    return _prefer(columns, lambda column: not column.lists or column.key in TEXT_NAMES)
+
+
+def _drop_repeating_unless_longest(_: Choice, columns: list[Column]) -> list[Column]:
+    longest = max(columns, key=lambda column: column.length, default=None)
+    return [column for column in columns if column is longest or not column.repeats]
+
+
+def _take_longest_if_it_alone_has_a_usual_name(_: Choice, columns: list[Column]) -> list[Column]:
+    longest = max(columns, key=lambda column: column.length, default=None)
+    named = [column for column in columns if column.key in TEXT_NAMES]
+    return named if named == [longest] else columns
+
+
+# Rules for the label
+
+
+def _label_with_a_sure_name(choice: Choice) -> list[int]:
+    """Take a column that is named `label`, `labels`, `class` or `target`."""
+    named = [column for column in _free_for_label(choice) if column.key in SURE_LABEL_NAMES]
+    return _one_label(choice.table, named) if named else []
+
+
+def _only_likely_label(choice: Choice) -> list[int]:
+    """Take the one column that the filters leave, or refuse the table."""
+    candidates = _narrow(_LABEL_FILTERS, choice, _free_for_label(choice))
+    return _one_label(choice.table, candidates)
+
+
+def _free_for_label(choice: Choice) -> list[Column]:
+    taken = [*choice.texts, *choice.splitting.values()]
+    columns = [column for column in choice.columns if column.index not in taken]
+    if choice.table.label_among is None:
+        return columns
+    return [column for column in columns if column.name in choice.table.label_among]
+
+
+def _one_label(table: Table, candidates: list[Column]) -> list[int]:
+    """Return the only candidate. Columns of one name count as one."""
+    if candidates:
+        namesakes = table.namesakes(candidates[0].index)
+        if all(column.index in namesakes for column in candidates):
+            return namesakes
     advice = "--label"
-    if sum(c.length <= c.filled for c in candidates) > 1:
+    single_characters = [column for column in candidates if column.length <= column.filled]
+    if len(single_characters) > 1:
         advice += ", or repeat it if each column marks one label with 0 or 1"
     return [_only(table, candidates, "label", advice)]
 
 
-def _may_be_text(column: Column, is_alone: bool) -> bool:
-    """Rule out labels and ids, so that a file of those alone is said to lack the text."""
-    if column.key in TEXT_NAMES or not column.filled:
-        return column.key not in LABEL_NAMES
-    if column.key in LABEL_NAMES or _ID_NAME.fullmatch(column.key):
-        return column.is_prose and not column.repeats and column.key not in SURE_LABEL_NAMES
-    return not (is_alone and column.repeats)
+def _recount_if_sorted(choice: Choice, columns: list[Column]) -> list[Column]:
+    """Count every row where a column has not varied yet: the file may be sorted by its label."""
+    if len(columns) < 2 or columns[0].rows < SAMPLE_ROWS:
+        return columns
+    if all(len(column.hashes) > 1 for column in columns):
+        return columns
+    whole = profile_columns(choice.table, choice.table.rows())
+    return [whole[column.index] for column in columns]
 
 
-def _only(table: Table, candidates: list[Column], role: str, flag: str) -> int:
-    if not candidates and role == "text" and len(table.columns) == 1:
-        raise InputError(
-            f"{table.name} has no text column, only {listing(table.columns)}; add the texts. "
-            f"If those are the texts, name the column with {flag}."
-        )
+def _drop_stray(_: Choice, columns: list[Column]) -> list[Column]:
+    return [column for column in columns if not column.is_stray]
+
+
+def _drop_parents_of_nested(choice: Choice, columns: list[Column]) -> list[Column]:
+    """Leave `review.team` in the place of `review`, unless a known tool keeps its labels there."""
+    parents = set()
+    for column in choice.columns:
+        if column.is_nested and "." in column.name:
+            parents.add(column.name.partition(".")[0])
+    if choice.table.label_among is not None:
+        parents -= set(choice.table.label_among)
+    return [column for column in columns if column.name not in parents]
+
+
+def _drop_ids(_: Choice, columns: list[Column]) -> list[Column]:
+    return [column for column in columns if column.repeats or not column.has_id_name]
+
+
+def _prefer_likely_labels(_: Choice, columns: list[Column]) -> list[Column]:
+    return _prefer(columns, _is_likely_label)
+
+
+def _prefer_likely_labels_at_the_top_level(_: Choice, columns: list[Column]) -> list[Column]:
+    return _prefer(columns, lambda column: _is_likely_label(column) and not column.is_nested)
+
+
+def _is_likely_label(column: Column) -> bool:
+    return column.key in LABEL_NAMES or (column.repeats and len(column.hashes) > 1)
+
+
+def _only(table: Table, candidates: list[Column], role: str, advice: str) -> int:
+    """Return the only candidate's index, or refuse the table for having none or several."""
     if not candidates:
         raise InputError(
             f"{table.name} has no {role} column among {listing(table.columns)}; "
-            f"name it with {flag}, or check --separator and --format."
+            f"name it with {advice}, or check --separator and --format."
         )
     if len(candidates) > 1:
+        names = [column.name for column in candidates]
         raise InputError(
-            f"The {role} in {table.name} could be {listing([c.name for c in candidates], 'or')}; "
-            f"choose with {flag}."
+            f"The {role} in {table.name} could be {listing(names, 'or')}; choose with {advice}."
         )
     return candidates[0].index
+
+
+_TEXT_RULES: tuple[Rule, ...] = (_subjects_and_body, _only_likely_text)
+_TEXT_FILTERS: tuple[Filter, ...] = (
+    _prefer_filled_and_not_named_as_labels,
+    _drop_labels_and_ids,
+    _prefer_letters,
+    _prefer_prose_or_a_usual_name,
+    _prefer_single_values_to_lists,
+    _drop_repeating_unless_longest,
+    _take_longest_if_it_alone_has_a_usual_name,
+)
+
+_LABEL_RULES: tuple[Rule, ...] = (_label_with_a_sure_name, _only_likely_label)
+_LABEL_FILTERS: tuple[Filter, ...] = (
+    _recount_if_sorted,
+    _drop_stray,
+    _drop_parents_of_nested,
+    _drop_ids,
+    _prefer_likely_labels,
+    _prefer_likely_labels_at_the_top_level,
+)

@@ -4,10 +4,10 @@ One cell cannot tell: 24/03/01 is a date in three layouts. So the whole column d
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
@@ -133,12 +133,11 @@ def years_spanned(dates: Dates) -> int:
     return max(years, default=0) - min(years, default=0)
 
 
-def sort_alike(first: Dates, second: Dates | dict[str, float]) -> bool:
+def sort_alike(first: Dates, second: Mapping[str, Any]) -> bool:
     """Say whether every cell that is earlier than another in `first` is so in `second` too."""
     cells = sorted(first, key=lambda cell: (first[cell], second[cell]))
-    ranks = {value: rank for rank, value in enumerate(sorted(set(second.values())))}
     for earlier, later in pairwise(cells):
-        if first[earlier] < first[later] and ranks[second[earlier]] >= ranks[second[later]]:
+        if first[earlier] < first[later] and second[earlier] >= second[later]:
             return False
     return True
 

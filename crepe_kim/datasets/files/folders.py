@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from itertools import chain
 from pathlib import Path
 
 from crepe_kim.datasets import limits
@@ -22,7 +23,7 @@ def open_folder(name: str, folder: Path, encoding: str, skipped: Collection[str]
     classes = [entry for entry in entries if entry.is_dir()]
 
     def rows() -> Iterator[Row]:
-        files = (file for parent in classes or [folder] for file in _entries(parent))
+        files = chain.from_iterable(map(_entries, classes)) if classes else _entries(folder)
         for number, file in enumerate(files, 1):
             label = file.parent.name if classes else ""
             text = "" if clean_label(label) in skipped else _read_text(file, encoding)
@@ -31,7 +32,8 @@ def open_folder(name: str, folder: Path, encoding: str, skipped: Collection[str]
     table = Table(
         name=name, format="folder", columns=["file", "text", "label"], rows=rows, unit="file"
     )
-    if classes and (loose := [entry.name for entry in entries if not entry.is_dir()]):
+    loose = [entry.name for entry in entries if not entry.is_dir()]
+    if classes and loose:
         table.notes.append(
             f"Skipped {counted(len(loose), 'file')} outside the class folders: {listing(loose)}."
         )
@@ -39,25 +41,32 @@ def open_folder(name: str, folder: Path, encoding: str, skipped: Collection[str]
 
 
 def format_of_folder(name: str, folder: Path) -> str:
-    """Refuse a folder of tables, whose files would otherwise each be taken for one text."""
-    entries = _entries(folder)
-    inner = [entry for entry in entries if entry.is_dir()]
-    if not inner and 2 * len(_parts(folder)) >= len(_data_files(folder)) > 0:
+    """Return "parquet" or "folder", or refuse tables that would each be taken for one text."""
+    inner = [entry for entry in _entries(folder) if entry.is_dir()]
+    if not inner and _parts(folder) and 2 * len(_parts(folder)) >= len(_data_files(folder)):
         return "parquet"
-    contents = [files for parent in inner or [folder] if (files := _data_files(parent))]
-    tables = [[file for file in files if _TABLE.fullmatch(file.name)] for files in contents]
-    are_splits = len(inner) > 1 and all(_SPLIT.fullmatch(entry.name.lower()) for entry in inner)
-    are_tables = all(2 * len(a) >= len(b) for a, b in zip(tables, contents, strict=True))
-    if not contents or not (are_tables or are_splits):
+
+    parents = inner if inner else [folder]
+    contents = [files for files in map(_data_files, parents) if files]
+    if not contents:
         return "folder"
-    files = [file for group in tables for file in group] or inner
-    example = min(files, key=lambda file: "train" not in file.relative_to(folder).as_posix())
-    if inner and (len(_parts(example.parent)) > 1):
+    if all(2 * len(_tables(files)) >= len(files) for files in contents):
+        what = "tables, not texts"
+    elif len(inner) > 1 and all(_SPLIT.fullmatch(entry.name.lower()) for entry in inner):
+        what = "splits of the data, not classes"
+    else:
+        return "folder"
+
+    # Suggest the training file, or its folder if it is one of several Parquet parts.
+    choices = _tables(list(chain.from_iterable(contents)))
+    if not choices:
+        choices = inner
+    example = min(choices, key=lambda file: "train" not in file.relative_to(folder).as_posix())
+    if inner and len(_parts(example.parent)) > 1:
         example = example.parent
-    what = "tables, not texts" if are_tables else "splits of the data, not classes"
-    holders = (
-        f"In {name}, {listing([entry.name for entry in inner])} hold" if inner else f"{name} holds"
-    )
+    holders = f"{name} holds"
+    if inner:
+        holders = f"In {name}, {listing([entry.name for entry in inner])} hold"
     raise InputError(
         f"{holders} {what}; give one, such as {printable(example)}, "
         "or pass --format folder if each file is one text."
@@ -69,15 +78,21 @@ def parquet_parts(name: str, folder: Path) -> tuple[list[Path], list[str]]:
     parts = _parts(folder)
     if not parts:
         raise InputError(f"{name} holds no Parquet file; give the folder that does.")
-    splits = sorted({split for part in parts for split in _SPLIT.findall(part.name.lower())[-1:]})
-    if splits[1:]:
+    splits = set()
+    for part in parts:
+        splits.update(_SPLIT.findall(part.name.lower())[-1:])  # the last, as in "dev-set-train"
+    if len(splits) > 1:
         raise InputError(
-            f"{name} holds the splits {listing(splits)}, which must not be mixed; give one file, "
-            "or put the parts of each split in a folder of their own."
+            f"{name} holds the splits {listing(sorted(splits))}, which must not be mixed; "
+            "give one file, or put the parts of each split in a folder of their own."
         )
     others = [file.name for file in _data_files(folder) if file not in parts]
     note = f"Skipped {counted(len(others), 'file')} beside the Parquet parts: {listing(others)}."
     return parts, [note] if others else []
+
+
+def _tables(files: list[Path]) -> list[Path]:
+    return [file for file in files if _TABLE.fullmatch(file.name)]
 
 
 def _parts(folder: Path) -> list[Path]:
@@ -90,6 +105,7 @@ def _data_files(folder: Path) -> list[Path]:
 
 
 def _entries(folder: Path) -> list[Path]:
+    """List a folder in order, without hidden files and those that the system keeps there."""
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
@@ -109,7 +125,8 @@ def _read_text(file: Path, encoding: str) -> str:
             f"{printable(file)} is not a file; name the folder that holds one folder for "
             "each class, with one file for each text."
         )
-    parts, length = [], 0
+    parts = []
+    length = 0
     for line in read_lines(file, encoding, printable(file)):
         parts.append(line.rstrip("\r\n"))
         length += len(line)

@@ -13,8 +13,8 @@ from typing import IO
 
 from crepe_kim.datasets.files import binary, folders
 from crepe_kim.datasets.files.cells import printable
+from crepe_kim.datasets.files.delimited import open_delimited, split_names
 from crepe_kim.datasets.files.exports import recognise_export
-from crepe_kim.datasets.files.grid import open_delimited, split_names
 from crepe_kim.datasets.files.labels import LabelList
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
 from crepe_kim.datasets.files.records import add_nested_columns, open_records
@@ -25,9 +25,10 @@ from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
 
 _FORMATS = {
-    **{f".{name}": name for name in ("csv", "tsv", "json", "jsonl", "yaml", "parquet", "xlsx")},
-    **{".tab": "tsv", ".ndjson": "jsonl", ".yml": "yaml", ".pq": "parquet", ".xlsm": "xlsx"},
-}
+    ".csv": "csv", ".tsv": "tsv", ".tab": "tsv",
+    ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl", ".yaml": "yaml", ".yml": "yaml",
+    ".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx",
+}  # fmt: skip
 _UNREADABLE = {
     ".xls .xlsb": "a binary Excel workbook, which is not read; save it as CSV or xlsx",
     ".ods": "an ODS spreadsheet, which is not read; save it as CSV or xlsx",
@@ -53,21 +54,25 @@ def open_table(
     source: StrPath, options: ReadOptions, trained_on: TrainedOn, labelled: bool
 ) -> Iterator[Table]:
     """Open a file, a folder, or "-" for standard input, as a table."""
-    path, name, wanted = Path(source), printable(source), options.column_names(trained_on)
+    path = Path(source)
+    name = printable(source)
+    wanted = options.column_names(trained_on)
     with ExitStack() as stack:
         if str(source) == "-":
-            path, name = _spool(sys.stdin.buffer, stack), "Standard input"
+            path = _spool(sys.stdin.buffer, stack)
+            name = "Standard input"
         elif not path.exists():
             raise InputError(f"{name} does not exist; check the path.")
         elif path.is_fifo():
             path = _spool(stack.enter_context(path.open("rb")), stack)
         refuse_lfs_pointer(path, name)
+
         lines = partial(read_lines, path, options.encoding, name)
-        format = (
-            options.format
-            or _format_by_name(name, Path(source), lines, options)
-            or _format_by_content(lines, options, wanted, labelled)
-        )
+        format = options.format
+        if format is None:
+            format = _format_by_name(name, Path(source), lines, options)
+        if format is None:
+            format = _format_by_content(lines, options, wanted, labelled)
         if format in ("parquet", "xlsx") and path.suffix.lower() == ".gz":
             raise InputError(f"{name} is {format} inside gzip; expand it with gunzip first.")
         match format:
@@ -93,6 +98,7 @@ def open_table(
 
 
 def _format_by_name(name: str, path: Path, lines: Lines, options: ReadOptions) -> str | None:
+    """Return the format that a folder or a suffix shows, or None if the suffix says nothing."""
     if path.is_dir():
         return folders.format_of_folder(name, path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -109,6 +115,7 @@ def _format_by_name(name: str, path: Path, lines: Lines, options: ReadOptions) -
 def _format_by_content(
     lines: Lines, options: ReadOptions, wanted: Collection[str], labelled: bool
 ) -> str:
+    """Return the format that a text file's first lines show."""
     sample = [line for line in islice(lines(in_pieces=True), 100) if line.strip()]
     first = sample[0].strip() if sample else ""
     if re.match(r'\[\s*\{\s*"[^"]*"\s*:', "".join(sample[:3]).lstrip()):
@@ -144,9 +151,11 @@ def _line_rows(name: str, lines: Lines, format: str, labelled: bool) -> Iterator
 
 
 def _fasttext_rows(name: str, lines: Lines, labelled: bool) -> Iterator[Row]:
+    """Yield each line's text, and its label or its list of them."""
     comma_ends_label = all(_LABEL_AND_COMMA.match(line) for line in lines() if "__label__" in line)
     for number, line in enumerate(lines(), 1):
-        if quoted := _QUOTED_LINE.fullmatch(line):
+        quoted = _QUOTED_LINE.fullmatch(line)
+        if quoted:
             line = quoted[1].replace('""', '"')
         if comma_ends_label:
             line = _LABEL_AND_COMMA.sub(r"\1 ", line)
@@ -157,4 +166,4 @@ def _fasttext_rows(name: str, lines: Lines, labelled: bool) -> Iterator[Row]:
                 "put a space before each __label__."
             )
         text = _FASTTEXT_LABEL.sub("", line).strip()
-        yield number, [text, labels if labels[1:] else "".join(labels)]
+        yield number, [text, labels if len(labels) > 1 else "".join(labels)]

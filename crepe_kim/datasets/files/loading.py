@@ -50,7 +50,8 @@ class Labelled:
     unlabelled_groups: list[str] | None = None
 
     def __post_init__(self) -> None:
-        self.readings = self.readings or [self.reading]
+        if not self.readings:
+            self.readings = [self.reading]
 
     @property
     def classes(self) -> list[str]:
@@ -71,7 +72,7 @@ def read_labelled(
     Args:
         path: A file, a folder, or "-" for standard input.
         options: What cannot be found from the file.
-        trained_on: A model's `columns_`, to read the file as its training file was read.
+        trained_on: The training file's `reading.trained_on`, to read this file in the same way.
         keep_rows: Whether to keep every cell of the rows too.
 
     Returns:
@@ -107,19 +108,24 @@ def read_labelled_files(
     """
     if not paths:
         raise InputError("There is no file to read; give at least one.")
-    options = options or ReadOptions()
+    if options is None:
+        options = ReadOptions()
     with ExitStack() as stack:
-        tables = [stack.enter_context(open_table(p, options, trained_on, True)) for p in paths]
+        tables = []
+        for path in paths:
+            tables.append(stack.enter_context(open_table(path, options, trained_on, labelled=True)))
 
         def read(multi_label: bool) -> Labelled:
             readers = [
-                Reader(t, options, trained_on, True, multi_label=multi_label) for t in tables
+                Reader(table, options, trained_on, labelled=True, multi_label=multi_label)
+                for table in tables
             ]
             data = _collect(readers, options, keep_rows)
             if not trained_on:  # a file to score a model on may well be of one day
                 _refuse_equal_times(data)
             return data
 
+        # The first row with several labels makes the reading start again, with a list on each row.
         try:
             return read(multi_label=False)
         except NotOneLabelError:
@@ -160,7 +166,8 @@ def read_unlabelled(
         The texts that are not blank, and the group of each. A group is "" where its cell is
         empty, and the groups are None if the file has no such column.
     """
-    options = options or ReadOptions()
+    if options is None:
+        options = ReadOptions()
     options = replace(options, label=None, text=() if trained_on else options.text)
     texts = []
     groups = []
@@ -173,8 +180,10 @@ def read_unlabelled(
 
 
 def _collect(readers: list[Reader], options: ReadOptions, keep_rows: bool) -> Labelled:
+    """Gather the rows of every reader."""
     readings = [reader.reading for reader in readers]
-    data, number = Labelled([], [], readings[0], readings), 0
+    data = Labelled([], [], readings[0], readings)
+    number = 0
     if keep_rows:
         data.columns = list(dict.fromkeys(chain.from_iterable(r.columns for r in readings)))
     groups = []
@@ -226,7 +235,8 @@ def _merge_spellings(data: Labelled) -> None:
             f"Together the files have more than {limits.MAX_CLASSES:,} labels, the limit for "
             "classes; name the right column with --label."
         )
-    if changed := [label for label in merged if merged[label] != label]:
+    changed = [label for label in merged if merged[label] != label]
+    if changed:
         if data.reading.multi_label:
             data.labels = [list(dict.fromkeys(map(merged.get, row))) for row in data.labels]
         else:

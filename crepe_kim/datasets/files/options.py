@@ -7,8 +7,9 @@ from typing import Any, Self
 from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError, require_choice
 
-FORMATS: tuple[str, ...] = ("csv", "tsv", "json", "jsonl", "yaml", "parquet", "xlsx")
-FORMATS += ("fasttext", "folder", "lines", "zhang")
+FORMATS = (
+    "csv", "tsv", "json", "jsonl", "yaml", "parquet", "xlsx", "fasttext", "folder", "lines", "zhang"
+)  # fmt: skip
 
 TrainedOn = Mapping[str, Any] | None  # see `Reading.trained_on`
 
@@ -59,21 +60,27 @@ class ReadOptions:
     time: str | int | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "text", _as_tuple(self.text))
+        self._settle("text", _as_tuple(self.text))
         labels = self.label_columns
-        object.__setattr__(self, "label", labels if labels[1:] else next(iter(labels), None))
+        if len(labels) > 1:
+            self._settle("label", labels)
+        else:
+            self._settle("label", labels[0] if labels else None)
         skipped = filter(None, map(clean_label, _as_tuple(self.skip_labels)))
-        object.__setattr__(self, "skip_labels", tuple(dict.fromkeys(skipped)))
-        if (joint := self.label_separator) is not None:
-            joint = _LABEL_SEPARATOR_NAMES.get(joint.lower(), joint)
-            object.__setattr__(self, "label_separator", joint)
+        self._settle("skip_labels", tuple(dict.fromkeys(skipped)))
+
+        if self.label_separator is not None:
+            given = self.label_separator
+            self._settle("label_separator", _LABEL_SEPARATOR_NAMES.get(given.lower(), given))
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
-            object.__setattr__(self, "separator", separator)
-            if len(separator) != 1 or separator in ("\r", "\n", self.quote or '"'):
+            self._settle("separator", separator)
+            quote = self.quote if self.quote else '"'
+            if len(separator) != 1 or separator in ("\r", "\n", quote):
                 raise InputError(f"--separator cannot be {separator!r}; give one character or tab.")
         if self.quote == "":
-            object.__setattr__(self, "quote", "none")
+            self._settle("quote", "none")
+
         if self.quote not in (None, "none", '"', "'", "`"):
             raise InputError(f"--quote cannot be {self.quote!r}; give \", ', ` or none.")
         if self.format is not None:
@@ -83,6 +90,10 @@ class ReadOptions:
         if self.min_words < 0:
             raise InputError(f"--min-words cannot be {self.min_words}; give 0 or more.")
 
+    def _settle(self, name: str, value: object) -> None:
+        """Replace a field with its one canonical form, although the class is frozen."""
+        object.__setattr__(self, name, value)
+
     @property
     def label_columns(self) -> tuple[str | int, ...]:
         """Return `label` as a tuple."""
@@ -90,20 +101,21 @@ class ReadOptions:
 
     def after_training(self, trained_on: TrainedOn) -> Self:
         """Return these options, with labels split and skipped as in the file `trained_on`."""
-        trained = trained_on or {}
-        return replace(
-            self,
-            label_separator=self.label_separator or trained.get("label_separator"),
-            empty_labels=self.empty_labels or trained.get("empty_labels"),
-            skip_labels=(*self.skip_labels, *trained.get("skip_labels", ())),
-        )
+        if trained_on is None:
+            return self
+        changes: dict[str, Any] = {}
+        for name in ("label_separator", "empty_labels"):
+            if getattr(self, name) is None:
+                changes[name] = trained_on.get(name)
+        changes["skip_labels"] = (*self.skip_labels, *trained_on.get("skip_labels", ()))
+        return replace(self, **changes)
 
     def column_names(self, trained_on: TrainedOn) -> list[str]:
         """Return the names that these options or `trained_on` ask for, to find a header by."""
-        trained = trained_on or {}
         asked = [*self.text, *self.label_columns, self.group, self.time]
-        for key in ("text", "label", "label_columns"):
-            asked += _as_tuple(trained.get(key))
+        if trained_on is not None:
+            for key in ("text", "label", "label_columns"):
+                asked += _as_tuple(trained_on.get(key))
         return [name for name in asked if isinstance(name, str) and not name.isdecimal()]
 
 

@@ -9,6 +9,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TextIO
@@ -26,7 +27,8 @@ SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".parquet")
 Rows = list[list[Any]]
 WriteRows = Callable[[Rows], None]
 
-XLSX_ROWS, XLSX_CELL_CHARACTERS = 1_048_576, 32_767
+XLSX_ROWS = 1_048_576
+XLSX_CELL_CHARACTERS = 32_767
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 # What XML cannot hold, and text that already looks like xlsx's escape for it.
@@ -78,11 +80,7 @@ def write_predictions(
     """
     suffix = ".csv"
     file: TextIO
-    names = [valid_unicode(name) for name in columns]
-    for name in map(valid_unicode, added):
-        while name in names or name_key(name) in map(name_key, columns):
-            name = f"predicted_{name}"
-        names.append(name)
+    names = _output_names(columns, added)
     with ExitStack() as stack:
         if isinstance(target, str | os.PathLike):
             check_output(target, overwrite=overwrite)
@@ -98,23 +96,36 @@ def write_predictions(
             case ".parquet":
                 write = stack.enter_context(_parquet_writer(draft, names, len(columns), schema))
             case ".csv" | ".tsv":
-                write = stack.enter_context(
-                    _csv_writer(file, names, "," if suffix == ".csv" else "\t")
-                )
+                separator = "," if suffix == ".csv" else "\t"
+                write = stack.enter_context(_csv_writer(file, names, separator))
             case _:
                 write = _jsonl_writer(file, names)
-        added_cell = _native if suffix in (".jsonl", ".ndjson", ".parquet") else _joined
+        holds_lists = suffix in (".jsonl", ".ndjson", ".parquet")
+        added_cell = _native if holds_lists else _joined
 
         def cells(row: Sequence[Any], result: Sequence[Any]) -> list[Any]:
             given = [added_cell(cell) if isinstance(cell, LabelList) else cell for cell in row]
             return [*given, *map(added_cell, result)]
 
-        yield lambda rows, results: write(
-            [cells(*pair) for pair in zip(rows, results, strict=True)]
-        )
+        def write_rows(rows: Iterable[Sequence[Any]], results: Iterable[Sequence[Any]]) -> None:
+            write([cells(row, result) for row, result in zip(rows, results, strict=True)])
+
+        yield write_rows
+
+
+def _output_names(columns: Sequence[str], added: Sequence[str]) -> list[str]:
+    """Name the output's columns. An added one whose name is taken gets `predicted_` before it."""
+    names = [valid_unicode(name) for name in columns]
+    taken = set(map(name_key, columns))
+    for name in map(valid_unicode, added):
+        while name in names or name_key(name) in taken:
+            name = f"predicted_{name}"
+        names.append(name)
+    return names
 
 
 def _native(value: Any) -> Any:
+    """Turn NumPy's values and arrays into Python's."""
     if isinstance(value, list | tuple):
         return list(map(_native, value))
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
@@ -131,13 +142,16 @@ def _joined(value: Any) -> Any:
 
 @contextmanager
 def _csv_writer(file: TextIO, names: list[str], separator: str) -> Iterator[WriteRows]:
-    on_terminal, guarded = file.isatty(), 0
+    """Write CSV or TSV in which no cell is a formula, or steers a terminal."""
+    on_terminal = file.isatty()
+    guarded = 0
 
     def cell(value: Any) -> str:
         nonlocal guarded
         text = cell_text(value)
         if _FORMULA.match(text) and not NUMBER.fullmatch(text.strip(" ")):
-            text, guarded = f"'{text}", guarded + 1
+            text = f"'{text}"
+            guarded += 1
         return printable(text) if on_terminal else text
 
     # The writer quotes a lone CR only if lines end in CRLF, so the ends are changed afterwards.
@@ -154,6 +168,8 @@ def _csv_writer(file: TextIO, names: list[str], separator: str) -> Iterator[Writ
 
 
 def _jsonl_writer(file: TextIO, names: list[str]) -> WriteRows:
+    """Write a JSON object on each line."""
+
     def finite(value: Any) -> Any:  # JSON has no NaN
         if isinstance(value, dict):
             return {key: finite(item) for key, item in value.items()}
@@ -170,6 +186,7 @@ def _jsonl_writer(file: TextIO, names: list[str]) -> WriteRows:
 
 @contextmanager
 def _xlsx_writer(path: Path, names: list[str]) -> Iterator[WriteRows]:
+    """Write one sheet, in which numbers and dates keep their types and all else is text."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
@@ -212,6 +229,7 @@ def _xlsx_writer(path: Path, names: list[str]) -> Iterator[WriteRows]:
 
 @contextmanager
 def _parquet_writer(path: Path, names: list[str], inputs: int, schema: Any) -> Iterator[WriteRows]:
+    """Write Parquet. The first `inputs` columns are the input's, and have its `schema`, if any."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -222,7 +240,8 @@ def _parquet_writer(path: Path, names: list[str], inputs: int, schema: Any) -> I
     def type_of(values: list[Any]) -> Any:
         kinds = {type(value) for value in values if value is not None}
         if kinds == {list}:
-            return pa.list_(type_of([item for value in values for item in value or []]))
+            items = chain.from_iterable(filter(None, values))
+            return pa.list_(type_of(list(items)))
         is_numeric = kinds and (kinds <= {int, float} or kinds == {bool})
         return pa.array(values).type if is_numeric else pa.string()
 
@@ -231,19 +250,28 @@ def _parquet_writer(path: Path, names: list[str], inputs: int, schema: Any) -> I
 
     def column(values: list[Any], kind: Any) -> Any:
         if kind == pa.list_(pa.string()):
-            values = [value and strings(value) for value in values]
-        return pa.array(strings(values) if kind == pa.string() else values, kind)
+            values = [strings(value) if value else value for value in values]
+        elif kind == pa.string():
+            values = strings(values)
+        return pa.array(values, kind)
 
     def write(rows: Rows) -> None:
         nonlocal writer
+        columns = []
+        for index in range(len(names)):
+            columns.append([row[index] for row in rows])
         if writer is None:
-            types.extend(type_of([row[at] for row in rows]) for at in range(inputs, len(names)))
+            types.extend(map(type_of, columns[inputs:]))
             fields = pa.schema(list(zip(names, types, strict=True)))
             writer = stack.enter_context(pq.ParquetWriter(path, fields))
-        arrays = [column([row[index] for row in rows], kind) for index, kind in enumerate(types)]
+        arrays = [column(values, kind) for values, kind in zip(columns, types, strict=True)]
         writer.write_table(pa.Table.from_arrays(arrays, names=names))
 
+    def write_unless_empty(rows: Rows) -> None:
+        if rows:  # no rows would fix the types as strings
+            write(rows)
+
     with ExitStack() as stack:
-        yield lambda rows: write(rows) if rows else None
+        yield write_unless_empty
         if writer is None:
             write([])

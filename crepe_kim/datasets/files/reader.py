@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files.cells import cell_text, count_words, counted, listing
-from crepe_kim.datasets.files.columns import choose_columns
+from crepe_kim.datasets.files.columns import Choice, choose_columns
 from crepe_kim.datasets.files.formats import open_table
+from crepe_kim.datasets.files.label_columns import IndicatorColumns, NameColumns, hold_names
 from crepe_kim.datasets.files.labels import (
     ClassName,
-    IndicatorColumns,
-    NameColumns,
     clean_label,
-    hold_names,
     plain_form,
 )
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
@@ -83,7 +81,7 @@ class Reading:
             "skip_labels",
             "empty_labels",
         ]
-        given = {name: value for name in optional if (value := getattr(self, name))}
+        given = {name: getattr(self, name) for name in optional if getattr(self, name)}
         return {"text": self.text_columns, "label": self.label_column, **given}
 
     def describe(self) -> str:
@@ -91,7 +89,7 @@ class Reading:
         how = [self.format]
         if self.separator:
             how.append(f"separator {self.separator!r}")
-            how.append(f"quote {self.quote or 'none'}")
+            how.append(f"quote {self.quote if self.quote else 'none'}")
         if self.header is not None:
             how.append("with a header" if self.header else "no header")
         columns = [self.label_column] if self.label_column else self.label_columns
@@ -121,6 +119,8 @@ class NotOneLabelError(InputError):
 
 
 class Example(NamedTuple):
+    """Hold one row as it was read."""
+
     cells: list[Any]
     text: str
     label: Any = None  # a string, or a list of them
@@ -165,24 +165,27 @@ class Reader:
         *,
         multi_label: bool = False,
     ) -> None:
-        self._table = table = copy(table)  # choosing the columns may change its rows
+        table = copy(table)  # spreading lists changes its rows
+        self._table = table
         self._options = options.after_training(trained_on)
         self._has_model = bool(trained_on)
-        trained_on = trained_on or {}
-        self._texts, self._labels, self._splitting = choose_columns(
-            table, options, trained_on, labelled
-        )
+        if trained_on is None:
+            trained_on = {}
+
+        choice = choose_columns(table, options, trained_on, labelled)
+        _spread_lists_of_texts(choice)
+        self._texts = choice.texts
+        self._labels = choice.labels
+        self._splitting = choice.splitting
+        self._heading = " ".join(table.columns[index] for index in self._texts)
+
         self._skipped = {plain_form(label): label for label in self._options.skip_labels}
         self._never_skipped = dict(self._skipped)
-        self.schema, self.where = table.schema, table.where
         self._empty_lists = 0
-        self._heading = " ".join(table.columns[index] for index in self._texts)
-        # Columns that are labels keep the letter case that they had in training.
-        spelled = {name_key(name): name for name in trained_on.get("label_columns", ())}
-        names = [table.columns[index] for index in self._labels]
-        names = [spelled.get(name_key(name), name) for name in names]
-        if set(map(without_number, names)) == set(names[:1]):
-            names = names[:1]  # another file may repeat the name more often, or less
+        self.schema = table.schema
+        self.where = table.where
+
+        names = _label_names(choice)
         self.reading = Reading(
             name=table.name,
             format=table.format,
@@ -194,7 +197,7 @@ class Reader:
             nested_columns=table.columns[table.width :],
             text_columns=[table.columns[index] for index in self._texts],
             label_column=names[0] if len(names) == 1 else None,
-            label_columns=names if names[1:] else [],
+            label_columns=names if len(names) > 1 else [],
             multi_label=labelled and (multi_label or bool(trained_on.get("multi_label"))),
             label_separator=self._options.label_separator,
             skip_labels=list(self._options.skip_labels),
@@ -238,28 +241,36 @@ class Reader:
 
     def examples(self) -> Iterator[Example]:
         """Yield every row, with the reason if it is left out, and count it in `reading`."""
-        table, reading = self._table, self.reading
-        source, named_width = self._label_source(), self._named_width()
-        short_rows, first_short = 0, 0
+        table = self._table
+        reading = self.reading
+        source = self._label_source()
+        named_width = self._named_width()
+        short_rows = 0
+        first_short = 0
         for number, cells in table.rows():
-            text, label, reason = self._text(number, cells), None, None
+            text = self._text(number, cells)
+            label = None
+            reason = None
             if source is not None:
                 label, reason = self._label(source, number, cells, text)
+
             if table.separator and cells[named_width - 1] is None:
-                # A short row may have lost any of its cells, so none of them is trusted as a label.
-                short_rows, first_short = short_rows + 1, first_short or number
-                is_safe = reason if source else cells.index(None) > max(self._texts)
-                if not is_safe or short_rows > max(_FEW_SHORT_ROWS, reading.rows / 4):
-                    raise table.misaligned(number, cells.index(None))
+                if not short_rows:
+                    first_short = number
+                short_rows += 1
+                self._check_short_row(number, cells, reason, short_rows)
+
             if reason:
                 reading.left_out[reason] += 1
             else:
                 reading.rows += 1
-                reading.rows_with_stray_cells += any(cells[named_width : table.width])
-            splitting = {role: clean_label(cells[at]) for role, at in self._splitting.items()}
-            group = plain_form(splitting.get("group", ""))
-            time = splitting.get("time", "")
+                if any(cells[named_width : table.width]):
+                    reading.rows_with_stray_cells += 1
+
+            group = plain_form(self._splitting_cell("group", cells))
+            time = self._splitting_cell("time", cells)
             yield Example(cells[: table.width], text, label, reason, group, time, number)
+
         if short_rows:
             reading.notes.append(
                 f"Found {counted(short_rows, 'row')} with too few cells, first on line "
@@ -268,11 +279,30 @@ class Reader:
         if source is not None:
             self._conclude(source)
 
+    def _check_short_row(
+        self, number: int, cells: list[Any], left_out: str | None, short_rows: int
+    ) -> None:
+        """Refuse a row with too few cells, unless it is harmless and there are few like it."""
+        fields = cells.index(None)
+        # It may have lost any of its cells, so none of them is trusted as a label.
+        is_harmless = left_out is not None if self._labels else fields > max(self._texts)
+        if not is_harmless or short_rows > max(_FEW_SHORT_ROWS, self.reading.rows / 4):
+            raise self._table.misaligned(number, fields)
+
+    def _splitting_cell(self, role: str, cells: list[Any]) -> str:
+        """Return a row's "group" or "time", which is "" if the file has no such column."""
+        if role not in self._splitting:
+            return ""
+        return clean_label(cells[self._splitting[role]])
+
     def _empty_chunk(self) -> Chunk:
         return Chunk(groups=[] if self.has_groups else None)
 
     def _label_source(self) -> LabelSource | None:
-        table, indices, options = self._table, self._labels, self._options
+        """Return what reads the labels from a row's cells, or None for a file without labels."""
+        table = self._table
+        indices = self._labels
+        options = self._options
         if not indices:
             return None
         names = self.reading.label_columns
@@ -292,7 +322,8 @@ class Reader:
         return min(max(used) + 1, self._table.width)
 
     def _text(self, number: int, cells: list[Any]) -> str:
-        text = " ".join(filter(None, [cell_text(cells[index]) for index in self._texts]))
+        parts = [cell_text(cells[index]) for index in self._texts]
+        text = " ".join(filter(None, parts))
         if len(text) > limits.MAX_CELL_CHARACTERS:
             raise limits.too_long(self._table.where(number))
         return text
@@ -313,17 +344,14 @@ class Reader:
                 return None, "skipped_label"
         if not text or text.isspace():
             return None, "no_text"
-        # An empty list alone leaves a file at one label a row, but a row of zeros does not.
         says_none = source.has_every_label or self._options.empty_labels == "none"
-        keeps_empty = self.reading.multi_label or (says_none and not self._has_model)
-        if self._options.empty_labels == "unlabelled":
-            keeps_empty = False
-        if labels is None or not (labels or keeps_empty):
+        if labels is None or (not labels and not self._keeps_empty_lists(says_none)):
             return None, "no_label"
         if self._options.min_words > 1 and count_words(text) < self._options.min_words:
             return None, "too_short"
         if self.reading.multi_label:
-            self._empty_lists += not labels and not says_none
+            if not labels and not says_none:
+                self._empty_lists += 1
             return labels, None
         if len(labels) != 1:
             raise NotOneLabelError(
@@ -332,13 +360,26 @@ class Reader:
             )
         return labels[0], None
 
+    def _keeps_empty_lists(self, says_none: bool) -> bool:
+        """Say whether a row with an empty list of labels is an example, and not unlabelled."""
+        if self._options.empty_labels == "unlabelled":
+            return False
+        if self.reading.multi_label:
+            return True
+        # An empty list alone leaves a file at one label a row, but a row of zeros does not.
+        return says_none and not self._has_model
+
     def _is_skipped(self, label: str) -> bool:
-        forms = [plain_form(label), *([str(label.number)] if isinstance(label, ClassName) else [])]
+        """Say whether --skip-label names a label, and note that the label has been met."""
+        forms = [plain_form(label)]
+        if isinstance(label, ClassName):
+            forms.append(str(label.number))
         for form in forms:
             self._never_skipped.pop(form, None)
         return any(form in self._skipped for form in forms)
 
     def _conclude(self, source: LabelSource) -> None:
+        """Refuse the file, or add notes, for what shows only once every row has been read."""
         reading = self.reading
         if not reading.rows:
             reasons = " ".join(reading.warnings)
@@ -358,7 +399,8 @@ class Reader:
             reading.notes.append(f"{doubt} They were read as none.")
         if self._has_model:
             return
-        if absent := list(self._never_skipped.values()):
+        absent = list(self._never_skipped.values())
+        if absent:
             reading.notes.append(f"No row has {listing(absent, 'or')}, which --skip-label names.")
         if source.has_every_label and not reading.multi_label:
             reading.notes.append("Every row marks exactly one label, so each text has one class.")
@@ -373,13 +415,14 @@ def open_labelled(
     Args:
         path: A file, a folder, or "-" for standard input.
         options: What cannot be found from the file.
-        trained_on: A model's `columns_`, to read the file as its training file was read. Without
-            it, the file is first searched for a row with several labels.
+        trained_on: The training file's `reading.trained_on`, to read this file in the same way.
+            Without it, the file is first searched for a row with several labels.
 
     Yields:
         The reader, as a context manager.
     """
-    options = options or ReadOptions()
+    if options is None:
+        options = ReadOptions()
     with open_table(path, options, trained_on, labelled=True) as table:
         multi_label = not trained_on and _has_several(Reader(table, options, None, True))
         yield Reader(table, options, trained_on, True, multi_label=multi_label)
@@ -394,17 +437,42 @@ def open_texts(
     Args:
         path: A file, a folder, or "-" for standard input.
         options: What cannot be found from the file.
-        trained_on: A model's `columns_`, whose text columns are looked for first.
+        trained_on: The training file's `reading.trained_on`. Its text columns are looked for first.
 
     Yields:
         The reader, as a context manager.
     """
-    options = options or ReadOptions()
+    if options is None:
+        options = ReadOptions()
     with open_table(path, options, trained_on, labelled=False) as table:
         yield Reader(table, options, trained_on, False)
 
 
+def _spread_lists_of_texts(choice: Choice) -> None:
+    """Make a row of each text that is listed under a label."""
+    if len(choice.texts) != 1 or len(choice.labels) != 1:
+        return
+    if choice.columns[choice.labels[0]].repeats:
+        return  # each list is the tokens of one text
+    column = choice.columns[choice.texts[0]]
+    if 2 * column.lists > column.filled:
+        table = choice.table
+        table.spread(column.index)
+        table.notes = [*table.notes, f"Each text listed under {listing([column.name])} is a row."]
+
+
+def _label_names(choice: Choice) -> list[str]:
+    """Name the label columns. Those that are labels keep the letter case of the training file."""
+    as_trained = {name_key(name): name for name in choice.trained_on.get("label_columns", ())}
+    names = [choice.table.columns[index] for index in choice.labels]
+    names = [as_trained.get(name_key(name), name) for name in names]
+    if set(map(without_number, names)) == set(names[:1]):
+        return names[:1]  # another file may repeat the name more often, or less
+    return names
+
+
 def _has_several(reader: Reader) -> bool:
+    """Say whether any row of a file has several labels."""
     try:
         for _ in reader.examples():
             pass

@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator
-from functools import partial, reduce
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from crepe_kim.datasets import limits
@@ -29,9 +29,8 @@ def open_records(name: str, lines: Lines, format: str, wanted: Collection[str]) 
     records: Records = partial(_on_lines, name, lines)
     notes: list[str] = []
     if format == "yaml" or _is_document(lines, format):
-        document = (_load_yaml if format == "yaml" else _load_json)(
-            name, "".join(lines(in_pieces=True))
-        )
+        text = "".join(lines(in_pieces=True))
+        document = _load_yaml(name, text) if format == "yaml" else _load_json(name, text)
         if isinstance(document, dict) and isinstance(document.get("nlu"), list):
             document, notes = _rasa_examples(document["nlu"])
         records = partial(enumerate, _records_in(name, document, wanted), 1)
@@ -60,13 +59,15 @@ def open_records(name: str, lines: Lines, format: str, wanted: Collection[str]) 
 
 def _on_lines(name: str, lines: Lines) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(lines(), 1):
-        if line.strip():
-            if (record := _object(line)) is None:
-                raise InputError(
-                    f"{name}, line {number} is not a whole JSON object; put one on each line, "
-                    "or all of them in one array."
-                )
-            yield number, record
+        if not line.strip():
+            continue
+        record = _object(line)
+        if record is None:
+            raise InputError(
+                f"{name}, line {number} is not a whole JSON object; put one on each line, "
+                "or all of them in one array."
+            )
+        yield number, record
 
 
 def _object(line: str) -> dict[str, Any] | None:
@@ -80,8 +81,13 @@ def _object(line: str) -> dict[str, Any] | None:
 def _is_document(lines: Lines, format: str) -> bool:
     """Say whether the file is one JSON value, and not a record on each line."""
     top = list(islice(filter(str.strip, lines(in_pieces=True)), 2))
-    has_line_of_object = any(map(_object, top)) and (format == "jsonl" or len(top) > 1)
-    return bool(top) and (top[0].lstrip().startswith("[") or not has_line_of_object)
+    if not top:
+        return False
+    if top[0].lstrip().startswith("["):
+        return True
+    if len(top) == 1 and format != "jsonl":
+        return True
+    return not any(map(_object, top))
 
 
 def _load_json(name: str, text: str) -> Any:
@@ -104,11 +110,12 @@ def _load_yaml(name: str, text: str) -> Any:
             raise InputError(
                 f"{name} has a YAML alias, which can expand without limit; spell it out."
             )
-        return yaml.load(text, yaml.BaseLoader) or []
+        document = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{name}, line {mark.line + 1}" if mark else name
         raise InputError(f"{where} is not valid YAML; check its indents and quotes.") from None
+    return document if document else []
 
 
 def _rasa_examples(entries: list[Any]) -> tuple[list[dict[str, Any]], list[str]]:
@@ -118,26 +125,29 @@ def _rasa_examples(entries: list[Any]) -> tuple[list[dict[str, Any]], list[str]]
     for entry in intents:
         examples = entry.get("examples", [])
         if isinstance(examples, str):
-            examples = [
-                line.strip().removeprefix("-") for line in examples.split("\n") if line.strip()
-            ]
+            lines = filter(None, map(str.strip, examples.split("\n")))
+            examples = [line.removeprefix("-") for line in lines]
         for example in examples:
             text = cell_text(example.get("text") if isinstance(example, dict) else example)
             records.append({"text": _ENTITY.sub(r"\1", text).strip(), "intent": entry["intent"]})
     others = len(entries) - len(intents)
-    return records, [f"Skipped {counted(others, 'item')} with no intent."] if others else []
+    notes = [f"Skipped {counted(others, 'item')} with no intent."] if others else []
+    return records, notes
 
 
 def _records_in(name: str, document: Any, wanted: Collection[str]) -> list[dict[str, Any]]:
+    """Return the objects that a whole JSON or YAML document holds."""
     if isinstance(document, dict):
         document = _unwrapped(name, document, wanted)
-    for number, record in enumerate(document if isinstance(document, list) else [document], 1):
+    if not isinstance(document, list):
+        document = [document]
+    for number, record in enumerate(document, 1):
         if not isinstance(record, dict):
             raise InputError(
                 f"{name}, item {number} is not a JSON object; give an array of objects, such as "
                 '[{"text": "…", "label": "…"}].'
             )
-    return list(document)
+    return document
 
 
 def _unwrapped(name: str, value: dict[str, Any], wanted: Collection[str]) -> list[Any]:
@@ -145,25 +155,46 @@ def _unwrapped(name: str, value: dict[str, Any], wanted: Collection[str]) -> lis
     parts = list(value.values())
     arrays = {key: part for key, part in value.items() if isinstance(part, list)}
     tables = [key for key, part in arrays.items() if set(map(type, part)) == {dict}]
-    if tables and not {"text", "annotations", "messages"} & set(value):
-        if tables[1:]:
+    is_one_record = not {"text", "annotations", "messages"}.isdisjoint(value)
+    if tables and not is_one_record:
+        if len(tables) > 1:
             raise InputError(f"{name} holds the arrays {listing(tables)}; save one on its own.")
         return arrays[tables[0]]
     if parts and all(isinstance(part, dict) and "".join(part).isdecimal() for part in parts):
-        return [{key: column.get(row) for key, column in value.items()} for row in parts[0]]
+        return _from_numbered_cells(value)
     if len(arrays) < len(parts) or not any(parts):
         return [value]
-    names_columns = {"text", *LABEL_NAMES, *map(name_key, wanted)} & set(map(name_key, value))
-    are_texts = parts[1:] and all(isinstance(item, str) for part in parts for item in part)
-    if len(set(map(len, parts))) == 1 and (
-        names_columns or not are_texts or any(repeats(len(set(p)), len(p)) for p in parts)
-    ):
-        return [dict(zip(value, cells, strict=True)) for cells in zip(*parts, strict=True)]
-    if not are_texts or "text" in names_columns:
+    return _from_arrays(name, arrays, wanted)
+
+
+def _from_numbered_cells(columns: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    """Read `{"text": {"0": ..., "1": ...}, ...}`, which is how pandas writes a table."""
+    records = []
+    for row in next(iter(columns.values())):
+        records.append({key: column.get(row) for key, column in columns.items()})
+    return records
+
+
+def _from_arrays(
+    name: str, arrays: dict[str, list[Any]], wanted: Collection[str]
+) -> list[dict[str, Any]]:
+    """Read an object of arrays, which are a table's columns or else the texts of each label."""
+    parts = list(arrays.values())
+    known_names = {"text", *LABEL_NAMES, *map(name_key, wanted)} & set(map(name_key, arrays))
+    are_texts = len(parts) > 1 and all(isinstance(item, str) for item in chain(*parts))
+
+    if len(set(map(len, parts))) == 1:
+        has_labels = are_texts and any(repeats(len(set(part)), len(part)) for part in parts)
+        if known_names or has_labels or not are_texts:
+            return [dict(zip(arrays, cells, strict=True)) for cells in zip(*parts, strict=True)]
+    if not are_texts or "text" in known_names:
         raise InputError(
-            f"The arrays {listing(list(value))} in {name} differ in length; mend them."
+            f"The arrays {listing(list(arrays))} in {name} differ in length; mend them."
         )
-    return [{"text": text, "label": label} for label, texts in value.items() for text in texts]
+    records = []
+    for label, texts in arrays.items():
+        records += [{"text": text, "label": label} for text in texts]
+    return records
 
 
 def add_nested_columns(table: Table, wanted: Collection[str]) -> None:
@@ -171,7 +202,10 @@ def add_nested_columns(table: Table, wanted: Collection[str]) -> None:
     positions = {name: index for index, name in enumerate(table.columns)}
 
     def at(path: Keys, cells: list[Any]) -> Any:
-        return reduce(_inside, path[1:], cells[positions[path[0]]])
+        value = cells[positions[path[0]]]
+        for key in path[1:]:
+            value = _inside(value, key)
+        return value
 
     paths: dict[str, Keys] = {}
     for _, cells in islice(table.rows(), SAMPLE_ROWS):
@@ -196,12 +230,15 @@ def _inside(value: Any, key: str) -> Any:
     if key.isdecimal():
         return value[int(key)] if int(key) < len(value) else None
     values = [item[key] for item in value if isinstance(item, dict) and key in item]
-    return values if values or not value else None
+    if value and not values:
+        return None  # no item has the key, which differs from an empty list of labels
+    return values
 
 
 def _leaves(path: Keys, value: object) -> Iterator[Keys]:
+    """Yield the path to each plain value, list or object of labels inside `value`."""
     if not isinstance(value, dict) or (value and listed(value) is not None):
-        yield path  # an object of labels is one value
+        yield path
     elif len(path) < DEEPEST_OFFERED:
         for key, inner in value.items():
             yield from _leaves((*path, key), inner)

@@ -55,12 +55,39 @@ class Table:
         self.columns = self.columns + names
         self.rows = lambda: ((number, cells + values(cells)) for number, cells in rows())
 
+    def find(self, name: str) -> int | None:
+        """Return the index of the column of this name, in any letter case, or None."""
+        if name in self.columns:
+            return self.columns.index(name)
+        keys = list(map(name_key, self.columns))
+        return keys.index(name_key(name)) if keys.count(name_key(name)) == 1 else None
+
+    def namesakes(self, index: int) -> list[int]:
+        """Return a column and the later ones of its name, as Jira writes one for each label."""
+        name = self.columns[index]
+        return [i for i, other in enumerate(self.columns) if name in (other, without_number(other))]
+
+    def spread(self, index: int) -> None:
+        """Make a row of each item in a column's lists, with the rest of its row repeated."""
+        rows = self.rows
+
+        def spread_rows() -> Iterator[Row]:
+            for number, cells in rows():
+                items = cells[index] if isinstance(cells[index], list) else [cells[index]]
+                if not items:
+                    items = [""]  # so that the row is counted as one with no text
+                for item in items:
+                    yield number, [*cells[:index], item, *cells[index + 1 :]]
+
+        self.rows = spread_rows
+
     def sample(self, column: str) -> list[Any]:
         """Return a column's first cells."""
         index = self.columns.index(column)
         return [cells[index] for _, cells in islice(self.rows(), SAMPLE_ROWS)]
 
     def is_rejected(self, cells: list[Any]) -> bool:
+        """Say whether an annotation tool marks the row as rejected, ignored or cancelled."""
         return self.verdict is not None and name_key(str(cells[self.verdict])) in _REJECTED
 
     def misaligned(self, number: int, fields: int) -> InputError:
@@ -72,6 +99,7 @@ class Table:
         )
 
     def where(self, number: int) -> str:
+        """Name a row's place for a message, as in "tickets.csv, line 7"."""
         return f"{self.name}, {self.unit} {number}"
 
 

@@ -147,7 +147,7 @@ def _fitting_layouts(places: Places, readings: dict[Layout, Dates]) -> dict[Layo
         with_long_year = {
             layout: dates for layout, dates in fitting.items() if not layout.has_short_year
         }
-        return with_long_year or fitting
+        return with_long_year if with_long_year else fitting
 
     telling = [layout for layout in readings if layout.is_telling]
     if not telling:
