@@ -22,6 +22,7 @@ import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
@@ -36,12 +37,13 @@ from sklearn.svm import LinearSVC
 from crepe_kim import KimClassifier, ReadOptions, Tokenizer, load_benchmark, read_labelled
 from crepe_kim.cli.settings import read_settings, split_assignment
 from crepe_kim.datasets.benchmarks import KIM_BENCHMARKS
-from crepe_kim.experiments.folds import Fold, Rows
-from crepe_kim.experiments.protocols import benchmark_folds
+from crepe_kim.experiments.protocols import KIM_FOLDS
 from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import SeveralLabels
-from crepe_kim.training.data import prepare_data
+from crepe_kim.training.rows.preparation import prepare_fit
+from crepe_kim.training.rows.reading import read_rows
+from crepe_kim.training.rows.splitting import shuffled_k_fold
 
 FILES = {
     "sms_spam": ("sms_spam.csv", "cp1252"),
@@ -66,6 +68,29 @@ COOKING_TRAINING_ROWS = 12_404
 FASTTEXT_OPTIONS = ("epoch", "lr", "dim", "wordNgrams", "minn", "maxn", "bucket", "loss")
 
 
+class Fold(NamedTuple):
+    """Pairs of texts and labels."""
+
+    train: tuple
+    test: tuple
+    validation: tuple | None = None
+
+
+def plain_folds(texts, labels, folds):
+    texts, labels = np.array(texts, object), np.array(labels, object)
+    fold_of = shuffled_k_fold(np.unique(labels, return_inverse=True)[1], folds, seed=0)
+
+    def pair(mask):
+        return texts[mask].tolist(), labels[mask].tolist()
+
+    return [Fold(pair(fold_of != fold), pair(fold_of == fold)) for fold in range(folds)]
+
+
+def prepared(fold):
+    """Return a fold's rows as our default fit splits them, so that the peers get the same."""
+    return prepare_fit(KimClassifier(), read_rows(KimClassifier(), *fold.train, fold.validation))
+
+
 def load_folds(name):
     """Return a task's published split, or stratified folds that take no care of copies."""
     data = Path(os.environ["CREPE_KIM_DATA"])
@@ -85,10 +110,12 @@ def load_folds(name):
         return [Fold((texts[:cut], labels[:cut]), (texts[cut:], labels[cut:]))]
     if name in FILES:
         file_name, encoding = FILES[name]
-        rows = Rows.read(*read(f"wild/{file_name}", encoding=encoding))
-        return rows.folds(5, seed=0, group_copies=False)
+        return plain_folds(*read(f"wild/{file_name}", encoding=encoding), 5)
     train_file = data / "ag_news" / "train-62k.csv" if name == "ag_news" else None
-    return benchmark_folds(load_benchmark(name, train_file=train_file), seed=0)
+    benchmark = load_benchmark(name, train_file=train_file)
+    if benchmark.test is None:
+        return plain_folds(*benchmark.train, KIM_FOLDS)
+    return [Fold(benchmark.train, benchmark.test, benchmark.validation)]
 
 
 @contextmanager
@@ -159,7 +186,7 @@ def tfidf_svm(has_several=False):
 
 def measure_svm(fold):
     """Fit it on all training rows. A second fit, which is not timed, finds a threshold."""
-    data = prepare_data(KimClassifier(), *fold.train, fold.validation)
+    data = prepared(fold)
     has_several = isinstance(data.task, SeveralLabels)
 
     def fitted(texts, targets):
@@ -200,7 +227,7 @@ def fasttext_lines(texts, members=None):
 
 def measure_fasttext(fold, seconds):
     """Give it our tokens and our validation rows, and let it search for so many `seconds`."""
-    data = prepare_data(KimClassifier(), *fold.train, fold.validation)
+    data = prepared(fold)
     files = {
         name: fasttext_lines(rows.texts, data.task.members(rows.targets))
         for name, rows in {"train": data.train, "dev": data.validation}.items()

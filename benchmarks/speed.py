@@ -359,22 +359,32 @@ def layout(name):
 
 
 def copies():
-    """Time `find_copies` on AG News's articles, each also as a reply. Count the pairs joined."""
-    from crepe_kim.datasets.copies import find_copies
+    """Time `relate` on AG News's articles, each also quoted in part by a reply. Count the pairs."""
+    from crepe_kim.training.rows.relations import relate
 
-    articles, figures = load_rows("crepe")[0], {}
+    articles = load_rows("crepe")[0]
+    figures = {}
     for rows in 10_000, 100_000:
         originals = articles[: rows // 2]
-        texts = originals + [f"Re: {text} Thanks, Sam" for text in originals]
+        replies = [f"Thanks, Sam\n> {text[: len(text) * 7 // 10]}" for text in originals]
         start = time.process_time()
-        original, reply = find_copies(texts).reshape(2, -1)
-        figures[f"{len(texts)} rows"] = {
+        original, reply = relate(originals + replies, None, by_text=True).group_ids.reshape(2, -1)
+        figures[f"{rows} rows"] = {
             "cpu_seconds": round(time.process_time() - start, 2),
             "pairs_joined": np.mean(original == reply),
             "groups": len({*original, *reply}),
         }
     few, many = (size["cpu_seconds"] for size in figures.values())
-    return figures | {"ratio": round(many / few, 1)}
+
+    train = read("wild/banking77_train.csv")
+    start = time.process_time()
+    relate(list(train.texts), None, by_text=True)
+    search = time.process_time() - start
+    classifier = crepe_kim.KimClassifier()
+    start = time.process_time()
+    classifier.fit(*train)
+    share = search / (time.process_time() - start)
+    return figures | {"ratio": round(many / few, 1), "share_of_fit": round(share, 3)}
 
 
 def predict_beside(checkout):

@@ -23,7 +23,7 @@ from sklearn.linear_model import LogisticRegression
 
 from crepe_kim import KimClassifier
 from crepe_kim.formats.wheel import export_wheel
-from crepe_kim.training.data import without
+from crepe_kim.training.rows.data import without
 from crepe_kim.training.teachers import open_teacher
 
 TEACHER = "Xenova/all-MiniLM-L6-v2"

@@ -23,7 +23,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline, make_union
 
 from crepe_kim import KimClassifier
-from crepe_kim.datasets.copies import find_copies
+from crepe_kim.training.rows.relations import relate
 
 SPLITS, SEEDS = 5, 3
 TARGETS = {
@@ -33,9 +33,10 @@ TARGETS = {
 
 
 def sms_spam(seed):
-    """Split one text of each set of copies, with a fifth of them as the test."""
+    """Split one text of each group of related rows, with a fifth of them as the test."""
     rows = read("wild/sms_spam.csv", encoding="windows-1252")
-    rows = rows.take(np.unique(find_copies(list(rows.texts)), return_index=True)[1])
+    groups = relate(list(rows.texts), None, by_text=True).group_ids
+    rows = rows.take(np.unique(groups, return_index=True)[1])
     numbers = np.arange(len(rows.texts))
     sides = train_test_split(numbers, test_size=0.2, stratify=rows.labels, random_state=seed)
     return [rows.take(side) for side in sides]

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 
 import crepe_kim
+from crepe_kim.runtime.fingerprints import Fingerprints
 from crepe_kim.runtime.manifest import MANIFEST, write_manifest
 from crepe_kim.runtime.predictor import Blend, Record
-from crepe_kim.runtime.texts import fingerprints
 
 CUES = {
     "animal": ["cat", "dog", "horse"],
@@ -89,13 +89,20 @@ def crepe(**overrides):
     return crepe_kim.CrepeClassifier.from_preset("paper", **settings | overrides)
 
 
+def prepared(settings, *arguments, **options):
+    """The rows as a fit with the arguments of `fit` would use them."""
+    from crepe_kim.training.rows.preparation import prepare_fit
+    from crepe_kim.training.rows.reading import read_rows
+
+    return prepare_fit(settings, read_rows(settings, *arguments, **options))
+
+
 def untrained(classifier, texts=None, labels=None):
     """The classifier, holding a lone CNN with its first weights, which costs no tracing."""
     from crepe_kim.training.cnn import build_cnn
-    from crepe_kim.training.data import prepare_data
     from crepe_kim.training.fit import TrainedModel
 
-    data = prepare_data(classifier, *(rows() if texts is None else (texts, labels)))
+    data = prepared(classifier, *(rows() if texts is None else (texts, labels)))
     cnn = build_cnn(classifier.network_spec(), classifier, data)
     settings = classifier.portable_settings()
     model = TrainedModel(
@@ -103,7 +110,7 @@ def untrained(classifier, texts=None, labels=None):
         parts={"cnn": cnn},
         blend=Blend(),
         record=Record(model=classifier.kind, settings=settings, seed=data.seed, **cnn.record),
-        fingerprints=np.unique(fingerprints(data.train.texts + data.held_out.texts)),
+        fingerprints=Fingerprints.of(data.seen.texts),
     )
     classifier._hold(model)
     return classifier

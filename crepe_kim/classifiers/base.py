@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
@@ -12,15 +11,14 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score
 
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.formats import saving
 from crepe_kim.formats.exports import export_model
 from crepe_kim.formats.folders import check_run_folder
-from crepe_kim.reports.evaluation import evaluate
 from crepe_kim.reports.result import Evaluation
+from crepe_kim.reports.scorers import LabelNames, require_rows
 from crepe_kim.runtime.explanation import Explanation
 from crepe_kim.runtime.manifest import MANIFEST, entries
 from crepe_kim.runtime.predictor import PerClass, Predictions
@@ -28,14 +26,17 @@ from crepe_kim.runtime.tasks import Label
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, locked
 from crepe_kim.training.checkpoint import Checkpoint, recorded_identity
-from crepe_kim.training.data import TrainingData, prepare_data
 from crepe_kim.training.declaration import declared
 from crepe_kim.training.fit import TrainedModel, fit_model
 from crepe_kim.training.identity import identity
-from crepe_kim.training.labels import labelled_rows
+from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.labels import labelled_rows, plain_labels
+from crepe_kim.training.rows.preparation import prepare_fit
+from crepe_kim.training.rows.reading import Column, HeldOutData, one_for_each, read_rows
+from crepe_kim.training.rows.scoring import evaluate
+from crepe_kim.training.rows.table import Rows
+from crepe_kim.training.rows.tasks import GivenLabels
 from crepe_kim.training.settings import Settings
-from crepe_kim.training.splitting import Column
-from crepe_kim.training.tasks import GivenLabels
 
 if TYPE_CHECKING:
     import keras
@@ -94,7 +95,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         self,
         texts: Texts | None = None,
         labels: GivenLabels | None = None,
-        validation_data: tuple[Texts, GivenLabels] | None = None,
+        validation_data: HeldOutData | None = None,
         callbacks: Callbacks = (),
         run_dir: StrPath | None = None,
         resume: bool = False,
@@ -113,8 +114,8 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
             texts: A list, array or Series of strings.
             labels: A label for each text; or, for several, a list or set for each, or a 0/1
                 matrix. A row whose label is missing is left out, or goes to the teacher.
-            validation_data: Texts and labels that choose the epoch and the parts' weights.
-                Without them, `validation_fraction` of the rows are held out.
+            validation_data: Texts, labels and perhaps groups, which choose the epoch and the
+                parts' weights. Without them, `validation_fraction` of the rows are held out.
             callbacks: Keras callbacks for the CNN's training.
             run_dir: A folder in which every epoch leaves a checkpoint.
             resume: Whether to go on from the checkpoint in `run_dir`.
@@ -130,24 +131,49 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         Returns:
             The classifier.
         """
-        if resume and run_dir is None:
-            raise InputError("resume=True needs the run_dir of the run to go on with.")
         if (texts is None) == (X is None) or not (labels is None or y is None):
             raise InputError("Give the texts once (texts or X), and the labels once (labels or y).")
-        rows: tuple[Any, Any] = X if texts is None else texts, y if labels is None else labels
-        settings, folder = clone(self), None if run_dir is None else Path(run_dir)
-        extras: Any = {"sample_weight": sample_weight, "groups": groups, "times": times}
-        with nullcontext() if folder is None else locked(folder):
-            if folder is not None:
-                check_run_folder(folder, resume=resume, overwrite=overwrite)
-                if resume and not isinstance(self.random_state, int | np.integer):
-                    drawn = recorded_identity(folder).get("random_state", self.random_state)
-                    settings.random_state = drawn
-            data = prepare_data(settings, *rows, validation_data, unlabelled=unlabelled, **extras)
-            run = identity(settings) | data.identity() if folder else {}
-            checkpoint = Checkpoint(folder, run, resume=resume) if folder else None
-            model = settings._fit(data, callbacks, checkpoint)
-        self._hold(model.with_record(run=run or None), folder and folder.resolve())
+        self.check_settings()
+        data = read_rows(
+            self,
+            cast(Texts, X if texts is None else texts),
+            y if labels is None else labels,
+            validation_data,
+            unlabelled=unlabelled,
+            sample_weight=sample_weight,
+            groups=groups,
+            times=times,
+        )
+        return self.fit_rows(data, callbacks, run_dir, resume=resume, overwrite=overwrite)
+
+    def fit_rows(
+        self,
+        data: TrainingData,
+        callbacks: Callbacks = (),
+        run_dir: StrPath | None = None,
+        *,
+        resume: bool = False,
+        overwrite: bool = False,
+    ) -> Self:
+        """Do what `fit` does, with the `data` that `read_rows` has made of its arguments."""
+        settings = clone(self)
+        if run_dir is None:
+            if resume:
+                raise InputError("resume=True needs the run_dir of the run to go on with.")
+            self._hold(settings._fit(prepare_fit(settings, data), callbacks, None))
+            return self
+
+        folder = Path(run_dir)
+        with locked(folder):
+            check_run_folder(folder, resume=resume, overwrite=overwrite)
+            if resume and not isinstance(self.random_state, int | np.integer):
+                # The run drew a seed when it began.
+                began_with = recorded_identity(folder)
+                settings.random_state = began_with.get("random_state", self.random_state)
+            data = prepare_fit(settings, data)
+            run = identity(settings) | data.identity()
+            model = settings._fit(data, callbacks, Checkpoint(folder, run, resume=resume))
+        self._hold(model.with_record(run=run), folder.resolve())
         return self
 
     def _fit(
@@ -180,15 +206,16 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
     def predict(
         self, texts: Texts
     ) -> np.ndarray | list[list[Label]] | list[set[Label]] | pd.DataFrame | csr_matrix:
-        """Label some texts. Every text gets an answer; `score_texts` obeys `min_confidence`.
+        """Label some texts.
 
         Args:
             texts: A list, array or Series of strings.
 
         Returns:
-            The labels, in the type and form that `fit` was given.
+            The labels, in the type and form that `fit` was given. If the model has a threshold,
+            a text below it gets None.
         """
-        return self.trained_.task.as_given(self.score_texts(texts).scores)
+        return self.trained_.task.as_given(self.score_texts(texts))
 
     def predict_proba(self, texts: Texts) -> np.ndarray:
         """Return the probabilities of the `texts`, [texts, classes], in the order of `classes_`."""
@@ -211,34 +238,45 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
             sample_weight: What each row counts for.
 
         Returns:
-            The share of rows whose predicted labels are exactly the true ones.
+            The share of rows whose predicted labels are exactly the true ones. A row with no
+            label is left out, and a refusal is right only for a row that is out of scope.
         """
-        predicted = self.predict(X := as_texts(X))
-        if isinstance(predicted, np.ndarray) and predicted.ndim == 1:
-            return float(accuracy_score(y, predicted, sample_weight=sample_weight))
-        # Lists and matrices are read as `evaluate` reads them. Numbers stand in for the texts.
-        task, numbers = self.trained_.task, [str(row) for row in range(len(X))]
-        answers = dict(zip(*labelled_rows(task, numbers, predicted), strict=True))
-        kept, labels = labelled_rows(task, numbers, y)
-        right = [
-            set(np.atleast_1d(answers[row])) == set(np.atleast_1d(true))
-            for row, true in zip(kept, labels, strict=True)
-        ]
-        weights = None if sample_weight is None else np.take(sample_weight, [*map(int, kept)])
-        return float(np.average(right, weights=weights))
+        task = self.trained_.task
+        texts = as_texts(X)
+        labels, kept = plain_labels(task, y, len(texts))
+        require_rows(len(kept))
+        predictions = self.score_texts([texts[row] for row in kept])
+        named = LabelNames(task.known_labels)
+        no_class = task.known_labels[len(task.classes) :]
+        is_right = []
+        for true, chosen, is_answered in zip(
+            labels.tolist(), task.chosen(predictions.scores), predictions.answered, strict=True
+        ):
+            given = task.classes[chosen].tolist() if is_answered else no_class
+            is_right.append(
+                set(named(true if isinstance(true, list) else [true])) == set(named(given))
+            )
+        weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
+        return float(np.average(is_right, weights=weights))
 
-    def evaluate(self, texts: Texts, labels: GivenLabels) -> Evaluation:
+    def evaluate(
+        self, texts: Texts, labels: GivenLabels, *, groups: Column | None = None
+    ) -> Evaluation:
         """Score the model on labelled rows.
 
         Args:
             texts: A list, array or Series of strings.
             labels: Their true labels, in any form that `fit` takes.
+            groups: A value for each row, such as its author. Rows of one value widen the interval.
 
         Returns:
             Accuracy with its interval, F1, the confusion matrix, calibration and more. If the
             model was trained on some of the rows, a warning gives the score on the others.
         """
-        return self.assess([(texts, labels)])
+        texts = as_texts(texts)
+        plain, kept = plain_labels(self.trained_.task, labels, len(texts))
+        rows = Rows(texts, groups=one_for_each("groups", groups, len(texts))).take(kept)
+        return evaluate(self.trained_, [(rows.texts, plain, rows.groups)])
 
     def assess(self, chunks: Iterable[tuple[Texts, GivenLabels]]) -> Evaluation:
         """Return what `evaluate` does, for `chunks` of (texts, labels) that come one at a time."""

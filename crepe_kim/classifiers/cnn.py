@@ -17,10 +17,10 @@ from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.cnn import build_cnn
 from crepe_kim.training.custom_network import custom_network, find_builder
-from crepe_kim.training.data import TrainingData
 from crepe_kim.training.epochs import train_cnn
 from crepe_kim.training.fit import TrainedModel, fit_model
 from crepe_kim.training.networks import NETWORKS, Encoder, NetworkSpec, stock_spec
+from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import CnnSettings
 
 Json = dict[str, Any]

@@ -24,6 +24,7 @@ _NEITHER: dict[str, Any] = {
     "max_ngrams": 300_000,
     "min_groups": 1,
     "group_copies": True,  # but not in a replication, which splits as the papers did
+    "merge_copies": False,
     "engine": "auto",
     "mirrored": False,
     "precision": "float32",

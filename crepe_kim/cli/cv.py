@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import crepe_kim
-from crepe_kim.cli.data import read_training_files, read_unlabelled
+from crepe_kim.cli.data import read_training_files, row_arguments
 from crepe_kim.cli.options import (
     AsJson,
     FileOptions,
@@ -27,7 +27,7 @@ from crepe_kim.datasets.files.loading import Labelled
 from crepe_kim.datasets.files.output import check_output
 
 if TYPE_CHECKING:
-    from crepe_kim.experiments.cross_validation import CrossValidation
+    from crepe_kim.experiments.cross_validation import CrossValidation, RowPrediction
 
 DOUBTS_SHOWN = 5
 ADDED_COLUMNS = ("row", "predicted", "confidence", "label_probability")
@@ -54,23 +54,18 @@ def cv(
     """Cross-validate settings on labelled rows, and find wrong labels."""
     if predictions is not None:
         check_output(predictions, overwrite=overwrite)
-    options = file_options.for_reader()
-    data = read_training_files(
-        files, replace(options, group=group), keep_rows=predictions is not None
-    )
+    options = replace(file_options.for_reader(), group=group)
+    data = read_training_files(files, options, keep_rows=predictions is not None)
     has_teacher = model_options.given("teacher") is not None
-    unlabelled = read_unlabelled(unlabelled_files, options, data, has_teacher=has_teacher)
+    rows = row_arguments(data, unlabelled_files, options, has_teacher=has_teacher)
     classifier = model_options.classifier(verbose=workers.verbose)
     with workers.running(out):
         result = crepe_kim.cross_validate(
             classifier,
-            data.texts,
-            data.labels,
-            folds,
-            groups=data.groups,
+            **rows,
+            folds=folds,
             seeds=seeds,
             predictions=predictions is not None,
-            unlabelled=unlabelled,
             out=out,
             **asdict(workers),
         )
@@ -113,6 +108,10 @@ def _say_scores(result: "CrossValidation", folds: int, seeds: int) -> None:
     )
 
 
+def _least_likely(result: "CrossValidation", data: Labelled) -> list["RowPrediction"]:
+    return [doubt for doubt in result.least_likely() if doubt.row < len(data.texts)]  # the labelled
+
+
 def _say_doubts(result: "CrossValidation", data: Labelled) -> None:
     def shown(labels: str | list[str]) -> str:
         return printable(labels if isinstance(labels, str) else ", ".join(labels), 40)
@@ -128,7 +127,7 @@ def _say_doubts(result: "CrossValidation", data: Labelled) -> None:
                 *map(shown, (data.labels[doubt.row], doubt.predicted)),
                 percent(doubt.label_probability),
             )
-            for doubt in result.least_likely()[:DOUBTS_SHOWN]
+            for doubt in _least_likely(result, data)[:DOUBTS_SHOWN]
             if doubt.predicted is not None
         ],
         left=4,
@@ -138,7 +137,7 @@ def _say_doubts(result: "CrossValidation", data: Labelled) -> None:
 def _write_predictions(
     result: "CrossValidation", data: Labelled, path: Path, overwrite: bool
 ) -> None:
-    doubts = result.least_likely()
+    doubts = _least_likely(result, data)
     with write_predictions(path, data.columns, ADDED_COLUMNS, overwrite=overwrite) as write:
         write(
             [data.rows[doubt.row] for doubt in doubts],

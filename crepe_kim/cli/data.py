@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, cast
 
 from crepe_kim.cli.options import HeldOutOptions, ModelOptions
 from crepe_kim.cli.terminal import note, warn
@@ -16,24 +13,17 @@ from crepe_kim.datasets.files import (
     check_data,
     read_labelled,
     read_labelled_files,
-    read_texts,
 )
 from crepe_kim.datasets.files.cells import counted
-from crepe_kim.datasets.files.loading import Labelled
+from crepe_kim.datasets.files.loading import Labelled, read_unlabelled
 from crepe_kim.errors import InputError
 from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
     from crepe_kim.training.fit import TrainedModel
-
-
-class Files(NamedTuple):
-    """The rows of a verb that trains, by their use."""
-
-    training: Labelled
-    validation: Labelled | None
-    test: Labelled | None
+    from crepe_kim.training.rows.data import TrainingData
+    from crepe_kim.training.rows.reading import HeldOutData
 
 
 def read_training_files(
@@ -52,21 +42,31 @@ def read_training_files(
     return data
 
 
-def read_unlabelled(
-    paths: Sequence[Path] | None, options: ReadOptions, training: Labelled, *, has_teacher: bool
-) -> list[str] | None:
-    """Gather for a teacher the training rows that have no label, and the files of --unlabelled."""
-    if not has_teacher:
-        if paths:
-            raise InputError(NEEDS_TEACHER)
-        return None
-    if texts := list(training.unlabelled):
-        note(f"The teacher will label the {counted(len(texts), 'row')} with no label.")
+def row_arguments(
+    training: Labelled, paths: Sequence[Path] | None, options: ReadOptions, *, has_teacher: bool
+) -> dict[str, Any]:
+    """Return the `texts`, `labels` and `groups` that `fit` and the experiments take.
+
+    For a teacher, the `training` rows that have no label follow the others, and then the texts of
+    the files at `paths`. Their label is None.
+    """
+    if paths and not has_teacher:
+        raise InputError(NEEDS_TEACHER)
+    texts = list(training.texts)
+    groups = list(training.groups or [])
+    if has_teacher:
+        texts += training.unlabelled
+        groups += training.unlabelled_groups or []
     for path in paths or []:
-        more = read_texts(path, options, training.reading.trained_on)
+        more, their_groups = read_unlabelled(
+            path, _for_other_file(options), training.reading.trained_on
+        )
         note(f"Read {counted(len(more), 'unlabelled text')} from {path.name}.")
+        _note_missing_groups(path, options, their_groups)
         texts += more
-    return texts
+        groups += their_groups or [""] * len(more)
+    labels = training.labels + [None] * (len(texts) - len(training.texts))
+    return {"texts": texts, "labels": labels, "groups": groups if training.groups else None}
 
 
 def read_for_training(
@@ -75,14 +75,31 @@ def read_for_training(
     unlabelled_paths: Sequence[Path] | None,
     options: ReadOptions,
     model_options: ModelOptions,
-) -> tuple["TextClassifier", Files, list[str] | None]:
-    """Return an unfitted classifier, its rows and its unlabelled texts. TensorFlow loads last."""
-    split = _read_split(paths, held_out, options, model_options.given("out_of_scope"))
+) -> tuple["TextClassifier", "TrainingData", Labelled]:
+    """Return an unfitted classifier, its rows, and the training files as they were read.
+
+    The files are read first, so that a slip in one is reported before TensorFlow loads.
+    """
+    options = replace(options, group=held_out.group)
+    training = read_training_files(paths, replace(options, time=held_out.time))
+    no_class = model_options.given("out_of_scope")
+    validation = _read_held_out_file(held_out.validation_file, options, training, no_class)
+    test = _read_held_out_file(held_out.test_file, options, training, no_class)
     has_teacher = model_options.given("teacher") is not None
-    unlabelled = read_unlabelled(unlabelled_paths, options, split.training, has_teacher=has_teacher)
+    arguments = row_arguments(training, unlabelled_paths, options, has_teacher=has_teacher)
+    if training.times:
+        arguments["times"] = training.times + [None] * (
+            len(arguments["texts"]) - len(training.times)
+        )
+
+    from crepe_kim.training.rows.reading import read_rows
+
     classifier = model_options.classifier()
-    seed = cast(int | None, classifier.random_state)
-    return classifier, _with_test_fraction(split, held_out.test_fraction, seed), unlabelled
+    data = read_rows(classifier, validation_data=validation, test_data=test, **arguments)
+    if held_out.test_fraction is not None:
+        seed = cast(int | None, classifier.random_state)
+        data = data.with_test_share(held_out.test_fraction, seed or 0)
+    return classifier, data, training
 
 
 def with_source(model: "TrainedModel", training: Labelled) -> "TrainedModel":
@@ -91,47 +108,25 @@ def with_source(model: "TrainedModel", training: Labelled) -> "TrainedModel":
     return model.with_record(columns=training.reading.trained_on, source=names)
 
 
-def _read_split(
-    paths: Sequence[Path], held_out: HeldOutOptions, options: ReadOptions, out_of_scope: str | None
-) -> Files:
-    training = read_training_files(
-        paths, replace(options, group=held_out.group, time=held_out.time)
-    )
-    validation, test = (
-        None if file is None else _read_held_out_file(file, options, training, out_of_scope)
-        for file in (held_out.validation_file, held_out.test_file)
-    )
-    return Files(training, validation, test)
-
-
-def _with_test_fraction(split: Files, fraction: float | None, seed: int | None) -> Files:
-    """Draw the test rows that are to come from the training files."""
-    if fraction is None:
-        return split
-    from crepe_kim.training.data import draw_test_rows
-
-    data = split.training
-    is_test = draw_test_rows(data.texts, data.labels, fraction, seed or 0, data.groups, data.times)
-
-    def side(rows: np.ndarray) -> Labelled:
-        columns = {name: getattr(data, name) for name in ("texts", "labels", "groups", "times")}
-        kept: Any = {name: cells and [*compress(cells, rows)] for name, cells in columns.items()}
-        return replace(data, **kept)
-
-    training, test = side(~is_test), side(is_test)
-    if not test.texts:
-        raise InputError("No class has a second row or group to hold out for the test; add rows.")
-    note(f"Held out {counted(len(test.texts), 'row')} for the test.")
-    return split._replace(training=training, test=test)
-
-
 def _read_held_out_file(
-    path: Path, options: ReadOptions, training: Labelled, out_of_scope: str | None
-) -> Labelled:
+    path: Path | None, options: ReadOptions, training: Labelled, out_of_scope: str | None
+) -> "HeldOutData | None":
     """Read a validation or test file, and spell its labels as the training file does."""
-    data = read_labelled(path, options, trained_on=training.reading.trained_on)
+    if path is None:
+        return None
+    data = read_labelled(path, _for_other_file(options), trained_on=training.reading.trained_on)
     matcher = LabelMatcher(dict.fromkeys([*training.classes, *filter(None, [out_of_scope])]))
-    data.labels = matcher.match(data.labels)
+    labels = matcher.match(data.labels)
     note(data.reading.describe())
     warn(*data.reading.warnings, *matcher.warnings)
-    return data
+    _note_missing_groups(path, options, data.groups)
+    return data.texts, labels, data.groups
+
+
+def _for_other_file(options: ReadOptions) -> ReadOptions:
+    return replace(options, group_is_optional=True)
+
+
+def _note_missing_groups(path: Path, options: ReadOptions, groups: list[str] | None) -> None:
+    if options.group is not None and groups is None:
+        warn(f"{path.name} has no column '{options.group}', so its rows' groups cannot be checked.")

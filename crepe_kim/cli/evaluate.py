@@ -15,12 +15,11 @@ from crepe_kim.datasets.files import LabelMatcher, open_labelled
 from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError
 from crepe_kim.progress import Progress
-from crepe_kim.reports.evaluation import Labels
-from crepe_kim.reports.evaluation import evaluate as evaluate_model
 from crepe_kim.runtime.manifest import read_manifest
 from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.runtime.tasks import OneLabel
 from crepe_kim.storage import check_file
+from crepe_kim.training.rows import scoring
 
 
 def evaluate(
@@ -34,6 +33,9 @@ def evaluate(
     out_of_scope: Annotated[
         str | None, Option(metavar="LABEL", help="The label of rows that belong to no class.")
     ] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Rows with one value here widen the interval.")
+    ] = None,
     network: NetworkFile = None,
     overwrite: Overwrite = False,
     file_options: FileOptions,
@@ -43,24 +45,26 @@ def evaluate(
     columns = trained_on(read_manifest(folder))
     if report is not None:
         check_file(report, overwrite=overwrite)
-    with open_labelled(file, file_options.for_reader(), trained_on=columns) as reader:
+    options = replace(file_options.for_reader(), group=group)
+    with open_labelled(file, options, trained_on=columns) as reader:
         note(reader.reading.describe())
         model = open_model(folder, network, file).with_min_confidence(min_confidence)
         if out_of_scope is not None:
             model = _with_out_of_scope(model, clean_label(out_of_scope))
         matcher = LabelMatcher(model.task.known_labels)
 
-        def chunks() -> Iterator[tuple[list[str], Labels]]:
+        def chunks() -> Iterator[scoring.Chunk]:
             with Progress(1) as progress:
                 progress.begin("Scoring")
                 for chunk in reader.chunks():
-                    yield chunk.texts, matcher.match(chunk.labels)
+                    yield chunk.texts, matcher.match(chunk.labels), chunk.groups
                     progress.advance(len(chunk.texts))
 
-        evaluation = evaluate_model(model, chunks())
+        evaluation = scoring.evaluate(model, chunks())
     warn(*reader.reading.warnings, *matcher.warnings)
     if out_of_scope is not None and not evaluation.out_of_scope_rows:
         warn(f"No row has the label '{out_of_scope}', which --out-of-scope names.")
+    note(scoring.unchecked_note(has_groups=group is not None))
     if as_json:
         say_json(evaluation.to_dict())
     else:

@@ -16,10 +16,11 @@ from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.formats import folders
 from crepe_kim.formats.shrinking import agreement
 from crepe_kim.formats.wheel import Wheel, export_wheel
-from crepe_kim.reports.evaluation import evaluate, evaluation_from_dict
+from crepe_kim.reports.evaluation import evaluation_from_dict
 from crepe_kim.reports.summary import likeliest_label_score, reach
 from crepe_kim.runtime.manifest import NGRAMS, model_folder, predictor_fields, read_manifest
 from crepe_kim.storage import check_target, locked
+from crepe_kim.training.rows.scoring import evaluate
 
 IS_OURS = {"savedmodel": folders.is_our_saved_model, "onnx": folders.is_onnx_export}
 DESCRIPTIONS = {

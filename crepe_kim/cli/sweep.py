@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import crepe_kim
-from crepe_kim.cli.data import read_training_files, read_unlabelled
+from crepe_kim.cli.data import read_training_files, row_arguments
 from crepe_kim.cli.options import (
     FileOptions,
     Group,
@@ -56,16 +56,14 @@ def sweep(
             "Give --vary once for each value of one setting, as in --vary dropout=0.5 "
             "--vary dropout=0.1."
         )
-    options = file_options.for_reader()
+    options = replace(file_options.for_reader(), group=group)
     if dataset:
         unlabelled = [text for path in unlabelled_files or [] for text in read_texts(path, options)]
         rows = _benchmark_rows(dataset, folds) | {"unlabelled": unlabelled}
     else:
-        data = read_training_files(files or [], replace(options, group=group))
+        data = read_training_files(files or [], options)
         has_teacher = model_options.given("teacher") is not None or names[0] == "teacher"
-        to_teach = read_unlabelled(unlabelled_files, options, data, has_teacher=has_teacher)
-        rows = {"texts": data.texts, "labels": data.labels, "unlabelled": to_teach}
-        rows["groups"] = data.groups
+        rows = row_arguments(data, unlabelled_files, options, has_teacher=has_teacher)
     if names[0] == "model":
         values = [x.classifier(verbose=workers.verbose) for x in model_options.for_models(typed)]
         classifier = values[0]

@@ -18,15 +18,17 @@ from crepe_kim.cli.options import (
 from crepe_kim.cli.scores import add_report, say_held_out, write_report
 from crepe_kim.cli.terminal import note, say_json
 from crepe_kim.cli.verbs import on_interrupt
+from crepe_kim.datasets.files.loading import Labelled
 from crepe_kim.errors import InputError
 from crepe_kim.formats.folders import check_run_folder
-from crepe_kim.reports.evaluation import score_test_rows
 from crepe_kim.runtime.manifest import CHECKPOINT, MANIFEST, entries
 from crepe_kim.storage import check_file, locked
+from crepe_kim.training.rows.scoring import score_test_rows
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
     from crepe_kim.training.fit import TrainedModel
+    from crepe_kim.training.rows.data import TrainingData
 
 
 def train(
@@ -56,16 +58,13 @@ def train(
         # After the save there is no checkpoint, and the model's record says which run it was.
         is_saved = resume and entries(out) & {MANIFEST, CHECKPOINT} == {MANIFEST}
         check_run_folder(out, resume=resume, overwrite=overwrite or is_saved)
-        classifier, rows, unlabelled = data.read_for_training(
+        classifier, rows, training = data.read_for_training(
             files, held_out, unlabelled_files, file_options.for_reader(), model_options
         )
-        model = _fit_and_save(classifier, rows, unlabelled, out, resume, overwrite, is_saved)
+        model = _fit_and_save(classifier, rows, training, out, resume, overwrite, is_saved)
         scores = {}
-        if test := rows.test:
-            trained_on = rows.training.texts
-            scores["test"] = score_test_rows(
-                model, test.texts, test.labels, trained_on, test.groups
-            )
+        if rows.test:
+            scores["test"] = score_test_rows(model, rows)
         if model.validation:
             scores["validation"] = model.validation
         try:
@@ -85,28 +84,19 @@ def train(
 
 def _fit_and_save(
     classifier: "TextClassifier",
-    files: data.Files,
-    unlabelled: list[str] | None,
+    rows: "TrainingData",
+    training: Labelled,
     out: Path,
     resume: bool,
     overwrite: bool,
     is_saved: bool,
 ) -> "TrainedModel":
     from crepe_kim.formats.saving import read_model, save_model
-    from crepe_kim.training.data import prepare_data, without
     from crepe_kim.training.identity import holds_run, identity
+    from crepe_kim.training.rows.preparation import prepare_fit
 
-    training, validation, test = files
-    if unlabelled and test:
-        unlabelled = without(unlabelled, test.texts, "test")
-    rows = training.texts, training.labels
-    extras: dict[str, Any] = {"groups": training.groups, "times": training.times}
-    extras["unlabelled"] = unlabelled
-    extras["validation_data"] = validation and (validation.texts, validation.labels)
     if is_saved:
-        if holds_run(
-            out, identity(classifier) | prepare_data(classifier, *rows, **extras).identity()
-        ):
+        if holds_run(out, identity(classifier) | prepare_fit(classifier, rows).identity()):
             note(f"The run in {out} has already finished.")
             return read_model(out)
         if not overwrite:
@@ -114,7 +104,7 @@ def _fit_and_save(
                 f"{out} holds a finished model of other data, settings or another version; choose "
                 "another folder, or pass --overwrite to replace it."
             )
-    classifier.fit(*rows, run_dir=out, resume=resume, overwrite=overwrite, **extras)
+    classifier.fit_rows(rows, run_dir=out, resume=resume, overwrite=overwrite)
     model = data.with_source(classifier.trained_, training)
     # An earlier model is only still there if this run, or the one it resumes, had --overwrite.
     save_model(model, out, overwrite=True)

@@ -1,7 +1,7 @@
 """crepe-kim tune"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
@@ -23,6 +23,7 @@ from crepe_kim.errors import InputError
 from crepe_kim.runtime.manifest import BEST
 
 if TYPE_CHECKING:
+    from crepe_kim.classifiers.cnn import CnnClassifier
     from crepe_kim.experiments.search.tuning import SearchResult
 
 
@@ -57,13 +58,14 @@ def tune(
     if space_file is not None and not space_file.expanduser().is_file():
         raise InputError(f"{space_file} is not a file; check the path after --space.")
     with on_interrupt("Run the same command to go on."):
-        classifier, (training, validation, test), unlabelled = data.read_for_training(
+        classifier, rows, training = data.read_for_training(
             files, held_out, unlabelled_files, file_options.for_reader(), model_options
         )
-        result = crepe_kim.tune(
-            classifier,
-            training.texts,
-            training.labels,
+        from crepe_kim.experiments.search.tuning import tune_rows
+
+        result = tune_rows(
+            cast("CnnClassifier", classifier),
+            rows,
             out=out,
             tuner=tuner,
             space=space_file or _space_left_by(model_options, classifier),
@@ -71,11 +73,6 @@ def tune(
             folds=folds,
             max_trials=max_trials,
             minutes=minutes,
-            validation_data=validation and (validation.texts, validation.labels),
-            test_data=test and (test.texts, test.labels),
-            unlabelled=unlabelled,
-            groups=training.groups,
-            times=training.times,
         )
         if result is None:
             note("This worker is done. The chief saves the best model.")

@@ -19,8 +19,9 @@ from crepe_kim.experiments.significance import Answers, as_list
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.predictor import Predictions, Predictor
 from crepe_kim.runtime.tasks import Label
-from crepe_kim.runtime.texts import Texts, are_among, as_texts, plain_spelling
+from crepe_kim.runtime.texts import Texts, as_texts, plain_spelling
 from crepe_kim.storage import StrPath
+from crepe_kim.training.rows import scoring
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -302,7 +303,7 @@ def _in_one_spelling(models: list[Predictor], rows: list[list[Label]]) -> list[l
 
 
 def _are_unseen(models: list[Predictor], texts: list[str]) -> np.ndarray:
-    was_trained_on = np.any([are_among(texts, model.fingerprints) for model in models], axis=0)
+    was_trained_on = np.any([scoring.was_trained_on(model, texts) for model in models], axis=0)
     if was_trained_on.all():
         raise InputError("No row is new to both models; give rows that neither was trained on.")
     if was_trained_on.any():

@@ -1,5 +1,6 @@
 """Stratified k-fold scores for a user's own rows, and each row's out-of-fold prediction."""
 
+import math
 import statistics
 import warnings
 from dataclasses import dataclass, field, replace
@@ -11,14 +12,15 @@ from sklearn.base import BaseEstimator
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments.estimators import as_classifier
-from crepe_kim.experiments.folds import Fold, Rows, with_unlabelled
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import FoldResult, run_grid, seed_range
 from crepe_kim.experiments.significance import overlap_note, overlap_of
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath
-from crepe_kim.training.splitting import NEVER_HELD, Column
+from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.reading import Column, read_rows
+from crepe_kim.training.rows.splitting import NEVER_HELD
 
 SCORES = {
     "micro_f1": "Micro-F1",
@@ -65,7 +67,7 @@ class CrossValidation:
 
     @property
     def accuracy_mean(self) -> float:
-        """The mean of the folds' accuracies."""
+        """The mean of the folds' accuracies, in which each fold counts by its rows."""
         return self._summary()["accuracy_mean"]
 
     @property
@@ -104,18 +106,26 @@ class CrossValidation:
         return self._summary() | self._overlap() | {"folds": folds}
 
     def _summary(self) -> dict[str, float]:
-        summary = {}
+        summary: dict[str, float] = {}
         for name in SCORES:
-            scores = [getattr(fold.test, name) for fold in self.folds]
-            if len(scores := [score for score in scores if score is not None]) > 1:
-                summary[f"{name}_mean"] = statistics.fmean(scores)
-                summary[f"{name}_std"] = statistics.stdev(scores)
+            tests = [fold.test for fold in self.folds if getattr(fold.test, name) is not None]
+            if len(tests) > 1:
+                scores = [getattr(test, name) for test in tests]
+                mean, std = mean_and_std(scores, [test.rows for test in tests])
+                summary |= {f"{name}_mean": mean, f"{name}_std": std}
         return summary
 
     def _overlap(self) -> dict[str, Any]:
         tests = [fold.test.to_dict(compact=True) for fold in self.folds]
         folds = len(tests) // len({fold.seed for fold in self.folds})
         return overlap_of([tests[number::folds] for number in range(folds)])
+
+
+def mean_and_std(scores: list[float], rows: list[int]) -> tuple[float, float]:
+    """Return the mean and standard deviation of folds' `scores`, each weighted by its `rows`."""
+    mean = statistics.fmean(scores, rows)
+    variance = statistics.fmean([(score - mean) ** 2 for score in scores], rows)
+    return mean, math.sqrt(variance * len(scores) / max(len(scores) - 1, 1))
 
 
 def cross_validate(
@@ -165,48 +175,59 @@ def cross_validate(
         raise InputError("predictions=True needs predict_proba; try CalibratedClassifierCV.")
     classifier = as_classifier(classifier)
     classifier.check_settings()
-    workers, texts = Workers(jobs, scheduler), as_texts(texts)
-    unlabelled = None if unlabelled is None else as_texts(unlabelled)
+    workers = Workers(jobs, scheduler)
+    texts = as_texts(texts)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
-    rows = Rows.read(texts, labels, classifier, groups=groups)
-    dealt = rows.deal(folds, seed_list[0], group_copies=classifier.group_copies)
+    data = read_rows(classifier, texts, labels, unlabelled=unlabelled, groups=groups)
+    parts = data.k_folds(folds, seed_list[0])
 
-    def run(parts: list[Fold], seeds: range) -> list[list[FoldResult]]:
-        parts = with_unlabelled(parts, rows.without_label, unlabelled)
+    def run(parts: list[TrainingData], seeds: range) -> list[list[FoldResult]]:
         return run_grid({"": classifier}, parts, seeds, workers, out, probabilities=predictions)[""]
 
-    by_seed = run([dealt[number] for number in range(folds)], seed_list)
+    by_seed = run(parts, seed_list)
     scores = [replace(fold, probabilities=None) for results in by_seed for fold in results]
     if not predictions:
         return CrossValidation(scores)
-    tested = [(dealt[number], result) for number, result in enumerate(by_seed[0])]
-    if rest := dealt.get(NEVER_HELD):  # one more fit, without them, predicts those rows
+    tested = list(zip(parts, by_seed[0], strict=True))
+    is_untested = data.fold_numbers(folds, seed_list[0]) == NEVER_HELD
+    if is_untested.any():  # one more fit, without them, predicts those rows
+        rest = data.with_test_rows(is_untested)
         try:
             tested.append((rest, run([rest], seed_list[:1])[0][0]))
         except InputError as error:
-            left = counted(len(rest.test[0]), "row")
+            left = counted(len(rest.test), "row")
             message = f"There is no prediction for {left}, without which a fit fails: {error}"
             warnings.warn(message, DataWarning, stacklevel=2)
-    return CrossValidation(scores, *_out_of_fold(rows, tested, len(texts)))
+    return CrossValidation(scores, *_out_of_fold(data, tested, len(texts)))
 
 
 def _out_of_fold(
-    rows: Rows, results: list[tuple[Fold, FoldResult]], count: int
+    data: TrainingData, results: list[tuple[TrainingData, FoldResult]], count: int
 ) -> tuple[np.ndarray, np.ndarray, list[Any], np.ndarray]:
-    classes, truth = rows.task.classes, rows.truth
+    """Put the folds' `results` in the order of the `count` rows that the user gave."""
+    classes = data.task.classes
     named = dict(zip(map(str, classes), classes.tolist(), strict=True))
     column = {name: position for position, name in enumerate(named)}
-    has_lists = isinstance(rows.labels[0], list)
 
-    probabilities, of_label = np.full((count, len(classes)), np.nan), np.full(count, np.nan)
+    probabilities = np.full((count, len(classes)), np.nan)
+    of_label = np.full(count, np.nan)
     predicted: list[Any] = [None] * count
     for fold, result in results:
-        at, chances = rows.positions[fold.test_rows], np.zeros((len(fold.test[0]), len(classes)))
+        assert fold.test.positions is not None
+        chances = np.zeros((len(fold.test), len(classes)))
         chances[:, [column[name] for name in result.classes]] = result.probabilities
-        probabilities[at] = chances
+        probabilities[fold.test.positions] = chances
         # With one label, the least of these is the probability of that label.
-        of_label[at] = np.where(truth[fold.test_rows].toarray(), chances, 1 - chances).min(axis=1)
-        for row, names in zip(at, result.answers.given, strict=True):
+        truth = data.task.members(fold.test.targets).toarray()
+        of_label[fold.test.positions] = np.where(truth, chances, 1 - chances).min(axis=1)
+        for row, names in zip(fold.test.positions, result.answers.given, strict=True):
             given = [named.get(name, name) for name in names]
-            predicted[row] = given if has_lists else given[0]
-    return classes, probabilities, predicted, of_label
+            predicted[row] = given[0] if data.task.is_exclusive else given
+
+    # Of a text's copies in a fold, one was tested, and it answers for the others.
+    copy_of = np.arange(count)
+    rows = data.train
+    assert rows.positions is not None
+    tested = rows.positions[rows.first_copies()]
+    copy_of[rows.positions] = np.where(np.isnan(of_label[rows.positions]), tested, rows.positions)
+    return classes, probabilities[copy_of], [predicted[row] for row in copy_of], of_label[copy_of]

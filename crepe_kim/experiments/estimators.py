@@ -12,14 +12,15 @@ from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.errors import InputError
 from crepe_kim.models.custom import user_source
 from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.fingerprints import Fingerprints
 from crepe_kim.runtime.predictor import Blend, Record
-from crepe_kim.runtime.texts import Texts, fingerprints
+from crepe_kim.runtime.texts import Texts
 from crepe_kim.runtime.tokens import Batch
-from crepe_kim.training.data import TrainingData
 from crepe_kim.training.declaration import Share, setting
 from crepe_kim.training.fit import TrainedModel
 from crepe_kim.training.identity import key_of
-from crepe_kim.training.tasks import TrainableTask
+from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.tasks import TrainableTask
 
 SETTINGS = "random_state", "group_copies", "verbose"  # the only ones that the experiments read
 
@@ -51,7 +52,7 @@ class EstimatorPart:
             parts={"estimator": self},
             blend=Blend({"estimator": 1.0}),
             record=Record(model=ForeignClassifier.kind, settings={}, seed=seed),
-            fingerprints=np.unique(fingerprints(texts or [])),
+            fingerprints=Fingerprints.of(texts or []),
         )
 
 
@@ -63,6 +64,7 @@ class ForeignClassifier(TextClassifier):
 
     estimator: Any = setting(None, "What is cloned and fitted.", external=True)
     validation_fraction: Share = 0.0
+    merge_copies: bool = False
 
     @property
     def variant_in_use(self) -> str:
@@ -104,7 +106,7 @@ class ForeignClassifier(TextClassifier):
             fitted.fit(rows.texts, task.classes[rows.targets])
         else:
             fitted.fit(rows.texts, task.members(rows.targets).astype(np.int8).toarray())
-        return EstimatorPart(fitted, task).model(data.seed, rows.texts)
+        return EstimatorPart(fitted, task).model(data.seed, rows.fingerprinted_texts)
 
 
 def as_classifier(estimator: Any) -> TextClassifier:

@@ -6,11 +6,13 @@ from typing import Any
 
 from crepe_kim.datasets.benchmarks import KIM_BENCHMARKS, ZHANG_BENCHMARKS, Benchmark
 from crepe_kim.errors import InputError
-from crepe_kim.experiments.folds import Fold, Rows
 from crepe_kim.runtime.rules import WordRules
 from crepe_kim.storage import StrPath
 from crepe_kim.text.thesaurus import DEBIAN_THESAURUS
 from crepe_kim.text.vocabulary import build_vocabulary
+from crepe_kim.training import settings
+from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.reading import read_rows
 
 # Kim (2014), Table 2.
 _KIM_ACCURACY = {
@@ -104,8 +106,8 @@ def corpus_vocabulary(benchmark: Benchmark, tokenizer: WordRules) -> list[str]:
     return build_vocabulary([text for part in parts for text in part.texts], tokenizer)
 
 
-def benchmark_folds(benchmark: Benchmark, seed: int) -> list[Fold]:
+def benchmark_folds(benchmark: Benchmark, seed: int) -> list[TrainingData]:
     """Return the `benchmark`'s own split, or Kim's ten folds, which take no care of copies."""
-    if benchmark.test is None:
-        return Rows.read(*benchmark.train).folds(KIM_FOLDS, seed, group_copies=False)
-    return [Fold(benchmark.train, benchmark.test, benchmark.validation)]
+    as_papers = settings.Settings(group_copies=False)
+    data = read_rows(as_papers, *benchmark.train, benchmark.validation, test_data=benchmark.test)
+    return [data] if benchmark.test else data.k_folds(KIM_FOLDS, seed)

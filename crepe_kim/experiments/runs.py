@@ -24,10 +24,8 @@ from sklearn.utils import check_random_state
 
 from crepe_kim import __version__
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.datasets.copies import have_copies
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.estimators import ForeignClassifier, from_labels_alone
-from crepe_kim.experiments.folds import Fold
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.provenance import provenance
 from crepe_kim.experiments.significance import Answers, as_list, given_labels
@@ -37,11 +35,12 @@ from crepe_kim.progress import Progress
 from crepe_kim.reports.evaluation import SCORERS, evaluation_from_dict
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.predictor import Predictions
-from crepe_kim.runtime.texts import are_among
 from crepe_kim.storage import StrPath, locked
 from crepe_kim.training.declaration import declared
 from crepe_kim.training.devices import free_memory
 from crepe_kim.training.identity import identity, key_of
+from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.scoring import was_trained_on
 from crepe_kim.training.teaching import embed_all
 
 log = logging.getLogger(__name__)
@@ -110,7 +109,7 @@ class Run:
 
     title: str
     classifier: TextClassifier
-    fold: Fold
+    fold: TrainingData
     seed: int
     probabilities: bool = False
     is_long: bool = False
@@ -120,7 +119,8 @@ class Run:
         """The name of its record."""
         settings = identity(self.classifier) | {"random_state": self.seed}
         code = __version__, type(self.classifier).__name__
-        return key_of([code, settings, self.fold.checksums(), self.probabilities])
+        rows = self.fold.identity(), self.fold.test.checksum()
+        return key_of([code, settings, rows, self.probabilities])
 
 
 def run_all(
@@ -143,11 +143,7 @@ def run_all(
         folder = "-".join(run.title.replace(",", " ").replace("/", " ").split())
         classifier = portable_clone(run.classifier, folder).set_params(random_state=run.seed)
         if workers.jobs != 1 and (teacher := classifier.open_teacher()):  # or each job would embed
-            texts = [
-                *run.fold.train[0],
-                *(run.fold.validation or [()])[0],
-                *(run.fold.unlabelled or ()),
-            ]
+            texts = run.fold.seen.texts
             teacher.check_coverage(texts)
             with Progress(1) as progress:
                 embed_all(teacher, texts, progress)
@@ -172,7 +168,7 @@ def run_all(
 
 def run_grid(
     classifiers: Mapping[str, TextClassifier],
-    folds: Sequence[Fold],
+    folds: Sequence[TrainingData],
     seeds: range,
     workers: Workers,
     out: StrPath | None,
@@ -183,8 +179,6 @@ def run_grid(
     runs = {}
     for seed, (number, fold), name in product(seeds, enumerate(folds, 1), classifiers):
         title = ", ".join(filter(None, [f"fold {number}", name, f"seed {seed}" * (len(seeds) > 1)]))
-        if classifiers[name].teacher is None and any(x.teacher for x in classifiers.values()):
-            fold = replace(fold, unlabelled=None)  # a sweep of teachers may try none
         runs[name, seed, number] = Run(title, classifiers[name], fold, seed, probabilities)
     with nullcontext() if out is None else locked(Path(out).expanduser()):
         results = dict(run_all([*runs.values()], workers, out))
@@ -195,19 +189,18 @@ def run_grid(
 
 
 def run_fold(
-    classifier: TextClassifier, fold: Fold, run_dir: Path | None, *, probabilities: bool
+    classifier: TextClassifier, fold: TrainingData, run_dir: Path | None, *, probabilities: bool
 ) -> FoldResult:
     """Fit a clone, which nothing learned elsewhere can reach, and test it. A `run_dir` resumes."""
-    start, texts, labels = time.perf_counter(), list(fold.test[0]), fold.test[1]
-    extras: dict[str, Any] = {"unlabelled": fold.unlabelled, "groups": fold.groups}
-    fitted = clone(classifier).fit(
-        *fold.train, fold.validation, run_dir=run_dir, resume=bool(run_dir), **extras
-    )
-    predictions, is_seen = fitted.score_texts(texts), are_among(texts, fitted.trained_.fingerprints)
-    if classifier.group_copies:
-        is_seen |= have_copies(texts, fold.train[0])
+    start = time.perf_counter()
+    fitted = clone(classifier).fit_rows(fold, run_dir=run_dir, resume=bool(run_dir))
+    assert fold.test.labels is not None
+    texts = fold.test.texts
+    labels = fold.test.labels.tolist()
+    predictions = fitted.score_texts(texts)
+    is_seen = was_trained_on(fitted.trained_, texts, fold)
     scorer = SCORERS[predictions.task.name](predictions.task)
-    scorer.add(predictions, texts, labels, is_seen, fold.test_groups)
+    scorer.add(predictions, texts, labels, is_seen, fold.test.group_ids)
     true = [scorer.named(as_list(row)) for row in labels]
     scores, alone = scorer.result(used_for_selection=False), None
 

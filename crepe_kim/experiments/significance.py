@@ -124,7 +124,7 @@ def overlap_note(overlap: Mapping[str, Any]) -> str | None:
     """Put what `overlap_of` counted into a sentence, unless it is nothing."""
     if not overlap:
         return None
-    note = "{seen_rows:,} of the {rows:,} rows had a copy that was trained on".format(**overlap)
+    note = "{seen_rows:,} of the {rows:,} rows had a relative that was trained on".format(**overlap)
     for key, name in SCORE_NAMES.items():
         score = overlap.get(f"unseen_{key}")
         if score is not None:

@@ -18,8 +18,8 @@ from crepe_kim.classifiers.loading import classifier_class
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.datasets.files import printable
 from crepe_kim.errors import InputError
+from crepe_kim.experiments.cross_validation import mean_and_std
 from crepe_kim.experiments.estimators import as_classifier
-from crepe_kim.experiments.folds import Rows, with_unlabelled
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runs import FoldResult, run_grid, seed_range
 from crepe_kim.experiments.significance import Answers, overlap_note, overlap_of, paired_p_value
@@ -28,7 +28,8 @@ from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file
 from crepe_kim.training.declaration import Role, builtin, declared
-from crepe_kim.training.splitting import Column
+from crepe_kim.training.rows.reading import Column, HeldOutData, read_rows
+from crepe_kim.training.settings import Settings
 
 BY_NETWORK = "network", "model"  # n-grams would hide what these change, so the CNN alone is tested
 Grid = list[list[FoldResult]]  # [seeds, folds]
@@ -130,8 +131,8 @@ def sweep(
     groups: Column | None = None,
     seeds: int = 3,
     folds: int | None = None,
-    test_data: tuple[Texts, Labels] | None = None,
-    validation_data: tuple[Texts, Labels] | None = None,
+    test_data: HeldOutData | None = None,
+    validation_data: HeldOutData | None = None,
     unlabelled: Texts | None = None,
     out: StrPath | None = None,
     jobs: int = 1,
@@ -171,18 +172,22 @@ def sweep(
     classifier = as_classifier(classifier)
     name, candidates, values = _candidates(classifier, vary)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
-    rows = Rows.read(texts, labels, *candidates.values(), groups=groups)
-    if test_data is None and validation_data is None:
-        count = 10 if folds is None else folds
-        parts = rows.folds(count, seed_list[0], group_copies=classifier.group_copies)
-    elif test_data is not None and folds is None:
-        parts = [rows.against(test_data, validation_data)]
-    else:
+    has_test_set = test_data is not None
+    if (has_test_set and folds is not None) or (validation_data is not None and not has_test_set):
         raise InputError(
             "A sweep scores on folds or on test_data, and validation_data goes with test_data; "
             "keep one of the two ways."
         )
-    parts = with_unlabelled(parts, rows.without_label, unlabelled)
+    # Unlabelled texts are read if any candidate can use them.
+    teachers = [x.teacher for x in candidates.values() if x.teacher is not None]
+    reading = Settings(
+        teacher=teachers[0] if teachers else None,
+        out_of_scope=next(iter(candidates.values())).out_of_scope,
+        group_copies=classifier.group_copies,
+    )
+    extras: dict[str, Any] = {"test_data": test_data, "unlabelled": unlabelled, "groups": groups}
+    data = read_rows(reading, texts, labels, validation_data, **extras)
+    parts = [data] if has_test_set else data.k_folds(10 if folds is None else folds, seed_list[0])
     runs = run_grid(candidates, parts, seed_list, workers, out)
 
     first, fits = next(iter(runs.values())), candidates.values()
@@ -272,18 +277,21 @@ def _label(classifier: TextClassifier, without: str = "") -> str:
 def _summary(value: Any, runs: Grid, first: Grid, *, alone: bool) -> SweptValue:
     """Summarise a value's `runs`, and test them, or `alone` their CNNs, against the `first`."""
 
+    rows = [run.test.rows for run in chain(*runs)]
+
     def tested(grid: Grid) -> list[list[Answers]]:
         return [[(run.answers_alone if alone else None) or run.answers for run in x] for x in grid]
 
     def mean(grid: Grid) -> float:
-        return statistics.fmean(answers.score for folds in tested(grid) for answers in folds)
+        return statistics.fmean([answers.score for answers in chain(*tested(grid))], rows)
 
     scores = [run.answers.score for run in chain(*runs)]
     by_fold = [[run.test.to_dict(compact=True) for run in x] for x in zip(*runs, strict=True)]
+    pooled, std = mean_and_std(scores, rows)
     return SweptValue(
         value=value,
-        mean=statistics.fmean(scores),
-        std=statistics.stdev(scores) if len(scores) > 1 else None,
+        mean=pooled,
+        std=std if len(scores) > 1 else None,
         runs=len(scores),
         p_value=None if runs is first else paired_p_value(tested(first), tested(runs)),
         scores=scores,

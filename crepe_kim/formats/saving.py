@@ -18,7 +18,7 @@ from crepe_kim.runtime.ngrams import NgramPart
 from crepe_kim.runtime.predictor import Part
 from crepe_kim.storage import atomic_folder, locked
 from crepe_kim.training.fit import TrainedModel
-from crepe_kim.training.tasks import TASKS
+from crepe_kim.training.rows.tasks import TASKS
 
 
 def save_model(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
@@ -40,7 +40,7 @@ def write_model(model: TrainedModel, folder: Path) -> None:
         runtime = write_cnn(model.cnn, folder)
     if isinstance(ngrams := model.parts.get("ngrams"), NgramPart):
         np.savez(folder / NGRAMS, **ngrams.arrays)  # type: ignore[arg-type]
-    np.savez(folder / SEEN, fingerprints=model.fingerprints)
+    np.savez(folder / SEEN, fingerprints=model.fingerprints.hashes)
     contents = {
         "crepe_kim": __version__,
         "labels": model.classes_.tolist(),
@@ -50,6 +50,7 @@ def write_model(model: TrainedModel, folder: Path) -> None:
         "offsets": model.blend.offsets,
         **asdict(model.record),
         "validation": model.validation and model.validation.to_dict(compact=True),
+        "fingerprints": model.fingerprints.spelling,
         "runtime": runtime,
     }
     manifests.write_manifest(folder, contents)

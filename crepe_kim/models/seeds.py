@@ -16,6 +16,9 @@ class Stream(IntEnum):
     NGRAMS = 4
     UNKNOWN_WORDS = 5
     TEACHER = 6
+    TEST_ROWS = 7
+    VALIDATION_ROWS = 8
+    FOLDS = 9
 
 
 def generator(seed: int, stream: Stream, epoch: int = 0, *step: int) -> np.random.Generator:

@@ -1,15 +1,12 @@
-"""From a model and labelled rows to an `Evaluation`."""
+"""From predictions and true labels to an `Evaluation`."""
 
-import warnings
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from crepe_kim.errors import DataWarning
-from crepe_kim.quiet import silenced
 from crepe_kim.reports.measures import CalibrationBin, ClassScores, wilson_interval
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.reports.scorers import (
@@ -21,71 +18,16 @@ from crepe_kim.reports.scorers import (
     require_rows,
     require_same_length,
 )
-from crepe_kim.runtime.predictor import Predictions, Predictor
+from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import Label, OneLabel, SeveralLabels
-from crepe_kim.runtime.texts import Texts, are_among, as_texts
+from crepe_kim.runtime.texts import Texts, as_texts
 
 Labels = Iterable[Label] | Iterable[Iterable[Label]]  # a label, or a list of them, for each text
-ROWS_AT_ONCE = 4_096
 
 SCORERS: dict[str, Callable[[Any], Scorer]] = {
     OneLabel.name: OneLabelScorer,
     SeveralLabels.name: SeveralLabelsScorer,
 }
-
-
-def evaluate(model: Predictor, chunks: Iterable[tuple[Texts, Labels]]) -> Evaluation:
-    """Score a model on a stream of labelled rows, holding one chunk at a time.
-
-    Args:
-        model: Any trained model.
-        chunks: Pairs of texts and their true labels.
-
-    Returns:
-        The scores. If the model was trained on some of the rows, a `DataWarning` says how many,
-        and gives the score on the others.
-    """
-    scorer = SCORERS[model.task.name](model.task)
-    for texts, labels in chunks:
-        texts = as_texts(texts)
-        scorer.add(model.score_texts(texts), texts, labels, are_among(texts, model.fingerprints))
-    evaluation = scorer.result(used_for_selection=False)
-    if evaluation.overlap_note:
-        warnings.warn(evaluation.overlap_note, DataWarning, stacklevel=2)
-    return evaluation
-
-
-def score_test_rows(
-    model: Predictor,
-    texts: list[str],
-    labels: Sequence[Any],
-    trained_on: Sequence[str],
-    groups: Sequence[Any] | None = None,
-) -> Evaluation:
-    """Score a model whose training texts are at hand, so that near-copies of them are counted.
-
-    Args:
-        model: Any trained model.
-        texts: The test texts.
-        labels: Their true labels.
-        trained_on: The texts that the model was trained or validated on.
-        groups: A value for each test row, as `fit` takes them.
-
-    Returns:
-        The scores, with that on the rows that have no such copy.
-    """
-    from crepe_kim.datasets.copies import find_copies, join_groups  # SciPy is slow to import
-
-    with silenced():
-        copies, among = np.split(find_copies([*texts, *trained_on]), [len(texts)])
-        joined = join_groups(copies, groups)
-    is_seen = np.isin(copies, among) | are_among(texts, model.fingerprints)
-    scorer, labels = SCORERS[model.task.name](model.task), list(labels)
-    for start in range(0, len(texts), ROWS_AT_ONCE):
-        rows = slice(start, start + ROWS_AT_ONCE)
-        predictions = model.score_texts(texts[rows])
-        scorer.add(predictions, texts[rows], labels[rows], is_seen[rows], joined[rows])
-    return scorer.result(used_for_selection=False)
 
 
 def evaluate_predictions(

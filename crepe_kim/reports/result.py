@@ -159,7 +159,7 @@ class Evaluation:
         if not self.seen_rows:
             return None
         overlap = (
-            f"{self.seen_rows:,} of the {counted(self.rows, 'row')}, or a copy, "
+            f"{self.seen_rows:,} of the {counted(self.rows, 'row')}, or a relative, "
             f"{'was' if self.seen_rows == 1 else 'were'} used to train or validate the model"
         )
         if self.unseen_accuracy_interval is None:

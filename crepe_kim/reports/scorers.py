@@ -21,9 +21,9 @@ from crepe_kim.reports.measures import (
     wilson_interval,
 )
 from crepe_kim.reports.result import NO_ANSWER, Coverage, Evaluation, LabelMistake, Mistake
+from crepe_kim.runtime.fingerprints import digests
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels, Task, sigmoid
-from crepe_kim.runtime.texts import fingerprints
 
 MISTAKES_KEPT = 20
 THRESHOLDS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -113,7 +113,7 @@ class Scorer(ABC):
         groups: np.ndarray | None = None,
     ) -> None:
         """Count a chunk. Rows of one of the `groups`, or else copies, widen the intervals."""
-        self._groups = fingerprints(texts) if groups is None else groups
+        self._groups = digests(texts) if groups is None else groups
         labels = list(labels)
         require_same_length(len(labels), len(predictions.scores))
         if labels:

@@ -40,7 +40,8 @@ class Score(NamedTuple):
 def standing(evaluation: Evaluation) -> str:
     """Say what the rows had to do with the model."""
     if evaluation.seen_rows:
-        return f"{evaluation.seen_rows:,} of the {counted(evaluation.rows, 'row')} trained on"
+        rows = counted(evaluation.rows, "row")
+        return f"{evaluation.seen_rows:,} of the {rows} trained on, or related"
     return USED_FOR_SELECTION if evaluation.used_for_selection else HELD_OUT
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from ..errors import InputError
 from ..storage import recover, sha256
 from .arrays import read_npz
+from .fingerprints import Fingerprints
 from .predictor import Blend, Record
 from .tasks import TASKS, OneLabel, Task
 
@@ -152,9 +153,9 @@ def predictor_fields(
     labels, dtype = manifest["labels"], np.dtype(manifest["label_dtype"])
     if dtype.kind not in "biufUO" or dtype.itemsize * len(labels) > 2**28 or np.ndim(labels) != 1:
         raise ValueError("its labels have an impossible type")
-    fingerprints = read_npz(folder / SEEN)["fingerprints"]
-    if fingerprints.dtype != np.uint64 or fingerprints.ndim != 1:
-        raise ValueError("its fingerprints have another type")
+    former = {1: "exact", 2: "composed"}.get(manifest.get("format_version", 0), "plain")
+    spelling = manifest.get("fingerprints", former)
+    fingerprints = Fingerprints(read_npz(folder / SEEN)["fingerprints"], spelling)
     blend = Blend(manifest["part_weights"], manifest.get("offsets", 0.0))
     for numbers in (*blend.weights.values(), blend.offsets, task.get("thresholds", 0.0)):
         if not np.isfinite(np.broadcast_to(numbers, len(labels))).all():

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import require_choice
 from .explanation import Explanation, Terms, gather_terms, occlusion_terms
+from .fingerprints import Fingerprints
 from .tasks import Label, Task
 from .texts import Texts, as_texts, spans
 from .tokens import Batch
@@ -134,7 +135,7 @@ class Predictor:
     parts: Mapping[str, Part]  # "cnn", "ngrams" or both
     blend: Blend
     record: Record
-    fingerprints: np.ndarray  # sorted; of the texts that it was fitted or validated on
+    fingerprints: Fingerprints  # of the texts that it was fitted or validated on
 
     @property
     def classes_(self) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from hashlib import blake2b
 from itertools import groupby
 from typing import Literal
 
@@ -56,27 +55,9 @@ def normalize(text: str, form: Literal["NFC", "NFD", "NFKC"] = "NFC") -> str:
 
 def plain_spelling(text: str) -> str:
     """Return a text without what copies differ in: spacing, case, accents' encoding and "Re:"."""
-    return REPLY_MARKS.sub("", _composed(text).casefold())
+    return REPLY_MARKS.sub("", composed(text).casefold())
 
 
-def fingerprints(texts: Texts) -> np.ndarray:
-    """Return eight bytes for each of the `texts`, which are equal where their spelling is."""
-    return _digests(map(plain_spelling, texts))
-
-
-def are_among(texts: list[str], known: np.ndarray) -> np.ndarray:
-    """Return whether each of the `texts` has one of the `known` fingerprints, which are sorted."""
-    if not len(known):
-        return np.zeros(len(texts), bool)
-    # Earlier releases kept the digests of texts with their case, or just as they were written.
-    asked = np.stack([fingerprints(texts), _digests(map(_composed, texts)), _digests(texts)])
-    return (known[np.minimum(np.searchsorted(known, asked), len(known) - 1)] == asked).any(axis=0)
-
-
-def _composed(text: str) -> str:
+def composed(text: str) -> str:
+    """Return a text with single spaces, composed accents and no soft hyphens."""
     return " ".join(normalize(text.replace("\xad", "")).split())
-
-
-def _digests(texts: Texts) -> np.ndarray:
-    hashes = (blake2b(text.encode(errors="surrogatepass"), digest_size=8) for text in texts)
-    return np.fromiter((int.from_bytes(digest.digest()) for digest in hashes), np.uint64)

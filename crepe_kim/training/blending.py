@@ -13,6 +13,9 @@ from crepe_kim.runtime.tasks import KNOTS, curve_pieces
 TILT = "tilt"  # stands among the parts, and gives each class the logarithm of its weight
 SCORES_TO_BLEND = 4_000_000  # rows times classes
 PRIOR_SPREAD = 0.4  # with one label, how far a weight is expected to lie from its default
+# Held-out rows may be few, or unlike the rest, and must not switch the parts off.
+LEAST_WEIGHT = 0.15  # as a share of a part's default
+LEAST_KEPT = 0.9  # of the training rows' mean recall, once offsets are added
 # With several labels, the usual weight and offset of a part that stands alone.
 USUAL = {"cnn": (1.0, 0.0), "teacher": (1.0, 0.0), "ngrams": (5.0, 0.7)}
 # How far a weight's logarithm, and an offset, are expected to lie from those:
@@ -65,9 +68,33 @@ def one_label_blend(
             distance / spread + (expected - true) @ stands_for,
         )
 
-    bounds = Bounds(np.where(is_tilt, -np.inf, 0))
+    bounds = Bounds(np.where(is_tilt, -np.inf, LEAST_WEIGHT * prior))
     best = minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=bounds)
     return Blend(dict(zip(parts, best.x.tolist(), strict=True)))
+
+
+def with_safe_offsets(blend: Blend, parts: dict[str, np.ndarray], targets: np.ndarray) -> Blend:
+    """Halve the offsets of a `blend` until it still tells its training rows apart.
+
+    Args:
+        blend: For one label a text.
+        parts: The parts' scores of some training rows, each [rows, classes].
+        targets: Those rows' positions among the classes.
+
+    Returns:
+        The blend, with the same weights.
+    """
+    rows_of_class = np.bincount(targets)[targets]
+
+    def mean_recall(offsets: np.ndarray) -> float:
+        is_right = Blend(blend.weights, offsets.tolist()).join(parts).argmax(axis=1) == targets
+        return float(np.average(is_right, weights=1 / rows_of_class))
+
+    offsets = np.asarray(blend.offsets)
+    least = LEAST_KEPT * mean_recall(0 * offsets)
+    while mean_recall(offsets) < least:
+        offsets = offsets / 2
+    return Blend(blend.weights, offsets.tolist())
 
 
 def several_label_blend(

@@ -10,19 +10,23 @@ from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.predictor import Blend, Predictions
 from crepe_kim.runtime.tasks import SeveralLabels
-from crepe_kim.training.blending import TILT, calibrated_curve
-from crepe_kim.training.data import TrainingData
-from crepe_kim.training.examples import Examples
+from crepe_kim.training.blending import TILT, calibrated_curve, with_safe_offsets
+from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.table import Rows
+from crepe_kim.training.rows.tasks import ClassWeight, TrainableTask
 from crepe_kim.training.settings import Settings
-from crepe_kim.training.tasks import ClassWeight, TrainableTask
-from crepe_kim.training.thresholds import choose_threshold, f1_thresholds, meet_targets
+from crepe_kim.training.thresholds import (
+    choose_threshold,
+    f1_thresholds,
+    meet_targets,
+)
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     """What some parts make of rows that they did not train on."""
 
-    rows: Examples
+    rows: Rows
     scores: dict[str, np.ndarray]  # by the part's name, [rows, classes]
     history: dict[str, list[float]] = field(default_factory=dict)  # the CNN's, on these rows
     known: dict[str, np.ndarray] = field(default_factory=dict)  # by part; by default, every row
@@ -35,7 +39,7 @@ class HeldOut:
         }
         curves = {name: x for name, x in folds[0].history.items() if name.startswith("val_")}
         known = {name: np.hstack([fold.known[name] for fold in folds]) for name in folds[0].known}
-        rows = reduce(Examples.followed_by, (fold.rows for fold in folds))
+        rows = reduce(Rows.concat, (fold.rows for fold in folds))
         return cls(rows, scores, curves, known)
 
     def take(self, rows: np.ndarray) -> "HeldOut":
@@ -59,13 +63,18 @@ class Calibration(NamedTuple):
     validation: Evaluation | None
 
 
-def calibrate(settings: Settings, data: TrainingData, held: HeldOut) -> Calibration:
-    """Choose the blend and the thresholds on the `held` rows of `data`, and score them there."""
+def calibrate(
+    settings: Settings, data: TrainingData, held: HeldOut, trained: HeldOut | None = None
+) -> Calibration:
+    """Choose the blend and the thresholds on the `held` rows of `data`, and score them there.
+
+    What the parts make of some rows that they `trained` on, if given, limits the blend's offsets.
+    """
     task: Any = data.task
     inside = task.rows_in_scope(held.rows.targets)
     outside = np.setdiff1d(np.arange(len(held.rows)), inside)
     # All rows of no class are evidence, but they count, and are scored, only in their proportion.
-    expected, weights = data.out_of_scope_ratio * len(inside), held.rows.shares
+    expected, weights = data.out_of_scope_ratio * len(inside), held.rows.copy_weights
     weights[outside] *= min(expected / max(len(outside), 1), 1)
     shown = np.append(inside, outside[::-1][: max(round(expected), 1)])
 
@@ -75,6 +84,8 @@ def calibrate(settings: Settings, data: TrainingData, held: HeldOut) -> Calibrat
     targets = data.class_targets(settings)
     if [*held.scores] != ["cnn"] or has_threshold or targets or not task.is_exclusive:
         blend = fit_blend(data, held.take(inside), settings.class_weight)
+    if trained is not None and task.is_exclusive:
+        blend = with_safe_offsets(blend, trained.scores, trained.rows.targets)
     answers = held.predictions(task, blend)
     if isinstance(task, SeveralLabels):
         truth = data.task.members(held.rows.targets).toarray()
@@ -88,7 +99,7 @@ def calibrate(settings: Settings, data: TrainingData, held: HeldOut) -> Calibrat
             held.rows.targets,
             target_accuracy=settings.target_accuracy,
             weights=weights,
-            groups=held.rows.groups,
+            groups=held.rows.group_ids,
             shown=shown,
         )
     if targets:
@@ -101,7 +112,7 @@ def calibrate(settings: Settings, data: TrainingData, held: HeldOut) -> Calibrat
         rows.texts,
         task.labels_of(rows.targets),
         used_for_selection=True,
-        groups=rows.groups,
+        groups=rows.group_ids,
     )
     return Calibration(task, blend, threshold, validation)
 
@@ -120,7 +131,7 @@ def fit_blend(data: TrainingData, held: HeldOut, class_weight: ClassWeight) -> B
         parts = parts | {TILT: np.broadcast_to(tilt, (len(held.rows), len(tilt)))}
     rows = task.weighted(held.rows, by_class)
     members, counts = task.members(rows.targets), task.counts(data.train.targets)
-    blend = type(task).fit_blend(parts, members, rows.weights_or_ones * rows.shares, counts)
+    blend = type(task).fit_blend(parts, members, rows.weights_or_ones * rows.copy_weights, counts)
     if TILT not in parts:
         return blend
     return replace(blend, offsets=(tilt * blend.weights.pop(TILT)).tolist())

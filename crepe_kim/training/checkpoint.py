@@ -14,7 +14,7 @@ from crepe_kim.runtime.manifest import CHECKPOINT
 from crepe_kim.storage import atomic_file
 from crepe_kim.training.identity import differences
 
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 START_AGAIN = "train again with --overwrite (overwrite=True in Python)"
 # What callbacks remember between epochs, which Keras's own backup forgets. Keras does not
 # promise these names, so test_callbacks.py pins them.

@@ -18,11 +18,11 @@ from crepe_kim.runtime.predictor import Part
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import to_utf8, trace
 from crepe_kim.training.custom_network import adapt_encoder
-from crepe_kim.training.data import TrainingData
 from crepe_kim.training.devices import placement, refuse_forked_child
 from crepe_kim.training.networks import Encoder, NetworkSpec
 from crepe_kim.training.objectives import start_at_log_odds
 from crepe_kim.training.pipeline import batches_by_length
+from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import CnnSettings
 from crepe_kim.training.word_vectors import Perturbation
 

@@ -27,7 +27,6 @@ from crepe_kim.training.callbacks import (
 from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.cnn import Cnn
 from crepe_kim.training.custom_network import review
-from crepe_kim.training.data import TrainingData
 from crepe_kim.training.objectives import loss_and_metrics
 from crepe_kim.training.pipeline import (
     Sampler,
@@ -35,6 +34,7 @@ from crepe_kim.training.pipeline import (
     evaluation_dataset,
     training_dataset,
 )
+from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import CnnSettings
 
 log = logging.getLogger(__name__)

@@ -10,17 +10,20 @@ import numpy as np
 from crepe_kim.progress import Progress
 from crepe_kim.quiet import silenced
 from crepe_kim.reports.result import Evaluation
+from crepe_kim.runtime.fingerprints import Fingerprints
 from crepe_kim.runtime.predictor import Part, Predictor, Record, score_parts
-from crepe_kim.runtime.texts import fingerprints
 from crepe_kim.training.calibration import HeldOut, calibrate
-from crepe_kim.training.data import FEW_MISTAKES, SMALL_FILE, TrainingData
 from crepe_kim.training.ngrams import NgramFitter
+from crepe_kim.training.rows.data import SMALL_FILE, TrainingData
+from crepe_kim.training.rows.tasks import TrainableTask
 from crepe_kim.training.settings import Settings
-from crepe_kim.training.tasks import TrainableTask
 from crepe_kim.training.teaching import teach, teacher_record
 
 if TYPE_CHECKING:
     from crepe_kim.training.cnn import Cnn
+
+FEW_MISTAKES = 10  # where a target allows a holdout fewer, its promise needs too wide a margin
+ROWS_TO_CHECK = 1_000
 
 FitPart = Callable[..., dict[str, Part]]  # takes rows, a `Progress` and `train_cnn`'s options
 
@@ -66,15 +69,15 @@ def fit_model(
                     )
                 parts = fit_parts(whole, curves=held.history)
 
-    task, blend, threshold, validation = calibrate(settings, data, held)
-    seen = data.texts_to_learn + data.held_out.texts
+    trained = _training_sample(parts, data) if settings.class_weight else None
+    task, blend, threshold, validation = calibrate(settings, data, held, trained)
     record = _record(settings, data, parts, held, teacher=teacher, threshold=threshold)
     return TrainedModel(
         task=task,
         parts=parts,
         blend=blend,
         record=record,
-        fingerprints=np.unique(fingerprints(seen)),
+        fingerprints=Fingerprints.of(data.seen.fingerprinted_texts),
         validation=validation,
     )
 
@@ -88,13 +91,19 @@ def choose_splits(settings: Settings, data: TrainingData) -> list[TrainingData]:
     allowed = (data.held_rows_of(x) * (1 - x.share) for x in data.class_targets(settings))
     can_fold = data.is_drawn and not (data.is_ordered or settings.is_steered)
     if can_fold and (is_small or any(mistakes < FEW_MISTAKES for mistakes in allowed)):
-        return data.on_all_rows().folds() or [data]
+        return data.on_all_rows().inner_folds() or [data]
     return [data]
 
 
 def _held_out(parts: dict[str, Part], split: TrainingData) -> HeldOut:
     scores, known = score_parts(parts, split.held_out.texts, len(split.task.classes))
     return HeldOut(split.held_out, scores, _cnn_record(parts).get("history", {}), known)
+
+
+def _training_sample(parts: dict[str, Part], data: TrainingData) -> HeldOut:
+    sample = data.train.take(np.random.default_rng(0).permutation(len(data.train))[:ROWS_TO_CHECK])
+    scores, _ = score_parts(parts, sample.texts, len(data.task.classes))
+    return HeldOut(sample, scores)
 
 
 def _cnn_record(parts: dict[str, Part]) -> dict[str, Any]:

@@ -21,12 +21,12 @@ from crepe_kim.runtime.predictor import Part
 from crepe_kim.runtime.rules import WordRules
 from crepe_kim.runtime.texts import spans
 from crepe_kim.runtime.tokens import Batch
-from crepe_kim.training.data import TrainingData
 from crepe_kim.training.devices import usable_threads
-from crepe_kim.training.examples import Examples
 from crepe_kim.training.linear import svms_in_batches
+from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.table import Rows
+from crepe_kim.training.rows.tasks import TrainableTask
 from crepe_kim.training.settings import Settings
-from crepe_kim.training.tasks import TrainableTask
 
 # Up to both of these the SVM sees all rows at once. Beyond, it is fitted batch by batch.
 ROWS_AT_ONCE, CHARACTERS_AT_ONCE = 200_000, 25_000_000
@@ -125,11 +125,11 @@ class NgramFitter:
         return Counts(keys, occurrences[[self._row_of[text] for text in texts]])
 
     def _choose_ngrams(
-        self, counts: Counts, rows: Examples, task: TrainableTask
+        self, counts: Counts, rows: Rows, task: TrainableTask
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the keys and idf of the commonest n-grams that enough groups have."""
         most, is_present = self.settings.max_ngrams, counts.occurrences.astype(bool)
-        by_group = csr_matrix((np.ones(len(rows), bool), (rows.groups, np.arange(len(rows)))))
+        by_group = csr_matrix((np.ones(len(rows), bool), (rows.group_ids, np.arange(len(rows)))))
         texts_with, room = is_present.getnnz(axis=0), MAX_WEIGHTS // len(task.classes)
         kept = np.flatnonzero((by_group @ is_present).getnnz(axis=0) >= self.settings.min_groups)
         if not len(kept):

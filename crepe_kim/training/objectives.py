@@ -7,9 +7,9 @@ import tensorflow as tf
 from keras import ops
 from scipy.special import logit
 
-from crepe_kim.training.examples import Targets
+from crepe_kim.training.rows.table import Targets
+from crepe_kim.training.rows.tasks import TrainableTask
 from crepe_kim.training.settings import CnnSettings
-from crepe_kim.training.tasks import TrainableTask
 
 # A class's score is its right answers over this mix of its true rows and the rows given it.
 DIVISORS = {"precision": (0.0, 1.0), "recall": (1.0, 0.0), "f1": (0.5, 0.5)}

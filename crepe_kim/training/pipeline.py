@@ -14,7 +14,7 @@ from crepe_kim.models.seeds import Stream, generator
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.text.strings import STRINGS, to_utf8
 from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.examples import Examples, Targets
+from crepe_kim.training.rows.table import Rows, Targets
 
 BATCHES_SORTED_TOGETHER = 8
 Encode = Callable[[tf.Tensor], tf.Tensor]
@@ -132,7 +132,7 @@ def training_dataset(
     Returns:
         A dataset of (inputs, targets), and of weights if there are any.
     """
-    examples = _paired(texts, sampler.targets if targets is None else targets, row_weights)
+    table = _paired(texts, sampler.targets if targets is None else targets, row_weights)
     batches_of = lru_cache(1)(sampler.batches)
 
     def rows_of(step: int) -> np.ndarray:
@@ -146,7 +146,7 @@ def training_dataset(
     steps = tf.data.Dataset.range(1).flat_map(
         lambda _: tf.data.Dataset.range(tf.cast(first_epoch, tf.int64) * sampler.steps, 2**62)
     )
-    return _encoded(steps, rows_of, examples, encode, rewrite if augment else None, perturb)
+    return _encoded(steps, rows_of, table, encode, rewrite if augment else None, perturb)
 
 
 def evaluation_dataset(
@@ -163,28 +163,28 @@ def evaluation_dataset(
     Returns:
         A dataset of (inputs, targets).
     """
-    examples = _paired(texts, targets)
+    table = _paired(texts, targets)
     if isinstance(batches, int | np.integer):
-        rows = len(examples.texts)
+        rows = len(table.texts)
         batches = np.split(np.arange(rows), np.arange(batches, rows, batches))
     steps = tf.data.Dataset.range(len(batches))
-    return _encoded(steps, batches.__getitem__, examples, encode)
+    return _encoded(steps, batches.__getitem__, table, encode)
 
 
-def _paired(texts: Texts, targets: Targets, weights: np.ndarray | None = None) -> Examples:
+def _paired(texts: Texts, targets: Targets, weights: np.ndarray | None = None) -> Rows:
     texts = as_texts(texts)
     targets = targets.astype(np.float32) if issparse(targets) else np.asarray(targets, np.int32)
     if len(texts) != targets.shape[0]:
         raise InputError(
             f"There are {len(texts):,} texts and {targets.shape[0]:,} targets; give one for each."
         )
-    return Examples(texts, targets, None if weights is None else np.asarray(weights, np.float32))
+    return Rows(texts, targets, None if weights is None else np.asarray(weights, np.float32))
 
 
 def _encoded(
     steps: tf.data.Dataset,
     rows_of: Callable[[int], np.ndarray],
-    examples: Examples,
+    table: Rows,
     encode: Encode,
     rewrite: Callable[[list[str], int], list[str]] | None = None,
     perturb: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] | None = None,
@@ -192,10 +192,10 @@ def _encoded(
     # Each pass would compile a tokeniser's patterns again, which outlasts a small file's epoch.
     encoder, word_ids = getattr(encode, "__self__", encode), None
     if isinstance(encoder, WordEncoder) and rewrite is None:
-        word_ids = WordIds(encoder, examples.texts)
+        word_ids = WordIds(encoder, table.texts)
 
     def arrays(step: int) -> list[np.ndarray]:
-        batch = examples.take(rows := rows_of(int(step)))
+        batch = table.take(rows := rows_of(int(step)))
         texts = rewrite(batch.texts, int(step)) if rewrite else batch.texts
         return [
             word_ids.padded(rows) if word_ids else to_utf8(texts),
@@ -205,8 +205,8 @@ def _encoded(
 
     specs = [
         tf.TensorSpec([None, None], tf.int32) if word_ids else STRINGS,
-        tf.TensorSpec([None, *examples.targets.shape[1:]], examples.targets.dtype),
-        *([] if examples.weights is None else [tf.TensorSpec([None], tf.float32)]),
+        tf.TensorSpec([None, *table.targets.shape[1:]], table.targets.dtype),
+        *([] if table.weights is None else [tf.TensorSpec([None], tf.float32)]),
     ]
 
     def finish(step: tf.Tensor, inputs: tf.Tensor, *others: tf.Tensor) -> tuple[tf.Tensor, ...]:

@@ -102,7 +102,12 @@ class Settings:
         0.1, "The share of rows held out, unless validation rows are given.", Role.PROTOCOL
     )
     group_copies: bool = setting(
-        True, "Keep copies and near-copies of a text on one side of every split.", Role.PROTOCOL
+        True,
+        "Find copies and shared passages, and keep them on one side of a split.",
+        Role.PROTOCOL,
+    )
+    merge_copies: bool = setting(
+        True, "The copies of a text count as one row in the fit.", Role.PROTOCOL
     )
     random_state: NonNegativeInt | np.random.RandomState | None = setting(
         0,

@@ -13,11 +13,11 @@ from crepe_kim.progress import Progress
 from crepe_kim.quiet import silenced
 from crepe_kim.runtime.predictor import score_parts
 from crepe_kim.training.calibration import HeldOut, calibrate, fit_blend
-from crepe_kim.training.data import SMALL_FILE, TrainingData
-from crepe_kim.training.examples import Examples
 from crepe_kim.training.ngrams import NgramFitter
+from crepe_kim.training.rows.data import SMALL_FILE, TrainingData
+from crepe_kim.training.rows.splitting import holdout
+from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.settings import Settings
-from crepe_kim.training.splitting import split_rows
 from crepe_kim.training.teachers import Teacher
 
 MOST_ROWS = 30_000  # that the teacher's probe is fitted on, which bounds its memory
@@ -61,11 +61,11 @@ def teach(settings: Settings, splits: list[TrainingData], progress: Progress) ->
             targets = task.pseudo_labels(blend.join(scores_of(chunk.texts)))
             weights = None if weight is None else np.full(len(chunk), weight)
             chunks.append(replace(chunk, targets=targets, weights=weights))
-        return replace(data, train=reduce(Examples.followed_by, chunks), unlabelled=rows.take([]))
+        return replace(data, train=reduce(Rows.concat, chunks), unlabelled=rows.take([]))
 
     progress.begin("Labelling the unlabelled texts")
     is_folded = len(first.train) < SMALL_FILE or not first.validation
-    folds = (is_folded and first.folds()) or [first]
+    folds = (is_folded and first.inner_folds()) or [first]
     held = [HeldOut(fold.validation, labeller(fold)(fold.validation.texts)) for fold in folds]
     blend = fit_blend(first, HeldOut.pooled(held), None)
     by_split = {data: taught(data) for data in dict.fromkeys(splits)}
@@ -96,12 +96,12 @@ def teacher_record(
     return record | {"score": scores and (scores.accuracy_without_threshold or scores.headline[1])}
 
 
-def _probe_rows(data: TrainingData) -> Examples:
+def _probe_rows(data: TrainingData) -> Rows:
     rows, spare = data.train, 1 - MOST_ROWS / len(data.train)
     if spare <= 0:
         return rows
-    parts = split_rows(data.task.members(rows.targets), rows.groups, spare, data.seed)
-    return rows.take(np.flatnonzero(parts != 0))
+    is_spare = holdout(rows, data.task.members(rows.targets), spare, data.seed, Stream.TEACHER)
+    return rows.where(~is_spare)
 
 
 def _fit_probe(teacher: Teacher, pool: np.ndarray, data: TrainingData) -> Scorer:

@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -14,8 +14,8 @@ from crepe_kim.errors import DataWarning
 from crepe_kim.reports.measures import auroc, design_effect, interval_text, share, wilson_interval
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
-from crepe_kim.training.examples import Examples
-from crepe_kim.training.tasks import TrainableTask
+from crepe_kim.training.rows.table import Rows
+from crepe_kim.training.rows.tasks import ClassTarget, TrainableTask
 
 Task = TypeVar("Task", bound=OneLabel)
 
@@ -29,14 +29,6 @@ NEIGHBOURS = 7  # so many candidates' scores are averaged, lest a few rows decid
 LEAST_ROWS = 5  # a label on fewer held-out rows keeps the shared threshold
 PRIOR_USES = 20  # a label's own F1 is drawn toward micro-F1, as by so many more uses
 ROUNDS = 3
-
-
-class ClassTarget(NamedTuple):
-    """The `share` that the `measure`, "precision" or "recall", must reach for one class."""
-
-    position: int
-    measure: str
-    share: float
 
 
 @dataclass(frozen=True)
@@ -270,7 +262,7 @@ def _summary(record: dict[str, Any], doubt: str | None) -> str:
 
 
 def meet_targets(
-    task: TrainableTask, targets: list[ClassTarget], scores: np.ndarray, rows: Examples
+    task: TrainableTask, targets: list[ClassTarget], scores: np.ndarray, rows: Rows
 ) -> tuple[TrainableTask, dict[str, Any]]:
     """Give each of the `targets`' classes a threshold, from the `scores` of held-out `rows`.
 
@@ -313,7 +305,7 @@ def _meet_target(
     has: np.ndarray,
     usual: np.ndarray,
     is_free: np.ndarray,
-    rows: Examples,
+    rows: Rows,
 ) -> tuple[float | None, bool, str]:
     """Return a class's threshold if it needs one, whether it is promised, and a sentence's end.
 
@@ -323,7 +315,9 @@ def _meet_target(
     # How alike a group fares is measured where as many rows are given the label as have it.
     given, other = chances >= np.sort(chances)[-has.sum()], "precision" if is_recall else "recall"
     among, right = (has, given) if is_recall else (given, has)
-    weights = rows.shares / design_effect(right[among], rows.groups[among], rows.shares[among])
+    weights = rows.copy_weights / design_effect(
+        right[among], rows.group_ids[among], rows.copy_weights[among]
+    )
     cuts, true = _Cuts.between(chances, weights * is_free, weights * is_free * has), weights @ has
     counts = {"precision": cuts.answered.clip(1e-9), "recall": np.full(len(cuts.right), true)}
     aimed, traded = ((cuts.right / counts[name]).round(9) for name in (measure, other))

@@ -18,7 +18,7 @@ from crepe_kim.progress import Progress
 from crepe_kim.runtime.texts import normalize
 from crepe_kim.text.vocabulary import count_words, frequent_words, reachable_words, shared_words
 from crepe_kim.text.words import Tokenizer, WordEncoder
-from crepe_kim.training.data import TrainingData
+from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import KimSettings
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def choose_words(settings: KimSettings, data: TrainingData) -> Words:
         if settings.min_groups > 1:
             texts, groups = (
                 data.texts_to_learn,
-                np.append(data.train.groups, data.unlabelled.groups),
+                np.append(data.train.group_ids, data.unlabelled.group_ids),
             )
             shared = shared_words(texts, groups, tokenizer, settings.min_groups)
             kept = Counter({word: count for word, count in counts.items() if word in shared})

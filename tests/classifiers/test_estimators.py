@@ -21,7 +21,6 @@ import crepe_kim
 from crepe_kim import DataWarning, InputError, runtime
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.training.cnn import build_cnn
-from crepe_kim.training.data import prepare_data
 
 TEXTS, LABELS = tiny.rows()
 
@@ -111,7 +110,7 @@ def test_texts_come_as_lists_arrays_and_series(fitted):
     ],
 )
 def test_labels_keep_their_type(labels, classes):
-    data = prepare_data(tiny.kim(validation_fraction=0.0), ["a", "b"], labels)
+    data = tiny.prepared(tiny.kim(validation_fraction=0.0), ["a", "b"], labels)
     assert [(type(label), label) for label in data.task.classes.tolist()] == [
         (type(label), label) for label in classes
     ]
@@ -226,7 +225,7 @@ def test_the_start_from_vectors(tmp_path):
 
 def test_the_vocabulary_and_a_percentile_of_length_come_from_training_rows():
     classifier = tiny.kim(max_length="50%")
-    data = prepare_data(classifier, ["a", "a b", "a b c d"], [0, 1, 1], (["z " * 9], [0]))
+    data = tiny.prepared(classifier, ["a", "a b", "a b c d"], [0, 1, 1], (["z " * 9], [0]))
     encoder = build_cnn(classifier.network_spec(), classifier, data).encoder
     assert (encoder.vocabulary, encoder.max_length) == (list("abcd"), 2)
 
@@ -250,8 +249,8 @@ def test_rows_with_an_empty_label_are_left_out_as_from_a_file(fitted_default):
     empty = ["", "  ", None, np.nan, pd.NA]
     texts, labels = [*TEXTS, *["qqq"] * 5], [*LABELS, *empty]
     with pytest.warns(DataWarning, match="Left out 5 rows with no label"):
-        data = prepare_data(fitted_default, texts, labels)
-    assert data.identity() == prepare_data(fitted_default, TEXTS, LABELS).identity()
+        data = tiny.prepared(fitted_default, texts, labels)
+    assert data.identity() == tiny.prepared(fitted_default, TEXTS, LABELS).identity()
     with pytest.warns(DataWarning, match="Left out 5 rows with no label"):
         assert fitted_default.evaluate(texts[-6:], labels[-6:]).rows == 1
 

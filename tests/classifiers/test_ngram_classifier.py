@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tiny
 
 import crepe_kim
 from crepe_kim import DataWarning, InputError, NgramClassifier, runtime
@@ -104,3 +105,12 @@ def test_what_needs_a_cnn_is_refused(linear, rows, tmp_path):
 def test_a_shrunken_wheel_claims_no_agreement(linear, tmp_path):
     with pytest.warns(DataWarning, match="is not measured"):
         linear.export(tmp_path, format="wheel", name="small", max_size=0.15)
+
+
+def test_predict_obeys_a_threshold_and_score_leaves_out_rows_with_no_label():
+    texts, labels = tiny.rows(90)
+    classifier = NgramClassifier(min_confidence=0.6).fit(texts, labels)
+    asked = ["the old cat", "the", "a plum"]
+    assert classifier.predict(asked).tolist() == ["animal", None, "fruit"]
+    with pytest.warns(DataWarning, match="1 row with no label"):
+        assert classifier.score(asked, ["animal", "fruit", None]) == 0.5

@@ -14,7 +14,6 @@ from crepe_kim.models.fast.kim import FastKim
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import to_utf8
 from crepe_kim.training import blending, linear, ngrams
-from crepe_kim.training.data import prepare_data
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +50,7 @@ def test_the_default_trains_on_the_fast_engine():
 )
 def test_the_defaults_epochs_follow_the_rows_and_classes(rows, classes, epochs):
     classifier = crepe_kim.KimClassifier(validation_fraction=0, group_copies=False)
-    data = prepare_data(classifier, ["cat"] * rows, np.arange(rows) % classes)
+    data = tiny.prepared(classifier, ["cat"] * rows, np.arange(rows) % classes)
     assert classifier.network_spec().epochs(classifier, data) == epochs
 
 
@@ -89,7 +88,7 @@ def test_the_refit_on_all_rows_does_not_reach_the_validation_score(split):
 
 def fit_part(texts, labels):
     settings = tiny.kim(max_ngrams=500, validation_fraction=0)
-    data = prepare_data(settings, texts, labels)
+    data = tiny.prepared(settings, texts, labels)
     return ngrams.NgramFitter(settings).fit(data), data.train
 
 
@@ -202,7 +201,7 @@ def test_explaining_an_unknown_label_names_the_classes(both):
 
 def test_a_part_that_is_fitted_beside_the_cnn_is_the_one_fitted_after_it(monkeypatch):
     settings, filters, arrays = tiny.kim(ngrams=True), list(warnings.filters), []
-    splits = prepare_data(settings, *tiny.rows()).on_all_rows().folds()
+    splits = tiny.prepared(settings, *tiny.rows()).on_all_rows().inner_folds()
     for threads in 1, 2:
         monkeypatch.setattr(ngrams, "usable_threads", lambda threads=threads: threads)
         before = threading.active_count()

@@ -10,7 +10,6 @@ from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
 from crepe_kim import CrepeClassifier, InputError, KimClassifier
-from crepe_kim.training.data import prepare_data
 
 TEXTS, LABELS = tiny.rows()
 QUICK = tiny.default(epochs=1, validation_fraction=0.0, engine="plain")
@@ -114,4 +113,4 @@ def test_a_random_state_object_draws_the_seed(tmp_path):
 def test_continuous_targets_are_refused_but_half_stars_are_classes():
     with pytest.raises(InputError, match="continuous"):
         KimClassifier().fit(TEXTS, np.linspace(0, 1, len(TEXTS)))
-    assert len(prepare_data(QUICK, TEXTS, np.arange(48) % 10 / 2).task.classes) == 10
+    assert len(tiny.prepared(QUICK, TEXTS, np.arange(48) % 10 / 2).task.classes) == 10

@@ -92,7 +92,7 @@ def test_replicate_takes_files_of_ones_own_and_counts_the_rows_trained_on(
     assert re.fullmatch(
         r"\| rows.csv \| rand \| [\d.]+ \| - .* 1/1 .*", result.stdout.splitlines()[2]
     )
-    assert "3 of the 4 rows had a copy that was trained on; on the others" in result.stderr
+    assert "3 of the 4 rows had a relative that was trained on; on the others" in result.stderr
 
 
 def test_replicate_names_all_that_differs_from_the_paper(cli, tmp_path):

@@ -99,3 +99,21 @@ def test_a_test_files_near_copies_are_counted_and_the_others_scored(
     others = json.loads(cli.ok("evaluate", out, write_csv(rows[100:]), "--json").stdout)
     assert (scores["rows"], scores["seen_rows"]) == (23, 3)
     assert scores["accuracy"] < scores["unseen_accuracy"] == others["accuracy"]
+
+
+def test_groups_count_in_every_file_and_latest_rows_ignore_them(cli, tickets, write_csv, tmp_path):
+    def scores(*options):
+        command = "train", tickets, "--label", "label", "--group", "author", "--model", "ngrams"
+        result = cli.ok(*command, *options, "--out", tmp_path / "model", "--overwrite", "--json")
+        return json.loads(result.stdout)
+
+    others = [(text[::-1], LABELS[n], f"author {n}") for n, text in enumerate(TEXTS[:40])]
+    file = write_csv(others, ("text", "label", "author"))
+    assert scores("--test", file)["test"]["seen_rows"] == 30
+    assert scores("--validation", file)["validation"]["rows"] == 10
+    latest = scores("--time", "sent", "--test-fraction", "0.2")["test"]
+    assert (latest["rows"], latest["used_for_selection"]) == (24, False)
+    assert latest["seen_rows"] > 12
+
+    result = cli.ok("evaluate", tmp_path / "model", file, "--group", "author")
+    assert "could not check whether these groups were in training" in result.stderr

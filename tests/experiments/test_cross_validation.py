@@ -4,21 +4,40 @@ import tiny
 from mean_network import mean_of_words
 from sklearn.base import clone
 
-from crepe_kim import DataWarning, InputError, KimClassifier, cross_validate
-from crepe_kim.experiments.folds import Rows
+from crepe_kim import DataWarning, InputError, KimClassifier, NgramClassifier, cross_validate
 from crepe_kim.experiments.significance import overlap_note, overlap_of
+from crepe_kim.training.rows.reading import read_rows
 
 
-def test_folds_are_stratified_and_test_each_row_once():
+@pytest.mark.parametrize("group_copies", [False, True])
+def test_folds_are_stratified_and_test_each_row_once(group_copies):
     texts, labels = [str(row) for row in range(30)], [10] * 24 + [2] * 6
-    rows = Rows.read(texts, labels)
-    folds, again, other = (rows.folds(3, seed, group_copies=False) for seed in (0, 0, 1))
-    assert sorted(text for fold in folds for text in fold.test[0]) == sorted(texts)
+    data = read_rows(NgramClassifier(group_copies=group_copies), texts, labels)
+    folds, again, other = (data.k_folds(3, seed) for seed in (0, 0, 1))
+    assert sorted(text for fold in folds for text in fold.test.texts) == sorted(texts)
     for fold in folds:
-        assert sorted(fold.test[1]) == [2] * 2 + [10] * 8
-        assert sorted(fold.train[0] + fold.test[0]) == sorted(texts)
-        assert fold.train[1] == [labels[int(text)] for text in fold.train[0]]
-    assert folds[0].test == again[0].test != other[0].test
+        assert sorted(fold.test.labels) == [2] * 2 + [10] * 8
+        assert sorted(fold.train.texts + fold.test.texts) == sorted(texts)
+        assert fold.train.labels.tolist() == [labels[int(text)] for text in fold.train.texts]
+    assert folds[0].test.texts == again[0].test.texts != other[0].test.texts
+
+
+def test_a_fold_counts_by_its_rows_and_every_copy_gets_a_prediction():
+    texts, labels = tiny.rows(60)
+    groups = [max(row, 45) for row in range(60)]  # one author wrote most
+    found = cross_validate(
+        NgramClassifier(validation_fraction=0, min_groups=1),
+        texts + texts[-1:],
+        labels + labels[-1:],
+        3,
+        groups=[*groups, 59],
+        predictions=True,
+    )
+    tests = [fold.test for fold in found.folds]
+    right = sum(test.accuracy * test.rows for test in tests)
+    assert found.accuracy_mean == pytest.approx(right / sum(test.rows for test in tests))
+    assert found.accuracy_mean != pytest.approx(np.mean([test.accuracy for test in tests]))
+    assert found.probabilities[-1].tolist() == found.probabilities[-2].tolist()
 
 
 @pytest.mark.parametrize(
@@ -68,7 +87,7 @@ def test_the_score_on_the_other_rows_weighs_each_fold_by_its_other_rows():
     clean = {"rows": 10, "seen_rows": 0, "accuracy": 0.9}
     leaky = {"rows": 10, "seen_rows": 5, "accuracy": 0.8, "unseen_accuracy": 0.6}
     assert overlap_note(overlap_of([[clean, clean], [leaky, leaky]])) == (
-        "5 of the 20 rows had a copy that was trained on; on the others, accuracy is 80.0%."
+        "5 of the 20 rows had a relative that was trained on; on the others, accuracy is 80.0%."
     )
     assert overlap_note(overlap_of([[clean]])) is None
     spoiled = {"rows": 4, "seen_rows": 4, "accuracy": 1.0}

@@ -49,7 +49,7 @@ def test_networks_are_compared_on_a_test_set():
     assert (found.test, own.runs, own.std) == ("t-test over rows and seeds", 1, None)
     assert own.mean != stock.mean
     assert 0 < own.p_value < 1
-    assert " of the 48 rows had a copy" in found.remarks()[1]
+    assert " of the 48 rows had a relative" in found.remarks()[1]
 
 
 @pytest.mark.parametrize(

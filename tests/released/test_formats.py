@@ -9,7 +9,6 @@ import pytest
 import crepe_kim
 from crepe_kim import runtime
 from crepe_kim.runtime.manifest import FORMAT_VERSION
-from crepe_kim.runtime.texts import are_among
 
 FORMATS = Path(__file__).parent / "formats"
 MODELS = sorted((int(path.parent.name), path.stem) for path in FORMATS.glob("*/*.json"))
@@ -34,7 +33,7 @@ def test_a_saved_folder_opens_and_answers_as_it_did(model, version, tmp_path):
     now = opened.explain(was["text"])
     assert now.exact == was["exact"]
     assert (now.score, now.bias) == pytest.approx((was["score"], was["bias"]), abs=1e-3)
-    assert are_among([expected["trained_on"]], opened.trained_.fingerprints).all()
+    assert opened.trained_.fingerprints.match([expected["trained_on"]]).all()
 
 
 @pytest.mark.parametrize(("version", "model"), MODELS[3:])

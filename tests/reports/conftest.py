@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from crepe_kim.runtime.explanation import Term
+from crepe_kim.runtime.fingerprints import Fingerprints
 from crepe_kim.runtime.predictor import Blend, Predictor, Record
-from crepe_kim.runtime.texts import fingerprints
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def lookup():
             record=Record(
                 **{"model": "kim", "settings": {}, "architecture": {}, "seed": 0} | record
             ),
-            fingerprints=np.sort(fingerprints(seen)),
+            fingerprints=Fingerprints.of(seen),
         )
 
     return build

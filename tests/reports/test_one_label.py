@@ -8,11 +8,12 @@ import pytest
 from sklearn import metrics
 
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.reports.evaluation import evaluate, evaluate_predictions, evaluation_from_dict
+from crepe_kim.reports.evaluation import evaluate_predictions, evaluation_from_dict
 from crepe_kim.reports.measures import CalibrationBin, wilson_interval
 from crepe_kim.reports.result import Mistake
 from crepe_kim.reports.scorers import OneLabelScorer
 from crepe_kim.runtime.tasks import OneLabel
+from crepe_kim.training.rows.scoring import evaluate
 
 TASK = OneLabel(np.array(["a", "b"]))
 SCORES = np.log([[0.91, 0.09], [0.87, 0.13], [0.45, 0.55], [0.28, 0.72]])

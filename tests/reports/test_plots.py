@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.reports.evaluation import evaluate, evaluate_labels
+from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.reports.plots import (
     plot_calibration,
     plot_confusion,
@@ -13,6 +13,7 @@ from crepe_kim.reports.plots import (
     plot_learning_curves,
 )
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
+from crepe_kim.training.rows.scoring import evaluate
 
 
 def texts(artists):

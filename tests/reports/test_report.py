@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from crepe_kim.errors import DataWarning
-from crepe_kim.reports.evaluation import evaluate, evaluation_from_dict
+from crepe_kim.reports.evaluation import evaluation_from_dict
 from crepe_kim.reports.report import render_report
 from crepe_kim.reports.summary import opening
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
+from crepe_kim.training.rows.scoring import evaluate
 
 TASK = OneLabel(np.array(["体育", "财经"]))
 SCORES = np.log([[0.91, 0.09], [0.81, 0.19], [0.29, 0.71], [0.75, 0.25]])

@@ -7,9 +7,10 @@ from scipy.special import expit, logit
 from sklearn import metrics
 
 from crepe_kim.errors import DataWarning
-from crepe_kim.reports.evaluation import evaluate, evaluation_from_dict
+from crepe_kim.reports.evaluation import evaluation_from_dict
 from crepe_kim.reports.result import LabelMistake
 from crepe_kim.runtime.tasks import SeveralLabels
+from crepe_kim.training.rows.scoring import evaluate
 
 NAMES = np.array(list("abcdef"))
 

@@ -7,9 +7,9 @@ import pytest
 from crepe_kim.cli.logs import plain_logs
 from crepe_kim.cli.scores import say_evaluation, say_held_out
 from crepe_kim.errors import DataWarning
-from crepe_kim.reports.evaluation import evaluate
 from crepe_kim.reports.report import render_report
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
+from crepe_kim.training.rows.scoring import evaluate
 
 
 @pytest.fixture

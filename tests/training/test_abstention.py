@@ -8,7 +8,6 @@ import tiny
 
 from crepe_kim import DataWarning, InputError, runtime
 from crepe_kim.training.calibration import HeldOut, calibrate
-from crepe_kim.training.data import prepare_data
 
 NO_CLASS = [" ".join(words) for words in np.random.default_rng(0).choice(tiny.FILLERS, (24, 3))]
 
@@ -35,7 +34,7 @@ def test_rows_of_no_class_choose_a_threshold_that_is_saved(tmp_path):
 def test_rows_of_no_class_count_for_their_share_of_the_file():
     """Refusing the 24 rows of no class, which count as 6, would cost 12 right answers."""
     settings = tiny.kim(out_of_scope="oos", group_copies=False)
-    data = prepare_data(settings, *with_rows_of_no_class())
+    data = tiny.prepared(settings, *with_rows_of_no_class())
     assert (data.train.targets >= 0).all() and data.out_of_scope_ratio == 24 / 96
     margins = np.repeat([4.0, 2.0, 3.0], [12, 12, 24])[:, None]
     held = HeldOut(data.held_out, {"cnn": margins * np.eye(3)[data.held_out.targets]})
@@ -46,7 +45,7 @@ def test_rows_of_no_class_count_for_their_share_of_the_file():
 
 def test_a_label_that_no_row_has_is_pointed_out_before_training():
     with pytest.warns(DataWarning, match="No training or validation row has.*'other'.*oos"):
-        prepare_data(tiny.kim(out_of_scope="other", target_accuracy=0.8), *with_rows_of_no_class())
+        tiny.prepared(tiny.kim(out_of_scope="other", target_accuracy=0.8), *with_rows_of_no_class())
 
 
 def test_a_target_that_few_rows_cannot_promise_says_so():
@@ -69,4 +68,4 @@ def test_a_target_that_few_rows_cannot_promise_says_so():
 )
 def test_a_threshold_that_cannot_be_chosen_is_refused_before_training(settings, message):
     with pytest.raises(InputError, match=message):
-        prepare_data(tiny.kim(**settings), *with_rows_of_no_class())
+        tiny.prepared(tiny.kim(**settings), *with_rows_of_no_class())

@@ -17,7 +17,6 @@ from crepe_kim import (
 )
 from crepe_kim.training.callbacks import SeedDropout, changing_weights
 from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.data import prepare_data
 from crepe_kim.training.epochs import _callbacks
 from crepe_kim.training.objectives import ClassF1
 from crepe_kim.training.settings import KimSettings
@@ -52,7 +51,7 @@ def play(callbacks, first_epoch=0, checkpoint=None, **scores):
 def standard(**settings):
     """The callbacks of a fit with these settings, on two classes of one size."""
     settings = KimSettings(**settings)
-    return _callbacks(settings, prepare_data(settings, list("abcd"), [0, 0, 1, 1]))
+    return _callbacks(settings, tiny.prepared(settings, list("abcd"), [0, 0, 1, 1]))
 
 
 def test_the_later_epoch_wins_a_tie():

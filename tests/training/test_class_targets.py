@@ -11,29 +11,30 @@ from scipy.stats import norm
 
 import crepe_kim
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.training.examples import Examples
-from crepe_kim.training.tasks import OneLabelTask
+from crepe_kim.training.rows.relations import Relations
+from crepe_kim.training.rows.table import Rows
+from crepe_kim.training.rows.tasks import OneLabelTask
 from crepe_kim.training.thresholds import ClassTarget, meet_targets
 
 TASK = OneLabelTask(np.array(["ham", "spam"]))
 RARE, APART = 0.1, 3.0  # spam's share, and how many deviations its log odds lie above ham's
 
 
-def meet(odds, is_spam, measure, share, kinship=None):
+def meet(odds, is_spam, measure, share, relations=None):
     scores = np.column_stack([np.zeros(len(odds)), odds])
-    rows = Examples([""] * len(odds), np.array(is_spam, np.int32), kinship=kinship)
+    rows = Rows([""] * len(odds), np.array(is_spam, np.int32), relations=relations)
     return meet_targets(TASK, [ClassTarget(1, measure, share)], scores, rows)
 
 
 def promises(measure, share, *, alike=1, kin="groups", runs=200):
     """Gives the true value at each promised threshold. Each row occurs `alike` times."""
     rng, values, source = np.random.default_rng(0), [], np.arange(3000).repeat(alike)
-    kinship = np.column_stack([source if kin == "copies" else np.arange(len(source)), source])
+    relations = Relations(source if kin == "copies" else np.arange(len(source)), *[source] * 4)
     for _ in range(runs):
         is_spam = rng.random(3000) < RARE
         odds = rng.normal(APART * is_spam)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            task, record = meet(odds[source], is_spam[source], measure, share, kinship)
+            task, record = meet(odds[source], is_spam[source], measure, share, relations)
         if record["targets"]["spam"]["confidence_level"]:
             least = -np.log(1 / task.limits[1] - 1)
             hits, alarms = RARE * norm.sf(least - APART), (1 - RARE) * norm.sf(least)
@@ -85,7 +86,7 @@ def test_a_target_that_is_not_promised_does_its_own_measure_no_harm(measure, cla
         scores[:, 0] -= rng.uniform(0, 3)
         with pytest.warns(DataWarning, match="too few"):
             task, _ = meet_targets(
-                plain, [ClassTarget(0, measure, 0.9)], scores, Examples([""] * 300, targets)
+                plain, [ClassTarget(0, measure, 0.9)], scores, Rows([""] * 300, targets)
             )
         before, after = (own.best(scores) == 0 for own in (plain, task))
         if measure == "recall":
@@ -118,9 +119,7 @@ def test_a_class_that_another_takes_texts_from_is_promised_only_the_rest():
     rng, targets = np.random.default_rng(0), np.arange(3000, dtype=np.int32) % 3
     scores = rng.normal(2.5 * np.eye(3)[targets])
     asked = [ClassTarget(2, "recall", 0.97), ClassTarget(0, "recall", 0.8)]
-    task, _ = meet_targets(
-        OneLabelTask(np.arange(3)), asked, scores, Examples([""] * 3000, targets)
-    )
+    task, _ = meet_targets(OneLabelTask(np.arange(3)), asked, scores, Rows([""] * 3000, targets))
     for position, _, share in asked:
         assert share < np.mean(task.best(scores)[targets == position] == position) < share + 0.1
 

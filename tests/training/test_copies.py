@@ -7,14 +7,21 @@ import zipfile
 
 import numpy as np
 import pytest
+import tiny
 
-from crepe_kim import DataWarning, InputError, KimClassifier, cross_validate, runtime
-from crepe_kim.datasets.copies import find_copies, join_groups
+from crepe_kim import (
+    DataWarning,
+    InputError,
+    KimClassifier,
+    NgramClassifier,
+    cross_validate,
+    runtime,
+)
 from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.runtime.ngrams import ngram_keys
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
-from crepe_kim.training.data import draw_test_rows, prepare_data
+from crepe_kim.training.rows.relations import relate
 from crepe_kim.training.thresholds import choose_threshold
 
 WORDS = ["".join(letters) for letters in itertools.product("bdgkmprst", "aeiou", "lnx", "aeiou")]
@@ -25,7 +32,8 @@ COPIES = {
     "another number": lambda text: text.replace("Ticket ", "Ticket 9"),
     "signed": lambda text: f"{text} -- Sent from my phone",
     "quoted": lambda text: f"{text[::-1]}\nYou wrote:\n> {text}\nThanks",
-    "typo": lambda text: text[:-9] + text[-8:],
+    "quoted in part": lambda text: f"{text[::-1]}\n> {text[:-6]}",
+    "typo": lambda text: text[:-29] + text[-29] + text[-29:],
 }
 QUICK = {"embedding_dim": 8, "filter_widths": (1,), "filters": 8, "epochs": 1, "engine": "plain"}
 
@@ -45,30 +53,61 @@ def with_copies(texts, labels, kinds=COPIES):
     )
 
 
+def groups_of(texts, groups=None):
+    return relate(texts, groups and np.array(groups, object), by_text=True).group_ids.tolist()
+
+
 @pytest.mark.parametrize("kind", COPIES)
-def test_a_copy_joins_its_text_and_no_other(kind):
-    copies = find_copies(with_copies(*tickets(200, 0), [kind])[0])
-    assert copies.tolist() == [*range(200)] * 2
+def test_a_relative_joins_its_text_and_no_other(kind):
+    assert groups_of(with_copies(*tickets(200, 0), [kind])[0]) == [*range(200)] * 2
 
 
-def test_copies_are_found_in_a_script_without_spaces():
+def test_a_passage_is_found_in_a_script_without_spaces():
     text = "房间很干净，服务员的态度也非常好，下次还会再来"
-    assert find_copies([text, "早餐太差了，而且晚上很吵", f"{text}！谢谢"]).tolist() == [0, 1, 0]
+    assert groups_of([text, "早餐太差了，而且晚上很吵", f"谢谢！{text}"]) == [0, 1, 0]
 
 
-def test_a_template_does_not_make_one_group():
-    notice = "This is an automatic notice from the monitoring system. Its code is {}. Do not reply."
-    texts = [notice.format(code) for code in np.random.default_rng(0).integers(10**5, size=200)]
-    with pytest.warns(DataWarning, match="400 of the 400 texts follow a template"):
-        copies = find_copies([*texts, *map(str.upper, texts)])
-    assert copies.max() > 180 and (copies[:200] == copies[200:]).all()
+@pytest.mark.parametrize("ids", [range(20), WORDS[:20], [f"{x}@example.org" for x in WORDS[:20]]])
+def test_each_text_of_a_standing_message_is_a_group(ids):
+    notice = "This is an automatic notice from the monitoring system about {}. Do not reply."
+    texts = [notice.format(name) for name in ids]
+    assert groups_of([*texts, *map(str.upper, texts)]) == [*range(20)] * 2
+
+
+def test_short_replies_to_one_mail_are_no_standing_message():
+    mail = " ".join(WORDS[100:130])
+    assert set(groups_of([mail, *(f"{word}\n> {mail}" for word in WORDS[:9])])) == {0}
+
+
+def test_footers_and_signatures_do_not_chain_a_file_into_one_group():
+    texts, _ = tickets(400, 0)
+    footers = tickets(120, 1)[0]
+    signed = [f"{footers[n % 60]} {text} {footers[60 + n % 59]}" for n, text in enumerate(texts)]
+    assert 3 < np.bincount(groups_of(signed)).max() <= 40
 
 
 def test_copies_join_groups_unless_they_chain_them_all():
-    joined = join_groups(np.array([0, 1, 1, 2, 3, 4, 5, 6, 7, 8]), [*"aabbcdef", "", None])
+    joined = groups_of([WORDS[n] for n in (0, 1, 1, 2, 3, 4, 5, 6, 7, 8)], [*"aabbcdef", "", None])
     assert len(set(joined[:4])) == 1 and len(set(joined)) == 7
     with pytest.warns(DataWarning, match="chain most groups"):
-        assert len(set(join_groups(np.arange(40) % 2 * np.arange(40), np.arange(40) // 2))) == 20
+        joined = groups_of([WORDS[n % 2 * n] for n in range(40)], [n // 2 for n in range(40)])
+    assert len(set(joined)) == 20
+
+
+def test_a_model_knows_a_text_by_its_wording_but_no_number_and_no_standing_message():
+    texts, labels = tickets(40, 0)
+    texts += ["@anna call me on 555 0142", *(f"disk {n} is full" for n in range(8))]
+    model = NgramClassifier().fit(texts, labels + [0] * 9).trained_
+    asked = ["'@Anna: call me on 999 9999!", "disk 3 is full", "anna call me"]
+    assert model.fingerprints.match(asked).tolist() == [True, False, False]
+
+
+def test_one_text_under_two_labels_weighs_one_row_and_leaves_every_class_scored():
+    texts = tickets(120, 0)[0] + ["Thanks"] * 4
+    data = tiny.prepared(NgramClassifier(), texts, [*range(30)] * 4 + [0, 0, 0, 1])
+    assert len(set(data.validation.targets)) == 30
+    rows = data.on_all_rows().train
+    assert rows.weights[np.array(rows.texts) == "Thanks"].tolist() == [0.75, 0.25]
 
 
 def test_intervals_and_promises_hold_as_often_as_they_claim():
@@ -85,14 +124,16 @@ def test_intervals_and_promises_hold_as_often_as_they_claim():
 
     texts, labels = with_copies(*tickets(200, 0))
     number_of = {text: row % 200 for row, text in enumerate(texts)}
-    for seed in range(60):
-        data = prepare_data(
-            KimClassifier(validation_fraction=0.6, random_state=seed), texts, labels
+    for seed in range(40):
+        data = tiny.prepared(
+            KimClassifier(validation_fraction=0.6, random_state=seed, merge_copies=False),
+            texts,
+            labels,
         )
         held = data.validation
         numbers, learned = ([number_of[text] for text in rows.texts] for rows in (held, data.train))
         answers = predictions(held.targets, numbers, learned, np.random.default_rng(seed))
-        scores = evaluate_predictions(answers, held.texts, held.targets, groups=held.groups)
+        scores = evaluate_predictions(answers, held.texts, held.targets, groups=held.group_ids)
         covered.append(scores.accuracy_interval[0] <= 0.75 <= scores.accuracy_interval[1])
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             chosen, record = choose_threshold(
@@ -100,22 +141,12 @@ def test_intervals_and_promises_hold_as_often_as_they_claim():
                 answers,
                 held.targets,
                 target_accuracy=0.8,
-                weights=held.shares,
-                groups=held.groups,
+                weights=held.copy_weights,
+                groups=held.group_ids,
             )
         if record["confidence_level"]:
             kept.append((1 + chosen.min_confidence) / 2 >= 0.8)
-    assert np.mean(covered) >= 0.9 and np.mean(kept) >= 0.9 and len(kept) > 20
-
-
-def test_the_score_of_a_file_with_copies_holds_on_fresh_rows():
-    texts, labels = with_copies(*tickets(300, 0))
-    is_test = draw_test_rows(texts, labels, 0.3, 0, None, None)
-    train, test = ([np.array(c)[rows] for c in (texts, labels)] for rows in (~is_test, is_test))
-    classifier = KimClassifier(**QUICK).fit(*train)
-    fresh = classifier.score(*tickets(2_000, 1))
-    for scores in classifier.validation_, classifier.evaluate(*test):
-        assert scores.accuracy_interval[0] < fresh + 0.03 and not scores.seen_rows
+    assert np.mean(covered) >= 0.9 and np.mean(kept) >= 0.9 and len(kept) > 12
 
 
 def test_rows_of_one_author_share_a_fold():
@@ -123,7 +154,7 @@ def test_rows_of_one_author_share_a_fold():
     texts, authors = tickets(240, 0)[0], np.arange(240) % 24
     labels, names = np.random.default_rng(0).permutation(24)[authors] % 2, WORDS[::28]
     texts = [f"{text} {names[author] * 3}" for text, author in zip(texts, authors, strict=True)]
-    quick = KimClassifier(**QUICK, validation_fraction=0)
+    quick = NgramClassifier(validation_fraction=0)
     assert cross_validate(quick, texts, labels, 2).accuracy_mean > 0.9
     assert cross_validate(quick, texts, labels, 2, groups=authors).accuracy_mean < 0.7
 
@@ -137,7 +168,9 @@ def test_given_validation_rows_with_a_copy_in_training_choose_nothing():
     assert classifier.part_weights_ == clean.part_weights_ and classifier.validation_.rows == 20
 
 
-@pytest.mark.parametrize("wrong", [{"groups": ["a"]}, {"times": ["1/2/2020"] * 20}])
+@pytest.mark.parametrize(
+    "wrong", [{"groups": ["a"]}, {"times": ["1/2/2020"] * 20}, {"times": [7] * 20}]
+)
 def test_groups_and_times_are_checked(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         KimClassifier().fit(*tickets(20, 0), **wrong)

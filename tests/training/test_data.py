@@ -13,7 +13,6 @@ from crepe_kim import (
     evaluation_dataset,
     training_dataset,
 )
-from crepe_kim.training.data import prepare_data
 from crepe_kim.training.pipeline import batches_by_length
 from crepe_kim.training.settings import Settings
 
@@ -26,7 +25,7 @@ def drawn(sampler, epoch=0):
 
 def split(texts, labels, validation_data=None, fraction=0.0):
     settings = Settings(validation_fraction=fraction, group_copies=False)
-    return prepare_data(settings, texts, labels, validation_data)
+    return tiny.prepared(settings, texts, labels, validation_data)
 
 
 def test_an_epoch_is_one_pass_in_an_order_fixed_by_seed_and_epoch():

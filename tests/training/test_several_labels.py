@@ -17,10 +17,9 @@ from crepe_kim import DataWarning, InputError
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.training import linear, ngrams
 from crepe_kim.training.blending import calibrated_curve, several_label_blend
-from crepe_kim.training.data import prepare_data
-from crepe_kim.training.examples import Examples
-from crepe_kim.training.labels import labelled_rows, read_labels
 from crepe_kim.training.objectives import jaccard
+from crepe_kim.training.rows.labels import labelled_rows, read_labels
+from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.thresholds import f1_thresholds
 
 FLAGS = np.array([[1, 1, 0], [0, 0, 0], [0, 1, 1]])
@@ -37,7 +36,7 @@ def read(labels, **options):
 
 def prepared(labels, texts=None, **settings):
     texts = texts or [str(row) for row in range(rows_in(labels))]
-    return prepare_data(tiny.kim(group_copies=False, **settings), texts, labels)
+    return tiny.prepared(tiny.kim(group_copies=False, **settings), texts, labels)
 
 
 def echo(labels):
@@ -252,7 +251,7 @@ def test_a_label_on_every_row_or_on_none_needs_no_svm():
 
 def test_taught_rows_join_the_true_ones():
     task, examples, _ = read([["a", "b"], []])
-    taught = Examples(["new"], task.pseudo_labels(logit(np.array([[0.3, 0.8]]))))
+    taught = Rows(["new"], task.pseudo_labels(logit(np.array([[0.3, 0.8]]))))
     targets = examples.followed_by(taught).targets
     np.testing.assert_allclose(targets.toarray(), [[1, 1], [0, 0], [0.3, 0.8]])
     assert task.labels_of(targets) == [["a", "b"], [], ["b"]]

@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 import tiny
 
-from crepe_kim.runtime.texts import fingerprints
-from crepe_kim.training.data import prepare_data
 from crepe_kim.training.epochs import train_cnn
 from crepe_kim.training.fit import choose_splits
 
@@ -83,17 +81,15 @@ def test_a_resumed_run_ends_as_an_unbroken_one(run, tmp_path):
     ],
 )
 def test_where_folds_cannot_serve_there_is_one_split(settings, given):
-    data = prepare_data(make(**settings), TEXTS, LABELS, **given)
+    data = tiny.prepared(make(**settings), TEXTS, LABELS, **given)
     assert choose_splits(make(**settings), data) == [data]
 
 
 def test_copies_of_a_text_share_a_fold_and_a_lone_row_is_always_trained_on():
     texts, labels = tiny.rows(24)
     settings = tiny.kim(validation_fraction=0)
-    folds = prepare_data(settings, [*texts * 2, "alone"], [*labels * 2, "rare"]).folds()
+    folds = tiny.prepared(settings, [*texts * 2, "alone"], [*labels * 2, "rare"]).inner_folds()
     assert sum(len(fold.validation) for fold in folds) == 48
     for fold in folds:
         assert "alone" in fold.train.texts
-        assert not np.isin(
-            fingerprints(fold.validation.texts), fingerprints(fold.train.texts)
-        ).any()
+        assert not np.isin(fold.validation.texts, fold.train.texts).any()

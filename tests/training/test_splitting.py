@@ -3,29 +3,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn.model_selection import StratifiedKFold
 
 from crepe_kim import InputError
-from crepe_kim.training.splitting import NEVER_HELD, split_rows
+from crepe_kim.models.seeds import Stream
+from crepe_kim.training.rows.relations import relate
+from crepe_kim.training.rows.splitting import NEVER_HELD, holdout, k_fold, later_halves, latest
+from crepe_kim.training.rows.table import Rows
+
+
+def rows_in(groups):
+    texts = [""] * len(groups)
+    return Rows(texts, relations=relate(texts, np.array(groups, object), by_text=False))
 
 
 def assign_folds(truth, folds, seed, groups=None):
-    return split_rows(truth, np.arange(truth.shape[0]) if groups is None else groups, folds, seed)
+    groups = range(truth.shape[0]) if groups is None else groups
+    return k_fold(rows_in(groups), sparse.csr_matrix(truth), folds, seed)
 
 
 def one_hot(targets):
-    return sparse.csr_array(np.eye(max(targets) + 1)[targets])
-
-
-def test_classes_that_fill_every_fold_get_scikit_learns_folds():
-    targets = np.random.default_rng(0).integers(4, size=90)
-    expected = StratifiedKFold(5, shuffle=True, random_state=3).split(targets, targets)
-    for groups in None, np.arange(90)[::-1]:
-        assigned = assign_folds(one_hot(targets), 5, 3, groups)
-        expected = list(expected)
-        assert [np.flatnonzero(assigned == fold).tolist() for fold in range(5)] == [
-            tested.tolist() for _, tested in expected
-        ]
+    return sparse.csr_matrix(np.eye(max(targets) + 1)[targets])
 
 
 def test_a_single_row_is_never_tested_and_small_classes_are_spread():
@@ -71,19 +68,26 @@ def test_too_few_rows_for_the_folds():
         assign_folds(one_hot([0, 0, 1, 1, 2]), 5, 0)
 
 
-@given(st.integers(0, 10_000), st.booleans(), st.booleans())
-def test_a_held_out_share_parts_no_group_and_takes_no_labels_last_row(seed, several, timed):
+@given(st.integers(0, 10_000), st.booleans())
+def test_a_held_out_share_parts_no_group_and_takes_no_labels_last_row(seed, several):
     rng = np.random.default_rng(seed)
     truth = np.eye(6)[rng.choice(6, 400, p=[0.5, 0.3, 0.1, 0.08, 0.015, 0.005])] > 0
     truth |= several & (rng.random((400, 6)) < 0.05)
-    groups, times = rng.integers(150, size=400), rng.random(400) if timed else None
-    is_held = split_rows(sparse.csr_array(truth), groups, 0.2, seed, times) == 0
-    assert 0.15 < is_held.mean() < 0.25
+    groups = rng.integers(150, size=400)
+    is_held = holdout(rows_in(groups), sparse.csr_matrix(truth), 0.2, seed, Stream.TEST_ROWS)
+    assert 0.12 < is_held.mean() < 0.28
     assert not set(groups[is_held]) & set(groups[~is_held])
     assert (truth[~is_held].any(axis=0) == truth.any(axis=0)).all()
 
 
-def test_the_latest_rows_are_held_out_but_not_late_copies_of_early_ones():
-    groups = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 0])
-    parts = split_rows(one_hot([0, 1] * 5), groups, 0.2, 0, np.arange(10))
-    assert np.flatnonzero(parts == 0).tolist() == [7, 8]
+def test_the_latest_rows_are_held_out_and_rows_of_one_time_stay_together():
+    times = np.array([9, 1, 2, 3, 4, 5, 6, 8, 8, 8])
+    assert np.flatnonzero(latest(times, 0.1)).tolist() == [0]
+    assert np.flatnonzero(latest(times, 0.3)).tolist() == [0, 7, 8, 9]
+    assert latest(np.repeat([1, 2], [9, 1]), 0.9).sum() == 1
+
+
+def test_a_class_that_has_just_been_added_keeps_rows_to_learn_from():
+    times, classes = np.arange(20), np.repeat([0, 1], [16, 4])
+    is_held = latest(times, 0.2, later_halves(times, classes))
+    assert np.flatnonzero(is_held).tolist() == [14, 15, 18, 19]

@@ -12,7 +12,6 @@ import tiny_teacher
 import crepe_kim
 from crepe_kim import DataWarning, InputError, runtime
 from crepe_kim.progress import Progress
-from crepe_kim.training.data import prepare_data
 from crepe_kim.training.teaching import teach
 
 NEW_WORDS = [word for words in tiny.CUES.values() for word in words[1:]]
@@ -99,7 +98,7 @@ def test_a_teacher_that_knows_nothing_is_outvoted():
             return [np.random.default_rng(list(text.encode())).normal(size=64) for text in texts]
 
     settings = student(Noise())
-    data = prepare_data(settings, *tiny.rows(90), unlabelled=tiny.rows(90, seed=1)[0])
+    data = tiny.prepared(settings, *tiny.rows(90), unlabelled=tiny.rows(90, seed=1)[0])
     rows = teach(settings, [data], Progress(0))[0].train
     class_of = {word: name for name, words in tiny.CUES.items() for word in words}
     assert len(rows) > 120
@@ -108,7 +107,7 @@ def test_a_teacher_that_knows_nothing_is_outvoted():
 
 def test_a_splits_pseudo_labels_come_from_its_own_training_rows():
     settings = student(encoder(), validation_fraction=0)
-    first, second, _ = prepare_data(settings, TEXTS, LABELS, unlabelled=UNLABELLED).folds()
+    first, second, _ = tiny.prepared(settings, TEXTS, LABELS, unlabelled=UNLABELLED).inner_folds()
     renamed = replace(second, train=replace(second.train, targets=(second.train.targets + 1) % 3))
     splits = teach(settings, [first, renamed], Progress(0))
     usual, shifted = (split.train.targets[-len(first.unlabelled) :] for split in splits)
@@ -129,7 +128,7 @@ def test_rows_with_no_label_join_the_unlabelled_and_held_out_texts_leave(caplog)
     held = ["a held cat", "a held plum"], ["animal", "fruit"]
     given = ["a  held cat ", " ", TEXTS[0], "a new fig"]
     with caplog.at_level(logging.INFO, "crepe_kim"):
-        data = prepare_data(
+        data = tiny.prepared(
             student(encoder()), [*TEXTS, "a dog"], [*LABELS, None], held, unlabelled=given
         )
     assert data.unlabelled.texts == ["a dog", "a new fig"]
@@ -143,7 +142,7 @@ def test_rows_with_no_label_join_the_unlabelled_and_held_out_texts_leave(caplog)
 
 def test_a_taught_row_weighs_as_much_as_a_true_one():
     settings, weights = student(encoder()), np.full(len(TEXTS), 0.01)
-    data = prepare_data(settings, TEXTS, LABELS, unlabelled=["a dog"], sample_weight=weights)
+    data = tiny.prepared(settings, TEXTS, LABELS, unlabelled=["a dog"], sample_weight=weights)
     rows = teach(settings, [data], Progress(0))[0].train
     assert (rows.texts[-1], rows.weights[-1]) == ("a dog", pytest.approx(0.01))
 
@@ -152,4 +151,4 @@ def test_without_a_teacher_nothing_unlabelled_is_used_silently():
     with pytest.raises(InputError, match="need a teacher"):
         tiny.kim().fit(TEXTS, LABELS, unlabelled=UNLABELLED)
     with pytest.warns(DataWarning, match="Left out 1 row"):
-        prepare_data(tiny.kim(), [*TEXTS, "a dog"], [*LABELS, None])
+        tiny.prepared(tiny.kim(), [*TEXTS, "a dog"], [*LABELS, None])

@@ -8,13 +8,12 @@ from crepe_kim.formats.graphs import NgramGraph
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import trace
 from crepe_kim.training import ngrams
-from crepe_kim.training.data import prepare_data
 
 TEXTS = ["the cat sat on the cat", "", "a dog, a cat", "酒店很好 very good", "x"]
 
 
 def prepared(texts):
-    return prepare_data(tiny.kim(validation_fraction=0), texts, np.arange(len(texts)) % 2)
+    return tiny.prepared(tiny.kim(validation_fraction=0), texts, np.arange(len(texts)) % 2)
 
 
 def fit_part(texts, **settings):

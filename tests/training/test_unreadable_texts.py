@@ -4,7 +4,7 @@ import pytest
 import tiny
 
 from crepe_kim import NgramClassifier
-from crepe_kim.reports.evaluation import evaluate
+from crepe_kim.training.rows.scoring import evaluate
 
 # The CNN knows no word of the second text, but the n-gram part knows its letters.
 TEXTS = ["my cat", "melons", "ПРИВЕТ", " "]

@@ -8,7 +8,6 @@ import tiny
 from sklearn.metrics import precision_recall_fscore_support
 
 from crepe_kim.training.callbacks import History
-from crepe_kim.training.data import prepare_data
 from crepe_kim.training.identity import identity
 from crepe_kim.training.objectives import loss_and_metrics
 
@@ -23,7 +22,7 @@ def by_scikit_learn(true, given):
 @pytest.mark.parametrize("several", [False, True])
 def test_batches_add_up_to_scikit_learns_scores(several):
     labels = [[label, "any"] for label in LABELS] if several else LABELS
-    task, rng = prepare_data(tiny.kim(), TEXTS, labels).task, np.random.default_rng(0)
+    task, rng = tiny.prepared(tiny.kim(), TEXTS, labels).task, np.random.default_rng(0)
     probabilities = rng.random((60, len(task.classes))).round(1)  # with ties
     probabilities[:, -1] = 0  # a class that is never given
     if several:
@@ -42,7 +41,7 @@ def test_batches_add_up_to_scikit_learns_scores(several):
 
 def test_the_history_holds_them_and_the_weights_do_not_move(fitted_kim):
     classifier = tiny.kim().set_params(**fitted_kim.get_params() | {"weighted_scores": True})
-    data = prepare_data(classifier, TEXTS, LABELS)
+    data = tiny.prepared(classifier, TEXTS, LABELS)
     given = []
 
     def predict(epoch, logs):

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from crepe_kim.datasets.files.cells import count_words, counted, listing, printable
-from crepe_kim.runtime.texts import fingerprints, normalize
+from crepe_kim.runtime.fingerprints import digests
+from crepe_kim.runtime.texts import normalize, plain_spelling
 
 SMALL_CLASS = 5
 EXAMPLES = 5
@@ -77,7 +78,7 @@ def check_data(texts: Sequence[str], labels: Sequence[Any]) -> DataCheck:
     is_mostly_unique = len(texts) >= 10 and len(counts) > 0.8 * max(counts.total(), len(texts))
 
     words = np.fromiter(map(count_words, texts), np.int32, len(texts))
-    prints = fingerprints(texts)
+    prints = digests(map(plain_spelling, texts))
     duplicates, contested = _repeats(prints, answers)
     check = DataCheck(
         rows=len(texts),

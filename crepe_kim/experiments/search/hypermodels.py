@@ -18,10 +18,11 @@ from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath
 from crepe_kim.training.cnn import build_cnn
-from crepe_kim.training.data import prepare_data
 from crepe_kim.training.epochs import train_cnn
 from crepe_kim.training.identity import key_of
 from crepe_kim.training.networks import Encoder
+from crepe_kim.training.rows.preparation import prepare_fit
+from crepe_kim.training.rows.reading import read_rows
 from crepe_kim.training.teaching import teach
 
 
@@ -48,7 +49,7 @@ class TextHyperModel(keras_tuner.HyperModel):
         if not isinstance(self.base, self.classifier_class):
             raise InputError(f"{type(self).__name__} takes a {self.classifier_class.__name__}.")
         self.space = Space(self.base, space)
-        data = prepare_data(self.base, texts, labels, validation_data)
+        data = prepare_fit(self.base, read_rows(self.base, texts, labels, validation_data))
         [self.data] = teach(self.base, [data], Progress(0))
         self.epochs = self.base.network_spec().epochs(self.base, self.data)
 

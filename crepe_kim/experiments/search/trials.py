@@ -23,10 +23,10 @@ from crepe_kim.progress import Progress
 from crepe_kim.training.callbacks import mode_of
 from crepe_kim.training.checkpoint import Checkpoint
 from crepe_kim.training.cnn import build_cnn
-from crepe_kim.training.data import TrainingData
 from crepe_kim.training.devices import free_memory
 from crepe_kim.training.epochs import train_cnn
 from crepe_kim.training.identity import identity, key_of
+from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.teaching import teach
 
 log = logging.getLogger(__name__)
@@ -118,7 +118,7 @@ class TrialRunner:
         start, score, error = time.monotonic(), None, None
         try:
             scores = [self._score(params, epochs, split) for split in range(len(self.splits))]
-            score = statistics.fmean(scores)
+            score = statistics.fmean(scores, [len(split.validation) for split in self.splits])
         except (OutOfTime, OSError):  # not the settings' fault
             raise
         except Exception as failure:

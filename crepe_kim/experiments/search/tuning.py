@@ -4,7 +4,7 @@ import logging
 import math
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -12,40 +12,36 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 from sklearn.base import clone
 
 from crepe_kim.classifiers.cnn import CnnClassifier, require_cnn
 from crepe_kim.classifiers.loading import load
-from crepe_kim.datasets.copies import have_copies
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.experiments.folds import Rows, with_unlabelled
 from crepe_kim.experiments.parallel import share_gpus
 from crepe_kim.experiments.search.spaces import Space
 from crepe_kim.experiments.search.trials import Trial, TrialRunner, best_trial, read_trials
 from crepe_kim.experiments.search.tuners import ORACLES, role, run_trials
 from crepe_kim.experiments.store import Store
-from crepe_kim.quiet import silenced
-from crepe_kim.reports.evaluation import Labels, score_test_rows
+from crepe_kim.reports.evaluation import Labels
 from crepe_kim.reports.plots import plot_trials
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.manifest import BEST, entries
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
-from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath, atomic_file, locked
-from crepe_kim.training.data import TrainingData, prepare_data, without
 from crepe_kim.training.identity import differences, holds_run, identity, key_of
-from crepe_kim.training.labels import labelled_rows
-from crepe_kim.training.splitting import Column
+from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.preparation import prepare_fit
+from crepe_kim.training.rows.reading import Column, HeldOutData, read_rows
+from crepe_kim.training.rows.scoring import score_test_rows
 
 log = logging.getLogger(__name__)
 
 OBJECTIVES = ("accuracy", "macro_f1", "micro_f1", "loss")
 DEFAULT_OBJECTIVES = {OneLabel.name: "accuracy", SeveralLabels.name: "micro_f1"}
 DEFAULT_TRIALS = 30
-SEARCH_VERSION = 3
+SEARCH_VERSION = 4
 
 
 @dataclass(frozen=True)
@@ -109,8 +105,8 @@ def tune(
     folds: int | None = None,
     max_trials: int | None = None,
     minutes: float | None = None,
-    validation_data: tuple[Texts, Labels] | None = None,
-    test_data: tuple[Texts, Labels] | None = None,
+    validation_data: HeldOutData | None = None,
+    test_data: HeldOutData | None = None,
     unlabelled: Texts | None = None,
     groups: Column | None = None,
     times: Column | None = None,
@@ -130,8 +126,8 @@ def tune(
         folds: Average each trial over so many folds, in place of one split.
         max_trials: 30, unless `minutes` is given.
         minutes: Stop trying after so long.
-        validation_data: The texts and labels that score the trials.
-        test_data: Texts and labels on which the best model is scored, once.
+        validation_data: The texts, labels and perhaps groups that score the trials.
+        test_data: The same, on which the best model is scored, once.
         unlabelled: More texts for the classifier's teacher. The test texts are removed.
         groups: A value for each row. Rows of one value stay on one side of every split.
         times: A number or date for each row. The latest rows then score the trials.
@@ -147,6 +143,44 @@ def tune(
     [{}, {'filters': 32}]
     """
     require_cnn(classifier)
+    classifier.check_settings()
+    rows = read_rows(
+        classifier,
+        texts,
+        labels,
+        validation_data,
+        test_data=test_data,
+        unlabelled=unlabelled,
+        groups=groups,
+        times=times,
+    )
+    return tune_rows(
+        classifier,
+        rows,
+        out=out,
+        tuner=tuner,
+        space=space,
+        objective=objective,
+        folds=folds,
+        max_trials=max_trials,
+        minutes=minutes,
+    )
+
+
+def tune_rows(
+    classifier: CnnClassifier,
+    rows: TrainingData,
+    *,
+    out: StrPath | None,
+    tuner: str,
+    space: Mapping[str, Any] | StrPath | None,
+    objective: str | None,
+    folds: int | None,
+    max_trials: int | None,
+    minutes: float | None,
+) -> SearchResult | None:
+    """Do what `tune` does, with the `rows` that `read_rows` has made of its arguments."""
+    require_cnn(classifier)
     require_choice("tuner", tuner, ORACLES)
     if objective is not None:
         require_choice("objective", objective, OBJECTIVES)
@@ -155,24 +189,14 @@ def tune(
         raise InputError("A chief and its workers share a folder; name it with out=.")
     if not isinstance(classifier.random_state, Integral):
         raise InputError("Trials are compared under one seed; give random_state a number.")
-    if folds is not None and (validation_data is not None or times is not None):
+    if folds is not None and (rows.validation or rows.is_ordered):
         raise InputError("Folds and validation rows or times both say what to score on; keep one.")
     if role() != "alone":
         share_gpus()
 
     out = out and Path(out).expanduser()
     base = clone(classifier)
-    texts, test_texts = as_texts(texts), [] if test_data is None else as_texts(test_data[0])
-    unlabelled = None if unlabelled is None else without(as_texts(unlabelled), test_texts, "test")
-    extras: dict[str, Any] = {"unlabelled": unlabelled, "groups": groups, "times": times}
-    if base.teacher is not None and test_texts:  # a row with no label may be a test text too
-        has_label = np.isin(np.arange(len(texts)), Rows.read(texts, labels, base).positions)
-        if (is_tested := ~has_label & have_copies(texts, test_texts)).any():
-            log.info(
-                f"Removed {counted(int(is_tested.sum()), 'test text')} from the unlabelled ones."
-            )
-            texts = ["" if drop else text for text, drop in zip(texts, is_tested, strict=True)]
-    data = prepare_data(base, texts, labels, validation_data, **extras)
+    data = prepare_fit(base, rows)
     objective = objective or DEFAULT_OBJECTIVES[data.task.name]
     base.set_params(
         checkpoint_monitor=f"val_{objective}", epochs=base.network_spec().epochs(base, data)
@@ -180,13 +204,7 @@ def tune(
     checked = Space(base, space)
     if tuner == "hyperband" and "epochs" in checked.given:
         raise InputError("Hyperband shares out the epochs; give their most with --epochs instead.")
-    splits = (
-        [data]
-        if folds is None
-        else _folds(
-            base, Rows.read(texts, labels, base, groups=groups), unlabelled, folds, data.seed
-        )
-    )
+    splits = [data] if folds is None else _folds(base, rows, folds, data.seed)
     if not splits[0].validation:
         raise InputError("Trials need rows to score on; set validation_fraction, or use folds.")
     search = {"tuner": tuner, "objective": objective, "space": checked.given, "folds": folds}
@@ -198,102 +216,70 @@ def tune(
     with ExitStack() as stack:
         folder = Path(out or stack.enter_context(tempfile.TemporaryDirectory()) + "/search")
         runner = TrialRunner(base, splits, objective, folder, minutes)
-        plain = clone(base).set_params(group_copies=False)
-        ungrouped = partial(prepare_data, plain, texts, labels, validation_data, **extras)
-        asked = identity(base) | data.identity() | search
-        open_search = partial(_open_search, runner, asked, ungrouped)
+        open_search = partial(_open_search, runner, identity(base) | data.identity() | search)
         if role() == "worker":
             return run_trials(tuner, checked, runner, limit, open_search)
         stack.enter_context(locked(folder))
-        if is_current := open_search():
-            if role() == "chief":
-                log.info("Handing out trials to the workers.")
-            run_trials(tuner, checked, runner, limit, open_search)
-            runner.run({})
-            runner.finish_challenger()
+        open_search()
+        if role() == "chief":
+            log.info("Handing out trials to the workers.")
+        run_trials(tuner, checked, runner, limit, open_search)
+        runner.run({})
+        runner.finish_challenger()
         trials = read_trials(folder)
         if (winner := best_trial(trials, objective)) is None:
             raise InputError(f"Every trial failed. The defaults' error: {trials[0].error}")
 
         best = runner.candidate(winner.params)
-        if not is_current or holds_run(folder / BEST, identity(best) | data.identity()):
+        if holds_run(folder / BEST, identity(best) | data.identity()):
             best = load(folder / BEST).set_params(**best.get_params())
         else:
             log.info("Fitting the best trial's model.")
             run_dir = folder / "checkpoints" / key_of(winner.params)
-            best.fit(texts, labels, validation_data, run_dir=run_dir, resume=True, **extras)
+            best.fit_rows(rows, run_dir=run_dir, resume=True)
             if out is not None:
                 best.save(folder / BEST, overwrite=True)
         shutil.rmtree(folder / "checkpoints", ignore_errors=True)
 
-        test = test_data and score_test_rows(
-            best.trained_, *labelled_rows(best.trained_.task, *test_data), texts
-        )
+        test = score_test_rows(best.trained_, rows) if rows.test else None
         result = SearchResult(objective, trials, winner, best, test)
-        if is_current:
-            Store(folder).write("result", result.to_dict())
-            with atomic_file(folder / "trials.png") as draft:
-                result.plot().savefig(draft, dpi=150)
+        Store(folder).write("result", result.to_dict())
+        with atomic_file(folder / "trials.png") as draft:
+            result.plot().savefig(draft, dpi=150)
         return result
 
 
-def _open_search(
-    runner: TrialRunner, asked: dict[str, Any], ungrouped: Callable[[], TrainingData]
-) -> bool:
-    """Begin or check the runner's search, and return False if an earlier version finished it."""
-    folder, store = runner.folder, Store(runner.folder)
-    if (record := store.read("search", dict)) is None:
+def _open_search(runner: TrialRunner, asked: dict[str, Any]) -> None:
+    """Begin the `runner`'s search, or check that its folder holds the one that is `asked` for."""
+    folder = runner.folder
+    store = Store(folder)
+    record = store.read("search", dict)
+    if record is None:
         if folder.is_file() or entries(folder):
             raise InputError(f"{folder} holds other files; choose a new or empty folder.")
-        store.write("search", record := {"version": SEARCH_VERSION, "identity": asked})
-    changed = differences(record["identity"], asked)
+        record = {"version": SEARCH_VERSION, "identity": asked}
+        store.write("search", record)
     if record["version"] != SEARCH_VERSION:
-        if record["version"] > SEARCH_VERSION or not (folder / "result.json").exists():
-            raise InputError(
-                f"{folder} holds a search of another version of crepe_kim; go on with that "
-                "version, or start again in another folder."
-            )
-        # It had other defaults, and grouped no copies.
-        with silenced():
-            rows = _ungrouped_checksums(ungrouped())
-        defaults = identity(type(runner.base)()) | runner.splits[0].identity()
-        changed = [x for x in changed if x not in defaults or defaults[x] != asked[x]]
-        if any(record["identity"].get(name) != value for name, value in rows.items()):
-            raise InputError(
-                f"{folder} holds an earlier version's finished search, of other rows or another "
-                "split of them; use its model as it is, or choose another folder."
-            )
+        remedy = "go on with that version, or start again in another folder"
+        if (folder / "result.json").exists():
+            remedy = "it is finished, so load its model, or start again in another folder"
+        raise InputError(f"{folder} holds a search of another version of crepe_kim; {remedy}.")
+    changed = differences(record["identity"], asked)
     if changed:
         raise InputError(
             f"The search in {folder} differs in its {', '.join(changed)}; go on with what its "
             "search.json records, or choose another folder."
         )
-    if trials := read_trials(folder):
+    trials = read_trials(folder)
+    if trials:
         log.info(f"Keeping the {len(trials)} finished trial(s) in {folder}.")
     runner.start_clock()
-    return record["version"] == SEARCH_VERSION
 
 
-def _ungrouped_checksums(data: TrainingData) -> dict[str, Any]:
-    """Return the identity that earlier versions gave the `data`."""
-    rows = {"training rows": data.train, "validation rows": data.validation}
-    rows["unlabelled texts"] = replace(data.unlabelled, targets=np.zeros(0))
-    if data.out_of_scope:  # those rows were among the validation rows, in another order
-        del rows["validation rows"]
-    sums = {name: replace(x, kinship=None).checksum() if x else None for name, x in rows.items()}
-    return sums | {"random_state": data.seed, "labels": data.task.classes.tolist()}
-
-
-def _folds(
-    base: CnnClassifier, rows: Rows, unlabelled: list[str] | None, folds: int, seed: int
-) -> list[TrainingData]:
-    """Deal the `rows` into folds, whose test rows are the trials' validation rows."""
-    parts = rows.folds(folds, seed, group_copies=base.group_copies)
-    parts = with_unlabelled(parts, rows.without_label, unlabelled)
-    return [
-        prepare_data(base, *x.train, x.test, unlabelled=x.unlabelled, groups=x.groups)
-        for x in parts
-    ]
+def _folds(base: CnnClassifier, rows: TrainingData, folds: int, seed: int) -> list[TrainingData]:
+    """Split the `rows` into folds, whose test rows are the trials' validation rows."""
+    parts = rows.k_folds(folds, seed)
+    return [prepare_fit(base, replace(fold, validation=fold.test)) for fold in parts]
 
 
 def _check_bounds(max_trials: int | None, minutes: float | None) -> None:

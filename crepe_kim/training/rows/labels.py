@@ -1,4 +1,4 @@
-"""From a user's labels to a task, and to the examples that teach it."""
+"""From a user's labels to a task, and to the rows that teach it."""
 
 import warnings
 from collections.abc import Iterator
@@ -11,9 +11,9 @@ import pandas as pd
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.runtime.texts import Texts, as_texts
-from crepe_kim.training.examples import Examples
-from crepe_kim.training.label_forms import LabelLists, holds_lists, label_lists
-from crepe_kim.training.tasks import Labels, OneLabelTask, SeveralLabelsTask, TrainableTask
+from crepe_kim.training.rows.label_forms import LabelLists, holds_lists, label_lists
+from crepe_kim.training.rows.table import Rows
+from crepe_kim.training.rows.tasks import Labels, OneLabelTask, SeveralLabelsTask, TrainableTask
 
 
 def read_labels(
@@ -23,8 +23,8 @@ def read_labels(
     weights: Any = None,
     *,
     warn: bool = True,
-) -> tuple[TrainableTask, Examples, np.ndarray]:
-    """Return the task that the labels set, its examples, and their positions in `texts`."""
+) -> tuple[TrainableTask, Rows]:
+    """Return the task that the `labels` set, and the rows that have a label and some weight."""
     texts = as_texts(texts)
     labels = _one_for_each(labels, len(texts))
     lists = label_lists(labels) if holds_lists(labels) else None
@@ -39,22 +39,30 @@ def read_labels(
     task = kind.from_labels(plain[kept], out_of_scope)
     if isinstance(task, OneLabelTask) and lists is not None:
         task = _as_one_hot(task, lists)
-    examples = Examples([texts[row] for row in kept], task.targets_of(plain[kept]))
-    if weights is not None:
-        examples = Examples(examples.texts, examples.targets, weights[kept])
-    return task, examples, kept
+    rows = Rows(texts, weights=weights, positions=np.arange(len(texts))).take(kept)
+    return task, replace(rows, labels=_as_array(plain[kept]), targets=task.targets_of(plain[kept]))
 
 
-def labelled_rows(task: TrainableTask, texts: Texts, labels: Labels) -> tuple[list[str], Labels]:
-    """Return the texts that have a label, and their labels in the task's plain form."""
-    texts = as_texts(texts)
-    labels = _one_for_each(labels, len(texts))
+def plain_labels(task: TrainableTask, labels: Labels, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `labels` of so many `rows` in the `task`'s plain form, and which rows have any."""
+    labels = _one_for_each(labels, rows)
     if holds_lists(labels):
         columns = np.array(getattr(task, "columns", ()) or task.classes, object)
         lists = label_lists(labels, columns, task.form)
         labels = lists if isinstance(task, SeveralLabelsTask) else lists.rows
     plain, kept = _usable(type(task), labels)
-    return [texts[row] for row in kept], plain[kept]
+    return _as_array(plain[kept]), kept
+
+
+def labelled_rows(task: TrainableTask, texts: Texts, labels: Labels) -> tuple[list[str], Labels]:
+    """Return the `texts` that have a label, and their `labels` in the `task`'s plain form."""
+    texts = as_texts(texts)
+    plain, kept = plain_labels(task, labels, len(texts))
+    return [texts[row] for row in kept], plain
+
+
+def _as_array(plain: np.ndarray | LabelLists) -> np.ndarray:
+    return plain if isinstance(plain, np.ndarray) else np.fromiter(plain, object, len(plain))
 
 
 def _one_for_each(labels: Labels, texts: int) -> Labels:
@@ -86,10 +94,8 @@ def _as_one_hot(task: OneLabelTask, given: LabelLists) -> OneLabelTask:
         DataWarning,
         stacklevel=2,
     )
-    # The probabilities follow the columns, less any that no row uses.
-    order = pd.Index(given.columns, dtype=object).get_indexer(task.classes).argsort()
-    columns = tuple(given.columns.tolist())
-    return replace(task, classes=task.classes[order], form=given.form, columns=columns)
+    one_hot = replace(task, form=given.form, columns=tuple(given.columns.tolist()))
+    return one_hot.for_labels(task.classes, task.out_of_scope)
 
 
 def _checked_weights(weights: Any, rows: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,9 @@ from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.labels import is_no_label
 from crepe_kim.datasets.limits import MAX_CLASSES
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.runtime.predictor import Blend
+from crepe_kim.runtime.predictor import Blend, Predictions
 from crepe_kim.runtime.tasks import Label, OneLabel, SeveralLabels, Task
 from crepe_kim.training.blending import one_label_blend, several_label_blend
-from crepe_kim.training.examples import Examples, Targets
-from crepe_kim.training.label_forms import LabelLists, in_form, label_lists
 from crepe_kim.training.linear import (
     one_label_probe,
     one_label_svms,
@@ -28,6 +26,8 @@ from crepe_kim.training.linear import (
     several_label_svms,
 )
 from crepe_kim.training.many_classes import Linear
+from crepe_kim.training.rows.label_forms import LabelLists, in_form, label_lists
+from crepe_kim.training.rows.table import Rows, Targets
 
 # A label for each text, a collection of labels for each, or a 0/1 matrix.
 GivenLabels = (
@@ -36,6 +36,14 @@ GivenLabels = (
 Labels = Any  # those, or the form that a task has put them in
 ClassWeight = str | Mapping[Any, float] | None
 LEAST_TAUGHT = 0.01  # a smaller probability is taught as zero, which keeps the targets sparse
+
+
+class ClassTarget(NamedTuple):
+    """The `share` that the `measure`, "precision" or "recall", must reach for one class."""
+
+    position: int
+    measure: str
+    share: float
 
 
 class TrainableTask(Task):
@@ -56,6 +64,10 @@ class TrainableTask(Task):
         """Return the task that plain `labels` set. The label `out_of_scope` is no class."""
 
     @abstractmethod
+    def for_labels(self, labels: Labels, out_of_scope: Any) -> Self:
+        """Return the task for a part of its rows, which have these plain `labels`."""
+
+    @abstractmethod
     def targets_of(self, labels: Labels) -> Targets:
         """Return what a network should make of rows with these plain `labels`."""
 
@@ -72,8 +84,8 @@ class TrainableTask(Task):
         """Return the targets of unlabelled texts to which a blend gave these `scores`."""
 
     @abstractmethod
-    def as_given(self, scores: np.ndarray) -> Labels:
-        """Return an answer for each text's `scores`, in the form that the training labels had."""
+    def as_given(self, predictions: Predictions) -> Labels:
+        """Return the answers of the `predictions` in the form that the training labels had."""
 
     def strata(self, targets: Targets) -> np.ndarray:
         """Return each row's rarest label, or one number more for a row that has none."""
@@ -113,14 +125,14 @@ class TrainableTask(Task):
             )
         return positions
 
-    def weighted(self, examples: Examples, class_weights: np.ndarray | None) -> Examples:
+    def weighted(self, rows: Rows, class_weights: np.ndarray | None) -> Rows:
         """Multiply each row's weight by the mean weight of its labels."""
         if class_weights is None:
-            return examples
-        members = self.members(examples.targets)
+            return rows
+        members = self.members(rows.targets)
         labels = members @ np.ones(len(self.classes))
         means = np.where(labels, members @ class_weights / np.maximum(labels, 1e-9), 1.0)
-        return replace(examples, weights=examples.weights_or_ones * means)
+        return replace(rows, weights=rows.weights_or_ones * means)
 
     def positions_of(self, labels: np.ndarray) -> np.ndarray:
         """Return the position of each of the `labels` among the classes."""
@@ -176,6 +188,12 @@ class OneLabelTask(OneLabel, TrainableTask):
     def from_labels(cls, labels: np.ndarray, out_of_scope: Any) -> Self:
         return cls(sorted_classes(labels[~_equal(labels, out_of_scope)]), out_of_scope=out_of_scope)
 
+    def for_labels(self, labels: np.ndarray, out_of_scope: Any) -> Self:
+        classes = self.from_labels(labels, out_of_scope).classes
+        if self.columns:  # the probabilities follow a matrix's columns, less any that no row uses
+            classes = classes[pd.Index(self.columns, dtype=object).get_indexer(classes).argsort()]
+        return replace(self, classes=classes, out_of_scope=out_of_scope)
+
     def targets_of(self, labels: np.ndarray) -> np.ndarray:
         inside, targets = ~_equal(labels, self.out_of_scope), np.full(len(labels), -1, np.int32)
         targets[inside] = self.positions_of(labels[inside])
@@ -193,11 +211,11 @@ class OneLabelTask(OneLabel, TrainableTask):
     def pseudo_labels(self, scores: np.ndarray) -> np.ndarray:
         return scores.argmax(axis=1).astype(np.int32)
 
-    def as_given(self, scores: np.ndarray) -> Labels:
-        best = self.classes[self.best(scores)]
+    def as_given(self, predictions: Predictions) -> Labels:
         if not self.columns:
-            return best
-        return in_form(best[:, None] == np.array(self.columns), np.array(self.columns), self.form)
+            return predictions.labels
+        columns = np.array(self.columns)
+        return in_form(predictions.labels[:, None] == columns, columns, self.form)
 
 
 def _only(label: Any) -> Any:
@@ -229,11 +247,7 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
 
     @classmethod
     def from_labels(cls, labels: LabelLists, out_of_scope: Any) -> Self:
-        if out_of_scope is not None:
-            raise InputError(
-                "out_of_scope (--out-of-scope) needs one label for each text, and these have "
-                "several; give a text that is out of scope an empty list of labels instead."
-            )
+        _refuse_out_of_scope(out_of_scope)
         used = _flat(labels)
         if labels.columns is None or not len(used):
             return cls(sorted_classes(used), form=labels.form)
@@ -244,7 +258,11 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
             warnings.warn(message, DataWarning, stacklevel=2)
         return cls(classes, form=labels.form)
 
-    def targets_of(self, labels: LabelLists) -> csr_matrix:
+    def for_labels(self, labels: Labels, out_of_scope: Any) -> Self:
+        _refuse_out_of_scope(out_of_scope)
+        return self  # a label that these rows lack is merely never given
+
+    def targets_of(self, labels: LabelLists | np.ndarray) -> csr_matrix:
         used, rows = _flat(labels), np.repeat(np.arange(len(labels)), list(map(len, labels)))
         positions = pd.Index(self.classes, dtype=object).get_indexer(pd.Index(used, dtype=object))
         known = positions >= 0
@@ -280,12 +298,19 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
         probabilities = self.probabilities(scores)
         return csr_matrix(probabilities * (probabilities >= LEAST_TAUGHT), dtype=np.float32)
 
-    def as_given(self, scores: np.ndarray) -> Labels:
-        chosen = replace(self, min_confidence=None).chosen(scores)
-        return in_form(chosen, self.classes, self.form)
+    def as_given(self, predictions: Predictions) -> Labels:
+        return in_form(self.chosen(predictions.scores), self.classes, self.form)
 
 
-def _flat(labels: LabelLists) -> np.ndarray:
+def _refuse_out_of_scope(label: Any) -> None:
+    if label is not None:
+        raise InputError(
+            "out_of_scope (--out-of-scope) needs one label for each text, and these have "
+            "several; give a text that is out of scope an empty list of labels instead."
+        )
+
+
+def _flat(labels: LabelLists | np.ndarray) -> np.ndarray:
     return np.array([label for row in labels for label in row], object)
 
 
