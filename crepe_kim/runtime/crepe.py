@@ -1,5 +1,6 @@
 """Crepe in NumPy. The columns beyond a text's end are all equal, so they are computed once."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ TEXTS_AT_ONCE = 256  # in the dense layers
 
 
 class Convolution(NamedTuple):
+    """A convolution layer, with the pooling that follows it."""
+
     kernel: np.ndarray  # [width, depth, filters]
     bias: np.ndarray
     pool_size: int
@@ -26,11 +29,13 @@ class CrepeNetwork:
     def __init__(
         self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
     ) -> None:
-        self.steps, normalized = character_steps(encoder), encoder.get("normalized", False)
+        self.steps = character_steps(encoder)
+        normalized = encoder.get("normalized", False)
         self.id_of_code_point = alphabet_ids(encoder["alphabet"], normalized=normalized)
-        self.frame_length = length = int(encoder["frame_length"])
+        self.frame_length = int(encoder["frame_length"])
 
         self.convolutions = []
+        length = self.frame_length
         blank = np.zeros(len(encoder["alphabet"]), np.float32)
         for number, pool_size in enumerate(map(int, description["pool_sizes"]), 1):
             kernel = shaped(arrays, f"convolution_{number}/kernel", None, len(blank), None)
@@ -47,7 +52,7 @@ class CrepeNetwork:
             size = kernel.shape[1]
             self.dense.append((kernel, shaped(arrays, f"{name}/bias", size)))
         kernel, bias = self.dense[0]
-        self.blank_product = np.tile(blank, length) @ kernel + bias
+        self.blank_product = np.tile(blank, length) @ kernel + bias  # an empty text's
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores, [texts, classes], and whether each text has a known character."""
@@ -64,22 +69,24 @@ class CrepeNetwork:
         """Return None, because hidden layers leave no exact share for a word."""
 
     def _ids(self, text: str) -> np.ndarray:
+        """Return the ids of a text's last characters, the very last one first."""
         backwards = text[-self.frame_length :][::-1]
         return self.id_of_code_point.take(code_points(backwards), mode="clip")
 
     def _classify(self, ids: list[np.ndarray]) -> np.ndarray:
         """Score texts whose `ids` come longest first."""
-        blocks, start = [], 0
+        blocks = []  # how the texts' columns differ from blank ones, [texts, columns * filters]
+        start = 0
         while start < len(ids):
             count = max(COLUMNS_AT_ONCE // (len(ids[start]) + 50), 1)
             columns = self._convolve(ids[start : start + count]) - self.convolutions[-1].blank
             blocks.append(columns.reshape(len(columns), -1))
             start += count
-        used = blocks[0].shape[1]
-        x = np.concatenate(
-            [np.pad(block, [(0, 0), (0, used - block.shape[1])]) for block in blocks]
-        )
-        x = x @ self.dense[0][0][:used] + self.blank_product
+
+        used = blocks[0].shape[1]  # beyond the longest text, no difference is left to multiply
+        padded = [np.pad(block, [(0, 0), (0, used - block.shape[1])]) for block in blocks]
+        first_kernel, _ = self.dense[0]
+        x = np.concatenate(padded) @ first_kernel[:used] + self.blank_product
         for kernel, bias in self.dense[1:]:
             x = np.maximum(x, 0) @ kernel + bias
         return x
@@ -92,8 +99,8 @@ class CrepeNetwork:
         blank = np.zeros((), np.intp)
         for layer in self.convolutions:
             width, _, filters = layer.kernel.shape
-            live = min(-(-x.shape[1] // layer.pool_size), layer.length)
-            count = live * layer.pool_size
+            live = min(math.ceil(x.shape[1] / layer.pool_size), layer.length)  # after pooling
+            count = live * layer.pool_size  # before it
             padded = np.full((len(ids), count + width - 1, *x.shape[2:]), blank)
             padded[:, : x.shape[1]] = x[:, : padded.shape[1]]
             if layer is self.convolutions[0]:  # a one-hot column only selects a row of the kernel
@@ -104,5 +111,6 @@ class CrepeNetwork:
                 windows = np.concatenate([padded[:, n : n + count] for n in range(width)], axis=2)
                 scores = windows.reshape(len(ids) * count, -1) @ layer.kernel.reshape(-1, filters)
             pooled = scores.reshape(len(ids), live, layer.pool_size, filters).max(axis=2)
-            x, blank = np.maximum(pooled + layer.bias, 0), layer.blank
+            x = np.maximum(pooled + layer.bias, 0)
+            blank = layer.blank
         return x

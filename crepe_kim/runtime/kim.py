@@ -1,10 +1,9 @@
 """Kim's network in NumPy. Each distinct word is multiplied by the filters once."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, repeat
-from typing import Any
+from collections.abc import Callable, Iterator
+from itertools import accumulate, chain, repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from .rules import WordRules
 from .tasks import sigmoid
 from .tokens import Batch
 
-WINDOWS_AT_ONCE = 512  # so that their scores stay in the processor's cache
+WINDOWS_AT_ONCE = 1_024  # so that their scores stay in the processor's cache
+WORDS_AT_ONCE = 2_048  # that are multiplied by the filters
 PRODUCTS_KEPT = 2_000_000  # 8 MB, for the commonest words, with which the vocabulary begins
 
 _erf = np.vectorize(math.erf, otypes=[np.float32])
@@ -34,37 +34,53 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 DIPPING = ("gelu", "silu")
 
 
+class Words(NamedTuple):
+    """Some texts' words end to end, each as its place among the products."""
+
+    products: np.ndarray  # [kernel rows, places, filters]; the pad has place 0
+    places: np.ndarray  # [words + 1], of which the last is a pad
+    starts: np.ndarray  # [texts]
+    lengths: np.ndarray  # [texts]
+
+
 class KimNetwork:
-    """The `Part` that a `description` of the layers, an `encoder`'s config and `arrays` make."""
+    """The `Part` that a `description` of the layers, an `encoder`'s config and `arrays` make.
+
+    A filter of width 3 has three *kernel rows*, one for each word of its window. A word's
+    *products* are its vector times every kernel row, and a window's score is a sum of products.
+    """
 
     def __init__(
         self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
     ) -> None:
         self.rules = WordRules(**encoder["tokenizer"])
-        self.unknown_id = int(encoder["unknown_words"] == "vector")
+        self.unknown_id = int(encoder["unknown_words"] == "vector")  # as 0, the word is dropped
         self.ids = {word: n for n, word in enumerate(encoder["vocabulary"], self.unknown_id + 1)}
-        self.max_length = encoder["max_length"] and int(encoder["max_length"])
+        self.max_length = int(encoder["max_length"]) if encoder["max_length"] else None
 
         num_ids = self.unknown_id + 1 + len(encoder["vocabulary"])
         self.channels = [
             shaped(arrays, f"{name}/embeddings", num_ids, None) for name in description["channels"]
         ]
         self.widths = [int(width) for width in description["widths"]]
-        self.starts = list(accumulate(self.widths, initial=0))  # of each width's kernel rows
         if len(set(self.widths)) < len(self.widths) or len(self.channels) > 2:
             raise ValueError("a layer is repeated")
+        self.widest = max(self.widths)
+        self.first_rows = list(accumulate(self.widths[:-1], initial=0))  # of each width's kernel
+
         kernels = [shaped(arrays, f"convolution_{n}/kernel", n, 1, None, None) for n in self.widths]
-        self.biases = np.concatenate(
-            [shaped(arrays, f"convolution_{n}/bias", None) for n in self.widths]
-        )
-        self.filters, dimension = kernels[0].shape[-1], self.channels[0].shape[1]
-        # [rows of all kernels, depth, channels, filters]. A depth beyond the vectors' marks a pad.
-        rows = np.concatenate(kernels).reshape(
-            self.starts[-1], -1, len(self.channels), self.filters
-        )
-        self.kernels = np.concatenate(list(np.moveaxis(rows[:, :dimension], 2, 0)), axis=1)
+        biases = [shaped(arrays, f"convolution_{n}/bias", None) for n in self.widths]
+        self.biases = np.concatenate(biases)
+        self.filters = kernels[0].shape[-1]
+        dimension = self.channels[0].shape[1]
+        # [kernel rows, depth, channels, filters]. A depth beyond the vectors' marks a pad.
+        rows = np.concatenate(kernels)
+        rows = rows.reshape(sum(self.widths), -1, len(self.channels), self.filters)
+        by_channel = [rows[:, :dimension, channel] for channel in range(len(self.channels))]
+        self.kernels = np.concatenate(by_channel, axis=1)  # [kernel rows, all dimensions, filters]
+
         common = min(PRODUCTS_KEPT // (len(rows) * self.filters) + 1, num_ids)
-        self.common_products = self._multiply(range(common))
+        self.common_products = self._vectors(np.arange(common)) @ self.kernels
         self.common_products[:, 0] = rows[:, dimension:].sum(axis=(1, 2))  # the pad's
 
         self.activation_name = description["activation"]  # a lambda could not be pickled
@@ -74,99 +90,121 @@ class KimNetwork:
         self.logits_bias = shaped(arrays, "logits/bias", classes)
 
     def activation(self, scores: np.ndarray) -> np.ndarray:
+        """Return the convolutions' activation of some `scores`."""
         return ACTIVATIONS[self.activation_name](scores)
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores, [texts, classes], and whether each text has a known word."""
         ids = [self._ids(text) for text in batch.spaced(self.rules)]
-        products, places = self._products(ids)
-        highest = np.empty((len(ids), len(self.biases)), np.float32)
-        lowest = np.empty_like(highest) if self.is_dipping else None
-        for rows, padded in self._blocks(ids, places):
-            highest[rows] = self._extremes(products, padded, np.maximum)
-            if lowest is not None:
-                lowest[rows] = self._extremes(products, padded, np.minimum)
-        highest += self.biases
-        features = self.activation(highest)
-        if lowest is not None:
-            features = np.maximum(features, self.activation(lowest + self.biases))
-        scores = features.astype(np.float32, copy=False) @ self.logits_kernel + self.logits_bias
-        return scores, np.array([max(row, default=0) > self.unknown_id for row in ids])
+        words = self._words(ids)
+        scores = np.empty((len(ids), len(self.logits_bias)), np.float32)
+        for rows, padded in self._blocks(words):
+            features = self.activation(self._pool(words.products, padded, np.maximum))
+            if self.is_dipping:
+                lowest = self._pool(words.products, padded, np.minimum)
+                features = np.maximum(features, self.activation(lowest))
+            scores[rows] = features @ self.logits_kernel
+        scores += self.logits_bias
+
+        if self.unknown_id:
+            return scores, np.array([max(row, default=0) > self.unknown_id for row in ids])
+        return scores, words.lengths > 0
 
     def _ids(self, spaced: str) -> list[int]:
+        """Return the ids of the words that the network reads of one text."""
         ids = map(self.ids.get, spaced.split(), repeat(self.unknown_id))
         return list(filter(None, ids))[: self.max_length]
 
-    def _products(self, ids: list[list[int]]) -> tuple[np.ndarray, dict[int, int]]:
-        """Return [kernel rows, distinct ids, filters], and each id's place there, the pad's 0."""
-        distinct = sorted({0}.union(*ids))
-        common = bisect_left(distinct, self.common_products.shape[1])
-        products = self.common_products.take(distinct[:common], axis=1)
-        if rare := distinct[common:]:
-            products = np.concatenate([products, self._multiply(rare)], axis=1)
-        return products, dict(zip(distinct, range(len(distinct)), strict=True))
+    def _words(self, ids: list[list[int]]) -> Words:
+        """Lay the texts' `ids` end to end, and multiply those whose products are not kept."""
+        lengths = np.fromiter(map(len, ids), np.intp, len(ids))
+        starts = lengths.cumsum() - lengths
+        flat = np.fromiter(chain(*ids, [0]), np.intp)
+        common = self.common_products.shape[1]
+        last_id = flat.max()
+        if last_id < common:
+            return Words(self.common_products, flat, starts, lengths)
 
-    def _multiply(self, ids: Sequence[int]) -> np.ndarray:
-        vectors = [channel.take(ids, axis=0) for channel in self.channels]
-        return np.concatenate(vectors, axis=1) @ self.kernels
+        is_used = np.zeros(last_id + 1, bool)
+        is_used[flat] = True
+        (distinct,) = is_used.nonzero()
+        place_of_id = np.empty(len(is_used), np.intp)
+        place_of_id[distinct] = np.arange(len(distinct))
 
-    def _blocks(
-        self, ids: list[list[int]], places: dict[int, int]
-    ) -> Iterator[tuple[list[int], np.ndarray]]:
+        products = np.empty((len(self.kernels), len(distinct), self.filters), np.float32)
+        first_rare = distinct.searchsorted(common)
+        products[:, :first_rare] = self.common_products.take(distinct[:first_rare], axis=1)
+        for start in range(first_rare, len(distinct), WORDS_AT_ONCE):
+            some = slice(start, start + WORDS_AT_ONCE)
+            np.matmul(self._vectors(distinct[some]), self.kernels, out=products[:, some])
+        return Words(products, place_of_id.take(flat), starts, lengths)
+
+    def _vectors(self, ids: np.ndarray) -> np.ndarray:
+        """Return the channels' vectors side by side, [ids, all dimensions]."""
+        return np.concatenate([channel.take(ids, axis=0) for channel in self.channels], axis=1)
+
+    def _blocks(self, words: Words) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield rows of similar length, and their words' places [length, rows] between pads."""
-        widest = max(self.widths)
-        order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
-        start = 0
-        while start < len(order):
-            length = len(ids[order[start]]) + widest
-            rows = order[start : start + max(WINDOWS_AT_ONCE // length, 1)]
-            padded: list[int] = []
-            for row in rows:
-                padded += repeat(0, widest - 1)
-                padded += map(places.__getitem__, ids[row])
-                padded += repeat(0, length - len(ids[row]))
-            yield rows, np.array(padded).reshape(len(rows), -1).T.copy()
-            start += len(rows)
+        if len(words.lengths) == 1:  # the usual request, which needs no sorting
+            padded = np.zeros(len(words.places) + 2 * (self.widest - 1), np.intp)
+            padded[self.widest - 1 :][: len(words.places)] = words.places
+            yield np.zeros(1, np.intp), padded[:, None]
+            return
+
+        order = (-words.lengths).argsort(kind="stable")
+        done = 0
+        while done < len(order):
+            windows = int(words.lengths[order[done]]) + self.widest
+            rows = order[done : done + max(WINDOWS_AT_ONCE // windows, 1)]
+            positions = np.arange(1 - self.widest, windows)[:, None]  # from each text's first word
+            is_word = (positions >= 0) & (positions < words.lengths[rows])
+            yield rows, words.places.take(np.where(is_word, words.starts[rows] + positions, -1))
+            done += len(rows)
 
     def _windows(self, products: np.ndarray, padded: np.ndarray) -> Iterator[np.ndarray]:
         """Yield each width's scores before the bias, [windows, rows, filters]."""
-        count = len(padded) - max(self.widths) + 1
-        for start, width in zip(self.starts, self.widths, strict=False):
+        count = len(padded) - self.widest + 1
+        for first_row, width in zip(self.first_rows, self.widths, strict=True):
             # All widths' windows end at the same places, the last of which sees pads alone.
-            first = max(self.widths) - width
-            windows = products[start].take(padded[first : first + count], axis=0)
-            for row in range(1, width):
-                windows += products[start + row].take(padded[first + row :][:count], axis=0)
+            places = padded[self.widest - width :]
+            windows = products[first_row].take(places[:count], axis=0)
+            for offset in range(1, width):
+                shifted = places[offset : offset + count]
+                windows += products[first_row + offset].take(shifted, axis=0)
             yield windows
 
-    def _extremes(self, products: np.ndarray, padded: np.ndarray, pick: np.ufunc) -> np.ndarray:
-        """Pool over all windows into [rows, widths * filters], a long text piece by piece."""
-        overlap, best = max(self.widths) - 1, None
-        for start in range(0, len(padded) - overlap, WINDOWS_AT_ONCE):
-            widths = self._windows(products, padded[start : start + WINDOWS_AT_ONCE + overlap])
-            pooled = np.concatenate([pick.reduce(windows) for windows in widths], axis=1)
+    def _pool(self, products: np.ndarray, padded: np.ndarray, pick: np.ufunc) -> np.ndarray:
+        """Return the score that `pick` prefers among all windows, [rows, widths * filters]."""
+        overlap = self.widest - 1
+        best = None
+        for start in range(0, len(padded) - overlap, WINDOWS_AT_ONCE):  # a long text in pieces
+            piece = padded[start : start + WINDOWS_AT_ONCE + overlap]
+            by_width = [pick.reduce(windows) for windows in self._windows(products, piece)]
+            pooled = np.concatenate(by_width, axis=1)
             best = pooled if best is None else pick(best, pooled)
-        assert best is not None
-        return best
+        return best + self.biases
 
     def terms(self, batch: Batch, contrast: np.ndarray) -> Terms:
         """Give each filter's contribution to its best window, which is all that it passes on."""
-        terms = [Term((), self.logits_bias @ contrast, "cnn")]
         (spaced,) = batch.spaced(self.rules)
-        read = [n for n, word in enumerate(spaced.split()) if self.unknown_id or word in self.ids]
-        read, ids = read[: self.max_length], [self._ids(spaced)]
-        products, places = self._products(ids)
-        ((_, padded),) = self._blocks(ids, places)
+        tokens = spaced.split()
+        read = [n for n, token in enumerate(tokens) if self.unknown_id or token in self.ids]
+        read = read[: self.max_length]
+        words = self._words([self._ids(spaced)])
+        ((_, padded),) = self._blocks(words)
+
+        terms = [Term((), self.logits_bias @ contrast, "cnn")]
         for width, windows, bias, weights in zip(
             self.widths,
-            self._windows(products, padded),
+            self._windows(words.products, padded),
             np.split(self.biases, len(self.widths)),
             np.split(self.logits_kernel @ contrast, len(self.widths)),
             strict=True,
         ):
             maps = self.activation(windows[:, 0] + bias)  # [windows, filters]
-            for end, weight in zip(
-                maps.argmax(axis=0) + 1, maps.max(axis=0) * weights, strict=True
-            ):
-                terms.append(Term(tuple(read[max(end - width, 0) : end]), weight, "cnn"))
-        return spaced.split(), terms
+            ends = maps.argmax(axis=0) + 1
+            contributions = maps.max(axis=0) * weights
+            for end, contribution in zip(ends, contributions, strict=True):
+                window = read[max(end - width, 0) : end]
+                terms.append(Term(tuple(window), contribution, "cnn"))
+        return tokens, terms

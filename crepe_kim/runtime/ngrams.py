@@ -15,41 +15,74 @@ from .tokens import Batch, code_points
 FACTORS = np.array([0, *LETTER_FACTORS], np.int64)  # by the distance from the last space
 CHARACTERS_AT_ONCE = 16_000  # so that the arrays stay in the processor's cache
 SLOTS_PER_KEY = 12
-CROWDED = -1
+CROWDED = -1  # in a slot that several keys share
+MANY_KEYS = 1_000  # with fewer, the number of NumPy's calls matters more than their work
+FEW_CLASSES = 4  # up to which scores are summed class by class, and not text by text
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 / the golden ratio
 
 Run = tuple[np.ndarray, np.ndarray]  # a number for each occurrence, and its row
 WordHash = Callable[[list[str]], np.ndarray]
 
 
 class KeyIndex:
-    """Finds a key's position among sorted keys, several times faster than a binary search."""
+    """Finds a key's position among sorted keys, several times faster than a binary search.
+
+    It is a hash table. Keys that share a slot go to a second table, and only those that share a
+    slot there too are searched for.
+    """
 
     def __init__(self, keys: np.ndarray) -> None:
         self.keys = keys
-        self.bits = min((SLOTS_PER_KEY * len(keys)).bit_length(), 24)
-        self.slots = np.zeros(2**self.bits, np.int32)
-        slots, positions = self._slots_of(keys), np.arange(len(keys))
-        self.slots[slots] = positions
-        self.slots[slots[self.slots[slots] != positions]] = CROWDED
-
-    def _slots_of(self, keys: np.ndarray) -> np.ndarray:
-        mixed = keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)  # 2**64 / the golden ratio
-        return (mixed >> np.uint64(64 - self.bits)).view(np.int64)
+        self.slots = _slot_table(keys, np.arange(len(keys)))
+        (crowded,) = (_look_up(self.slots, keys) == CROWDED).nonzero()
+        self.second_slots = _slot_table(_mixed_again(keys[crowded]), crowded)
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return which of the `keys` are known, and their positions."""
-        positions = self.slots.take(self._slots_of(keys))
+        positions = _look_up(self.slots, keys)
         (crowded,) = (positions == CROWDED).nonzero()
+        if len(keys) >= MANY_KEYS:
+            second_try = _look_up(self.second_slots, _mixed_again(keys.take(crowded)))
+            positions[crowded] = second_try
+            crowded = crowded[second_try == CROWDED]
         positions[crowded] = self.keys.searchsorted(keys.take(crowded))
         (known,) = (self.keys.take(positions, mode="clip") == keys).nonzero()
         return known, positions.take(known)
+
+
+def _slot_table(keys: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Return a table that has each key's position in its slot. Its size is a power of two."""
+    bits = min((SLOTS_PER_KEY * len(keys) + 1).bit_length(), 24)
+    table = np.zeros(2**bits, np.int32)
+    slots = _slots(keys, bits)
+    table[slots] = positions
+    is_overwritten = table[slots] != positions
+    table[slots[is_overwritten]] = CROWDED
+    return table
+
+
+def _look_up(table: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    return table.take(_slots(keys, bits=len(table).bit_length() - 1), mode="clip")
+
+
+def _slots(keys: np.ndarray, bits: int) -> np.ndarray:
+    """Hash the `keys` to so many `bits`, by Fibonacci hashing."""
+    mixed = keys.view(np.uint64) * GOLDEN
+    mixed >>= np.uint64(64 - bits)
+    return mixed.view(np.int64)
+
+
+def _mixed_again(keys: np.ndarray) -> np.ndarray:
+    """Change the `keys`, so that those which shared a slot are unlikely to do so again."""
+    return keys.view(np.uint64) * GOLDEN
 
 
 class NgramPart:
     """The `Part` that the `arrays` of `ngrams.npz` make. Format 1 needs its `word_hash` too."""
 
     def __init__(self, arrays: Arrays, classes: int, word_hash: WordHash | None = None) -> None:
-        self.arrays, self.word_hash = arrays, word_hash
+        self.arrays = arrays
+        self.word_hash = word_hash
         self.rules = WordRules(**json.loads(str(arrays["tokenizer"])))
         keys = shaped(arrays, "keys", None, dtype="i8")
         if not len(keys) or (np.diff(keys) <= 0).any():
@@ -67,37 +100,55 @@ class NgramPart:
         known = np.empty(len(spaced), bool)
         for start, end in spans(spaced, CHARACTERS_AT_ONCE):
             runs = ngram_keys(spaced[start:end], self.word_hash)
-            # Together is quicker, but a long text needs less memory order by order.
-            is_long = len(spaced[end - 1]) > CHARACTERS_AT_ONCE
-            hits = _joined(map(self._known, runs)) if is_long else self._known(_joined(runs))
-            features, values, limits = self._weigh(*hits, end - start)
-            for row, (first, last) in enumerate(pairwise(limits), start):
-                weights = self.kernel.take(features[first:last], axis=0)
-                np.dot(values[first:last], weights, out=scores[row])
-                known[row] = last > first
+            if len(spaced[end - 1]) > CHARACTERS_AT_ONCE:  # order by order needs less memory
+                features, rows = _joined(map(self._known, runs))
+            else:
+                features, rows = self._known(_joined(runs))
+            features, values, limits = self._weigh(features, rows, end - start)
+            scores[start:end] = self._multiply(features, values, limits)
+            known[start:end] = limits[1:] > limits[:-1]
         return scores + self.bias, known
 
     def _known(self, run: Run) -> Run:
         """Turn keys and their rows into the known ones' features and rows."""
-        known, features = self.index.find(run[0])
-        return features, run[1].take(known)
+        keys, rows = run
+        known, features = self.index.find(keys)
+        return features, rows.take(known)
 
     def _weigh(
         self, features: np.ndarray, rows: np.ndarray, texts: int
-    ) -> tuple[np.ndarray, np.ndarray, list[int]]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each text's distinct features, their values, and where each text's begin."""
+        # A cell is a row and a feature in one number, so one sort brings all repeats together.
         bits = len(self.idf).bit_length()
         dtype = "int32" if texts << bits < 2**31 else "int64"  # the narrower sorts faster
-        cells = (rows.astype(dtype, copy=False) << bits) | features
+        cells = rows.astype(dtype, copy=False) << bits
+        cells |= features
         cells.sort()
+
         is_new = np.ones(len(cells) + 1, bool)
         np.not_equal(cells[1:], cells[:-1], out=is_new[1:-1])
         (starts,) = is_new.nonzero()
+        counts = starts[1:] - starts[:-1]
         cells = cells.take(starts[:-1]).astype(np.intp)
-        rows, features = cells >> bits, cells & (2**bits - 1)
+        rows = cells >> bits
+        features = cells & (2**bits - 1)
 
-        values = tfidf(starts[1:] - starts[:-1], rows, features, self.idf, self.is_characters)
-        return features, values, rows.searchsorted(np.arange(texts + 1)).tolist()
+        values = tfidf(counts, rows, features, self.idf, self.is_characters)
+        return features, values, rows.searchsorted(np.arange(texts + 1))
+
+    def _multiply(self, features: np.ndarray, values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        """Multiply the sparse rows that `_weigh` made by the kernel, into [texts, classes]."""
+        texts = len(limits) - 1
+        scores = np.zeros((texts, len(self.bias)), np.float32)
+        if len(self.bias) <= FEW_CLASSES and len(features) >= MANY_KEYS:
+            (filled,) = (limits[1:] > limits[:-1]).nonzero()  # reduceat mistakes an empty row
+            for column, weights in enumerate(self.kernel.take(features, axis=0).T):
+                scores[filled, column] = np.add.reduceat(values * weights, limits[filled])
+        else:
+            for row, (first, last) in zip(scores, pairwise(limits.tolist()), strict=True):
+                values[first:last].dot(self.kernel.take(features[first:last], axis=0), row)
+        return scores
 
     def terms(self, batch: Batch, contrast: np.ndarray) -> Terms:
         """Share each n-gram's term among its occurrences, and give it to the words they touch."""
@@ -105,21 +156,23 @@ class NgramPart:
         keys, rows = _joined(ngram_keys([spaced], self.word_hash))
         known, hits = self.index.find(keys)
         features, values, _ = self._weigh(hits, rows.take(known), 1)
+        contributions = values * (self.kernel[features] @ contrast)
         _, places, counts = np.unique(hits, return_inverse=True, return_counts=True)
-        shares = (values * (self.kernel[features] @ contrast) / counts)[places]
+        shares = (contributions / counts)[places]
 
-        # In the order of `ngram_keys`. A space belongs to the word before it.
+        # The first and last word of each occurrence, in the order of `ngram_keys`.
         words = np.arange(spaced.count(" ") - 1)
+        # A space belongs to the word before it.
         owners = np.cumsum(code_points(" " + spaced[:-1]) == ord(" ")) - 2
         touched = [(words, words[order - 1 :]) for order in WORD_ORDERS]
         touched += [(owners[1:], owners[order - 1 :]) for order in CHARACTER_ORDERS]
         firsts = np.concatenate([first[: len(last)] for first, last in touched])[known]
         lasts = np.concatenate([last for _, last in touched])[known]
-        terms = [
-            Term(tuple(range(first, last + 1)), share, "ngrams")
-            for first, last, share in zip(firsts, lasts, shares, strict=True)
-        ]
-        return spaced.split(), [Term((), self.bias @ contrast, "ngrams"), *terms]
+
+        terms = [Term((), self.bias @ contrast, "ngrams")]
+        for first, last, share in zip(firsts, lasts, shares, strict=True):
+            terms.append(Term(tuple(range(first, last + 1)), share, "ngrams"))
+        return spaced.split(), terms
 
 
 def tfidf(
@@ -127,8 +180,9 @@ def tfidf(
 ) -> np.ndarray:
     """Weigh the `counts` of `features` in `rows`, so that each of two `kinds` has length one."""
     values = (1 + np.log(counts, dtype=np.float32)) * idf.take(features)
-    halves = rows * 2 + kinds.take(features)
-    return values / np.sqrt(np.bincount(halves, values * values)).astype(np.float32).take(halves)
+    halves = rows * 2 + kinds.take(features)  # a row's words, and its characters
+    norms = np.sqrt(np.bincount(halves, values * values)).astype(np.float32)
+    return values / norms.take(halves)
 
 
 def _joined(runs: Iterable[Run]) -> Run:
@@ -138,36 +192,50 @@ def _joined(runs: Iterable[Run]) -> Run:
 
 def ngram_keys(spaced: list[str], word_hash: WordHash | None = None) -> Iterator[Run]:
     """Yield, order by order, each occurrence's key and row. One across two texts has key -1."""
-    codes = code_points("".join(spaced)).astype(np.int64)
+    joined = "".join(spaced)
+    codes = code_points(joined).astype(np.int64)
     rows = np.arange(len(spaced), dtype=np.int32).repeat([len(text) for text in spaced])
 
     (spaces,) = (codes == ord(" ")).nonzero()
     gaps = spaces[1:] - spaces[:-1]
-    distances = np.arange(len(codes) - 1) - spaces[:-1].repeat(gaps)
-    if len(gaps) and gaps.max() > len(FACTORS):
-        distances = np.where(distances > 0, (distances - 1) % len(LETTER_FACTORS) + 1, 0)
-    sums = np.add.reduceat(_reduced(codes[:-1] * FACTORS.take(distances)), spaces[:-1])
-    is_word = gaps > 1
-    words = word_hash("".join(spaced).split()) if word_hash else sums[is_word] % MODULUS
+    is_word = gaps > 1  # nothing stands between one text's last space and the next one's first
+    if word_hash:
+        words = word_hash(joined.split())
+    else:
+        words = _sums_of_letters(codes, spaces, gaps)[is_word] % MODULUS
 
-    yield from _runs(words, rows.take(spaces[:-1][is_word]), WORD_ORDERS, 0)
+    yield from _runs(words, rows.take(spaces[:-1][is_word]), WORD_ORDERS, parity=0)
     yield from _runs(codes, rows, CHARACTER_ORDERS, parity=1)
+
+
+def _sums_of_letters(codes: np.ndarray, spaces: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Sum the `codes` from each of the `spaces` to the next, each times its place's factor."""
+    distances = np.arange(len(codes) - 1) - spaces[:-1].repeat(gaps)
+    if len(gaps) and gaps.max() > len(FACTORS):  # in a long word, the factors come round again
+        distances = np.where(distances > 0, (distances - 1) % len(LETTER_FACTORS) + 1, 0)
+    terms = _reduced(codes[:-1] * FACTORS.take(distances))
+    return np.add.reduceat(terms, spaces[:-1])
 
 
 def _runs(
     items: np.ndarray, rows: np.ndarray, orders: tuple[int, ...], parity: int
 ) -> Iterator[Run]:
-    hashes, is_one_text = items, not len(rows) or rows[0] == rows[-1]
+    """Yield the keys and rows of each of the `orders`' runs of `items`, by a rolling hash."""
+    hashes = items
+    is_one_text = not len(rows) or rows[0] == rows[-1]
     for order in range(1, max(orders) + 1):
         if order > 1:
             hashes = _reduced(hashes[:-1] * BASE + items[order - 1 :])
         if order in orders:
-            keys, ends = hashes * 2 + parity, rows[order - 1 :]
+            keys = hashes * 2 + parity
+            last_rows = rows[order - 1 :]
             if not is_one_text:
-                keys[rows[: len(keys)] != ends] = -1
-            yield keys, ends
+                keys[rows[: len(keys)] != last_rows] = -1
+            yield keys, last_rows
 
 
 def _reduced(numbers: np.ndarray) -> np.ndarray:
     """Reduce modulo `MODULUS`. Over many numbers, NumPy's // is far quicker than its %."""
-    return numbers % MODULUS if len(numbers) < 500 else numbers - numbers // MODULUS * MODULUS
+    if len(numbers) < 500:
+        return numbers % MODULUS
+    return numbers - numbers // MODULUS * MODULUS

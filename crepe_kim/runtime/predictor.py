@@ -14,7 +14,9 @@ from .tasks import Label, Task
 from .texts import Texts, as_texts, spans
 from .tokens import Batch
 
-CHARACTERS_AT_ONCE, TEXTS_AT_ONCE = 200_000, 1_000
+# So large, because each distinct word of a batch is split and multiplied only once.
+CHARACTERS_AT_ONCE = 1_000_000
+TEXTS_AT_ONCE = 10_000
 PerClass = float | list[float]  # one number for all classes, or one for each
 
 

@@ -21,11 +21,12 @@ class ResidualNetwork:
         self.steps = byte_steps(encoder)
         self.frame_length = int(encoder["frame_length"])
         self.pool_sizes = [int(size) for size in description["pool_sizes"]]
-        self.stride = math.prod(self.pool_sizes)
+        self.stride = math.prod(self.pool_sizes)  # bytes for each column of the last layer
 
         self.embedding = shaped(arrays, "embedding/embeddings", 256, None)
         self.convolutions = []
-        depth, filters = self.embedding.shape[1], len(shaped(arrays, "convolution_1/bias", None))
+        depth = self.embedding.shape[1]
+        filters = len(shaped(arrays, "convolution_1/bias", None))
         for number in range(1, 7):
             kernel = shaped(arrays, f"convolution_{number}/kernel", None, depth, filters)
             bias = shaped(arrays, f"convolution_{number}/bias", filters)
@@ -34,7 +35,8 @@ class ResidualNetwork:
 
         self.dense = []
         size = 3 * filters
-        for name in ("dense_7", "dense_8", "logits") if "dense_7/bias" in arrays else ("logits",):
+        hidden = ["dense_7", "dense_8"] if "dense_7/bias" in arrays else []
+        for name in [*hidden, "logits"]:
             kernel = shaped(arrays, f"{name}/kernel", size, classes if name == "logits" else None)
             size = kernel.shape[1]
             self.dense.append((kernel, shaped(arrays, f"{name}/bias", size)))
@@ -61,16 +63,20 @@ class ResidualNetwork:
 
     def _maxima(self, texts: list[bytes]) -> np.ndarray:
         """Return the maxima over time of layers 1, 2 and 6, [texts, 3 * filters]."""
-        columns = max(-(-max(map(len, texts)) // self.stride), 1)
+        longest = max(map(len, texts))
+        columns = max(math.ceil(longest / self.stride), 1)
         ids = np.zeros((len(texts), columns * self.stride), np.uint8)
         for row, text in zip(ids, texts, strict=True):
             row[: len(text)] = np.frombuffer(text, np.uint8) + 1
-        in_text = ids[..., None] > 0
-        x, maxima = self.embedding[ids] * in_text, []
+
+        in_text = ids[..., None] > 0  # a mask, so that padding changes no answer
+        x = self.embedding[ids] * in_text  # [texts, columns, depth]
+        maxima = []
         for number, (kernel, bias) in enumerate(self.convolutions, 1):
             convolved = np.maximum(_convolve(x, kernel) + bias, 0)
             x = convolved if number == 1 else x + convolved
-            if (size := self.pool_sizes[number - 1]) > 1:
+            size = self.pool_sizes[number - 1]
+            if size > 1:
                 x = x.reshape(len(x), -1, size, len(bias)).max(axis=2)
                 in_text = in_text[:, ::size]
             x *= in_text
@@ -81,7 +87,8 @@ class ResidualNetwork:
 
 def _convolve(x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     """Convolve [texts, columns, depth] with [width, depth, filters], keeping the length."""
-    (texts, columns, depth), (width, _, filters) = x.shape, kernel.shape
+    texts, columns, depth = x.shape
+    width, _, filters = kernel.shape
     padded = np.zeros((texts, columns + width - 1, depth), np.float32)
     padded[:, width // 2 : width // 2 + columns] = x
     windows = np.concatenate([padded[:, n : n + columns] for n in range(width)], axis=2)

@@ -47,12 +47,12 @@ PUNCTUATION = [replace(r"[^\PP'_]|`", " "), replace(r"(?:^| )(?:['_]+(?: +|$))+"
 
 UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 WORD_CHARACTERS = r"\p{L}\p{M}\p{N}_"  # RE2's \w is ASCII
-EVERY_SCRIPT = [
-    replace(r"[^\PZ ]|[\p{Cc}\p{Cf}]", " "),
-    replace("’", "'"),
-    replace(rf"(?:[{UNSPACED_SCRIPTS}]|[^{WORD_CHARACTERS} '])\p{{M}}*", r" \0 "),
-    replace(r"(?i)(?:n't|'(?:s|ve|re|d|ll|m))\b|'", r" \0 "),
-]
+PLAIN_SPACES = replace(r"[^\PZ ]|[\p{Cc}\p{Cf}]", " ")
+PLAIN_APOSTROPHES = replace("’", "'")
+# A symbol is a word, with any marks on it. So is a letter of a script that has no spaces.
+SPLIT_SYMBOLS = replace(rf"(?:[{UNSPACED_SCRIPTS}]|[^{WORD_CHARACTERS} '])\p{{M}}*", r" \0 ")
+SPLIT_CONTRACTIONS = replace(r"(?i)(?:n't|'(?:s|ve|re|d|ll|m))\b|'", r" \0 ")
+EVERY_SCRIPT = [PLAIN_SPACES, PLAIN_APOSTROPHES, SPLIT_SYMBOLS, SPLIT_CONTRACTIONS]
 NOT_IN_PAPER = replace(r"[^A-Za-z0-9(),!?'` ]", " ")
 SPLITTING = {
     "masked": [*MASKS, *EVERY_SCRIPT],

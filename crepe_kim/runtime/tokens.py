@@ -1,78 +1,130 @@
 """The rules for text, run by Python."""
 
+import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache
+from types import ModuleType
 
 import numpy as np
 import regex
 
+from . import rules as known
 from .rules import COMPOSE, LOWERCASE, Step, WordRules, replace
 from .texts import normalize
 
+Change = Callable[[str], str]
+
 # As on the way into TensorFlow, which can take neither.
-UNSAFE = [replace("[\ud800-\udfff]", "\ufffd"), replace("\0", "\x01")]
+NO_SURROGATES = replace("[\ud800-\udfff]", "\ufffd")
+NO_NUL = replace("\0", "\x01")
+
 STOPS = ".,?!"  # what most often follows a word
-# Finds whatever `MASKS` could, even before invisible characters are dropped.
-MAY_BE_MASKED = regex.compile(r"@|\d(?:[^A-Za-z\d]*+\d){6}")
+# Seven digits with no letter between them. Every masked number has that, however it is spelled.
+SEVEN_DIGITS = r"\d(?:[^A-Za-z\d]*+\d){6}"
 
 
-def compile_steps(steps: list[Step]) -> Callable[[str], str]:
+def _has_seven_digits(text: str) -> bool:
+    engine = re if text.isascii() else regex  # re is quicker, and regex knows newer digits
+    return _compiled(SEVEN_DIGITS, engine).search(text) is not None
+
+
+def _is_beyond_ascii(text: str) -> bool:
+    return not text.isascii()
+
+
+def _is_unprintable(text: str) -> bool:
+    return not (text.isascii() and text.isprintable())
+
+
+# For some patterns, a quick test that any text with a match passes. Most texts pass few, and a
+# pattern is not even compiled until one does.
+MAY_MATCH: dict[str, Callable[[str], bool]] = {
+    NO_SURROGATES["pattern"]: _is_beyond_ascii,
+    NO_NUL["pattern"]: lambda text: "\0" in text,
+    known.DROP_INVISIBLE["pattern"]: _is_beyond_ascii,
+    known.EMAILS["pattern"]: lambda text: "@" in text,
+    known.NUMBERS["pattern"]: _has_seven_digits,
+    known.PLAIN_SPACES["pattern"]: _is_unprintable,
+    known.PLAIN_APOSTROPHES["pattern"]: _is_beyond_ascii,
+    known.SPLIT_CONTRACTIONS["pattern"]: lambda text: "'" in text,
+}
+
+
+def compile_steps(steps: list[Step]) -> Change:
     """Return a function that changes a text by each of the `steps` in turn."""
-    functions = [_function(step) for step in UNSAFE + steps]
+    changes = [
+        (MAY_MATCH.get(step.get("pattern", ""), bool), _change(step))
+        for step in [NO_SURROGATES, NO_NUL, *steps]
+    ]
 
     def run(text: str) -> str:
-        for function in functions:
-            text = function(text)
+        for may_match, change in changes:
+            if may_match(text):
+                text = change(text)
         return text
 
     return run
 
 
-def _function(step: Step) -> Callable[[str], str]:
+def _change(step: Step) -> Change:
+    """Return the function that does one `step`."""
     if step == LOWERCASE:
         return str.lower
     if step == COMPOSE:
         return normalize
-    pattern = regex.compile(step["pattern"].replace(r"\b", r"(?a:\b)"))  # RE2's is ASCII
-    before, match, after = step["with"].partition(r"\0")
-    return partial(pattern.sub, (lambda hit: before + hit[0] + after) if match else before)
+    pattern = step["pattern"].replace(r"\b", r"(?a:\b)")  # RE2's is ASCII
+    before, whole_match, after = step["with"].partition(r"\0")
+
+    def replacement(match: regex.Match[str]) -> str:
+        return before + match[0] + after
+
+    return lambda text: _compiled(pattern).sub(replacement if whole_match else before, text)
 
 
 @cache
-def _splitter(rules: WordRules) -> tuple[Callable[[str], str], Callable[[str], str]]:
-    """Make two functions from text to spaced words: for any text, and a quick one for a piece."""
-    run_steps = compile_steps(rules.steps())
+def _compiled(pattern: str, engine: ModuleType = regex) -> regex.Pattern[str]:
+    return engine.compile(pattern)
 
-    def by_the_rules(piece: str) -> str:
-        return " ".join([*run_steps(piece).split(), ""])
 
-    endings = {stop: by_the_rules(f"a{stop}")[1:] for stop in ("", *STOPS)}
+class _Splitter:
+    """Turns text into words by some `rules`. Each word is followed by a space."""
 
-    def split(piece: str) -> str:
-        word = piece.rstrip(STOPS)
-        ending = endings.get(piece[len(word) :])
-        if ending is None or not (word.isascii() and word.isalnum()):  # which no tokeniser splits
-            return by_the_rules(piece)
-        return (word.lower() if rules.lowercase else word) + ending
+    def __init__(self, rules: WordRules) -> None:
+        steps = rules.steps()
+        self.run_steps = compile_steps(steps)
+        self.masks_numbers = known.NUMBERS in steps
+        self.case = str.lower if LOWERCASE in steps else str
+        self.endings = {stop: self.split(f"a{stop}")[1:] for stop in ("", *STOPS)}
 
-    return by_the_rules, split
+    def split(self, text: str) -> str:
+        """Split any text by the steps."""
+        return " ".join([*self.run_steps(text).split(), ""])
+
+
+_splitter = lru_cache(_Splitter)
 
 
 class _Pieces(dict[str, str]):
-    """What stands between a text's spaces -> its words, each followed by a space."""
+    """What stands between a text's spaces -> its words. Each distinct piece is split once."""
 
     def __init__(self, rules: WordRules) -> None:
-        self.by_the_rules, self.split = _splitter(rules)
-        self.is_masked = rules.name == "masked"
+        self.splitter = _splitter(rules)
 
     def words_of(self, text: str) -> str:
         """Split a text piece by piece, or whole if a number may reach across its spaces."""
-        if self.is_masked and MAY_BE_MASKED.search(text):
-            return self.by_the_rules(text)
+        if self.splitter.masks_numbers and _has_seven_digits(text):
+            return self.splitter.split(text)
         return "".join(map(self.__getitem__, text.split(" ")))
 
     def __missing__(self, piece: str) -> str:
-        self[piece] = words = self.split(piece)
+        splitter = self.splitter
+        word = piece.rstrip(STOPS)
+        ending = splitter.endings.get(piece[len(word) :])
+        if ending is not None and word.isascii() and word.isalnum():  # which no step splits
+            words = splitter.case(word) + ending
+        else:
+            words = splitter.split(piece)
+        self[piece] = words
         return words
 
 
@@ -92,4 +144,5 @@ class Batch:
 
 
 def code_points(text: str) -> np.ndarray:
+    """Return the code point of each of a `text`'s characters."""
     return np.frombuffer(text.encode("utf-32-le"), "<i4")

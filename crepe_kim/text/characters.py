@@ -67,10 +67,9 @@ class CharacterEncoder:
         last = codes.row_limits() - 1
         kept = tf.minimum(codes.row_lengths(), self.frame_length)
         backwards = tf.ragged.range(last, last - kept, -1)
-        known = tf.minimum(
-            tf.gather(codes.values, backwards.values), len(self._id_of_code_point) - 1
-        )
-        return backwards.with_values(tf.gather(self._id_of_code_point, known))
+        read = tf.gather(codes.values, backwards.values)
+        entries = tf.minimum(read, len(self._id_of_code_point) - 1)
+        return backwards.with_values(tf.gather(self._id_of_code_point, entries))
 
     def ids(self, texts: tf.Tensor | Texts) -> tf.Tensor:
         """Encode some texts as ids.
@@ -105,7 +104,8 @@ class CharacterEncoder:
 
     def for_clients(self) -> tuple[dict[str, int], dict[str, Any]]:
         """Return each token's id, and the rules that another program must follow."""
-        return {letter: n for n, letter in enumerate(self.alphabet, 1)}, {
+        ids = {letter: number for number, letter in enumerate(self.alphabet, 1)}
+        rules = {
             "steps": self.steps(),
             "tokens": "characters",
             "unknown_id": 0,
@@ -115,6 +115,7 @@ class CharacterEncoder:
                 "lacks gets unknown_id. Keep the first max_length ids. Pad with 0 to max_length."
             ),
         }
+        return ids, rules
 
     def get_config(self) -> dict[str, Any]:
         """Return the arguments that made this encoder, as JSON holds them."""
@@ -181,7 +182,8 @@ class ByteEncoder:
     def __call__(self, texts: tf.Tensor | Texts) -> tf.Tensor:
         """Return the ids of the `texts`, [batch, longest]."""
         ids = self.ragged_ids(texts).to_tensor()
-        return tf.pad(ids, [[0, 0], [0, tf.maximum(self.min_length - tf.shape(ids)[1], 0)]])
+        missing = tf.maximum(self.min_length - tf.shape(ids)[1], 0)
+        return tf.pad(ids, [[0, 0], [0, missing]])
 
     ids = __call__
 
@@ -191,7 +193,8 @@ class ByteEncoder:
 
     def for_clients(self) -> tuple[dict[str, int], dict[str, Any]]:
         """Return each byte's id, and the rules that another program must follow."""
-        return {f"{byte:02x}": max(byte, 1) + 1 for byte in range(255)}, {  # NUL is read as 01
+        ids = {f"{byte:02x}": max(byte, 1) + 1 for byte in range(255)}  # NUL is read as 01
+        rules = {
             "steps": self.steps(),
             "tokens": "bytes",
             "min_length": self.min_length,
@@ -201,6 +204,7 @@ class ByteEncoder:
                 "as UTF-8. Look up each byte in hex. Pad with 0 on the right, to min_length."
             ),
         }
+        return ids, rules
 
     def get_config(self) -> dict[str, Any]:
         """Return the arguments that made this encoder, as JSON holds them."""

@@ -96,7 +96,8 @@ def _read_synonyms(path: Path) -> dict[str, tuple[str, ...]]:
     with path.open(encoding=encoding.removeprefix("microsoft-")) as lines:
         next(lines)
         for word, terms in _entries(line.strip() for line in lines if line.strip()):
-            if others := [term for term in terms if term.lower() != word]:
+            others = [term for term in terms if term.lower() != word]
+            if others:
                 synonyms[word] = tuple(dict.fromkeys([*synonyms.get(word, ()), *others]))
     if not synonyms:
         raise ValueError("no synonyms")

@@ -37,7 +37,8 @@ def shared_words(
     holders: defaultdict[str, set[int]] = defaultdict(set)
     for words, group in zip(split_words(texts, rules), groups.tolist(), strict=True):
         for word in words:
-            if len(known := holders[word]) < least:
+            known = holders[word]
+            if len(known) < least:  # more groups would only take memory
                 known.add(group)
     return {word for word, known in holders.items() if len(known) >= least}
 

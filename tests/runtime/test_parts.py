@@ -52,6 +52,7 @@ def check():
 )
 def test_kims_network(check, network, words, monkeypatch):
     monkeypatch.setattr(kim, "WINDOWS_AT_ONCE", 40)
+    monkeypatch.setattr(kim, "WORDS_AT_ONCE", 3)
     monkeypatch.setattr(kim, "PRODUCTS_KEPT", 60)  # some words are common, and some rare
     encoder = WordEncoder([*tiny.FILLERS, "cat", "café"], Tokenizer("normalized"), **words)
     model = build_kim_cnn(3, np.zeros((encoder.num_ids, 5)), filters=4, **network)
@@ -87,6 +88,7 @@ def test_mixed_precision_is_left_to_tensorflow(tmp_path):
 def test_the_ngrams_score_as_in_training_and_in_the_saved_model(monkeypatch):
     monkeypatch.setattr(ngrams, "CHARACTERS_AT_ONCE", 100)
     monkeypatch.setattr(ngrams, "SLOTS_PER_KEY", 1)
+    monkeypatch.setattr(ngrams, "MANY_KEYS", 100)  # some batches have many, and some few
     rules, rng = Tokenizer("normalized"), np.random.default_rng(0)
     keys = count_ngrams(TEXTS[3:], rules).keys
     kernel, idf = rng.normal(size=(len(keys), 3)).astype("f"), rng.random(len(keys), "f") + 1
