@@ -96,8 +96,8 @@ models = {
 }
 models["crepe"].fit(*rows)
 print(json.dumps(crepe_kim.__file__), flush=True)
-for name, batches, is_lent in map(json.loads, sys.stdin):
-    network, start = is_lent and models[name].model_, time.process_time()
+for name, batches, weights_exposed in map(json.loads, sys.stdin):
+    network, start = weights_exposed and models[name].model_, time.process_time()
     for texts in batches:
         models[name].predict(texts)
     print((time.process_time() - start) / len(batches), flush=True)
@@ -407,10 +407,10 @@ def predict_beside(checkout):
             package = ask(worker, train.texts.tolist(), train.labels.tolist())
             assert Path(package).parents[1].samefile(folders[name]), package
         for model in "kim", "crepe":
-            for case, (size, calls, is_lent) in PREDICT_CASES.items():
+            for case, (size, calls, weights_exposed) in PREDICT_CASES.items():
                 batches = test.texts[: size * calls].reshape(calls, size).tolist()
                 turns = [
-                    [ask(worker, model, batches, is_lent) for worker in workers.values()]
+                    [ask(worker, model, batches, weights_exposed) for worker in workers.values()]
                     for _ in range(1 + PREDICT_TURNS)
                 ]
                 this, other = np.median(turns[1:], axis=0) * 1e3  # the first turn traces

@@ -18,8 +18,8 @@ from crepe_kim import read_results
 from crepe_kim.experiments.protocols import DATASETS, PUBLISHED
 from crepe_kim.experiments.results import with_spread
 from crepe_kim.experiments.tables import Table
-from crepe_kim.training.declaration import declared
 from crepe_kim.training.settings import CnnSettings, CrepeSettings, KimSettings, Monitor
+from crepe_kim.training.settings.declaration import declared
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -30,9 +30,9 @@ _EXPORTS = {
     "text.characters": ["ByteEncoder", "CharacterEncoder"],
     "text.vocabulary": ["build_vocabulary"],
     "text.words": ["Tokenizer", "WordEncoder"],
-    "training.callbacks": ["BestModel", "EarlyStopping", "ReduceLROnPlateau", "SlowStart"],
-    "training.optimizers": ["SGD", "Adadelta", "Adam", "WarmupLinearDecay", "halving"],
-    "training.pipeline": ["Sampler", "evaluation_dataset", "training_dataset"],
+    "training.cnn.callbacks": ["BestModel", "EarlyStopping", "ReduceLROnPlateau", "SlowStart"],
+    "training.cnn.optimizers": ["SGD", "Adadelta", "Adam", "WarmupLinearDecay", "halving"],
+    "training.cnn.batches": ["Sampler", "evaluation_dataset", "training_dataset"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

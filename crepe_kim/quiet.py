@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from crepe_kim.errors import DataWarning
+
 RETRACING = "tf.function retracing"  # each fold or trial is a new model, so that is no mistake
 ASSETS_WRITTEN = "Assets written to"  # it names a draft, which is then renamed
 
@@ -25,13 +27,13 @@ def not_logging(logger: logging.Logger, phrase: str) -> Iterator[None]:
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    """Hide our own notes and all warnings, for work that would only repeat them."""
+    """Hide our own notes and warnings, for work that would only repeat them."""
     ours = logging.getLogger("crepe_kim")
     level = ours.level
     ours.setLevel(logging.ERROR)
     try:
         with (
-            warnings.catch_warnings(action="ignore"),
+            warnings.catch_warnings(action="ignore", category=DataWarning),
             not_logging(logging.getLogger("tensorflow"), RETRACING),
         ):
             yield

@@ -99,7 +99,7 @@ def prepared(settings, *arguments, **options):
 
 def untrained(classifier, texts=None, labels=None):
     """The classifier, holding a lone CNN with its first weights, which costs no tracing."""
-    from crepe_kim.training.cnn import build_cnn
+    from crepe_kim.training.cnn.part import build_cnn
     from crepe_kim.training.fit import TrainedModel
 
     data = prepared(classifier, *(rows() if texts is None else (texts, labels)))
@@ -108,7 +108,7 @@ def untrained(classifier, texts=None, labels=None):
     model = TrainedModel(
         task=data.task,
         parts={"cnn": cnn},
-        blend=Blend(),
+        blend=Blend({"cnn": 1.0}),
         record=Record(model=classifier.kind, settings=settings, seed=data.seed, **cnn.record),
         fingerprints=Fingerprints.of(data.seen.texts),
     )

@@ -25,10 +25,10 @@ from crepe_kim.runtime.predictor import PerClass, Predictions
 from crepe_kim.runtime.tasks import Label
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, locked
-from crepe_kim.training.checkpoint import Checkpoint, recorded_identity
-from crepe_kim.training.declaration import declared
+from crepe_kim.training.cnn.checkpoint import Checkpoint, recorded_identity
 from crepe_kim.training.fit import TrainedModel, fit_model
-from crepe_kim.training.identity import identity
+from crepe_kim.training.linear.ngrams import NgramFitter
+from crepe_kim.training.part_fitter import PartFitter
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.labels import labelled_rows, plain_labels
 from crepe_kim.training.rows.preparation import prepare_fit
@@ -37,6 +37,8 @@ from crepe_kim.training.rows.scoring import evaluate
 from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import GivenLabels
 from crepe_kim.training.settings import Settings
+from crepe_kim.training.settings.declaration import declared
+from crepe_kim.training.settings.identity import identity
 
 if TYPE_CHECKING:
     import keras
@@ -179,9 +181,15 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
     def _fit(
         self, data: TrainingData, callbacks: Callbacks, checkpoint: Checkpoint | None
     ) -> TrainedModel:
+        return fit_model(self, data, self._fitters(data, callbacks, checkpoint))
+
+    def _fitters(
+        self, data: TrainingData, callbacks: Callbacks, checkpoint: Checkpoint | None
+    ) -> list[PartFitter]:
+        """List what fits each of the model's parts."""
         if callbacks:
             raise InputError("Callbacks watch a CNN's epochs, and this model has none; omit them.")
-        return fit_model(self, data)
+        return [NgramFitter(self)]
 
     @property
     def trained_(self) -> TrainedModel:

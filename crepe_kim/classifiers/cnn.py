@@ -11,15 +11,14 @@ import numpy as np
 from crepe_kim.classifiers.base import Callbacks, TextClassifier, View
 from crepe_kim.errors import InputError
 from crepe_kim.models.custom import custom_layers, fingerprint
-from crepe_kim.progress import Progress
-from crepe_kim.runtime.predictor import Part
 from crepe_kim.runtime.texts import Texts, as_texts
-from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.cnn import build_cnn
-from crepe_kim.training.custom_network import custom_network, find_builder
-from crepe_kim.training.epochs import train_cnn
-from crepe_kim.training.fit import TrainedModel, fit_model
-from crepe_kim.training.networks import NETWORKS, Encoder, NetworkSpec, stock_spec
+from crepe_kim.training.cnn.checkpoint import Checkpoint
+from crepe_kim.training.cnn.custom_network import custom_network, find_builder
+from crepe_kim.training.cnn.fitter import CnnFitter
+from crepe_kim.training.cnn.networks import NETWORKS, Encoder, NetworkSpec, stock_spec
+from crepe_kim.training.fit import TrainedModel
+from crepe_kim.training.linear.ngrams import NgramFitter
+from crepe_kim.training.part_fitter import PartFitter
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import CnnSettings
 
@@ -35,19 +34,12 @@ class CnnClassifier(CnnSettings, TextClassifier):
     architecture_ = View[Json]("record.architecture", "The builder's arguments.")
     vectors_ = View[Json | None]("record.vectors", "The vectors' name, checksum and coverage.")
 
-    def _fit(
+    def _fitters(
         self, data: TrainingData, callbacks: Callbacks, checkpoint: Checkpoint | None
-    ) -> TrainedModel:
+    ) -> list[PartFitter]:
         spec = self.network_spec()
-        epochs = spec.epochs(self, data)
-
-        def fit_cnn(rows: TrainingData, progress: Progress, **options: Any) -> dict[str, Part]:
-            if not options.get("is_fold"):  # only the CNN that is kept is watched
-                options |= {"callbacks": callbacks, "checkpoint": checkpoint}
-            cnn = build_cnn(spec, self, rows)
-            return {"cnn": train_cnn(cnn, self, rows, epochs, progress, **options)}
-
-        return fit_model(self, data, fit_cnn)
+        cnn = CnnFitter(spec, self, spec.epochs(self, data), callbacks, checkpoint)
+        return [cnn, NgramFitter(self)] if self.ngrams else [cnn]
 
     @classmethod
     def build_network(cls, architecture: dict[str, Any], **start: Any) -> keras.Model:
@@ -110,8 +102,8 @@ class CnnClassifier(CnnSettings, TextClassifier):
     @property
     def model_(self) -> keras.Model:
         """The plain Keras CNN. If you change its weights, the classifier's answers follow."""
-        if not self.trained_.cnn.is_lent:
-            self._change_cnn(is_lent=True)
+        if not self.trained_.cnn.weights_exposed:
+            self._change_cnn(weights_exposed=True)
         return self._trained.cnn.model
 
     def _change_cnn(self, **fields: Any) -> None:

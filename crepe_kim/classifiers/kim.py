@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from crepe_kim.classifiers.cnn import CnnClassifier
-from crepe_kim.training.declaration import with_settings_in_docstring
 from crepe_kim.training.settings import KimSettings
+from crepe_kim.training.settings.declaration import with_settings_in_docstring
 
 
 @with_settings_in_docstring

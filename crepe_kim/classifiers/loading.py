@@ -8,7 +8,7 @@ from crepe_kim.errors import require_choice
 from crepe_kim.formats.saving import read_model
 from crepe_kim.runtime.manifest import too_new
 from crepe_kim.storage import StrPath
-from crepe_kim.training.declaration import declared
+from crepe_kim.training.settings.declaration import declared
 
 CLASSIFIERS = {"kim": "KimClassifier", "crepe": "CrepeClassifier", "ngrams": "NgramClassifier"}
 

@@ -184,7 +184,7 @@ class ModelOptions(SettingOptions):
     def for_models(self, models: Sequence[str]) -> Iterator["ModelOptions"]:
         """Yield options for each of the `models`, without what only the others can take."""
         from crepe_kim.classifiers.loading import classifier_class
-        from crepe_kim.training.declaration import declared
+        from crepe_kim.training.settings.declaration import declared
 
         takes = {x: {*declared(classifier_class(x)), *PRESETS[x]} for x in models}
         for model in models:

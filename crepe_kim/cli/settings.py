@@ -34,7 +34,7 @@ def shares_by_label(name: str, assignments: list[str] | None) -> str | None:
 
 
 def read_settings(classifier_class: Any, typed: dict[str, str]) -> dict[str, Any]:
-    from crepe_kim.training.declaration import declared
+    from crepe_kim.training.settings.declaration import declared
 
     classifier_class().set_params(**typed)  # refuses an unknown name, and suggests a near one
     known = declared(classifier_class)

@@ -92,8 +92,8 @@ def _fit_and_save(
     is_saved: bool,
 ) -> "TrainedModel":
     from crepe_kim.formats.saving import read_model, save_model
-    from crepe_kim.training.identity import holds_run, identity
     from crepe_kim.training.rows.preparation import prepare_fit
+    from crepe_kim.training.settings.identity import holds_run, identity
 
     if is_saved:
         if holds_run(out, identity(classifier) | prepare_fit(classifier, rows).identity()):

@@ -16,11 +16,11 @@ from crepe_kim.runtime.fingerprints import Fingerprints
 from crepe_kim.runtime.predictor import Blend, Record
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.runtime.tokens import Batch
-from crepe_kim.training.declaration import Share, setting
 from crepe_kim.training.fit import TrainedModel
-from crepe_kim.training.identity import key_of
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.tasks import TrainableTask
+from crepe_kim.training.settings.declaration import Share, setting
+from crepe_kim.training.settings.identity import key_of
 
 SETTINGS = "random_state", "group_copies", "verbose"  # the only ones that the experiments read
 
@@ -31,6 +31,8 @@ class EstimatorPart:
 
     estimator: Any
     task: TrainableTask
+
+    kind = "estimator"
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Return 1 for each label that is predicted and -1 for the others, and no unknown text."""

@@ -16,8 +16,8 @@ from crepe_kim.classifiers.kim import KimClassifier
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.text.words import WordEncoder
+from crepe_kim.training.cnn.word_vectors import words_as_chosen
 from crepe_kim.training.devices import refuse_forked_child
-from crepe_kim.training.word_vectors import words_as_chosen
 
 SPECIAL_WORDS = ["<pad>", "<unknown>"]  # the ids before the vocabulary's
 TEXTS_AT_ONCE = 1_000

@@ -29,7 +29,7 @@ from crepe_kim.experiments.protocols import (
 from crepe_kim.experiments.results import CellResult, read_result
 from crepe_kim.experiments.runs import FoldResult, Run, run_all
 from crepe_kim.storage import StrPath, locked
-from crepe_kim.training.identity import differences, shaping_values
+from crepe_kim.training.settings.identity import differences, shaping_values
 
 DEFAULT_VARIANTS = {"crepe": ["small", "large"]}  # any other model runs all of its own
 

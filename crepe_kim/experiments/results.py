@@ -18,7 +18,7 @@ from crepe_kim.experiments.tables import ALONE, Table, listed
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.storage import StrPath, atomic_file
-from crepe_kim.training.identity import key_of
+from crepe_kim.training.settings.identity import key_of
 
 RESULT_VERSION = 1
 

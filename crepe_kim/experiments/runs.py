@@ -36,12 +36,12 @@ from crepe_kim.reports.evaluation import SCORERS, evaluation_from_dict
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.storage import StrPath, locked
-from crepe_kim.training.declaration import declared
 from crepe_kim.training.devices import free_memory
-from crepe_kim.training.identity import identity, key_of
+from crepe_kim.training.pseudo_labels import embed_all
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.scoring import was_trained_on
-from crepe_kim.training.teaching import embed_all
+from crepe_kim.training.settings.declaration import declared
+from crepe_kim.training.settings.identity import identity, key_of
 
 log = logging.getLogger(__name__)
 

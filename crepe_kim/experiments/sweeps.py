@@ -27,9 +27,9 @@ from crepe_kim.experiments.tables import ALONE, Table, listed, shown
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file
-from crepe_kim.training.declaration import Role, builtin, declared
 from crepe_kim.training.rows.reading import Column, HeldOutData, read_rows
 from crepe_kim.training.settings import Settings
+from crepe_kim.training.settings.declaration import Role, builtin, declared
 
 BY_NETWORK = "network", "model"  # n-grams would hide what these change, so the CNN alone is tested
 Grid = list[list[FoldResult]]  # [seeds, folds]

@@ -18,10 +18,10 @@ from crepe_kim.models.keras_file import has_layers_of, open_network, why_not_loa
 from crepe_kim.runtime import manifest as manifests
 from crepe_kim.runtime.manifest import ENCODER, MODEL
 from crepe_kim.runtime.tasks import Task
-from crepe_kim.training.cnn import Cnn
-from crepe_kim.training.custom_network import custom_network
+from crepe_kim.training.cnn.custom_network import custom_network
+from crepe_kim.training.cnn.networks import NetworkSpec, stock_spec
+from crepe_kim.training.cnn.part import Cnn
 from crepe_kim.training.devices import refuse_forked_child
-from crepe_kim.training.networks import NetworkSpec, stock_spec
 
 WEIGHTS = "model.weights.h5"  # inside a .keras file
 

@@ -30,7 +30,9 @@ def export_model(
     check_export(format, model.parts, cnn_only=cnn_only)
     if cnn_only and "ngrams" in model.parts:
         task = task_for_cnn(model.task, min_confidence)
-        model = replace(model, parts={"cnn": model.cnn}, blend=Blend(), validation=None, task=task)
+        model = replace(
+            model, parts={"cnn": model.cnn}, blend=Blend({"cnn": 1.0}), validation=None, task=task
+        )
     model = model.with_min_confidence(min_confidence)
     if format == "wheel":
         _export_wheel(model, folder, name, max_size, overwrite=overwrite)

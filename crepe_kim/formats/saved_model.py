@@ -17,7 +17,7 @@ from crepe_kim.runtime.ngrams import NgramPart
 from crepe_kim.storage import atomic_folder
 from crepe_kim.text.strings import STRINGS, lookup_table, to_utf8
 from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.cnn import Cnn, Graph
+from crepe_kim.training.cnn.part import Cnn, Graph
 from crepe_kim.training.fit import TrainedModel
 
 BLANK = r"[\t-\r\x1c-\x1f\x85\pZ]*"  # what Python's isspace takes for spaces

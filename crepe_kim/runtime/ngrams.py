@@ -80,6 +80,8 @@ def _mixed_again(keys: np.ndarray) -> np.ndarray:
 class NgramPart:
     """The `Part` that the `arrays` of `ngrams.npz` make. Format 1 needs its `word_hash` too."""
 
+    kind = "ngrams"
+
     def __init__(self, arrays: Arrays, classes: int, word_hash: WordHash | None = None) -> None:
         self.arrays = arrays
         self.word_hash = word_hash

@@ -24,7 +24,7 @@ PerClass = float | list[float]  # one number for all classes, or one for each
 class Blend:
     """A model's scores are the weighted sum of its parts' scores, plus offsets."""
 
-    weights: dict[str, PerClass] = field(default_factory=lambda: {"cnn": 1.0})
+    weights: dict[str, PerClass]
     offsets: PerClass = 0.0
 
     def join(self, parts: Mapping[str, Any]) -> Any:
@@ -107,7 +107,11 @@ class Predictions:
 
 
 class Part(Protocol):
-    """One source of scores: a CNN, or the linear model on n-grams."""
+    """One source of scores, such as a CNN or the linear model on n-grams."""
+
+    @property
+    def kind(self) -> str:
+        """Its name in `KINDS`."""
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores, [texts, classes], and whether each text has a known token."""

@@ -1,6 +1,7 @@
 """The whole fit. It is stacking: held-out rows weigh the parts, which then learn from all rows."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, cast
@@ -11,21 +12,21 @@ from crepe_kim.progress import Progress
 from crepe_kim.quiet import silenced
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.fingerprints import Fingerprints
-from crepe_kim.runtime.predictor import Part, Predictor, Record, score_parts
-from crepe_kim.training.calibration import HeldOut, calibrate
-from crepe_kim.training.ngrams import NgramFitter
+from crepe_kim.runtime.predictor import Part, Predictor, Record
+from crepe_kim.training.calibration.held_out import ScoredRows, calibrate
+from crepe_kim.training.part_fitter import PartFitter
+from crepe_kim.training.pseudo_labels import teach, teacher_record
 from crepe_kim.training.rows.data import SMALL_FILE, TrainingData
 from crepe_kim.training.rows.tasks import TrainableTask
 from crepe_kim.training.settings import Settings
-from crepe_kim.training.teaching import teach, teacher_record
 
 if TYPE_CHECKING:
-    from crepe_kim.training.cnn import Cnn
+    from crepe_kim.training.cnn.part import Cnn
 
 FEW_MISTAKES = 10  # where a target allows a holdout fewer, its promise needs too wide a margin
-ROWS_TO_CHECK = 1_000
+ROWS_TO_CHECK = 1_000  # training rows, on which the blend must still tell the classes apart
 
-FitPart = Callable[..., dict[str, Part]]  # takes rows, a `Progress` and `train_cnn`'s options
+Parts = dict[str, Part]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -42,85 +43,108 @@ class TrainedModel(Predictor):
 
 
 def fit_model(
-    settings: Settings, data: TrainingData, fit_cnn: FitPart = lambda *_, **__: {}
+    settings: Settings, data: TrainingData, fitters: Sequence[PartFitter]
 ) -> TrainedModel:
-    """Fit a model to the `data`. Without `fit_cnn`, it is the n-gram part alone."""
-    progress = Progress(settings.verbose)
-    splits = choose_splits(settings, data)  # the given rows, one holdout, or three folds
+    """Fit a model.
 
-    def fit_parts(rows: TrainingData, **options: Any) -> dict[str, Part]:
-        return fit_cnn(rows, progress, **options) | fit_ngrams(rows)
+    Args:
+        settings: A classifier's.
+        data: The rows, as `prepare_fit` leaves them.
+        fitters: One for each of the model's parts.
 
-    with progress:
+    Returns:
+        The parts, with the blend and the thresholds that held-out rows chose for them.
+    """
+    splits = choose_splits(settings, data)  # one holdout, or three folds
+    with Progress(settings.verbose) as progress, ExitStack() as background:
         teacher = teacher_record(settings, splits, progress)
-        *splits, whole = teach(settings, [*splits, data.on_all_rows()], progress)
-        with NgramFitter(settings).meanwhile([*splits, whole]) as fit_ngrams:
-            if len(splits) == 1:  # the CNN is kept, and only the n-grams learn the held-out rows
-                parts = fit_parts(splits[0])
-                held = _held_out(parts, splits[0])
-                parts |= fit_ngrams(whole)
-            else:  # both parts start afresh on all rows
-                with silenced():
-                    held = HeldOut.pooled(
-                        [
-                            _held_out(fit_parts(x, is_fold=True, validate=x is splits[0]), x)
-                            for x in splits
-                        ]
-                    )
-                parts = fit_parts(whole, curves=held.history)
+        # With a teacher, each split's unlabelled texts get labels, and join its training rows.
+        *splits, all_rows = teach(settings, [*splits, data.on_all_rows()], progress)
+        for fitter in fitters:
+            background.enter_context(fitter.fit_in_background([*splits, all_rows]))
+        if len(splits) == 1:
+            parts, held = _fit_with_holdout(fitters, splits[0], all_rows, progress)
+        else:
+            parts, held = _fit_with_folds(fitters, splits, all_rows, progress)
 
-    trained = _training_sample(parts, data) if settings.class_weight else None
-    task, blend, threshold, validation = calibrate(settings, data, held, trained)
-    record = _record(settings, data, parts, held, teacher=teacher, threshold=threshold)
+    # Class weights give the blend offsets, which could drown the parts' scores.
+    trained = _score_training_sample(parts, data) if settings.class_weight else None
+    calibration = calibrate(settings, data, held, trained)
+
+    learned_all_rows = len(splits) > 1 or any(fitter.is_quick for fitter in fitters)
+    fields: dict[str, Any] = {
+        "rows": _count_rows(data.on_all_rows() if learned_all_rows else data, held),
+        "teacher": teacher,
+        "threshold": calibration.threshold,
+    }
+    for fitter in fitters:
+        fields |= fitter.record(parts[fitter.name])
+    record = Record(
+        model=settings.kind,
+        settings=settings.portable_settings(),
+        seed=data.seed,
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        **fields,
+    )
     return TrainedModel(
-        task=task,
+        task=calibration.task,
         parts=parts,
-        blend=blend,
+        blend=calibration.blend,
         record=record,
         fingerprints=Fingerprints.of(data.seen.fingerprinted_texts),
-        validation=validation,
+        validation=calibration.validation,
     )
 
 
 def choose_splits(settings: Settings, data: TrainingData) -> list[TrainingData]:
-    """Return three folds where a holdout is too small for the blend or a target, else the `data`.
-
-    Folds cannot serve rows in order of time, nor a CNN that validation rows are to stop or slow.
-    """
+    """Return three folds where a holdout is too small for the blend or a target, or the `data`."""
+    # Folds cannot serve rows in order of time, nor a CNN that validation rows are to stop or slow.
+    if not data.is_drawn or data.is_ordered or settings.stops_on_validation:
+        return [data]
     is_small = settings.ngrams and len(data.texts_to_learn) < SMALL_FILE
-    allowed = (data.held_rows_of(x) * (1 - x.share) for x in data.class_targets(settings))
-    can_fold = data.is_drawn and not (data.is_ordered or settings.is_steered)
-    if can_fold and (is_small or any(mistakes < FEW_MISTAKES for mistakes in allowed)):
+    has_strict_target = any(
+        data.held_rows_of(target) * (1 - target.share) < FEW_MISTAKES
+        for target in data.class_targets(settings)
+    )
+    if is_small or has_strict_target:
         return data.on_all_rows().inner_folds() or [data]
     return [data]
 
 
-def _held_out(parts: dict[str, Part], split: TrainingData) -> HeldOut:
-    scores, known = score_parts(parts, split.held_out.texts, len(split.task.classes))
-    return HeldOut(split.held_out, scores, _cnn_record(parts).get("history", {}), known)
+def _fit_with_holdout(
+    fitters: Sequence[PartFitter], split: TrainingData, all_rows: TrainingData, progress: Progress
+) -> tuple[Parts, ScoredRows]:
+    """Fit the parts and score the held-out rows. Then the quick parts learn those rows too."""
+    parts = {fitter.name: fitter.fit(split, progress) for fitter in fitters}
+    held = ScoredRows.by(parts, split.held_out, split.task)
+    if split.is_drawn:  # validation rows that were given apart are never trained on
+        for fitter in fitters:
+            if fitter.is_quick:
+                parts[fitter.name] = fitter.fit(all_rows, progress)
+    return parts, held
 
 
-def _training_sample(parts: dict[str, Part], data: TrainingData) -> HeldOut:
-    sample = data.train.take(np.random.default_rng(0).permutation(len(data.train))[:ROWS_TO_CHECK])
-    scores, _ = score_parts(parts, sample.texts, len(data.task.classes))
-    return HeldOut(sample, scores)
+def _fit_with_folds(
+    fitters: Sequence[PartFitter],
+    folds: list[TrainingData],
+    all_rows: TrainingData,
+    progress: Progress,
+) -> tuple[Parts, ScoredRows]:
+    """Score each row by parts that were fitted without it. Then all parts start afresh."""
+    scored = []
+    with silenced():  # the last fit says the same
+        for fold in folds:
+            parts = {fitter.name: fitter.fit(fold, progress, is_fold=True) for fitter in fitters}
+            scored.append(ScoredRows.by(parts, fold.held_out, fold.task))
+    parts = {fitter.name: fitter.fit(all_rows, progress) for fitter in fitters}
+    return parts, ScoredRows.pooled(scored)
 
 
-def _cnn_record(parts: dict[str, Part]) -> dict[str, Any]:
-    return cast("Cnn", parts["cnn"]).record if "cnn" in parts else {}
+def _score_training_sample(parts: Parts, data: TrainingData) -> ScoredRows:
+    order = np.random.default_rng(0).permutation(len(data.train))
+    return ScoredRows.by(parts, data.train.take(order[:ROWS_TO_CHECK]), data.task)
 
 
-def _record(
-    settings: Settings, data: TrainingData, parts: dict[str, Part], held: HeldOut, **fields: Any
-) -> Record:
-    has_folds = len(held.rows) > len(data.held_out)
-    learned = data.on_all_rows() if settings.ngrams or has_folds else data
-    uses = {"training": learned.train, "validation": held.rows, "unlabelled": data.unlabelled}
-    return Record(
-        model=settings.kind,
-        settings=settings.portable_settings(),
-        seed=data.seed,
-        rows={use: len(rows) for use, rows in uses.items() if rows},
-        finished=datetime.now(UTC).isoformat(timespec="seconds"),
-        **_cnn_record(parts) | fields,
-    )
+def _count_rows(learned: TrainingData, held: ScoredRows) -> dict[str, int]:
+    uses = {"training": learned.train, "validation": held.rows, "unlabelled": learned.unlabelled}
+    return {use: len(rows) for use, rows in uses.items() if rows}

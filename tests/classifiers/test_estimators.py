@@ -20,7 +20,7 @@ from sklearn.pipeline import Pipeline
 import crepe_kim
 from crepe_kim import DataWarning, InputError, runtime
 from crepe_kim.runtime.tokens import Batch
-from crepe_kim.training.cnn import build_cnn
+from crepe_kim.training.cnn.part import build_cnn
 
 TEXTS, LABELS = tiny.rows()
 

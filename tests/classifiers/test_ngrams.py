@@ -11,9 +11,11 @@ from scipy.special import softmax
 
 import crepe_kim
 from crepe_kim.models.fast.kim import FastKim
+from crepe_kim.runtime.kinds import CNN_WEIGHT, SVM_WEIGHT
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import to_utf8
-from crepe_kim.training import blending, linear, ngrams
+from crepe_kim.training.calibration import blend
+from crepe_kim.training.linear import ngrams, solvers
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +91,7 @@ def test_the_refit_on_all_rows_does_not_reach_the_validation_score(split):
 def fit_part(texts, labels):
     settings = tiny.kim(max_ngrams=500, validation_fraction=0)
     data = tiny.prepared(settings, texts, labels)
-    return ngrams.NgramFitter(settings).fit(data), data.train
+    return ngrams.NgramFitter(settings).solve(data), data.train
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def fit_part(texts, labels):
 )
 def test_much_text_is_fitted_batch_by_batch(monkeypatch, classes, limit, value):
     monkeypatch.setattr(ngrams, limit, value)
-    monkeypatch.setattr(linear, "LinearSVC", None)
+    monkeypatch.setattr(solvers, "LinearSVC", None)
     texts, labels = map(np.array, tiny.rows(600))
     kept = np.isin(labels, list(tiny.CUES)[:classes])
     part, rows = fit_part(texts[kept], labels[kept])
@@ -131,22 +133,23 @@ def scores_of_known_scale(rows):
 
 def fit_weights(parts, targets):
     members = csr_matrix(np.eye(3)[targets])
-    return blending.one_label_blend(parts, members, np.ones(len(targets)), np.ones(3)).weights
+    defaults = {"cnn": CNN_WEIGHT, "ngrams": SVM_WEIGHT}
+    return blend.one_label_blend(parts, defaults, members, np.ones(len(targets))).weights
 
 
-def test_the_weights_calibrate_and_are_never_negative():
+def test_the_weights_calibrate_and_never_reach_zero():
     logits, targets = scores_of_known_scale(20_000)
     noise = np.random.default_rng(1).normal(size=logits.shape)
     wrong = 3 * noise - np.eye(3)[targets]
     weights = fit_weights({"cnn": wrong, "ngrams": logits / 2}, targets)
     assert weights == pytest.approx({"cnn": 0, "ngrams": 2}, abs=0.1)
-    assert weights["cnn"] == 0
+    assert weights["cnn"] == pytest.approx(0.06)
 
 
 def test_a_sample_of_the_rows_stands_for_all_of_them(monkeypatch):
     logits, targets = scores_of_known_scale(20_000)
     whole = fit_weights({"cnn": logits / 3}, targets)
-    monkeypatch.setattr(blending, "SCORES_TO_BLEND", 3 * 1_000)
+    monkeypatch.setattr(blend, "SCORES_TO_BLEND", 3 * 1_000)
     sampled = fit_weights({"cnn": logits / 3}, targets)
     assert sampled != whole
     assert sampled == pytest.approx(whole, abs=0.25)
@@ -205,8 +208,9 @@ def test_a_part_that_is_fitted_beside_the_cnn_is_the_one_fitted_after_it(monkeyp
     for threads in 1, 2:
         monkeypatch.setattr(ngrams, "usable_threads", lambda threads=threads: threads)
         before = threading.active_count()
-        with ngrams.NgramFitter(settings).meanwhile(splits) as fit:
+        fitter = ngrams.NgramFitter(settings)
+        with fitter.fit_in_background(splits):
             assert threading.active_count() - before == threads - 1
-            arrays.append([fit(split)["ngrams"].arrays for split in splits])
+            arrays.append([fitter.fit(split, None).arrays for split in splits])
     np.testing.assert_equal(*arrays)
     assert warnings.filters == filters

@@ -7,8 +7,8 @@ from string import ascii_lowercase
 import numpy as np
 import pytest
 
-from crepe_kim.classifiers import cnn as classifiers
 from crepe_kim.experiments.search import trials
+from crepe_kim.training.cnn import fitter
 
 RANDOM = np.random.default_rng(0)
 TEXTS = [
@@ -47,7 +47,7 @@ def splits(monkeypatch):
         history = {"loss": [1], "accuracy": [0], "val_accuracy": [0]}
         return replace(cnn, record=cnn.record | {"history": history, "best_epoch": 1})
 
-    for module in classifiers, trials:
+    for module in fitter, trials:
         monkeypatch.setattr(module, "train_cnn", train_cnn)
     return splits
 

@@ -17,7 +17,7 @@ from crepe_kim.experiments.results import CellResult
 from crepe_kim.experiments.significance import Answers
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.text.thesaurus import Thesaurus
-from crepe_kim.training.epochs import train_cnn
+from crepe_kim.training.cnn.epochs import train_cnn
 
 TRAIN_CNN = "crepe_kim.classifiers.cnn.train_cnn"
 TRAIN = Split(*tiny.rows())

@@ -13,7 +13,7 @@ import crepe_kim
 from crepe_kim import DataWarning, InputError, KimClassifier, tune
 from crepe_kim.experiments.search import trials
 from crepe_kim.experiments.search.trials import TrialRunner
-from crepe_kim.training.ngrams import NgramFitter
+from crepe_kim.training.linear.ngrams import NgramFitter
 
 ROWS = tiny.rows()
 RELEASED = Path(__file__).with_name("released_search")
@@ -46,7 +46,7 @@ def made_up(monkeypatch):
 
 
 def test_a_promoted_trial_continues_and_ends_as_an_unbroken_fit_would(tmp_path, monkeypatch):
-    epochs_run, linear_fits, train_cnn, fit_linear = [], [], trials.train_cnn, NgramFitter.fit
+    epochs_run, linear_fits, train_cnn, fit_linear = [], [], trials.train_cnn, NgramFitter.solve
 
     def counted(cnn, settings, data, epochs, progress, **options):
         assert epochs == 3  # the schedule's span
@@ -57,7 +57,7 @@ def test_a_promoted_trial_continues_and_ends_as_an_unbroken_fit_would(tmp_path, 
     held = ["a new cat", "all red", "half a fig"], list(tiny.CUES)
     with monkeypatch.context() as patch:
         patch.setattr(trials, "train_cnn", counted)
-        patch.setattr(NgramFitter, "fit", lambda *a: linear_fits.append(1) or fit_linear(*a))
+        patch.setattr(NgramFitter, "solve", lambda *a: linear_fits.append(1) or fit_linear(*a))
         result = tune(
             classifier,
             *ROWS,

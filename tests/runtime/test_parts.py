@@ -15,8 +15,8 @@ from crepe_kim.runtime import NeedsTensorFlow, crepe, kim, load, ngrams
 from crepe_kim.runtime.loading import NETWORKS
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import to_utf8
-from crepe_kim.training import networks
-from crepe_kim.training.ngrams import count_ngrams
+from crepe_kim.training.cnn import networks
+from crepe_kim.training.linear.ngrams import count_ngrams
 
 TEXTS = [*tiny.rows(12)[0], *tiny.AWKWARD_TEXTS, "cafe\u0301 ca\xadt", "ab" * 70 + " x"]
 CONTRAST = np.array([1.0, -0.25, -0.5])

@@ -7,7 +7,8 @@ import pytest
 import tiny
 
 from crepe_kim import DataWarning, InputError, runtime
-from crepe_kim.training.calibration import HeldOut, calibrate
+from crepe_kim.runtime.kinds import CNN_WEIGHT
+from crepe_kim.training.calibration.held_out import ScoredRows, calibrate
 
 NO_CLASS = [" ".join(words) for words in np.random.default_rng(0).choice(tiny.FILLERS, (24, 3))]
 
@@ -37,7 +38,8 @@ def test_rows_of_no_class_count_for_their_share_of_the_file():
     data = tiny.prepared(settings, *with_rows_of_no_class())
     assert (data.train.targets >= 0).all() and data.out_of_scope_ratio == 24 / 96
     margins = np.repeat([4.0, 2.0, 3.0], [12, 12, 24])[:, None]
-    held = HeldOut(data.held_out, {"cnn": margins * np.eye(3)[data.held_out.targets]})
+    scores = {"cnn": margins * np.eye(3)[data.held_out.targets]}
+    held = ScoredRows(data.held_out, scores, {"cnn": np.ones(48, bool)}, {"cnn": CNN_WEIGHT})
     assert calibrate(settings, data, held).validation.in_scope_accuracy == 1
     as_many = replace(data, out_of_scope_ratio=1)
     assert calibrate(settings, as_many, held).validation.in_scope_accuracy == 0.5

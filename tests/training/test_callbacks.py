@@ -15,10 +15,10 @@ from crepe_kim import (
     ReduceLROnPlateau,
     SlowStart,
 )
-from crepe_kim.training.callbacks import SeedDropout, changing_weights
-from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.epochs import _callbacks
-from crepe_kim.training.objectives import ClassF1
+from crepe_kim.training.cnn.callbacks import SeedDropout, changing_weights
+from crepe_kim.training.cnn.checkpoint import Checkpoint
+from crepe_kim.training.cnn.epochs import _callbacks
+from crepe_kim.training.cnn.objectives import ClassF1
 from crepe_kim.training.settings import KimSettings
 
 

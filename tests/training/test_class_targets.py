@@ -11,10 +11,10 @@ from scipy.stats import norm
 
 import crepe_kim
 from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.training.calibration.thresholds import ClassTarget, meet_targets
 from crepe_kim.training.rows.relations import Relations
 from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import OneLabelTask
-from crepe_kim.training.thresholds import ClassTarget, meet_targets
 
 TASK = OneLabelTask(np.array(["ham", "spam"]))
 RARE, APART = 0.1, 3.0  # spam's share, and how many deviations its log odds lie above ham's
@@ -243,7 +243,7 @@ def test_a_class_weight_holds_through_the_blend():
 
 @pytest.mark.parametrize(("share", "remedy"), [(0.97, "target_recall"), (0.5, "more epochs")])
 def test_a_rare_class_is_not_blamed_on_the_epochs(share, remedy):
-    from crepe_kim.training.callbacks import SlowStart
+    from crepe_kim.training.cnn.callbacks import SlowStart
 
     SlowStart(share, warn=False).on_epoch_end(1, {"val_accuracy": share})
     with pytest.warns(DataWarning, match=remedy):

@@ -21,8 +21,8 @@ from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.runtime.ngrams import ngram_keys
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
+from crepe_kim.training.calibration.thresholds import choose_threshold
 from crepe_kim.training.rows.relations import relate
-from crepe_kim.training.thresholds import choose_threshold
 
 WORDS = ["".join(letters) for letters in itertools.product("bdgkmprst", "aeiou", "lnx", "aeiou")]
 COPIES = {

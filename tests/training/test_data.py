@@ -13,7 +13,7 @@ from crepe_kim import (
     evaluation_dataset,
     training_dataset,
 )
-from crepe_kim.training.pipeline import batches_by_length
+from crepe_kim.training.cnn.batches import batches_by_length
 from crepe_kim.training.settings import Settings
 
 TARGETS = np.repeat([0, 1], [90, 10])

@@ -8,7 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
-from crepe_kim.training import devices, linear, many_classes
+from crepe_kim.training import devices
+from crepe_kim.training.linear import many_classes, solvers
 
 CLASSES = 45  # two groups
 
@@ -40,11 +41,11 @@ def test_it_finds_liblinears_model(count, weights, tolerance, error, monkeypatch
 
 
 def test_the_threads_change_nothing_and_liblinear_is_not_called(monkeypatch):
-    monkeypatch.setattr(linear, "LinearSVC", None)
+    monkeypatch.setattr(solvers, "LinearSVC", None)
     (features, targets), kernels = rows(400), []
     for threads in (1, 3):
         monkeypatch.setattr(many_classes, "usable_threads", lambda threads=threads: threads)
-        kernels.append(linear.one_label_svms(features, members(targets), np.ones(400), 0)[0])
+        kernels.append(solvers.one_label_svms(features, members(targets), np.ones(400), 0)[0])
     np.testing.assert_array_equal(*kernels)
 
 
@@ -53,7 +54,7 @@ def test_of_heavy_rows_that_contradict_each_other_the_heaviest_wins():
     targets = np.concatenate([(once + shift) % CLASSES for shift in range(4)])
     repeated, weights = features[np.tile(np.arange(90), 4)], np.repeat([120.0, 40, 30, 10], 90)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        kernel, bias = linear.one_label_svms(repeated, members(targets), weights, 0)
+        kernel, bias = solvers.one_label_svms(repeated, members(targets), weights, 0)
     assert np.mean((features @ kernel + bias).argmax(axis=1) == once) > 0.95
 
 

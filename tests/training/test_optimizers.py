@@ -5,7 +5,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from crepe_kim import SGD, Adadelta, Adam, WarmupLinearDecay, halving
-from crepe_kim.training.epochs import _optimizer
+from crepe_kim.training.cnn.epochs import _optimizer
 from crepe_kim.training.settings import KimSettings
 
 stock = keras.optimizers

@@ -14,13 +14,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, jaccard_score
 
 from crepe_kim import DataWarning, InputError
+from crepe_kim.runtime.kinds import CNN_WEIGHT, SVM_WEIGHT
 from crepe_kim.runtime.tokens import Batch
-from crepe_kim.training import linear, ngrams
-from crepe_kim.training.blending import calibrated_curve, several_label_blend
-from crepe_kim.training.objectives import jaccard
+from crepe_kim.training.calibration.blend import calibrated_curve, several_label_blend
+from crepe_kim.training.calibration.thresholds import f1_thresholds
+from crepe_kim.training.cnn.objectives import jaccard
+from crepe_kim.training.linear import ngrams, solvers
 from crepe_kim.training.rows.labels import labelled_rows, read_labels
 from crepe_kim.training.rows.table import Rows
-from crepe_kim.training.thresholds import f1_thresholds
 
 FLAGS = np.array([[1, 1, 0], [0, 0, 0], [0, 1, 1]])
 ONE_HOT = np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]])
@@ -194,7 +195,11 @@ def test_the_blend_recovers_the_probabilities_and_ignores_a_useless_part():
     noise = np.random.default_rng(1).normal(size=odds.shape)
     parts = {"cnn": 3 * noise, "ngrams": odds / 3 - 0.4}
     blend = several_label_blend(
-        parts, sparse.csr_matrix(truth), np.ones(len(truth)), truth.sum(axis=0)
+        parts,
+        {"cnn": CNN_WEIGHT, "ngrams": SVM_WEIGHT},
+        sparse.csr_matrix(truth),
+        np.ones(len(truth)),
+        truth.sum(axis=0),
     )
     assert np.abs(expit(blend.join(parts)) - expit(odds)).mean() < 0.01
     assert max(blend.weights["cnn"]) < 0.05
@@ -212,7 +217,11 @@ def test_the_curve_levels_off_where_labels_are_forgotten():
 def test_with_no_rows_the_blend_and_thresholds_are_the_usual_ones():
     none = np.empty((0, 2))
     blend = several_label_blend(
-        {"teacher": none}, sparse.csr_matrix(none), np.empty(0), np.array([5, 0])
+        {"teacher": none},
+        {"teacher": CNN_WEIGHT},
+        sparse.csr_matrix(none),
+        np.empty(0),
+        np.array([5, 0]),
     )
     assert blend.join({"teacher": np.array([[2.0, -1.0]])}).tolist() == [[2, -1]]
     assert f1_thresholds(none, none, np.empty(0)).tolist() == [0.5, 0.5]
@@ -237,7 +246,7 @@ def test_thresholds_gain_on_new_rows_and_a_rare_label_shares_one():
 def test_the_probe_is_scikit_learns_regression():
     odds, truth = calibrated(300, np.array([0.3, 0.1]))
     features, weights = odds / 5, np.linspace(0.5, 2, 300)
-    kernel, bias = linear.several_label_probe(features, sparse.csr_matrix(truth), weights)
+    kernel, bias = solvers.several_label_probe(features, sparse.csr_matrix(truth), weights)
     peer = LogisticRegression(C=20).fit(features, truth[:, 1], weights)
     found = expit(features @ kernel + bias)[:, 1]
     np.testing.assert_allclose(found, peer.predict_proba(features)[:, 1], atol=0.01)
@@ -245,7 +254,7 @@ def test_the_probe_is_scikit_learns_regression():
 
 def test_a_label_on_every_row_or_on_none_needs_no_svm():
     features, members = sparse.eye(2, format="csr"), sparse.csr_matrix([[1, 0], [1, 0]])
-    kernel, bias = linear.several_label_svms(features, members, np.ones(2), seed=0)
+    kernel, bias = solvers.several_label_svms(features, members, np.ones(2), seed=0)
     assert (features @ kernel + bias).tolist() == [[1, -1], [1, -1]]
 
 
@@ -261,14 +270,14 @@ def test_taught_rows_join_the_true_ones():
 def test_the_linear_part_learns_a_rare_label_with_little_room_or_in_batches(limit, monkeypatch):
     for name, value in limit.items():
         monkeypatch.setattr(ngrams, name, value)
-    monkeypatch.setattr(linear, "LEAST_NEGATIVES", 20)
+    monkeypatch.setattr(solvers, "LEAST_NEGATIVES", 20)
     rng, fillers = np.random.default_rng(0), ["alpha", "bravo", "charlie", "delta", "echo"]
     cues = ["kiwi"] * 15 + ["mug"] * 135 + [""] * 150
     texts = [" ".join([*rng.choice(fillers, 4), cue]) for cue in cues]
     flags = np.array([[cue == "kiwi", cue == "mug", False] for cue in cues])
     with pytest.warns(DataWarning, match="No row has the label"):
         data = prepared(flags, texts, validation_fraction=0)
-    part = ngrams.NgramFitter(tiny.kim(max_ngrams=1_000)).fit(data)
+    part = ngrams.NgramFitter(tiny.kim(max_ngrams=1_000)).solve(data)
     assert np.prod(part.kernel.shape) <= ngrams.MAX_WEIGHTS
     scores, _ = part.scores(Batch(texts))
     assert scores[:15, 0].min() > scores[15:, 0].max()

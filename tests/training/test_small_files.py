@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tiny
 
-from crepe_kim.training.epochs import train_cnn
+from crepe_kim.training.cnn.epochs import train_cnn
 from crepe_kim.training.fit import choose_splits
 
 TEXTS, LABELS = tiny.rows()

@@ -12,7 +12,7 @@ import tiny_teacher
 import crepe_kim
 from crepe_kim import DataWarning, InputError, runtime
 from crepe_kim.progress import Progress
-from crepe_kim.training.teaching import teach
+from crepe_kim.training.pseudo_labels import teach
 
 NEW_WORDS = [word for words in tiny.CUES.values() for word in words[1:]]
 THEIR_CLASSES = [name for name, words in tiny.CUES.items() for _ in words[1:]]

@@ -7,7 +7,7 @@ from crepe_kim import Tokenizer, WordEncoder
 from crepe_kim.formats.graphs import NgramGraph
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import trace
-from crepe_kim.training import ngrams
+from crepe_kim.training.linear import ngrams
 
 TEXTS = ["the cat sat on the cat", "", "a dog, a cat", "酒店很好 very good", "x"]
 
@@ -17,7 +17,7 @@ def prepared(texts):
 
 
 def fit_part(texts, **settings):
-    return ngrams.NgramFitter(tiny.kim(**settings)).fit(prepared(texts))
+    return ngrams.NgramFitter(tiny.kim(**settings)).solve(prepared(texts))
 
 
 def features(part, texts):
@@ -67,8 +67,8 @@ def test_a_text_is_counted_once_and_leaves_no_trace_in_a_fit_without_it(monkeypa
         ngrams, "count_ngrams", lambda texts, rules: read.extend(texts) or count(texts, rules)
     )
     fitter = ngrams.NgramFitter(tiny.kim())
-    fitter.fit(prepared(["zebra quiz", *TEXTS[:2]]))
-    np.testing.assert_equal(fitter.fit(prepared(TEXTS[1:])).arrays, expected.arrays)
+    fitter.solve(prepared(["zebra quiz", *TEXTS[:2]]))
+    np.testing.assert_equal(fitter.solve(prepared(TEXTS[1:])).arrays, expected.arrays)
     assert read == ["zebra quiz", *TEXTS]
 
 

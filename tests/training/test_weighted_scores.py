@@ -7,9 +7,9 @@ import tensorflow as tf
 import tiny
 from sklearn.metrics import precision_recall_fscore_support
 
-from crepe_kim.training.callbacks import History
-from crepe_kim.training.identity import identity
-from crepe_kim.training.objectives import loss_and_metrics
+from crepe_kim.training.cnn.callbacks import History
+from crepe_kim.training.cnn.objectives import loss_and_metrics
+from crepe_kim.training.settings.identity import identity
 
 NAMES = ["weighted_precision", "weighted_recall", "weighted_f1"]
 TEXTS, LABELS = tiny.rows()

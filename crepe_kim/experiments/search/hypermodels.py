@@ -17,13 +17,13 @@ from crepe_kim.progress import Progress
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath
-from crepe_kim.training.cnn import build_cnn
-from crepe_kim.training.epochs import train_cnn
-from crepe_kim.training.identity import key_of
-from crepe_kim.training.networks import Encoder
+from crepe_kim.training.cnn.epochs import train_cnn
+from crepe_kim.training.cnn.networks import Encoder
+from crepe_kim.training.cnn.part import build_cnn
+from crepe_kim.training.pseudo_labels import teach
 from crepe_kim.training.rows.preparation import prepare_fit
 from crepe_kim.training.rows.reading import read_rows
-from crepe_kim.training.teaching import teach
+from crepe_kim.training.settings.identity import key_of
 
 
 class TextHyperModel(keras_tuner.HyperModel):

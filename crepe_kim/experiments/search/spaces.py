@@ -17,7 +17,7 @@ from crepe_kim.classifiers.cnn import CnnClassifier, require_cnn
 from crepe_kim.errors import InputError
 from crepe_kim.models.crepe import shortest_frame
 from crepe_kim.storage import StrPath
-from crepe_kim.training.declaration import Role, builtin, declared
+from crepe_kim.training.settings.declaration import Role, builtin, declared
 
 log = logging.getLogger(__name__)
 

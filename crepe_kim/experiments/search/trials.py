@@ -20,14 +20,14 @@ from crepe_kim.experiments.runs import portable_clone
 from crepe_kim.experiments.search.spaces import Settings
 from crepe_kim.experiments.store import Store
 from crepe_kim.progress import Progress
-from crepe_kim.training.callbacks import mode_of
-from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.cnn import build_cnn
+from crepe_kim.training.cnn.callbacks import mode_of
+from crepe_kim.training.cnn.checkpoint import Checkpoint
+from crepe_kim.training.cnn.epochs import train_cnn
+from crepe_kim.training.cnn.part import build_cnn
 from crepe_kim.training.devices import free_memory
-from crepe_kim.training.epochs import train_cnn
-from crepe_kim.training.identity import identity, key_of
+from crepe_kim.training.pseudo_labels import teach
 from crepe_kim.training.rows.data import TrainingData
-from crepe_kim.training.teaching import teach
+from crepe_kim.training.settings.identity import identity, key_of
 
 log = logging.getLogger(__name__)
 

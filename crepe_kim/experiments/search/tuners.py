@@ -19,7 +19,7 @@ from keras_tuner import oracles
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.search.spaces import Space
 from crepe_kim.experiments.search.trials import OutOfTime, TrialRunner
-from crepe_kim.training.callbacks import mode_of
+from crepe_kim.training.cnn.callbacks import mode_of
 
 log = logging.getLogger(__name__)
 

@@ -30,11 +30,11 @@ from crepe_kim.runtime.manifest import BEST, entries
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath, atomic_file, locked
-from crepe_kim.training.identity import differences, holds_run, identity, key_of
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.preparation import prepare_fit
 from crepe_kim.training.rows.reading import Column, HeldOutData, read_rows
 from crepe_kim.training.rows.scoring import score_test_rows
+from crepe_kim.training.settings.identity import differences, holds_run, identity, key_of
 
 log = logging.getLogger(__name__)
 

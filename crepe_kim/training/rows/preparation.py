@@ -12,12 +12,12 @@ from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.runtime.rules import MASKS
 from crepe_kim.runtime.texts import plain_spelling
 from crepe_kim.runtime.tokens import compile_steps
-from crepe_kim.training.declaration import builtin
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.reading import with_relations
 from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import TrainableTask
 from crepe_kim.training.settings import Settings
+from crepe_kim.training.settings.declaration import builtin
 
 log = logging.getLogger(__name__)
 

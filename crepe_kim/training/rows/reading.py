@@ -11,13 +11,13 @@ import pandas as pd
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.texts import Texts, as_texts
-from crepe_kim.training.declaration import builtin
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.labels import plain_labels, read_labels
 from crepe_kim.training.rows.relations import Relations, relate
 from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import Labels, TrainableTask
 from crepe_kim.training.settings import Settings
+from crepe_kim.training.settings.declaration import builtin
 from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
 
 log = logging.getLogger(__name__)

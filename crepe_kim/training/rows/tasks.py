@@ -2,10 +2,10 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,16 +16,8 @@ from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.labels import is_no_label
 from crepe_kim.datasets.limits import MAX_CLASSES
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.runtime.predictor import Blend, Predictions
+from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import Label, OneLabel, SeveralLabels, Task
-from crepe_kim.training.blending import one_label_blend, several_label_blend
-from crepe_kim.training.linear import (
-    one_label_probe,
-    one_label_svms,
-    several_label_probe,
-    several_label_svms,
-)
-from crepe_kim.training.many_classes import Linear
 from crepe_kim.training.rows.label_forms import LabelLists, in_form, label_lists
 from crepe_kim.training.rows.table import Rows, Targets
 
@@ -48,10 +40,6 @@ class ClassTarget(NamedTuple):
 
 class TrainableTask(Task):
     """A task, with how its labels become targets and which solvers fit it."""
-
-    fit_svms: ClassVar[Callable[..., Linear]]
-    fit_probe: ClassVar[Callable[..., Linear]]
-    fit_blend: ClassVar[Callable[..., Blend]]
 
     @classmethod
     @abstractmethod
@@ -172,9 +160,6 @@ def sorted_classes(labels: np.ndarray) -> np.ndarray:
 class OneLabelTask(OneLabel, TrainableTask):
     """A target is a position in the classes, or -1 for a row that is out of scope."""
 
-    fit_svms, fit_probe = staticmethod(one_label_svms), staticmethod(one_label_probe)
-    fit_blend = staticmethod(one_label_blend)
-
     @classmethod
     def rows_of(cls, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
         is_list = isinstance(labels, list | tuple)
@@ -236,9 +221,6 @@ def _equal(labels: np.ndarray, label: Any) -> np.ndarray:
 
 class SeveralLabelsTask(SeveralLabels, TrainableTask):
     """The targets are a sparse matrix [rows, classes] of ones, or of a teacher's probabilities."""
-
-    fit_svms, fit_probe = staticmethod(several_label_svms), staticmethod(several_label_probe)
-    fit_blend = staticmethod(several_label_blend)
 
     @classmethod
     def rows_of(cls, labels: Labels) -> tuple[LabelLists, np.ndarray]:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from crepe_kim.runtime.manifest import MANIFEST, entries, read_manifest
-from crepe_kim.training.declaration import Role, declared
-from crepe_kim.training.settings import Settings
+from crepe_kim.training.settings.common import Settings
+from crepe_kim.training.settings.declaration import Role, declared
 
 
 def identity(settings: Settings) -> dict[str, Any]:

@@ -17,14 +17,14 @@ from crepe_kim.runtime.loading import NETWORKS
 from crepe_kim.runtime.predictor import Part
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import to_utf8, trace
-from crepe_kim.training.custom_network import adapt_encoder
+from crepe_kim.training.cnn.batches import batches_by_length
+from crepe_kim.training.cnn.custom_network import adapt_encoder
+from crepe_kim.training.cnn.networks import Encoder, NetworkSpec
+from crepe_kim.training.cnn.objectives import start_at_log_odds
+from crepe_kim.training.cnn.word_vectors import Perturbation
 from crepe_kim.training.devices import placement, refuse_forked_child
-from crepe_kim.training.networks import Encoder, NetworkSpec
-from crepe_kim.training.objectives import start_at_log_odds
-from crepe_kim.training.pipeline import batches_by_length
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import CnnSettings
-from crepe_kim.training.word_vectors import Perturbation
 
 POSITIONS_IN_GROUP = 16_384  # rows times their padded length, which bounds the layers' memory
 
@@ -41,7 +41,9 @@ class Cnn:
     engine: str = "auto"
     record: dict[str, Any] = field(default_factory=dict)  # its share of the `Record`'s fields
     perturb: Perturbation | None = None
-    is_lent: bool = False  # a user may change its weights, so no copy of them can be kept
+    weights_exposed: bool = False  # a user may change its weights, so no copy of them can be kept
+
+    kind = "cnn"
 
     @cached_property
     def fast_form(self) -> type[FastForm] | None:
@@ -63,13 +65,13 @@ class Cnn:
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores, [texts, classes], and whether each text has a known token."""
         is_large = sum(map(len, batch.texts)) >= self.spec.large_batch
-        if self._needs_layers or is_large or self.is_lent or self._numpy_form is None:
+        if self._needs_layers or is_large or self.weights_exposed or self._numpy_form is None:
             return _run(self._scores_graph, batch.texts)
         return self._numpy_form.scores(batch)
 
     def terms(self, batch: Batch, contrast: np.ndarray) -> Terms | None:
         """Divide one text's scores times `contrast` among its words, or return None."""
-        form = (replace(self) if self.is_lent else self)._numpy_form
+        form = (replace(self) if self.weights_exposed else self)._numpy_form
         return form.terms(batch, contrast) if form else None
 
     def embed(self, texts: list[str]) -> np.ndarray:

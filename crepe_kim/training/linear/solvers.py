@@ -15,8 +15,8 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.sparsefuncs import inplace_column_scale
 
 from crepe_kim.models.seeds import Stream, generator
-from crepe_kim.training import many_classes
-from crepe_kim.training.many_classes import Linear
+from crepe_kim.training.linear import many_classes
+from crepe_kim.training.linear.many_classes import Linear
 
 MANY_CLASSES = 16  # for fewer, liblinear is about as quick
 LEAST_NEGATIVES = 600

@@ -15,8 +15,14 @@ from crepe_kim.models.heads import with_head
 from crepe_kim.progress import Progress
 from crepe_kim.quiet import RETRACING, not_logging
 from crepe_kim.text.thesaurus import Thesaurus
-from crepe_kim.training import callbacks, optimizers
-from crepe_kim.training.callbacks import (
+from crepe_kim.training.cnn import callbacks, optimizers
+from crepe_kim.training.cnn.batches import (
+    Sampler,
+    batches_by_length,
+    evaluation_dataset,
+    training_dataset,
+)
+from crepe_kim.training.cnn.callbacks import (
     BestModel,
     History,
     SeedDropout,
@@ -24,16 +30,10 @@ from crepe_kim.training.callbacks import (
     StopOnNaN,
     changing_weights,
 )
-from crepe_kim.training.checkpoint import Checkpoint
-from crepe_kim.training.cnn import Cnn
-from crepe_kim.training.custom_network import review
-from crepe_kim.training.objectives import loss_and_metrics
-from crepe_kim.training.pipeline import (
-    Sampler,
-    batches_by_length,
-    evaluation_dataset,
-    training_dataset,
-)
+from crepe_kim.training.cnn.checkpoint import Checkpoint
+from crepe_kim.training.cnn.custom_network import review
+from crepe_kim.training.cnn.objectives import loss_and_metrics
+from crepe_kim.training.cnn.part import Cnn
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import CnnSettings
 

@@ -18,7 +18,7 @@ from crepe_kim.models.heads import scores_of
 from crepe_kim.models.keras_file import why_not_loadable
 from crepe_kim.text.vocabulary import count_words
 from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.networks import Encoder, NetworkSpec
+from crepe_kim.training.cnn.networks import Encoder, NetworkSpec
 
 log = logging.getLogger(__name__)
 

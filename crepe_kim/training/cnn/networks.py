@@ -22,11 +22,11 @@ from crepe_kim.runtime.rules import character_steps
 from crepe_kim.runtime.tokens import compile_steps
 from crepe_kim.text.characters import ByteEncoder, CharacterEncoder
 from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.declaration import Role, builtin, declared
+from crepe_kim.training.cnn.word_vectors import Perturbation, choose_words, word_dropout
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.preparation import even_sample
 from crepe_kim.training.settings import CnnSettings, CrepeSettings, KimSettings
-from crepe_kim.training.word_vectors import Perturbation, choose_words, word_dropout
+from crepe_kim.training.settings.declaration import Role, builtin, declared
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import numpy as np
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.manifest import CHECKPOINT
 from crepe_kim.storage import atomic_file
-from crepe_kim.training.identity import differences
+from crepe_kim.training.settings.identity import differences
 
 CHECKPOINT_VERSION = 3
 START_AGAIN = "train again with --overwrite (overwrite=True in Python)"

@@ -2,11 +2,10 @@
 
 import json
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +15,14 @@ from sklearn.utils.sparsefuncs import inplace_column_scale
 
 from crepe_kim.errors import InputError
 from crepe_kim.models.seeds import Stream, generator
+from crepe_kim.progress import Progress
 from crepe_kim.runtime.ngrams import NgramPart, ngram_keys, tfidf
-from crepe_kim.runtime.predictor import Part
 from crepe_kim.runtime.rules import WordRules
 from crepe_kim.runtime.texts import spans
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.training.devices import usable_threads
-from crepe_kim.training.linear import svms_in_batches
+from crepe_kim.training.linear.solvers import one_label_svms, several_label_svms, svms_in_batches
+from crepe_kim.training.part_fitter import PartFitter
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import TrainableTask
@@ -54,35 +54,40 @@ class Counts(NamedTuple):
         return csr_matrix((values, columns, counts.indptr), (counts.shape[0], len(keys)))
 
 
-class NgramFitter:
+class NgramFitter(PartFitter):
     """Fits n-gram parts under some `settings`, and counts a text once for all of those fits."""
 
+    name = "ngrams"
+
     def __init__(self, settings: Settings) -> None:
-        self.settings, self._row_of = settings, dict[str, int]()
+        self.settings = settings
+        self._row_of: dict[str, int] = {}  # in `_counted`
         self._counted = Counts(np.zeros(0, np.int64), csr_matrix((0, 0), dtype=np.uint8))
+        self._begun: dict[TrainingData, Future[NgramPart]] = {}
 
     @contextmanager
-    def meanwhile(self, splits: list[TrainingData]) -> Iterator[Callable[..., dict[str, Part]]]:
-        """Begin the `splits` on the core that a CNN's short steps leave idle.
-
-        Yields a function that gives a split's n-gram part by name, if the settings ask for one.
-        """
-
-        @cache
-        def fit(data: TrainingData) -> dict[str, Part]:
-            return {"ngrams": self.fit(data)} if self.settings.ngrams else {}
-
-        work = sum(map(len, splits[-1].train.texts)) * max(len(splits[-1].task.classes), 20)
-        is_beside, pool = work <= MOST_WORK_BESIDE and usable_threads() > 1, ThreadPoolExecutor(1)
+    def fit_in_background(self, splits: list[TrainingData]) -> Iterator[None]:
+        """Begin the `splits`, if they are small, on the core that a CNN's steps leave idle."""
+        largest = splits[-1]
+        work = sum(map(len, largest.train.texts)) * max(len(largest.task.classes), 20)
+        pool = ThreadPoolExecutor(1)
         # All threads share the filters of warnings, so this one sets them and puts them back.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             try:
-                begun = {data: pool.submit(fit, data) for data in splits if is_beside}
-                yield lambda data: begun[data].result() if is_beside else fit(data)
+                if work <= MOST_WORK_BESIDE and usable_threads() > 1:
+                    distinct = dict.fromkeys(splits)
+                    self._begun = {data: pool.submit(self.solve, data) for data in distinct}
+                yield
             finally:
                 pool.shutdown(cancel_futures=True)
+                self._begun = {}
 
-    def fit(self, data: TrainingData) -> NgramPart:
+    def fit(self, data: TrainingData, progress: Progress, *, is_fold: bool = False) -> NgramPart:
+        if data in self._begun:
+            return self._begun[data].result()
+        return self.solve(data)
+
+    def solve(self, data: TrainingData) -> NgramPart:
         """Return the n-gram part for the training rows of `data`."""
         rows, task = data.weighted(data.train, self.settings.class_weight), data.task
         rules, rng = self.settings.word_rules, generator(data.seed, Stream.NGRAMS)
@@ -104,7 +109,8 @@ class NgramFitter:
 
         if sample is rows:
             inplace_column_scale(features, scale)
-            kernel, bias = type(task).fit_svms(features, members, rows.weights_or_ones, data.seed)
+            fit_svms = one_label_svms if task.is_exclusive else several_label_svms
+            kernel, bias = fit_svms(features, members, rows.weights_or_ones, data.seed)
         else:
             del features, counts
             shape = len(rows), len(task.classes)

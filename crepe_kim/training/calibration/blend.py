@@ -1,24 +1,21 @@
 """Weighing the parts on held-out rows, which also calibrates the probabilities."""
 
-import math
-
 import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.sparse import csr_matrix
 from scipy.special import expit, logsumexp
 
+from crepe_kim.runtime.kinds import DefaultWeight
 from crepe_kim.runtime.predictor import Blend
 from crepe_kim.runtime.tasks import KNOTS, curve_pieces
 
-TILT = "tilt"  # stands among the parts, and gives each class the logarithm of its weight
 SCORES_TO_BLEND = 4_000_000  # rows times classes
 PRIOR_SPREAD = 0.4  # with one label, how far a weight is expected to lie from its default
+LOG_CLASS_WEIGHT = 0.3  # how much of it a class's offset is expected to be
 # Held-out rows may be few, or unlike the rest, and must not switch the parts off.
 LEAST_WEIGHT = 0.15  # as a share of a part's default
 LEAST_KEPT = 0.9  # of the training rows' mean recall, once offsets are added
-# With several labels, the usual weight and offset of a part that stands alone.
-USUAL = {"cnn": (1.0, 0.0), "teacher": (1.0, 0.0), "ngrams": (5.0, 0.7)}
-# How far a weight's logarithm, and an offset, are expected to lie from those:
+# With several labels, how far a weight's logarithm and an offset may lie from their defaults:
 SHARED_SPREAD = 0.5, 0.5  # for all labels alike
 TREND_SPREAD = 0.1, 0.1  # for each step in the logarithm of a label's rows
 OWN_SPREAD = 0.1, 0.3  # for one label
@@ -28,49 +25,60 @@ CURVE_SPREAD = 0.2  # of a slope's logarithm, and of the log odds of a score of 
 
 
 def one_label_blend(
-    parts: dict[str, np.ndarray], members: csr_matrix, weights: np.ndarray, counts: np.ndarray
+    parts: dict[str, np.ndarray],
+    defaults: dict[str, DefaultWeight],
+    members: csr_matrix,
+    weights: np.ndarray,
+    class_weights: np.ndarray | None = None,
 ) -> Blend:
     """Find the likeliest weight for each part, given the rows and a prior around the defaults.
 
     Args:
-        parts: The scores of some of "cnn", "ngrams", "teacher" and `TILT`, each [rows, classes].
+        parts: Each part's scores, [rows, classes].
+        defaults: Each part's default weight.
         members: The rows' labels, [rows, classes]. There may be no row.
         weights: What each row counts for.
-        counts: The training rows of each class.
+        class_weights: If there are any, each class gets an offset: a multiple of the logarithm of
+            its weight. Parts that fit their few rare rows exactly hardly feel a class weight.
 
     Returns:
         The blend.
     """
-    # An SVM's margins stay near ±1, so they need more weight to stand out among more classes.
-    defaults = {"cnn": 0.4, "ngrams": 0.3 + 0.8 * math.log(len(counts))}
-    if parts.keys() - {TILT} == {"cnn"}:
-        defaults["cnn"] = 1.0
-    if "teacher" in parts:
-        defaults = {name: weight / 2 for name, weight in defaults.items()} | {"teacher": 1.0}
-    prior = np.array([(defaults | {TILT: 0.3})[name] for name in parts])
-    is_tilt = np.array([name == TILT for name in parts])  # it alone may be negative
-    spread = np.where(is_tilt, 1.0, PRIOR_SPREAD * prior)
+    rows, classes = members.shape
+    terms = list(parts.values())
+    prior = np.array([defaults[x].for_one_label(classes, is_alone=len(parts) == 1) for x in parts])
+    spread = PRIOR_SPREAD * prior
+    lowest = LEAST_WEIGHT * prior
+    if class_weights is not None:  # one more term, which alone may be negative
+        log_weights = np.log(class_weights.clip(1e-3))
+        terms.append(np.broadcast_to(log_weights, (rows, classes)))
+        prior = np.append(prior, LOG_CLASS_WEIGHT)
+        spread = np.append(spread, 1.0)
+        lowest = np.append(lowest, -np.inf)
+
     # Every class holds out a row, so all rows' scores would grow as the classes squared.
-    sample = np.arange(rows := len(weights))
-    if rows > (most := SCORES_TO_BLEND // len(counts)):
-        sample = np.random.default_rng(0).choice(rows, most, replace=False)
+    sample = np.arange(rows)
+    if rows > SCORES_TO_BLEND // classes:
+        sample = np.random.default_rng(0).choice(rows, SCORES_TO_BLEND // classes, replace=False)
     stands_for = weights[sample] * rows / max(len(sample), 1)
-    stacked = np.stack([scores[sample] for scores in parts.values()]).astype(np.float64)
-    true = stacked[:, np.arange(len(sample)), members.indices[sample]]  # [parts, rows]
+    stacked = np.stack([term[sample] for term in terms]).astype(float)  # [terms, rows, classes]
+    true = stacked[:, np.arange(len(sample)), members.indices[sample]]  # [terms, rows]
 
-    def cost(blend: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = np.tensordot(blend, stacked, 1)
+    def cost(factors: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the cross-entropy plus the prior's penalty, and its gradient."""
+        scores = np.tensordot(factors, stacked, 1)
         totals = logsumexp(scores, axis=1)
-        expected = np.einsum("prc,rc->pr", stacked, np.exp(scores - totals[:, None]))
-        distance = (blend - prior) / spread
-        return (
-            distance @ distance / 2 + (totals - blend @ true) @ stands_for,
-            distance / spread + (expected - true) @ stands_for,
-        )
+        expected = np.einsum("trc,rc->tr", stacked, np.exp(scores - totals[:, None]))
+        distance = (factors - prior) / spread
+        loss = distance @ distance / 2 + (totals - factors @ true) @ stands_for
+        gradient = distance / spread + (expected - true) @ stands_for
+        return loss, gradient
 
-    bounds = Bounds(np.where(is_tilt, -np.inf, LEAST_WEIGHT * prior))
-    best = minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=bounds)
-    return Blend(dict(zip(parts, best.x.tolist(), strict=True)))
+    best = minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=Bounds(lowest)).x
+    by_part = dict(zip(parts, best.tolist(), strict=False))
+    if class_weights is None:
+        return Blend(by_part)
+    return Blend(by_part, (best[-1] * log_weights).tolist())
 
 
 def with_safe_offsets(blend: Blend, parts: dict[str, np.ndarray], targets: np.ndarray) -> Blend:
@@ -98,11 +106,15 @@ def with_safe_offsets(blend: Blend, parts: dict[str, np.ndarray], targets: np.nd
 
 
 def several_label_blend(
-    parts: dict[str, np.ndarray], members: csr_matrix, weights: np.ndarray, counts: np.ndarray
+    parts: dict[str, np.ndarray],
+    defaults: dict[str, DefaultWeight],
+    members: csr_matrix,
+    weights: np.ndarray,
+    counts: np.ndarray,
 ) -> Blend:
     """Fit a logistic regression for each label, drawn toward labels of its frequency."""
     truth = members.toarray()
-    usual, offsets = (np.array([USUAL[name] for name in parts]) / len(parts)).T
+    usual, offsets = (np.array([defaults[name].several_labels for name in parts]) / len(parts)).T
     expected = Blend(dict(zip(parts, usual.tolist(), strict=True)), offsets.sum()).join(parts)
     chance = np.where(truth, 1, np.clip(expit(expected) / UNLIKELY, UNLIKELY, 1))
     rows, labels = pairs = np.nonzero(np.random.default_rng(0).random(truth.shape) < chance)

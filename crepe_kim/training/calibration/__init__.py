@@ -1,0 +1,1 @@
+"""What held-out rows decide: the blend, and each kind of threshold."""

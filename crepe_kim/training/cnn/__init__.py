@@ -1,0 +1,1 @@
+"""Building and training the CNN. Within `training`, only this and `devices` use TensorFlow."""
