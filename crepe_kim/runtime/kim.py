@@ -95,9 +95,9 @@ class KimNetwork:
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Return the scores, [texts, classes], and whether each text has a known word."""
-        ids = [self._ids(text) for text in batch.spaced(self.rules)]
-        words = self._words(ids)
-        scores = np.empty((len(ids), len(self.logits_bias)), np.float32)
+        ids, lengths = self._ids(batch.spaced(self.rules))
+        words = self._words(ids, lengths)
+        scores = np.empty((len(lengths), len(self.logits_bias)), np.float32)
         for rows, padded in self._blocks(words):
             features = self.activation(self._pool(words.products, padded, np.maximum))
             if self.is_dipping:
@@ -106,20 +106,35 @@ class KimNetwork:
             scores[rows] = features @ self.logits_kernel
         scores += self.logits_bias
 
-        if self.unknown_id:
-            return scores, np.array([max(row, default=0) > self.unknown_id for row in ids])
-        return scores, words.lengths > 0
+        if not self.unknown_id:
+            return scores, lengths > 0
+        known_before = np.concatenate([[0], ids > self.unknown_id]).cumsum()
+        return scores, known_before[words.starts + lengths] > known_before[words.starts]
 
-    def _ids(self, spaced: str) -> list[int]:
-        """Return the ids of the words that the network reads of one text."""
-        ids = map(self.ids.get, spaced.split(), repeat(self.unknown_id))
-        return list(filter(None, ids))[: self.max_length]
+    def _ids(self, spaced: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the ids of the words that are read, end to end, and each text's number of them."""
+        if len(spaced) == 1:  # the usual request, for which NumPy's calls would cost more
+            found = map(self.ids.get, spaced[0].split(), repeat(self.unknown_id))
+            read = list(filter(None, found))[: self.max_length]
+            return np.array(read, np.intp), np.array([len(read)])
 
-    def _words(self, ids: list[list[int]]) -> Words:
-        """Lay the texts' `ids` end to end, and multiply those whose products are not kept."""
-        lengths = np.fromiter(map(len, ids), np.intp, len(ids))
+        tokens = chain.from_iterable(map(str.split, spaced))
+        ids = np.fromiter(map(self.ids.get, tokens, repeat(self.unknown_id)), np.intp)
+        token_counts = np.fromiter(map(str.count, spaced, repeat(" ")), np.intp) - 1
+        rows = np.arange(len(spaced)).repeat(token_counts)
+        (kept,) = ids.nonzero()
+        ids = ids[kept]
+        rows = rows[kept]
+        lengths = np.bincount(rows, minlength=len(spaced))
+        if self.max_length is None or lengths.max(initial=0) <= self.max_length:
+            return ids, lengths
+        positions = np.arange(len(ids)) - (lengths.cumsum() - lengths)[rows]
+        return ids[positions < self.max_length], np.minimum(lengths, self.max_length)
+
+    def _words(self, ids: np.ndarray, lengths: np.ndarray) -> Words:
+        """Find the products of some texts' `ids`, and compute those that are not kept."""
         starts = lengths.cumsum() - lengths
-        flat = np.fromiter(chain(*ids, [0]), np.intp)
+        flat = np.concatenate([ids, [0]])
         common = self.common_products.shape[1]
         last_id = flat.max()
         if last_id < common:
@@ -190,7 +205,7 @@ class KimNetwork:
         tokens = spaced.split()
         read = [n for n, token in enumerate(tokens) if self.unknown_id or token in self.ids]
         read = read[: self.max_length]
-        words = self._words([self._ids(spaced)])
+        words = self._words(*self._ids([spaced]))
         ((_, padded),) = self._blocks(words)
 
         terms = [Term((), self.logits_bias @ contrast, "cnn")]

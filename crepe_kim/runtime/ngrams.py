@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -34,8 +35,12 @@ class KeyIndex:
     def __init__(self, keys: np.ndarray) -> None:
         self.keys = keys
         self.slots = _slot_table(keys, np.arange(len(keys)))
-        (crowded,) = (_look_up(self.slots, keys) == CROWDED).nonzero()
-        self.second_slots = _slot_table(_mixed_again(keys[crowded]), crowded)
+
+    @cached_property
+    def second_slots(self) -> np.ndarray:
+        """The second table. Only many keys at once repay it, so a first answer does not wait."""
+        (crowded,) = (_look_up(self.slots, self.keys) == CROWDED).nonzero()
+        return _slot_table(_mixed_again(self.keys[crowded]), crowded)
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return which of the `keys` are known, and their positions."""
@@ -101,30 +106,30 @@ class NgramPart:
         scores = np.empty((len(spaced), len(self.bias)), np.float32)
         known = np.empty(len(spaced), bool)
         for start, end in spans(spaced, CHARACTERS_AT_ONCE):
-            runs = ngram_keys(spaced[start:end], self.word_hash)
+            runs = _by_half(ngram_keys(spaced[start:end], self.word_hash))
             if len(spaced[end - 1]) > CHARACTERS_AT_ONCE:  # order by order needs less memory
-                features, rows = _joined(map(self._known, runs))
+                features, halves = _joined(map(self._known, runs))
             else:
-                features, rows = self._known(_joined(runs))
-            features, values, limits = self._weigh(features, rows, end - start)
+                features, halves = self._known(_joined(runs))
+            features, values, limits = self._weigh(features, halves, end - start)
             scores[start:end] = self._multiply(features, values, limits)
             known[start:end] = limits[1:] > limits[:-1]
         return scores + self.bias, known
 
     def _known(self, run: Run) -> Run:
-        """Turn keys and their rows into the known ones' features and rows."""
-        keys, rows = run
+        """Turn keys and their halves into the known ones' features and halves."""
+        keys, halves = run
         known, features = self.index.find(keys)
-        return features, rows.take(known)
+        return features, halves.take(known)
 
     def _weigh(
-        self, features: np.ndarray, rows: np.ndarray, texts: int
+        self, features: np.ndarray, halves: np.ndarray, texts: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each text's distinct features, their values, and where each text's begin."""
-        # A cell is a row and a feature in one number, so one sort brings all repeats together.
+        # A cell is a half and a feature in one number, so one sort brings all repeats together.
         bits = len(self.idf).bit_length()
-        dtype = "int32" if texts << bits < 2**31 else "int64"  # the narrower sorts faster
-        cells = rows.astype(dtype, copy=False) << bits
+        dtype = "int32" if 2 * texts << bits < 2**31 else "int64"  # the narrower sorts faster
+        cells = halves.astype(dtype, copy=False) << bits
         cells |= features
         cells.sort()
 
@@ -132,12 +137,17 @@ class NgramPart:
         np.not_equal(cells[1:], cells[:-1], out=is_new[1:-1])
         (starts,) = is_new.nonzero()
         counts = starts[1:] - starts[:-1]
-        cells = cells.take(starts[:-1]).astype(np.intp)
-        rows = cells >> bits
-        features = cells & (2**bits - 1)
+        cells = cells.take(starts[:-1])
+        features = (cells & (2**bits - 1)).astype(np.intp)
+        limits = cells.searchsorted(np.arange(2 * texts + 1, dtype=dtype) << bits)  # of the halves
 
-        values = tfidf(counts, rows, features, self.idf, self.is_characters)
-        return features, values, rows.searchsorted(np.arange(texts + 1))
+        # As `tfidf` does, but sooner, since each half's values lie together.
+        values = (1 + np.log(counts, dtype=np.float32)) * self.idf.take(features)
+        sizes = limits[1:] - limits[:-1]
+        (filled,) = sizes.nonzero()  # reduceat mistakes an empty half
+        norms = np.sqrt(np.add.reduceat(values * values, limits[filled]))
+        values /= norms.repeat(sizes[filled])
+        return features, values, limits[::2]
 
     def _multiply(self, features: np.ndarray, values: np.ndarray, limits: np.ndarray) -> np.ndarray:
         """Multiply the sparse rows that `_weigh` made by the kernel, into [texts, classes]."""
@@ -155,10 +165,11 @@ class NgramPart:
     def terms(self, batch: Batch, contrast: np.ndarray) -> Terms:
         """Share each n-gram's term among its occurrences, and give it to the words they touch."""
         (spaced,) = batch.spaced(self.rules)
-        keys, rows = _joined(ngram_keys([spaced], self.word_hash))
+        keys, halves = _joined(_by_half(ngram_keys([spaced], self.word_hash)))
         known, hits = self.index.find(keys)
-        features, values, _ = self._weigh(hits, rows.take(known), 1)
+        features, values, _ = self._weigh(hits, halves.take(known), 1)
         contributions = values * (self.kernel[features] @ contrast)
+        contributions = contributions[features.argsort()]  # as np.unique lists them
         _, places, counts = np.unique(hits, return_inverse=True, return_counts=True)
         shares = (contributions / counts)[places]
 
@@ -185,6 +196,15 @@ def tfidf(
     halves = rows * 2 + kinds.take(features)  # a row's words, and its characters
     norms = np.sqrt(np.bincount(halves, values * values)).astype(np.float32)
     return values / norms.take(halves)
+
+
+def _by_half(runs: Iterable[Run]) -> Iterator[Run]:
+    """Give `ngram_keys` a *half* for a row: twice the row for words, and one more for letters."""
+    for number, (keys, rows) in enumerate(runs):
+        halves = rows * 2
+        if number >= len(WORD_ORDERS):
+            halves += 1
+        yield keys, halves
 
 
 def _joined(runs: Iterable[Run]) -> Run:
@@ -227,9 +247,12 @@ def _runs(
     is_one_text = not len(rows) or rows[0] == rows[-1]
     for order in range(1, max(orders) + 1):
         if order > 1:
-            hashes = _reduced(hashes[:-1] * BASE + items[order - 1 :])
+            hashes = hashes[:-1] * BASE
+            hashes += items[order - 1 :]
+            hashes = _reduced(hashes)
         if order in orders:
-            keys = hashes * 2 + parity
+            keys = hashes << 1
+            keys |= parity
             last_rows = rows[order - 1 :]
             if not is_one_text:
                 keys[rows[: len(keys)] != last_rows] = -1
@@ -240,4 +263,6 @@ def _reduced(numbers: np.ndarray) -> np.ndarray:
     """Reduce modulo `MODULUS`. Over many numbers, NumPy's // is far quicker than its %."""
     if len(numbers) < 500:
         return numbers % MODULUS
-    return numbers - numbers // MODULUS * MODULUS
+    multiples = numbers // MODULUS
+    multiples *= MODULUS
+    return np.subtract(numbers, multiples, out=multiples)

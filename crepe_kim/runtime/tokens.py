@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
-from types import ModuleType
 
 import numpy as np
 import regex
@@ -21,11 +20,13 @@ NO_NUL = replace("\0", "\x01")
 STOPS = ".,?!"  # what most often follows a word
 # Seven digits with no letter between them. Every masked number has that, however it is spelled.
 SEVEN_DIGITS = r"\d(?:[^A-Za-z\d]*+\d){6}"
+SEVEN_ASCII_DIGITS = re.compile(SEVEN_DIGITS.replace(r"\d", "[0-9]", 1))  # re finds these sooner
 
 
 def _has_seven_digits(text: str) -> bool:
-    engine = re if text.isascii() else regex  # re is quicker, and regex knows newer digits
-    return _compiled(SEVEN_DIGITS, engine).search(text) is not None
+    if text.isascii():
+        return SEVEN_ASCII_DIGITS.search(text) is not None
+    return _compiled(SEVEN_DIGITS).search(text) is not None
 
 
 def _is_beyond_ascii(text: str) -> bool:
@@ -82,8 +83,8 @@ def _change(step: Step) -> Change:
 
 
 @cache
-def _compiled(pattern: str, engine: ModuleType = regex) -> regex.Pattern[str]:
-    return engine.compile(pattern)
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(pattern)
 
 
 class _Splitter:
