@@ -7,8 +7,7 @@ from string import ascii_lowercase
 import numpy as np
 import pytest
 
-from crepe_kim.experiments.search import trials
-from crepe_kim.training.cnn import fitter
+from crepe_kim.training.cnn.fitter import CnnFitter
 
 RANDOM = np.random.default_rng(0)
 TEXTS = [
@@ -41,14 +40,13 @@ def splits(monkeypatch):
     """No CNN trains. Notes the texts that each would train on, validate on, and never see."""
     splits = []
 
-    def train_cnn(cnn, settings, data, *others, **options):
+    def noted(fitter, cnn, data, *others, **options):
         train, validation = set(data.train.texts), set(data.validation.texts)
         splits.append((train, validation, set(TEXTS) - train - validation))
         history = {"loss": [1], "accuracy": [0], "val_accuracy": [0]}
         return replace(cnn, record=cnn.record | {"history": history, "best_epoch": 1})
 
-    for module in fitter, trials:
-        monkeypatch.setattr(module, "train_cnn", train_cnn)
+    monkeypatch.setattr(CnnFitter, "train", noted)
     return splits
 
 

@@ -17,9 +17,9 @@ from crepe_kim.experiments.results import CellResult
 from crepe_kim.experiments.significance import Answers
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.text.thesaurus import Thesaurus
-from crepe_kim.training.cnn.epochs import train_cnn
+from crepe_kim.training.cnn.fitter import CnnFitter
 
-TRAIN_CNN = "crepe_kim.classifiers.cnn.train_cnn"
+TRAIN_CNN = CnnFitter.train
 TRAIN = Split(*tiny.rows())
 TEST = Split(["Unseen cat", "Unseen red", "Unseen fig"], ["animal", "colour", "fruit"])
 
@@ -68,12 +68,12 @@ def test_every_fold_starts_untrained_embeddings_included(tmp_path, monkeypatch):
         output = cnn.model.get_layer("logits").get_weights()[0]
         return np.array_equal(rows, matrix), not output.any()
 
-    def watched(cnn, *arguments, **options):
+    def watched(fitter, cnn, *arguments, **options):
         states.append(untouched(cnn))
-        states.append(untouched(cnn := train_cnn(cnn, *arguments, **options)))
+        states.append(untouched(cnn := TRAIN_CNN(fitter, cnn, *arguments, **options)))
         return cnn
 
-    monkeypatch.setattr(TRAIN_CNN, watched)
+    monkeypatch.setattr(CnnFitter, "train", watched)
     settings = {"epochs": 1, "batch_size": 8, "filter_widths": (1,), "max_folds": 2}
     (result,) = replicate("kim", "mr", "non-static", vectors=tmp_path / "vectors.txt", **settings)
     assert states == [(True, True), (False, False)] * 2
@@ -254,7 +254,9 @@ def test_the_thesaurus_touches_training_rows_only(tmp_path, monkeypatch):
     augmented, splits = set(), []
     monkeypatch.setattr(Thesaurus, "augment", lambda _, text, rng: augmented.add(text) or text)
     monkeypatch.setattr(
-        TRAIN_CNN, lambda *args, **options: splits.append(args[2]) or train_cnn(*args, **options)
+        CnnFitter,
+        "train",
+        lambda *args, **options: splits.append(args[2]) or TRAIN_CNN(*args, **options),
     )
     crepe = tiny.crepe(thesaurus=tmp_path / "words.dat", validation_fraction=0.25, engine="plain")
     replicate("crepe", "ag_news", "small-thesaurus", out=tmp_path / "out", **crepe.get_params())

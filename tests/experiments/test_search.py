@@ -13,6 +13,7 @@ import crepe_kim
 from crepe_kim import DataWarning, InputError, KimClassifier, tune
 from crepe_kim.experiments.search import trials
 from crepe_kim.experiments.search.trials import TrialRunner
+from crepe_kim.training.cnn.fitter import CnnFitter
 from crepe_kim.training.linear.ngrams import NgramFitter
 
 ROWS = tiny.rows()
@@ -46,17 +47,18 @@ def made_up(monkeypatch):
 
 
 def test_a_promoted_trial_continues_and_ends_as_an_unbroken_fit_would(tmp_path, monkeypatch):
-    epochs_run, linear_fits, train_cnn, fit_linear = [], [], trials.train_cnn, NgramFitter.solve
+    epochs_run, linear_fits, train, fit_linear = [], [], CnnFitter.train, NgramFitter.solve
 
-    def counted(cnn, settings, data, epochs, progress, **options):
-        assert epochs == 3  # the schedule's span
-        epochs_run.append((options["checkpoint"].epochs_done, options["span"][1]))
-        return train_cnn(cnn, settings, data, epochs, progress, **options)
+    def counted(fitter, *arguments, **options):
+        assert fitter.epochs == 3  # the schedule's span
+        if "span" in options:  # a trial, and not the winner's own fit
+            epochs_run.append((fitter.checkpoint.epochs_done, options["span"][1]))
+        return train(fitter, *arguments, **options)
 
     classifier = tiny.plain_kim(epochs=3, schedule="linear", learning_rate=1e-6, ngrams=True)
     held = ["a new cat", "all red", "half a fig"], list(tiny.CUES)
     with monkeypatch.context() as patch:
-        patch.setattr(trials, "train_cnn", counted)
+        patch.setattr(CnnFitter, "train", counted)
         patch.setattr(NgramFitter, "solve", lambda *a: linear_fits.append(1) or fit_linear(*a))
         result = tune(
             classifier,

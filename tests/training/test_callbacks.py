@@ -17,7 +17,7 @@ from crepe_kim import (
 )
 from crepe_kim.training.cnn.callbacks import SeedDropout, changing_weights
 from crepe_kim.training.cnn.checkpoint import Checkpoint
-from crepe_kim.training.cnn.epochs import _callbacks
+from crepe_kim.training.cnn.monitoring import monitors_for
 from crepe_kim.training.cnn.objectives import ClassF1
 from crepe_kim.training.settings import KimSettings
 
@@ -51,7 +51,7 @@ def play(callbacks, first_epoch=0, checkpoint=None, **scores):
 def standard(**settings):
     """The callbacks of a fit with these settings, on two classes of one size."""
     settings = KimSettings(**settings)
-    return _callbacks(settings, tiny.prepared(settings, list("abcd"), [0, 0, 1, 1]))
+    return monitors_for(settings, tiny.prepared(settings, list("abcd"), [0, 0, 1, 1]))
 
 
 def test_the_later_epoch_wins_a_tie():

@@ -5,7 +5,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from crepe_kim import SGD, Adadelta, Adam, WarmupLinearDecay, halving
-from crepe_kim.training.cnn.epochs import _optimizer
+from crepe_kim.training.cnn.compiling import make_optimizer
 from crepe_kim.training.settings import KimSettings
 
 stock = keras.optimizers
@@ -68,7 +68,7 @@ def test_warm_up_and_linear_decay():
     ],
 )
 def test_each_optimizers_usual_recipe(name, kind, first, later, decay):
-    optimizer = _optimizer(KimSettings(optimizer=name), total_steps=40_000)
+    optimizer = make_optimizer(KimSettings(optimizer=name), total_steps=40_000)
     assert (type(optimizer), optimizer.weight_decay) == (kind, decay)
     assert float(optimizer.learning_rate) == pytest.approx(first)
     optimizer.iterations.assign(22_000)

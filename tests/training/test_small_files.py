@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tiny
 
-from crepe_kim.training.cnn.epochs import train_cnn
+from crepe_kim.training.cnn.fitter import CnnFitter
 from crepe_kim.training.fit import choose_splits
 
 TEXTS, LABELS = tiny.rows()
@@ -20,15 +20,17 @@ def run():
     """A fitted classifier, each CNN's data and history, and what a user's callback saw."""
     splits, histories, logs = [], [], []
 
-    def noted(cnn, settings, data, *arguments, **options):
-        cnn = train_cnn(cnn, settings, data, *arguments, **options)
+    train = CnnFitter.train
+
+    def noted(fitter, cnn, data, *arguments, **options):
+        cnn = train(fitter, cnn, data, *arguments, **options)
         splits.append(data)
         histories.append(cnn.record["history"])
         return cnn
 
     watch = keras.callbacks.LambdaCallback(on_epoch_end=lambda _, seen: logs.append(dict(seen)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("crepe_kim.classifiers.cnn.train_cnn", noted)
+        patch.setattr(CnnFitter, "train", noted)
         classifier = make().fit(TEXTS, LABELS, callbacks=[watch])
     return SimpleNamespace(classifier=classifier, splits=splits, histories=histories, logs=logs)
 

@@ -17,7 +17,7 @@ from crepe_kim.progress import Progress
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath
-from crepe_kim.training.cnn.epochs import train_cnn
+from crepe_kim.training.cnn.fitter import CnnFitter
 from crepe_kim.training.cnn.networks import Encoder
 from crepe_kim.training.cnn.part import build_cnn
 from crepe_kim.training.pseudo_labels import teach
@@ -138,11 +138,8 @@ class TextHyperModel(keras_tuner.HyperModel):
             )
         history = keras.callbacks.History()
         with Progress(self._settings.verbose) as progress:
-            options: dict[str, Any] = {
-                "span": (initial_epoch, epochs),
-                "callbacks": [*callbacks, history],
-            }
-            train_cnn(self._cnn, self._settings, self.data, spanned, progress, **options)
+            fitter = CnnFitter(self._cnn.spec, self._settings, spanned, [*callbacks, history])
+            fitter.train(self._cnn, self.data, progress, span=(initial_epoch, epochs))
         return history
 
 

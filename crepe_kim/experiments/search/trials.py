@@ -22,7 +22,7 @@ from crepe_kim.experiments.store import Store
 from crepe_kim.progress import Progress
 from crepe_kim.training.cnn.callbacks import mode_of
 from crepe_kim.training.cnn.checkpoint import Checkpoint
-from crepe_kim.training.cnn.epochs import train_cnn
+from crepe_kim.training.cnn.fitter import CnnFitter
 from crepe_kim.training.cnn.part import build_cnn
 from crepe_kim.training.devices import free_memory
 from crepe_kim.training.pseudo_labels import teach
@@ -156,16 +156,14 @@ class TrialRunner:
         with warnings.catch_warnings():
             if params:  # about the data, the defaults have warned; a poor trial needs no warning
                 warnings.simplefilter("ignore", DataWarning)
-            cnn = train_cnn(
-                build_cnn(spec, settings, data),
+            fitter = CnnFitter(
+                spec,
                 settings,
-                data,
                 spec.epochs(settings, data),
-                Progress(0),
-                span=(0, epochs),
                 callbacks=[keras.callbacks.LambdaCallback(on_epoch_begin=stop_if_late)],
                 checkpoint=Checkpoint(run_dir, identity(settings) | data.identity(), resume=True),
             )
+            cnn = fitter.train(build_cnn(spec, settings, data), data, Progress(0), span=(0, epochs))
         return _best(cnn.record["history"][f"val_{self.objective}"][:epochs], self.objective)
 
     def _run_dir(self, params: Settings, split: int) -> Path:

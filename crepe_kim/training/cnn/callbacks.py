@@ -11,6 +11,7 @@ from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.models.seeds import Stream, generator, layer_seeds
 from crepe_kim.progress import Progress
 from crepe_kim.storage import StrPath, atomic_file
+from crepe_kim.training.cnn.checkpoint import Checkpoint
 
 Logs = dict[str, float]
 CLEARLY_ABOVE = 0.02
@@ -156,6 +157,27 @@ class History(keras.callbacks.Callback):
             for name, values in earlier.items()
             if name in scores
         }
+
+
+class KeepCheckpoint(keras.callbacks.Callback):
+    """Restores the `checkpoint` when training begins, and saves it after each epoch.
+
+    Args:
+        checkpoint: Where the run is kept.
+        others: The callbacks whose memories are kept with the weights and the optimiser.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, others: list[keras.callbacks.Callback]) -> None:
+        super().__init__()
+        self.checkpoint = checkpoint
+        self.others = others
+
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        self.variables = [*changing_weights(self.model), *self.model.optimizer.variables]
+        self.checkpoint.restore(self.variables, self.others)
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        self.checkpoint.save(self.variables, self.others, epoch, self.model.stop_training)
 
 
 class SeedDropout(keras.callbacks.Callback):

@@ -79,7 +79,9 @@ def adapt_encoder(name: str, model: keras.Model, encoder: Encoder, texts: list[s
     return WordEncoder.from_config(encoder.get_config() | limits)
 
 
-def review(name: str, model: keras.Model, encoder: Encoder, texts: list[str]) -> None:
+def warn_of_nan_or_padding(
+    name: str, model: keras.Model, encoder: Encoder, texts: list[str]
+) -> None:
     """Warn if the trained `model` gives NaN for an empty text, or its padding changes answers."""
     to_scores = scores_of(model)
     if not np.isfinite(np.asarray(to_scores(encoder([""])), np.float32)).all():
