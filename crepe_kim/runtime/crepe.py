@@ -26,6 +26,8 @@ class Convolution(NamedTuple):
 class CrepeNetwork:
     """The `Part` that a `description` of the layers, an `encoder`'s config and `arrays` make."""
 
+    kind = "cnn"
+
     def __init__(
         self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
     ) -> None:

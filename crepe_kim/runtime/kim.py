@@ -50,6 +50,8 @@ class KimNetwork:
     *products* are its vector times every kernel row, and a window's score is a sum of products.
     """
 
+    kind = "cnn"
+
     def __init__(
         self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
     ) -> None:

@@ -15,6 +15,8 @@ BYTES_AT_ONCE = 4_000
 class ResidualNetwork:
     """The `Part` that a `description` of the layers, an `encoder`'s config and `arrays` make."""
 
+    kind = "cnn"
+
     def __init__(
         self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
     ) -> None:
