@@ -11,10 +11,10 @@ from scipy.stats import norm
 
 import crepe_kim
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.training.calibration.thresholds import ClassTarget, meet_targets
+from crepe_kim.training.calibration.class_thresholds import meet_targets
 from crepe_kim.training.rows.relations import Relations
 from crepe_kim.training.rows.table import Rows
-from crepe_kim.training.rows.tasks import OneLabelTask
+from crepe_kim.training.rows.tasks import ClassTarget, OneLabelTask
 
 TASK = OneLabelTask(np.array(["ham", "spam"]))
 RARE, APART = 0.1, 3.0  # spam's share, and how many deviations its log odds lie above ham's

@@ -21,7 +21,7 @@ from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.runtime.ngrams import ngram_keys
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
-from crepe_kim.training.calibration.thresholds import choose_threshold
+from crepe_kim.training.calibration.min_confidence import choose_threshold
 from crepe_kim.training.rows.relations import relate
 
 WORDS = ["".join(letters) for letters in itertools.product("bdgkmprst", "aeiou", "lnx", "aeiou")]

@@ -17,7 +17,7 @@ from crepe_kim import DataWarning, InputError
 from crepe_kim.runtime.kinds import CNN_WEIGHT, SVM_WEIGHT
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.training.calibration.blend import calibrated_curve, several_label_blend
-from crepe_kim.training.calibration.thresholds import f1_thresholds
+from crepe_kim.training.calibration.f1_thresholds import f1_thresholds
 from crepe_kim.training.cnn.objectives import jaccard
 from crepe_kim.training.linear import ngrams, solvers
 from crepe_kim.training.rows.labels import labelled_rows, read_labels

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from crepe_kim.errors import DataWarning
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel
-from crepe_kim.training.calibration.thresholds import choose_threshold
+from crepe_kim.training.calibration.min_confidence import choose_threshold
 
 TASK = OneLabel(np.array(["a", "b"]))
 

@@ -18,7 +18,9 @@ from crepe_kim.training.calibration.blend import (
     several_label_blend,
     with_safe_offsets,
 )
-from crepe_kim.training.calibration.thresholds import choose_threshold, f1_thresholds, meet_targets
+from crepe_kim.training.calibration.class_thresholds import meet_targets
+from crepe_kim.training.calibration.f1_thresholds import f1_thresholds
+from crepe_kim.training.calibration.min_confidence import choose_threshold
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import ClassWeight, TrainableTask
