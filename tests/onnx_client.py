@@ -2,10 +2,17 @@
 
 import json
 import unicodedata
+from functools import partial
 
 import numpy as np
 import onnxruntime
 import re2
+
+
+def replacement(step, match):
+    if "unless" in step and re2.fullmatch(step["unless"], match[0]):
+        return match[0]
+    return step["with"].replace(r"\0", match[0])
 
 
 def ids_from_the_description(folder, text):
@@ -17,8 +24,10 @@ def ids_from_the_description(folder, text):
             text = text.lower()
         elif step["step"] == "normalize":
             text = unicodedata.normalize(step["form"], text)
+        elif step["step"] == "translate":
+            text = text.translate(str.maketrans(step["from"], step["to"]))
         else:
-            text = re2.sub(step["pattern"], step["with"].replace(r"\0", r"\g<0>"), text)
+            text = re2.sub(step["pattern"], partial(replacement, step), text)
     if tokenizer["tokens"] == "bytes":
         ids = [vocabulary[f"{byte:02x}"] for byte in text[-tokenizer["max_length"] :].encode()]
         return ids + [0] * (tokenizer["min_length"] - len(ids))

@@ -32,8 +32,7 @@ class CrepeNetwork:
         self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
     ) -> None:
         self.steps = character_steps(encoder)
-        normalized = encoder.get("normalized", False)
-        self.id_of_code_point = alphabet_ids(encoder["alphabet"], normalized=normalized)
+        self.id_of_code_point = alphabet_ids(encoder["alphabet"], self.steps)
         self.frame_length = int(encoder["frame_length"])
 
         self.convolutions = []

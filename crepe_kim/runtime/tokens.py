@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import regex
 
+from . import former_steps, masks
 from . import rules as known
-from .rules import COMPOSE, LOWERCASE, Step, WordRules, replace
+from .rules import WordRules
+from .steps import COMPOSE, LOWERCASE, Step, replace, translated
 from .texts import normalize
 
 Change = Callable[[str], str]
@@ -17,6 +19,17 @@ Change = Callable[[str], str]
 NO_SURROGATES = replace("[\ud800-\udfff]", "\ufffd")
 NO_NUL = replace("\0", "\x01")
 
+# The steps that allow a text to be split piece by piece: none splits a plain word, and only those
+# for numbers look across a space. With any other step, each text is split whole.
+NUMBER_STEPS = [masks.NUMBERS, former_steps.NUMBERS]
+PIECEWISE_STEPS = [
+    *known.spelling_steps(lowercase=True, normalized=True, folded=True),
+    *known.SPLITTING["masked"],
+    *known.SPLITTING["kim"],
+    *known.PUNCTUATION,
+    known.URLS,
+    *former_steps.SPLITTING["masked"],
+]
 STOPS = ".,?!"  # what most often follows a word
 # Seven digits with no letter between them. Every masked number has that, however it is spelled.
 SEVEN_DIGITS = r"\d(?:[^A-Za-z\d]*+\d){6}"
@@ -43,8 +56,11 @@ MAY_MATCH: dict[str, Callable[[str], bool]] = {
     NO_SURROGATES["pattern"]: _is_beyond_ascii,
     NO_NUL["pattern"]: lambda text: "\0" in text,
     known.DROP_INVISIBLE["pattern"]: _is_beyond_ascii,
-    known.EMAILS["pattern"]: lambda text: "@" in text,
-    known.NUMBERS["pattern"]: _has_seven_digits,
+    known.DROP_DOT_OF_I["pattern"]: _is_beyond_ascii,
+    masks.EMAILS["pattern"]: lambda text: "@" in text or "%40" in text,
+    masks.NUMBERS["pattern"]: _has_seven_digits,
+    former_steps.EMAILS["pattern"]: lambda text: "@" in text,
+    former_steps.NUMBERS["pattern"]: _has_seven_digits,
     known.PLAIN_SPACES["pattern"]: _is_unprintable,
     known.PLAIN_APOSTROPHES["pattern"]: _is_beyond_ascii,
     known.SPLIT_CONTRACTIONS["pattern"]: lambda text: "'" in text,
@@ -53,18 +69,30 @@ MAY_MATCH: dict[str, Callable[[str], bool]] = {
 
 def compile_steps(steps: list[Step]) -> Change:
     """Return a function that changes a text by each of the `steps` in turn."""
-    changes = [
-        (MAY_MATCH.get(step.get("pattern", ""), bool), _change(step))
-        for step in [NO_SURROGATES, NO_NUL, *steps]
-    ]
+    changes = []
+    ascii_changes = []  # for a text that is ASCII, and that no earlier step can have made otherwise
+    stays_ascii = True
+    for step in [NO_SURROGATES, NO_NUL, *steps]:
+        may_match = _quick_test(step)
+        changes.append((may_match, _change(step)))
+        if not (stays_ascii and may_match is _is_beyond_ascii):
+            ascii_changes.append(changes[-1])
+            stays_ascii &= step.get("with", "").isascii() and step.get("to", "").isascii()
 
     def run(text: str) -> str:
-        for may_match, change in changes:
+        for may_match, change in ascii_changes if text.isascii() else changes:
             if may_match(text):
                 text = change(text)
         return text
 
     return run
+
+
+def _quick_test(step: Step) -> Callable[[str], bool]:
+    """Return a test that every text passes which the `step` would change."""
+    if step in (COMPOSE, known.FOLD_WIDTHS, known.FOLD_TURKISH_I):
+        return _is_beyond_ascii
+    return MAY_MATCH.get(step.get("pattern", ""), lambda text: True)
 
 
 def _change(step: Step) -> Change:
@@ -73,27 +101,36 @@ def _change(step: Step) -> Change:
         return str.lower
     if step == COMPOSE:
         return normalize
-    pattern = step["pattern"].replace(r"\b", r"(?a:\b)")  # RE2's is ASCII
+    if step["step"] == "translate":
+        return partial(translated, step)
+
+    pattern = step["pattern"]
+    unless = step.get("unless")
     before, whole_match, after = step["with"].partition(r"\0")
 
     def replacement(match: regex.Match[str]) -> str:
-        return before + match[0] + after
+        if unless is not None and _compiled(unless).fullmatch(match[0]):
+            return match[0]
+        return before + match[0] + after if whole_match else before
 
-    return lambda text: _compiled(pattern).sub(replacement if whole_match else before, text)
+    if unless is None and not whole_match:  # a plain string is quicker than a function
+        return lambda text: _compiled(pattern).sub(before, text)
+    return lambda text: _compiled(pattern).sub(replacement, text)
 
 
 @cache
 def _compiled(pattern: str) -> regex.Pattern[str]:
-    return regex.compile(pattern)
+    return regex.compile(pattern.replace(r"\b", r"(?a:\b)"))  # RE2's is ASCII
 
 
 class _Splitter:
     """Turns text into words by some `rules`. Each word is followed by a space."""
 
     def __init__(self, rules: WordRules) -> None:
-        steps = rules.steps()
+        steps = rules.steps
+        self.is_piecewise = all(step in PIECEWISE_STEPS for step in steps)
         self.run_steps = compile_steps(steps)
-        self.masks_numbers = known.NUMBERS in steps
+        self.masks_numbers = any(step in NUMBER_STEPS for step in steps)
         self.case = str.lower if LOWERCASE in steps else str
         self.endings = {stop: self.split(f"a{stop}")[1:] for stop in ("", *STOPS)}
 
@@ -108,8 +145,8 @@ _splitter = lru_cache(_Splitter)
 class _Pieces(dict[str, str]):
     """What stands between a text's spaces -> its words. Each distinct piece is split once."""
 
-    def __init__(self, rules: WordRules) -> None:
-        self.splitter = _splitter(rules)
+    def __init__(self, splitter: _Splitter) -> None:
+        self.splitter = splitter
 
     def words_of(self, text: str) -> str:
         """Split a text piece by piece, or whole if a number may reach across its spaces."""
@@ -139,7 +176,8 @@ class Batch:
     def spaced(self, rules: WordRules) -> list[str]:
         """Return each text's words joined by spaces, with a space at each end."""
         if rules not in self._spaced:
-            words_of = _Pieces(rules).words_of
+            splitter = _splitter(rules)
+            words_of = _Pieces(splitter).words_of if splitter.is_piecewise else splitter.split
             self._spaced[rules] = [" " + words_of(text) for text in self.texts]
         return self._spaced[rules]
 

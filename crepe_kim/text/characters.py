@@ -2,13 +2,14 @@
 
 import string
 import unicodedata
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any, Self
 
 import tensorflow as tf
 
 from crepe_kim.errors import InputError
-from crepe_kim.runtime.rules import Step, alphabet_ids, byte_steps, character_steps
+from crepe_kim.runtime.rules import alphabet_ids, byte_steps, character_steps
+from crepe_kim.runtime.steps import ABOUT_STEPS, Step
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.text.strings import run_steps
 
@@ -27,7 +28,10 @@ class CharacterEncoder:
         lowercase: Whether to lower the case.
         normalized: Whether to compose accents, and drop soft hyphens and other invisible
             characters.
-        masked: Whether e-mail addresses and long numbers become `_email_` and `_number_`.
+        masked: Whether e-mail addresses and long numbers become `_email_` and `_number_`, and
+            a character's widths are read alike, as are İ, I, ı and i.
+        steps: What is done to a text before it is read, as a saved model holds it. By default, the
+            steps that the other arguments stand for.
 
     >>> CharacterEncoder("abc", frame_length=5).ids(["Ab c"]).numpy().tolist()
     [[3, 0, 2, 1, 0]]
@@ -43,6 +47,7 @@ class CharacterEncoder:
         lowercase: bool = True,
         normalized: bool = False,
         masked: bool = False,
+        steps: list[Step] | None = None,
     ) -> None:
         if alphabet is None:
             alphabet = ALPHABET if lowercase else CASED_ALPHABET
@@ -54,7 +59,9 @@ class CharacterEncoder:
         self.lowercase = lowercase
         self.normalized = normalized
         self.masked = masked
-        self._id_of_code_point = alphabet_ids(alphabet, normalized=normalized)
+        options = {"lowercase": lowercase, "normalized": normalized, "masked": masked}
+        self.steps = character_steps(options | {"steps": steps})
+        self._id_of_code_point = alphabet_ids(alphabet, self.steps)
 
     @property
     def min_length(self) -> int:
@@ -63,7 +70,7 @@ class CharacterEncoder:
 
     def ragged_ids(self, texts: tf.Tensor | Texts) -> tf.RaggedTensor:
         """Return the ids of the `texts` without padding, [batch, (characters)]."""
-        codes = tf.strings.unicode_decode(run_steps(texts, self.steps()), "UTF-8")
+        codes = tf.strings.unicode_decode(run_steps(texts, self.steps), "UTF-8")
         last = codes.row_limits() - 1
         kept = tf.minimum(codes.row_lengths(), self.frame_length)
         backwards = tf.ragged.range(last, last - kept, -1)
@@ -98,20 +105,18 @@ class CharacterEncoder:
         """Return the `frames` of the texts' `ids`."""
         return self.frames(self.ids(texts))
 
-    def steps(self) -> list[Step]:
-        """Return what is done to a text before its characters are read, as JSON holds it."""
-        return character_steps(self.get_config())
-
     def for_clients(self) -> tuple[dict[str, int], dict[str, Any]]:
         """Return each token's id, and the rules that another program must follow."""
         ids = {letter: number for number, letter in enumerate(self.alphabet, 1)}
+        for code in self._id_of_code_point.nonzero()[0]:  # and the forms that the steps give them
+            ids[chr(code)] = int(self._id_of_code_point[code])
         rules = {
-            "steps": self.steps(),
+            "steps": self.steps,
             "tokens": "characters",
             "unknown_id": 0,
             "max_length": self.frame_length,
             "about": (
-                "Apply the steps in order. Reverse the text's code points. One that the vocabulary "
+                f"{ABOUT_STEPS} Reverse the text's code points. One that the vocabulary "
                 "lacks gets unknown_id. Keep the first max_length ids. Pad with 0 to max_length."
             ),
         }
@@ -125,6 +130,7 @@ class CharacterEncoder:
             "lowercase": self.lowercase,
             "normalized": self.normalized,
             "masked": self.masked,
+            "steps": self.steps,
         }
 
     @classmethod
@@ -154,6 +160,7 @@ class ByteEncoder:
     lowercase: bool = True
     normalized: bool = False
     masked: bool = False
+    steps: list[Step] = field(default=None, repr=False)  # type: ignore[arg-type]
 
     first_known_id = ord(" ") + 2  # spaces and control characters alone say nothing
     min_length = 1
@@ -163,10 +170,11 @@ class ByteEncoder:
             if self.normalized:
                 self.alphabet = unicodedata.normalize("NFC", self.alphabet)
             _check_alphabet(self.alphabet, lowercase=self.lowercase)
+        self.steps = byte_steps(self.get_config())
 
     def ragged_ids(self, texts: tf.Tensor | Texts) -> tf.RaggedTensor:
         """Return the ids of the `texts` without padding, [batch, (bytes)]."""
-        texts = run_steps(texts, self.steps())
+        texts = run_steps(texts, self.steps)
         lengths = tf.strings.length(texts, "UTF8_CHAR")
         kept = tf.minimum(lengths, self.frame_length)
         texts = tf.strings.substr(texts, lengths - kept, kept, unit="UTF8_CHAR")
@@ -187,20 +195,16 @@ class ByteEncoder:
 
     ids = __call__
 
-    def steps(self) -> list[Step]:
-        """Return what is done to a text before its bytes are read, as JSON holds it."""
-        return byte_steps(self.get_config())
-
     def for_clients(self) -> tuple[dict[str, int], dict[str, Any]]:
         """Return each byte's id, and the rules that another program must follow."""
         ids = {f"{byte:02x}": max(byte, 1) + 1 for byte in range(255)}  # NUL is read as 01
         rules = {
-            "steps": self.steps(),
+            "steps": self.steps,
             "tokens": "bytes",
             "min_length": self.min_length,
             "max_length": self.frame_length,
             "about": (
-                "Apply the steps in order. Keep the last max_length code points, and encode them "
+                f"{ABOUT_STEPS} Keep the last max_length code points, and encode them "
                 "as UTF-8. Look up each byte in hex. Pad with 0 on the right, to min_length."
             ),
         }

@@ -7,9 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from crepe_kim.datasets.files.cells import valid_unicode
-from crepe_kim.runtime.rules import COMPOSE, LOWERCASE, Step
+from crepe_kim.runtime.steps import COMPOSE, LOWERCASE, Step
 from crepe_kim.runtime.texts import Texts, as_texts
-from crepe_kim.text.composition import PYTHON_AT_HAND, compose
+from crepe_kim.text.composition import PYTHON_AT_HAND, SortedMap, compose
 
 STRINGS = tf.TensorSpec([None], tf.string, name="text")
 # Beyond ASCII, these are all the capitals that ICU lowers differently in some locale: the first
@@ -42,6 +42,10 @@ def run_steps(texts: tf.Tensor | Texts, steps: list[Step]) -> tf.Tensor:
             texts = _lowercase(texts)
         elif step == COMPOSE:
             texts = compose(texts)
+        elif step["step"] == "translate":
+            texts = _translate(texts, step)
+        elif "unless" in step:
+            texts = _replace_unless(texts, step)
         else:
             texts = tf.strings.regex_replace(texts, step["pattern"], step["with"])
     return texts
@@ -53,6 +57,31 @@ def _lowercase(texts: tf.Tensor) -> tf.Tensor:
     for capital in LOCAL_CAPITALS:
         texts = tf.strings.regex_replace(texts, capital, capital.lower())
     return tf.strings.lower(texts, encoding="utf-8")
+
+
+def _translate(texts: tf.Tensor, step: Step) -> tf.Tensor:
+    """Map code points by a `step`'s table. A text that has none of them is not even decoded."""
+    table = dict(zip(map(ord, step["from"]), map(ord, step["to"]), strict=True))
+    sources = "".join(rf"\x{{{code:x}}}" for code in table)
+    rows = tf.where(tf.strings.regex_full_match(texts, f"(?s).*[{sources}].*"))
+
+    def changed() -> tf.Tensor:
+        codes = tf.strings.unicode_decode(tf.gather_nd(texts, rows), "UTF-8")
+        targets = SortedMap.of(table).find(codes.values)  # 0 for a code point that stays
+        codes = codes.with_values(tf.where(targets > 0, targets, codes.values))
+        return tf.tensor_scatter_nd_update(texts, rows, tf.strings.unicode_encode(codes, "UTF-8"))
+
+    return tf.cond(tf.size(rows) > 0, changed, lambda: texts)
+
+
+def _replace_unless(texts: tf.Tensor, step: Step) -> tf.Tensor:
+    """Replace a `step`'s matches, but for its exceptions. RE2 cannot test a match a second time."""
+    # Bracket each match with marks that no text holds, since each has a NUL.
+    texts = tf.strings.regex_replace(texts, step["pattern"], "\0<\\0\0>")
+    # Free the exceptions from their brackets, and replace what is still within some.
+    texts = tf.strings.regex_replace(texts, rf"\x00<({step['unless']})\x00>", r"\1")
+    replacement = step["with"].replace(r"\0", r"\1")
+    return tf.strings.regex_replace(texts, r"\x00<([^\x00]*)\x00>", replacement)
 
 
 def lookup_table(

@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 
 import numpy as np
 
 from crepe_kim.runtime.rules import WordRules
-from crepe_kim.runtime.texts import Texts, as_texts, spans
+from crepe_kim.runtime.texts import Texts, as_texts, normalize, spans
 from crepe_kim.runtime.tokens import Batch
 
 CHARACTERS_AT_ONCE = 200_000
@@ -83,3 +84,22 @@ def reachable_words(words: Sequence[str], rules: WordRules) -> list[str]:
     pairs = zip(doubtful, split_words(doubtful, rules), strict=True)
     changed = {word for word, tokens in pairs if tokens != [word]}
     return [word for word in spelled if word not in changed]
+
+
+def spelled_as_in(known: Sequence[str], words: Sequence[str], rules: WordRules) -> list[str]:
+    """Undo the `rules`' folding of `words`, such as ışık to işik, for a table of `known` words.
+
+    Of the known words that fold to one, the first is taken, since it is usually the commonest.
+    """
+    wanted = set(words)
+    folded = {}  # a known word -> the wanted one that it is read as
+    for word in filterfalse(str.isascii, known):
+        spelled = rules.spelling(word)
+        if spelled in wanted and spelled not in (word, normalize(word)):
+            folded[word] = spelled
+    folded |= {word: word for word in folded.values()}
+
+    first: dict[str, str] = {}
+    for word in filter(folded.__contains__, known):
+        first.setdefault(folded[word], word)
+    return [first.get(word, word) for word in words]

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.runtime.rules import WordRules
+from crepe_kim.runtime.steps import ABOUT_STEPS
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.text.ragged import row_ids
 from crepe_kim.text.strings import lookup_table, run_steps
@@ -21,11 +22,14 @@ class Tokenizer(WordRules):
     Args:
         name: `unicode` reads every script. `normalized` does too, and also composes accents and
             drops soft hyphens and other invisible characters. `masked` also turns e-mail addresses
-            and long numbers into `_email_` and `_number_`. `kim` and `sst` are the two cleaners
-            of Kim's paper, which keep only ASCII.
+            and long numbers into `_email_` and `_number_`, and reads alike a character's widths,
+            and İ, I, ı and i. `kim` and `sst` are the two cleaners of Kim's paper, which keep only
+            ASCII.
         lowercase: Whether to lower the case.
         replace_urls: Whether each URL becomes the word `_url_`.
         strip_punctuation: Whether punctuation is dropped.
+        steps: What is done to a text before it is split at spaces, as a saved model holds it. By
+            default, the steps that the other arguments stand for.
 
     >>> Tokenizer()(["Isn't it GOOD?"]).to_list()
     [[b'is', b"n't", b'it', b'good', b'?']]
@@ -40,7 +44,7 @@ class Tokenizer(WordRules):
         Returns:
             Their words as UTF-8, [batch, (words)].
         """
-        return tf.strings.split(run_steps(texts, self.steps()))
+        return tf.strings.split(run_steps(texts, self.steps))
 
 
 class WordEncoder:
@@ -130,16 +134,15 @@ class WordEncoder:
         """Return each token's id, and the rules that another program must follow."""
         ids = {word: number for number, word in enumerate(self.vocabulary, self.first_known_id)}
         rules = {
-            "steps": self.tokenizer.steps(),
+            "steps": self.tokenizer.steps,
             "tokens": "words",
             "unknown_id": 1 if self.unknown_words == "vector" else None,
             "min_length": self.min_length,
             "max_length": self.max_length,
             "about": (
-                "Apply the steps in order. A pattern is RE2's, and \\0 stands for the match. Split "
-                "at spaces. A word that the vocabulary lacks gets unknown_id, or is dropped if "
-                "that is null. Keep the first max_length ids. Pad with 0 on the right, to "
-                "min_length."
+                f"{ABOUT_STEPS} Split at spaces. A word that the vocabulary lacks gets unknown_id, "
+                "or is dropped if that is null. Keep the first max_length ids. Pad with 0 on the "
+                "right, to min_length."
             ),
         }
         return ids, rules

@@ -17,7 +17,7 @@ from crepe_kim.text.strings import STRINGS
 LOWER = """
 import json, sys
 import tensorflow as tf
-from crepe_kim.runtime.rules import LOWERCASE
+from crepe_kim.runtime.steps import LOWERCASE
 from crepe_kim.text.strings import run_steps
 texts = json.load(sys.stdin)
 lowered = tf.strings.lower(texts, encoding="utf-8"), run_steps(texts, [LOWERCASE])

@@ -12,7 +12,8 @@ from crepe_kim import (
     Tokenizer,
     runtime,
 )
-from crepe_kim.runtime.rules import EMAILS
+from crepe_kim.runtime.masks import EMAILS
+from crepe_kim.runtime.tokens import Batch
 
 NUMBERS = [
     "4111111111111111",
@@ -28,10 +29,28 @@ NUMBERS = [
     "555-0142",
     "5550142",
     "٠٧٧٠٠ ٩٠٠١٢٣",
+    "4111/1111/1111/1111",
+    "4111\t1111\t1111\t1111",
+    "4111 1111\r\n1111 1111",
+    "4111 2019 2020 1111",
+    "(202) 555.0142",
+    "030 / 123.456-78",
+    "06.12.11.23.45",
+    "06-12-11-23-45",
+    "４１１１　１１１１－１１１１／１１１１",
+    "12 34 56 78",
+    "12.11.23.45",
+    "9123 4567",
+    "2012-3456",
+    "912 34 567",
 ]
 ADDRESSES = ["jo@example.org", "Jo.O'Neil+bank7@mail.example.co.uk", "ju\u0308rgen@bücher.example"]
 KEPT = ["2019-2020", "2024-01-15", "15.01.2024", "$1,299.99", "1 000 000", "19.99 29.99 39.99"]
-KEPT += ["E404", "123456", "3@4.99", "@support"]
+KEPT += ["E404", "123456", "3@4.99", "@support", "50%40", "10 000 000", "1 299.99 - 1 499.99"]
+KEPT += ["15/01/2024", "1/15/24 10:30", "2024-01-15 10:30:00.123456", "15.01.2024 10.30"]
+KEPT += ["15/01/2024 - 20/01/2024", "2024-01-15\t10:30\n2024-01-16 11:00", "٢٠٢٤/٠١/١٥"]
+KEPT += ["(2019/2020)", "2019 2020", "1.299,99 1.499,99", "123456.78", "$1500-2000", "19.99/29.99"]
+ADDRESSES += ["jo%40example.org", "jo＠example．org"]
 
 
 def words(text, name="masked", **options):
@@ -43,6 +62,7 @@ def test_a_number_or_an_address_becomes_one_word(private):
     placeholder = "_number_" if private in NUMBERS else "_email_"
     assert words(f"Use {private}.") == f"use {placeholder} ."
     assert words(f"请用{private}吧", strip_punctuation=True) == f"请 用 {placeholder} 吧"
+    assert Batch([f"Use {private}."]).spaced(Tokenizer("masked")) == [f" use {placeholder} . "]
     ids = CharacterEncoder(normalized=True, masked=True).ids([private, f" {placeholder} "])
     np.testing.assert_array_equal(*ids)
 
@@ -50,6 +70,7 @@ def test_a_number_or_an_address_becomes_one_word(private):
 @pytest.mark.parametrize("text", KEPT)
 def test_years_prices_and_short_codes_stay(text):
     assert words(text) == words(text, "normalized")
+    assert Batch([text]).spaced(Tokenizer("masked")) == [f" {words(text)} "]
 
 
 def test_a_web_address_is_replaced_whole():

@@ -169,7 +169,8 @@ def _encoder_of(kind: type[CrepeEncoder], settings: CrepeSettings) -> CrepeEncod
 def _check_reading(encoder: CharacterEncoder | ByteEncoder, texts: list[str]) -> None:
     """Refuse `texts` that the alphabet mostly misses, and say how many the frame cuts."""
     if encoder.alphabet is not None:
-        spell = compile_steps(character_steps(encoder.get_config()))
+        options = encoder.get_config() | {"steps": None}  # its own steps may blank what is missed
+        spell = compile_steps(character_steps(options))
         sample = (spell(text[-encoder.frame_length :]) for text in even_sample(texts))
         counts = Counter("".join(" ".join(sample).split()))
         missed = sum(counts[letter] for letter in counts.keys() - set(encoder.alphabet))

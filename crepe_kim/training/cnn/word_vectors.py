@@ -16,7 +16,13 @@ from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.models.seeds import Stream, generator
 from crepe_kim.progress import Progress
 from crepe_kim.runtime.texts import normalize
-from crepe_kim.text.vocabulary import count_words, frequent_words, reachable_words, shared_words
+from crepe_kim.text.vocabulary import (
+    count_words,
+    frequent_words,
+    reachable_words,
+    shared_words,
+    spelled_as_in,
+)
 from crepe_kim.text.words import Tokenizer, WordEncoder
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import KimSettings
@@ -49,8 +55,8 @@ class Words:
         if self.vectors is None:
             return rng.random((ids, dimension), np.float32) / 2 - 0.25
         specials = self.encoder.first_known_id
-        words = [""] * specials + _as_in(self.vectors, self.encoder.vocabulary)
-        matrix, has_vector = self.vectors.lookup(words)
+        words = _as_in(self.vectors, self.encoder.vocabulary, self.encoder.tokenizer)
+        matrix, has_vector = self.vectors.lookup([""] * specials + words)
         has_vector[:specials] = False
         missing = np.flatnonzero(~has_vector)  # these come early, so few rows need drawing
         matrix[missing] = rng.random((missing[-1] + 1, dimension), np.float32)[missing] / 2 - 0.25
@@ -81,10 +87,11 @@ def choose_words(settings: KimSettings, data: TrainingData) -> Words:
         if settings.ngrams and not words:  # as in a list of names, which the n-grams can learn
             words = [PLACEHOLDER]
 
-    vectors, coverage = _vectors(settings, words), None
+    vectors, coverage = _vectors(settings, words, tokenizer), None
     if vectors is not None and words:
-        vectors.check_coverage(counts)
-        coverage = _coverage(words, vectors)
+        as_in_table = _as_in(vectors, list(counts), tokenizer)
+        vectors.check_coverage(dict(zip(as_in_table, counts.values(), strict=True)))
+        coverage = _coverage(_as_in(vectors, words, tokenizer), vectors)
         if settings.vocabulary is None:
             # A teacher's table starts with the training words.
             first = settings.extra_words + (len(words) if settings.vectors is None else 0)
@@ -115,7 +122,7 @@ def words_as_chosen(
     given = settings.vocabulary
     words = encoder.vocabulary[: coverage["words"]] if given is None else list(given)
     try:
-        vectors = _vectors(settings, words)
+        vectors = _vectors(settings, words, encoder.tokenizer)
     except InputError as error:
         raise InputError(f"{remedy} {error}") from None
     if vectors is None or vectors.checksum != coverage["checksum"]:
@@ -139,26 +146,28 @@ def word_dropout(encoder: WordEncoder, data: TrainingData) -> Perturbation:
     return forget
 
 
-def _vectors(settings: KimSettings, words: list[str]) -> WordVectors | None:
+def _vectors(settings: KimSettings, words: list[str], tokenizer: Tokenizer) -> WordVectors | None:
     if settings.variant_in_use == "rand":
         if settings.vectors is not None:
             log.info("The rand variant does not use the vectors.")
         return None
     if settings.vectors is not None or (teacher := settings.open_teacher()) is None:
         return load_vectors(settings.vectors)
+    words = spelled_as_in(teacher.whole_words, words, tokenizer)
     extra = settings.extra_words
     with Progress(settings.verbose) as progress:
         progress.begin("The teacher is making word vectors", len(teacher.table_words(words, extra)))
         return teacher.word_vectors(words, extra, progress.advance)
 
 
-def _as_in(vectors: WordVectors, words: list[str]) -> list[str]:
-    """Spell the `words` as the `vectors` do: a file may decompose the accents that we compose."""
+def _as_in(vectors: WordVectors, words: list[str], tokenizer: Tokenizer) -> list[str]:
+    """Spell the `words` as the `vectors` do: with letters that we fold, or decomposed accents."""
+    words = spelled_as_in(vectors.words, words, tokenizer)
     return [word if word in vectors else normalize(word, "NFD") for word in words]
 
 
 def _coverage(words: list[str], vectors: WordVectors) -> dict[str, Any]:
-    name, covered = vectors.name, sum(word in vectors for word in _as_in(vectors, words))
+    name, covered = vectors.name, sum(word in vectors for word in words)
     if covered < FEW_COVERED * len(words):
         message = f"{name} lacks most of the texts' words; other vectors, or none, may do better."
         warnings.warn(message, DataWarning, stacklevel=2)

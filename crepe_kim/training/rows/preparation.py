@@ -9,7 +9,7 @@ import numpy as np
 
 from crepe_kim.datasets.files.cells import listing
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.runtime.rules import MASKS
+from crepe_kim.runtime.masks import MASKS
 from crepe_kim.runtime.texts import plain_spelling
 from crepe_kim.runtime.tokens import compile_steps
 from crepe_kim.training.rows.data import TrainingData

@@ -94,7 +94,8 @@ class Settings:
     def word_rules(self) -> WordRules:
         """How texts are cut into words."""
         names = "lowercase", "replace_urls", "strip_punctuation"
-        return WordRules(vars(self)["tokenizer"], *(bool(vars(self).get(name)) for name in names))
+        switches: dict[str, Any] = {name: bool(vars(self).get(name)) for name in names}
+        return WordRules(vars(self)["tokenizer"], **switches)
 
     def check_settings(self) -> None:
         """Raise an `InputError` for the first setting that cannot be used."""
