@@ -44,6 +44,7 @@ import crepe_kim
 from crepe_kim.cli.server.limits import MOST_CONNECTIONS
 from crepe_kim.formats.wheel import export_wheel
 from crepe_kim.runtime import load
+from crepe_kim.runtime.folder import read_description
 
 # Each defines `predict`, from a list of texts to their labels, with the model at `path`.
 OPENERS = {
@@ -160,7 +161,7 @@ def measure_wheels(model, max_size, folder, rows_file):
         subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": ""})
 
     for name, size in {"small": max_size, "whole": None}.items():
-        wheel = export_wheel(model, folder / "wheels", name=name, max_size=size)
+        wheel = export_wheel(read_description(model), folder / "wheels", name=name, max_size=size)
         pip("install", "--disable-pip-version-check", wheel.path)
         figures[name] = measure_way(name, wheel.path, rows_file, python)
         figures[name] |= {"model_mb": wheel.size / 1e6, "installed_mb": megabytes(packages)}

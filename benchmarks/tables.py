@@ -18,7 +18,8 @@ from crepe_kim import read_results
 from crepe_kim.experiments.protocols import DATASETS, PUBLISHED
 from crepe_kim.experiments.results import with_spread
 from crepe_kim.experiments.tables import Table
-from crepe_kim.training.settings import CnnSettings, CrepeSettings, KimSettings, Monitor
+from crepe_kim.training.settings import CnnSettings, CrepeSettings, KimSettings
+from crepe_kim.training.settings.cnn import Monitor
 from crepe_kim.training.settings.declaration import declared
 
 ROOT = Path(__file__).parents[1]

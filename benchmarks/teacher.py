@@ -22,6 +22,7 @@ from corpora import options, published, read, recorder
 from sklearn.linear_model import LogisticRegression
 
 from crepe_kim import KimClassifier
+from crepe_kim.formats.saving import describe
 from crepe_kim.formats.wheel import export_wheel
 from crepe_kim.training.rows.data import without
 from crepe_kim.training.teachers import open_teacher
@@ -75,8 +76,7 @@ def cost():
 
     ours, probe, test = fit_both("banking77_ten+unlabelled", seed=0)
     with tempfile.TemporaryDirectory() as folder:
-        ours.save(Path(folder, "model"))
-        wheel = export_wheel(Path(folder, "model"), folder, name="intents", max_size=MEGABYTES)
+        wheel = export_wheel(describe(ours.trained_), folder, name="intents", max_size=MEGABYTES)
     files = [
         hf_hub_download(TEACHER, name) for name in ("onnx/model_quantized.onnx", "tokenizer.json")
     ]
@@ -92,7 +92,7 @@ def cost():
 
     size = sum(Path(file).stat().st_size for file in files)
     return {
-        "wheel": measured(wheel.shipped.predict, wheel.size),
+        "wheel": measured(wheel.model.shipped.predict, wheel.size),
         "teacher": measured(lambda texts: probe.predict(embed(texts)), size),
     }
 

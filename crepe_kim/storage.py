@@ -6,8 +6,8 @@ import secrets
 import shutil
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 
@@ -15,6 +15,7 @@ from .errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+READ_ATTEMPTS = 1_000
 _OVERWRITE = "pass --overwrite (overwrite=True in Python) to replace it, or choose another name"
 
 
@@ -97,7 +98,7 @@ def check_target(path: StrPath, *, overwrite: bool, is_ours: Callable[[Path], bo
 def recover(path: StrPath) -> None:
     """Finish a swap: put the earlier folder back if the new one never arrived, else delete it.
 
-    A swap is two renames, and a kill can fall between them. Call this before reading a folder.
+    A swap is two renames, and a kill can fall between them. Only a writer may call this.
     """
     target = Path(path).resolve()
     earlier = _set_aside(target)
@@ -108,6 +109,46 @@ def recover(path: StrPath) -> None:
         shutil.rmtree(earlier.rename(_draft_beside(target)), ignore_errors=True)
     else:
         earlier.replace(target)
+
+
+def read_folder(path: StrPath, names: Collection[str]) -> dict[str, bytes]:
+    """Read the files of these `names` from one version of a folder, even while it is replaced.
+
+    It changes nothing and takes no lock, so it never disturbs a writer. Missing files are left out.
+    """
+    target = Path(path).resolve()
+    for _ in range(READ_ATTEMPTS):
+        before = _versions(target)
+        # Between a swap's two renames, or after a kill there, the folder is set aside.
+        is_set_aside = before[1] is not None and not _has_entries(target)
+        source = _set_aside(target) if is_set_aside else target
+        with ExitStack() as stack:
+            files = {}
+            for name in names:
+                with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+                    files[name] = stack.enter_context((source / name).open("rb"))
+            if _versions(target) == before:  # an open file outlasts its folder
+                return {name: file.read() for name, file in files.items()}
+    raise InputError(f"{path} is replaced faster than it can be opened; try again.")
+
+
+def _versions(target: Path) -> list[tuple[int, int] | None]:
+    """Return what tells the folder at `target`, and any that is set aside, from other versions."""
+    versions: list[tuple[int, int] | None] = []
+    for folder in target, _set_aside(target):
+        try:
+            status = folder.stat()
+            versions.append((status.st_ino, status.st_ctime_ns))
+        except (FileNotFoundError, NotADirectoryError):
+            versions.append(None)
+    return versions
+
+
+def _has_entries(folder: Path) -> bool:
+    try:
+        return any(folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 
 import crepe_kim
+from crepe_kim.runtime.description import sealed
 from crepe_kim.runtime.fingerprints import Fingerprints
-from crepe_kim.runtime.manifest import MANIFEST, write_manifest
 from crepe_kim.runtime.predictor import Blend, Record
 
 CUES = {
@@ -146,10 +146,10 @@ def interrupt_in(epoch):
 
 
 @contextmanager
-def edited(folder):
-    """Yields a saved folder's manifest. After the block, the checksums fit again."""
-    manifest = json.loads((folder / MANIFEST).read_bytes())
-    (folder / MANIFEST).unlink()
-    del manifest["files"], manifest["checksum"]
-    yield manifest
-    write_manifest(folder, manifest)
+def edited(folder, name="model.json"):
+    """Yields a saved folder's description. After the block, the checksums fit again."""
+    document = json.loads((folder / name).read_bytes())
+    files = document.pop("files")
+    del document["checksum"]
+    yield document
+    (folder / name).write_bytes(sealed(document, {x: (folder / x).read_bytes() for x in files}))

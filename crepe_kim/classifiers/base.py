@@ -20,7 +20,7 @@ from crepe_kim.formats.folders import check_run_folder
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.reports.scorers import LabelNames, require_rows
 from crepe_kim.runtime.explanation import Explanation
-from crepe_kim.runtime.manifest import MANIFEST, entries
+from crepe_kim.runtime.folder import description_in, holds_model
 from crepe_kim.runtime.predictor import PerClass, Predictions
 from crepe_kim.runtime.tasks import Label
 from crepe_kim.runtime.texts import Texts, as_texts
@@ -51,12 +51,13 @@ class View(Generic[Value]):
     """Shows an attribute of the trained model as a classifier's own."""
 
     def __init__(self, path: str, meaning: str) -> None:
-        self.path, self.__doc__ = path, meaning
+        self.path = path
+        self.__doc__ = meaning
 
     def __get__(self, classifier: "TextClassifier | None", kind: type | None = None) -> Value:
-        return (
-            cast(Value, self) if classifier is None else attrgetter(self.path)(classifier.trained_)
-        )
+        if classifier is None:  # it is asked of the class, as `help` does
+            return cast(Value, self)
+        return attrgetter(self.path)(classifier.trained_)
 
 
 class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
@@ -195,7 +196,8 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
     def trained_(self) -> TrainedModel:
         """The trained model."""
         if "_pickled" in vars(self):  # opened late, so that an error reaches a pool's caller
-            self._hold(saving.from_bytes(self._pickled["saved"], self._pickled.get("layers", {})))
+            description = description_in(self._pickled["saved"], "The pickled model")
+            self._hold(saving.restore(description, self._pickled.get("layers")))
         if "_trained" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
         return self._trained
@@ -310,8 +312,9 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
             folder: A new folder, or the `run_dir` of the fit.
             overwrite: Whether to replace an earlier model.
         """
-        model, path = self.trained_, Path(folder)
-        is_own_run = self.run_dir_ == path.resolve() and MANIFEST not in entries(path)
+        model = self.trained_
+        path = Path(folder)
+        is_own_run = self.run_dir_ == path.resolve() and not holds_model(path)
         saving.save_model(model, path, overwrite=overwrite or is_own_run)
 
     def export(
@@ -349,7 +352,8 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
 
     def _hold(self, trained: TrainedModel, run_dir: Path | None = None) -> None:
         self.__dict__.pop("_pickled", None)
-        self._trained, self.run_dir_ = trained, run_dir
+        self._trained = trained
+        self.run_dir_ = run_dir
 
     def __sklearn_clone__(self) -> Self:
         # Settings are never changed in place, so clones share them: a vector table may be huge.
@@ -357,7 +361,8 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
         tags.classifier_tags.multi_label = True
         return tags
 
@@ -367,11 +372,12 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self).get("_pickled", {"saved": None})
         if "_trained" in vars(self):
-            state = {"saved": saving.to_bytes(self._trained)}
+            state = {"saved": saving.to_files(self._trained)}
         return state | {"settings": {name: getattr(self, name) for name in declared(self)}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         defaults = {name: entry.default for name, entry in declared(self).items()}
         self.__dict__.update(defaults | self.if_unrecorded | state["settings"])
         if state["saved"] is not None:
-            self._pickled, self.run_dir_ = state, None
+            self._pickled = state
+            self.run_dir_ = None

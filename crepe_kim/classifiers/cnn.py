@@ -15,7 +15,7 @@ from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.training.cnn.checkpoint import Checkpoint
 from crepe_kim.training.cnn.custom_network import custom_network, find_builder
 from crepe_kim.training.cnn.fitter import CnnFitter
-from crepe_kim.training.cnn.networks import NETWORKS, Encoder, NetworkSpec, stock_spec
+from crepe_kim.training.cnn.networks import SPECS, Encoder, NetworkSpec, stock_spec
 from crepe_kim.training.fit import TrainedModel
 from crepe_kim.training.linear.ngrams import NgramFitter
 from crepe_kim.training.part_fitter import PartFitter
@@ -56,7 +56,8 @@ class CnnClassifier(CnnSettings, TextClassifier):
 
     def network_spec(self) -> NetworkSpec:
         """Return the description of the stock network, or of the user's own."""
-        stock, builder = NETWORKS[self.stock_network], self._custom_builder()
+        stock = SPECS[self.stock_network]
+        builder = self._custom_builder()
         if builder is None:
             return stock
         if self.network is not None:
@@ -64,14 +65,17 @@ class CnnClassifier(CnnSettings, TextClassifier):
 
         def overridden(**arguments: Any) -> keras.Model:
             start = {"seed": arguments.pop("seed", None)}
-            if (matrix := arguments.pop("embedding_matrix", None)) is not None:
-                start["embedding_matrix"], arguments["embedding_shape"] = matrix, [*matrix.shape]
+            matrix = arguments.pop("embedding_matrix", None)
+            if matrix is not None:
+                start["embedding_matrix"] = matrix
+                arguments["embedding_shape"] = list(matrix.shape)
             return builder(arguments, **start)
 
         return custom_network(stock, f"{type(self).__name__}.build_network", overridden)
 
     def checksums(self) -> dict[str, str | None]:
-        if (builder := self._custom_builder()) is None:
+        builder = self._custom_builder()
+        if builder is None:
             return super().checksums()
         spec = self.network_spec()
         sample = spec.build(spec.arguments(self) | {"num_classes": 3}, seed=0)

@@ -13,6 +13,7 @@ from crepe_kim.datasets.files import LabelMatcher, printable, read_labelled, wri
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.datasets.files.loading import Labelled
 from crepe_kim.datasets.files.output import check_output
+from crepe_kim.runtime.folder import read_description
 from crepe_kim.runtime.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def compare(
 
     if out is not None:
         check_output(out, overwrite=overwrite)
-    models = [open_model(folder, network) for folder in (old, new)]
+    models = [open_model(read_description(folder), network) for folder in (old, new)]
     # A model of several labels, if there is one, knows best how to read the file.
     reader = max(reversed(models), key=lambda model: not model.task.is_exclusive)
     columns = dict(reader.record.columns or {}, multi_label=not reader.task.is_exclusive)

@@ -15,7 +15,7 @@ from crepe_kim.datasets.files import LabelMatcher, open_labelled
 from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError
 from crepe_kim.progress import Progress
-from crepe_kim.runtime.manifest import read_manifest
+from crepe_kim.runtime.folder import read_description
 from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.runtime.tasks import OneLabel
 from crepe_kim.storage import check_file
@@ -42,13 +42,13 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a trained model on a labelled file."""
-    columns = trained_on(read_manifest(folder))
+    saved = read_description(folder)
     if report is not None:
         check_file(report, overwrite=overwrite)
     options = replace(file_options.for_reader(), group=group)
-    with open_labelled(file, options, trained_on=columns) as reader:
+    with open_labelled(file, options, trained_on=trained_on(saved)) as reader:
         note(reader.reading.describe())
-        model = open_model(folder, network, file).with_min_confidence(min_confidence)
+        model = open_model(saved, network, file).with_min_confidence(min_confidence)
         if out_of_scope is not None:
             model = _with_out_of_scope(model, clean_label(out_of_scope))
         matcher = LabelMatcher(model.task.known_labels)

@@ -11,7 +11,7 @@ from crepe_kim.datasets.files import LabelMatcher
 from crepe_kim.datasets.files.cells import printable, valid_unicode
 from crepe_kim.errors import require_choice
 from crepe_kim.runtime.explanation import Explanation
-from crepe_kim.runtime.manifest import read_manifest
+from crepe_kim.runtime.folder import read_description
 from crepe_kim.runtime.tasks import Label
 
 
@@ -29,8 +29,9 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Show the phrases for and against a label."""
-    chosen = None if label is None else _find(label, read_manifest(folder)["labels"])
-    model = open_model(folder, network)
+    saved = read_description(folder)
+    chosen = None if label is None else _find(label, saved.task.classes.tolist())
+    model = open_model(saved, network)
     for position, text in enumerate(map(valid_unicode, inputs)):
         explanation = model.explain(text, chosen)
         if not explanation.known:

@@ -6,15 +6,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from crepe_kim import runtime
-from crepe_kim.runtime.crepe import CrepeNetwork
+from crepe_kim.runtime.description import Description, NeedsTensorFlow
 from crepe_kim.runtime.predictor import Predictor
-from crepe_kim.runtime.tasks import SeveralLabels
 from crepe_kim.storage import StrPath
-
-LARGE_CREPE_JOB = (
-    1_000_000 * 256**2
-)  # characters times filters squared that repay TensorFlow's start
 
 NetworkFile = Annotated[
     str | None,
@@ -32,20 +26,21 @@ MinConfidence = Annotated[
 ]
 
 
-def open_model(folder: Path, network: str | None = None, file: StrPath | None = None) -> Predictor:
-    """Open a model in the runtime, unless TensorFlow alone runs it or reads a `file` sooner."""
+def open_model(
+    saved: Description, network: str | None = None, file: StrPath | None = None
+) -> Predictor:
+    """Run a `saved` model in NumPy, unless TensorFlow alone runs it or reads a `file` sooner."""
     register_layers(network)
-    with suppress(runtime.NeedsTensorFlow):
-        model = runtime.load(folder)
-        # Size alone decides, never a clock, so that a file always gets the same digits.
+    with suppress(NeedsTensorFlow):
+        model = saved.predictor()
         size = Path(file).stat().st_size if file and Path(file).is_file() else 0
-        cnn = model.parts.get("cnn")
-        filters = len(cnn.convolutions[0].bias) if isinstance(cnn, CrepeNetwork) else 0
-        if size * filters**2 < LARGE_CREPE_JOB:
+        if not any(
+            x.is_quicker_in_tensorflow(size, has_started=False) for x in model.parts.values()
+        ):
             return model
-    from crepe_kim.formats.saving import read_model
+    from crepe_kim.formats.saving import restore
 
-    return read_model(folder)
+    return restore(saved)
 
 
 def register_layers(network: str | None) -> None:
@@ -61,7 +56,6 @@ def reader_of(model: Predictor) -> str:
     return "The CNN" if "cnn" in model.parts else "The model"
 
 
-def trained_on(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Say how to read a labelled file for this model, even one that was fitted in Python."""
-    has_several = manifest.get("task", {}).get("name") == SeveralLabels.name
-    return (manifest["columns"] or {}) | {"multi_label": has_several}
+def trained_on(saved: Description) -> dict[str, Any]:
+    """Say how to read a labelled file for a `saved` model, even one that was fitted in Python."""
+    return (saved.record.columns or {}) | {"multi_label": not saved.task.is_exclusive}

@@ -19,7 +19,7 @@ from crepe_kim.datasets.files.output import check_output
 from crepe_kim.datasets.files.reader import Chunk
 from crepe_kim.errors import InputError
 from crepe_kim.progress import Progress
-from crepe_kim.runtime.manifest import read_manifest
+from crepe_kim.runtime.folder import read_description
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel, Task
 
@@ -134,19 +134,20 @@ def predict(
         check_output(out, overwrite=overwrite)
     rows = unanswered = unknown = 0
 
+    saved = read_description(folder)
     with ExitStack() as stack:
         texts = [valid_unicode(text) for text in inputs or []]
         chunks: Iterable[Chunk] = [Chunk(texts, rows=[[text] for text in texts])]
         reader = None
         columns = ["text"]
         if file is not None:
-            trained_on = read_manifest(folder)["columns"]
+            trained_on = saved.record.columns
             options = file_options.for_reader()
             reader = stack.enter_context(open_texts(file, options, trained_on=trained_on))
             chunks = reader.chunks()
             columns = reader.reading.columns
             note(reader.reading.describe())
-        model = open_model(folder, network, file).with_min_confidence(min_confidence)
+        model = open_model(saved, network, file).with_min_confidence(min_confidence)
         answers = AnswerFormat(model.task, min(top_k, len(model.classes_)))
 
         write: Callable[..., None] | None = None

@@ -9,7 +9,7 @@ from crepe_kim.cli.terminal import note, percent, say, say_table
 from crepe_kim.datasets.files.cells import counted, printable
 from crepe_kim.reports import summary
 from crepe_kim.reports.result import Evaluation, LabelMistake
-from crepe_kim.runtime.manifest import REPORT
+from crepe_kim.runtime.folder import REPORT
 from crepe_kim.runtime.predictor import Predictor, Record
 from crepe_kim.storage import atomic_file
 

@@ -12,6 +12,7 @@ from crepe_kim.cli.models import MinConfidence, NetworkFile, open_model
 from crepe_kim.cli.options import ModelFolder
 from crepe_kim.cli.terminal import note, warn
 from crepe_kim.errors import InputError, require_extra
+from crepe_kim.runtime.folder import read_description
 
 SECONDS_TO_FINISH = 30
 
@@ -42,7 +43,7 @@ def serve(
     if not 0 < max_body < 1e6:
         raise InputError(f"--max-body cannot be {max_body:g}; give megabytes, such as 4.")
     origins = [_as_browsers_write(origin) for origin in allow_origin or ()]
-    model = open_model(folder, network).with_min_confidence(min_confidence)
+    model = open_model(read_description(folder), network).with_min_confidence(min_confidence)
 
     import uvicorn
     from starlette.middleware.cors import CORSMiddleware

@@ -21,7 +21,7 @@ from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.datasets.files.loading import Labelled
 from crepe_kim.errors import InputError
 from crepe_kim.formats.folders import check_run_folder
-from crepe_kim.runtime.manifest import CHECKPOINT, MANIFEST, entries
+from crepe_kim.runtime.folder import CHECKPOINT, entries, holds_model
 from crepe_kim.storage import check_file, locked
 from crepe_kim.training.rows.scoring import score_test_rows
 
@@ -56,7 +56,7 @@ def train(
         check_file(report, overwrite=overwrite)
     with on_interrupt("To go on, run the same command with --resume."), locked(out):
         # After the save there is no checkpoint, and the model's record says which run it was.
-        is_saved = resume and entries(out) & {MANIFEST, CHECKPOINT} == {MANIFEST}
+        is_saved = resume and holds_model(out) and CHECKPOINT not in entries(out)
         check_run_folder(out, resume=resume, overwrite=overwrite or is_saved)
         classifier, rows, training = data.read_for_training(
             files, held_out, unlabelled_files, file_options.for_reader(), model_options

@@ -20,7 +20,7 @@ from crepe_kim.cli.settings import as_typed
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table
 from crepe_kim.cli.verbs import on_interrupt
 from crepe_kim.errors import InputError
-from crepe_kim.runtime.manifest import BEST
+from crepe_kim.runtime.folder import BEST
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.cnn import CnnClassifier

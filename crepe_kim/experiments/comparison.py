@@ -256,7 +256,7 @@ def _as_predictor(model: "BaseEstimator | Predictor | StrPath", texts: list[str]
     """Open a folder, or unwrap a classifier, or wrap any other estimator."""
     from crepe_kim.experiments.estimators import EstimatorPart
     from crepe_kim.formats.saving import read_model
-    from crepe_kim.training.tasks import OneLabelTask, SeveralLabelsTask
+    from crepe_kim.training.rows.tasks import OneLabelTask, SeveralLabelsTask
 
     if isinstance(model, str | os.PathLike):
         return read_model(Path(model).expanduser())
@@ -273,8 +273,8 @@ def _as_predictor(model: "BaseEstimator | Predictor | StrPath", texts: list[str]
 
 def _labelled(models: list[Predictor], rows: int, labels: Labels) -> dict[int, list[Label]]:
     """Read the `labels` as `fit` does, and return those of each row that has any, by position."""
-    from crepe_kim.training.labels import labelled_rows
-    from crepe_kim.training.tasks import TASKS
+    from crepe_kim.training.rows.labels import labelled_rows
+    from crepe_kim.training.rows.tasks import TASKS
 
     # A task of several labels, if there is one, can read the labels of either kind.
     task = max((model.task for model in models), key=lambda task: not task.is_exclusive)

@@ -1,7 +1,7 @@
 """Anyone's scikit-learn estimator as a classifier, so that every experiment takes it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, NoReturn, Self, cast
 
 import joblib
 import numpy as np
@@ -13,6 +13,7 @@ from crepe_kim.errors import InputError
 from crepe_kim.models.custom import user_source
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.fingerprints import Fingerprints
+from crepe_kim.runtime.parts import Part
 from crepe_kim.runtime.predictor import Blend, Record
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.runtime.tokens import Batch
@@ -26,13 +27,14 @@ SETTINGS = "random_state", "group_copies", "verbose"  # the only ones that the e
 
 
 @dataclass(frozen=True)
-class EstimatorPart:
+class EstimatorPart(Part):
     """A fitted `estimator` as the only part of a model. Its `predict` decides, and nothing else."""
 
     estimator: Any
     task: TrainableTask
 
-    kind = "estimator"
+    def describe(self) -> NoReturn:
+        raise InputError("Another library's estimator is not saved here; pickle it.")
 
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Return 1 for each label that is predicted and -1 for the others, and no unknown text."""
@@ -43,9 +45,6 @@ class EstimatorPart:
                 raise InputError("The estimator predicts what is not a class; give a classifier.")
         chosen = predicted.toarray() if hasattr(predicted, "toarray") else predicted
         return np.where(chosen, 1.0, -1.0), np.ones(len(batch.texts), bool)
-
-    def terms(self, batch: Batch, contrast: np.ndarray) -> None:
-        """Explain nothing."""
 
     def model(self, seed: int = 0, texts: list[str] | None = None) -> TrainedModel:
         """Return the model of this part alone, which was fitted on the `texts`, if known."""

@@ -1,12 +1,12 @@
 """When a folder may be written to, and what may be exported. TensorFlow is not needed."""
 
-from collections.abc import Container
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.runtime.manifest import CHECKPOINT, MANIFEST, OUR_FILES, entries
+from crepe_kim.runtime.folder import CHECKPOINT, OUR_FILES, entries, holds_model
 from crepe_kim.runtime.tasks import SeveralLabels, Task
 from crepe_kim.storage import check_target, sha256
 
@@ -23,7 +23,7 @@ AnyTask = TypeVar("AnyTask", bound=Task)
 def is_ours(folder: Path) -> bool:
     """Return whether `folder` holds a model or an unfinished run, and nothing else."""
     names = entries(folder)
-    return names <= OUR_FILES and (not names or bool(names & {MANIFEST, CHECKPOINT}))
+    return names <= OUR_FILES and (not names or CHECKPOINT in names or holds_model(folder))
 
 
 def mark_saved_model(folder: Path) -> None:
@@ -34,7 +34,8 @@ def mark_saved_model(folder: Path) -> None:
 
 def is_our_saved_model(folder: Path) -> bool:
     """Return whether `folder` holds a SavedModel that we exported, and nothing else."""
-    graph, mark = folder / GRAPH, folder / MARK
+    graph = folder / GRAPH
+    mark = folder / MARK
     if not (graph.is_file() and entries(mark.parent) == {mark.name}):
         return False
     return entries(folder) <= SAVED_MODEL_ENTRIES and mark.read_bytes() == sha256(graph).encode()
@@ -62,7 +63,7 @@ def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:
     )
 
 
-def check_export(format: str, parts: Container[str], *, cnn_only: bool) -> None:
+def check_export(format: str, parts: Collection[str], *, cnn_only: bool) -> None:
     """Refuse an unknown `format`, and one that would drop one of the model's `parts` unasked."""
     require_choice("format", format, EXPORT_FORMATS)
     if "cnn" not in parts and (cnn_only or format == "onnx"):
@@ -70,7 +71,7 @@ def check_export(format: str, parts: Container[str], *, cnn_only: bool) -> None:
             "ONNX and --cnn-only (cnn_only= in Python) export a CNN, and this model is n-grams "
             "alone; export all of it as a wheel or a SavedModel."
         )
-    if format == "onnx" and "ngrams" in parts and not cnn_only:
+    if format == "onnx" and len(parts) > 1 and not cnn_only:
         raise InputError(
             "ONNX cannot hold this model's n-gram part; export a SavedModel, or pass --cnn-only "
             "(cnn_only=True in Python) to export the CNN alone."
@@ -90,10 +91,11 @@ def task_for_cnn(task: AnyTask, min_confidence: float | None) -> AnyTask:
     changes: dict[str, Any] = {"score_curve": None, "thresholds": 0.5, "targeted": ()}
     if isinstance(task, SeveralLabels):
         has_limits = task.score_curve is not None or (task.limits != 0.5).any()
-        is_refused, way_out = has_limits and not min_confidence, "with one threshold for all labels"
+        is_refused = has_limits and not min_confidence
+        way_out = "with one threshold for all labels"
         changes["thresholds"] = min_confidence or 0.5
     else:
-        is_refused = bool(task.min_confidence or task.targeted) and min_confidence is None
+        is_refused = task.has_thresholds and min_confidence is None
         way_out = "with your own, or with 0 to answer every text with its likeliest class"
     if is_refused:
         raise InputError(

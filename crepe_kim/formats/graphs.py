@@ -6,7 +6,9 @@ from dataclasses import asdict
 import tensorflow as tf
 from scipy.special import logit
 
+from crepe_kim.runtime.description import Description
 from crepe_kim.runtime.ngrams import NgramPart
+from crepe_kim.runtime.parts import PartDescription
 from crepe_kim.runtime.rules import BASE, CHARACTER_ORDERS, LETTER_FACTORS, MODULUS, WORD_ORDERS
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels, Task
 from crepe_kim.text.ragged import row_ids
@@ -63,8 +65,13 @@ class NgramGraph:
 
 
 def farmhash(words: tf.Tensor | list[str]) -> tf.Tensor:
-    """Hash `words` as format 1 did, which NumPy cannot."""
+    """Hash `words` by FarmHash, which NumPy cannot."""
     return tf.strings.to_hash_bucket_fast(tf.convert_to_tensor(words, tf.string), MODULUS)
+
+
+def restore_farmhash_ngrams(part: PartDescription, model: Description, _: object) -> NgramPart:
+    """Return the n-gram `part` of a `model` whose words are hashed by `farmhash`."""
+    return NgramPart(part, len(model.task.classes), lambda words: farmhash(words).numpy())
 
 
 def _sum_of_letters(words: tf.Tensor) -> tf.Tensor:

@@ -22,8 +22,10 @@ def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
     import onnx
     import tf2onnx
 
-    cnn, task = model.cnn, model.task
-    network, (ids_by_token, rules) = cnn.model, cnn.encoder.for_clients()
+    cnn = model.cnn
+    task = model.task
+    network = cnn.model
+    ids_by_token, rules = cnn.encoder.for_clients()
     if not cnn.spec.custom:  # it is built again, in operations that ONNX has
         arguments = model.record.architecture | {"dtype": "float32"}
         if arguments.get("activation") == "gelu":  # Keras's uses erfc

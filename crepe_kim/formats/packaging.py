@@ -12,9 +12,9 @@ from pathlib import Path
 
 from crepe_kim import __version__
 from crepe_kim.errors import InputError
+from crepe_kim.runtime.description import WEIGHTS, Files
 
-Files = dict[str, bytes]
-
+FOR_FOLDERS = {"__init__.py", "folder.py", "upgrade.py"}  # which a wheel has no use for
 TAG = "py3-none-any"
 REQUIREMENTS = ("numpy>=2.0", "regex>=2024.11.6")
 # Modules that the wheel is likely to meet where it goes, even if they are not installed here.
@@ -25,10 +25,10 @@ COMMON_MODULES = """
 """
 ENTRANCE = '''"""A text classifier. `load().predict(["a text"])` gives its labels."""
 
-from pathlib import Path
+from importlib import resources
 
 from .errors import InputError
-from .runtime.loading import load_packed
+from .runtime.description import DESCRIPTION, WEIGHTS, Description
 from .runtime.predictor import Predictor
 
 __all__ = ["InputError", "load"]
@@ -37,7 +37,9 @@ __version__ = "{version}"
 
 def load() -> Predictor:
     """The model, with `predict`, `predict_proba`, `score_texts`, `explain` and `classes_`."""
-    return load_packed(Path(__file__).parent / "model")
+    folder = resources.files(__name__) / "model"  # it may lie in an archive
+    files = {{name: (folder / name).read_bytes() for name in (DESCRIPTION, WEIGHTS)}}
+    return Description.from_files(files, __name__).predictor()
 '''
 
 
@@ -63,9 +65,8 @@ def _taken_names() -> set[str]:
     with suppress(metadata.PackageNotFoundError):
         names |= {re.split(r"[^\w.-]", line)[0] for line in metadata.requires("crepe_kim") or []}
     for library in metadata.distributions():
-        if "Generator: crepe_kim" not in (
-            library.read_text("WHEEL") or ""
-        ):  # not an earlier export
+        is_earlier_export = "Generator: crepe_kim" in (library.read_text("WHEEL") or "")
+        if not is_earlier_export:
             files = (library.read_text("RECORD") or "") + (library.read_text("top_level.txt") or "")
             names |= {library.name or "", *re.findall(r"^\w+", files, re.MULTILINE)}
     return names
@@ -79,13 +80,16 @@ def distribution(name: str) -> str:
 def package_files(name: str, version: str, model: Files) -> Files:
     """Return everything in the wheel, by its path there. RECORD comes last."""
     ours = resources.files("crepe_kim")
-    modules = sorted(entry.name for entry in (ours / "runtime").iterdir())
-    copied = ["errors.py", "storage.py", *(f"runtime/{x}" for x in modules if x.endswith(".py"))]
-    files = {f"{name}/{path}": ours.joinpath(path).read_bytes() for path in copied}
+    files = {f"{name}/errors.py": (ours / "errors.py").read_bytes()}
+    for module in sorted(entry.name for entry in (ours / "runtime").iterdir()):
+        if module.endswith(".py") and module not in FOR_FOLDERS:
+            files[f"{name}/runtime/{module}"] = (ours / "runtime" / module).read_bytes()
+    files[f"{name}/runtime/__init__.py"] = b""
     files[f"{name}/__init__.py"] = ENTRANCE.format(version=version).encode()
     files[f"{name}/py.typed"] = b""
     with suppress(metadata.PackageNotFoundError):
-        if licence := metadata.distribution("crepe_kim").read_text("licenses/LICENSE"):
+        licence = metadata.distribution("crepe_kim").read_text("licenses/LICENSE")
+        if licence:
             files[f"{name}/runtime/LICENSE"] = licence.encode()
     files |= {f"{name}/model/{path}": data for path, data in model.items()}
 
@@ -109,12 +113,12 @@ def package_files(name: str, version: str, model: Files) -> Files:
 
 
 def write_zip(path: Path, files: Files) -> None:
-    """Write an archive with no dates, so that the same model always gives the same bytes."""
+    """Write an archive with no dates, so that the same files always give the same bytes."""
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in files.items():
             entry = zipfile.ZipInfo(name)
             entry.external_attr = 0o100644 << 16
-            is_dense = name.endswith(".npz")
+            is_dense = name.endswith(WEIGHTS)
             archive.writestr(entry, data, zipfile.ZIP_STORED if is_dense else zipfile.ZIP_DEFLATED)
 
 

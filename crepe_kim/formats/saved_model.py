@@ -9,10 +9,12 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
+from crepe_kim.errors import InputError
 from crepe_kim.formats.folders import is_our_saved_model, mark_saved_model
 from crepe_kim.formats.graphs import NgramGraph, answers_of
 from crepe_kim.models.heads import scores_of
 from crepe_kim.quiet import ASSETS_WRITTEN, not_logging
+from crepe_kim.runtime.kinds import KINDS
 from crepe_kim.runtime.ngrams import NgramPart
 from crepe_kim.storage import atomic_folder
 from crepe_kim.text.strings import STRINGS, lookup_table, to_utf8
@@ -27,14 +29,12 @@ def export_saved_model(model: TrainedModel, folder: Path, *, overwrite: bool) ->
     """Write `model` to `folder`, whole or not at all. Only `overwrite` replaces an export."""
     archive = keras.export.ExportArchive()
     parts: dict[str, Graph] = {}
-    if "cnn" in model.parts:
-        parts["cnn"] = _tracked_cnn(model.cnn, archive)
-    ngrams = model.parts.get("ngrams")
-    if isinstance(ngrams, NgramPart):
-        graph = NgramGraph(ngrams)
-        parts["ngrams"] = graph
-        archive.track(graph.kernel)
-        archive.track(graph.table)
+    for name, part in model.parts.items():
+        kind = KINDS[part.kind]
+        track = kind.exporter("savedmodel")
+        if track is None:
+            raise InputError(f"This model has {kind.title}, which a SavedModel cannot hold.")
+        parts[name] = track(part, archive)
     labels = to_utf8(str(label) for label in model.classes_)
 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -67,7 +67,15 @@ def export_saved_model(model: TrainedModel, folder: Path, *, overwrite: bool) ->
         mark_saved_model(draft)
 
 
-def _tracked_cnn(cnn: Cnn, archive: keras.export.ExportArchive) -> Graph:
+def track_ngrams(ngrams: NgramPart, archive: keras.export.ExportArchive) -> Graph:
+    """Add the weights and keys of the `ngrams` to the `archive`, and return what scores texts."""
+    graph = NgramGraph(ngrams)
+    archive.track(graph.kernel)
+    archive.track(graph.table)
+    return graph
+
+
+def track_cnn(cnn: Cnn, archive: keras.export.ExportArchive) -> Graph:
     """Add the `cnn`'s weights and words to the `archive`, and return what scores texts."""
     archive.track(cnn.model)
     encoder = copy.copy(cnn.encoder)

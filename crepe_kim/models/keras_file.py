@@ -10,7 +10,6 @@ from typing import Any
 import keras
 
 from crepe_kim.errors import InputError
-from crepe_kim.runtime.manifest import require_stored
 
 REGISTER = "@keras.saving.register_keras_serializable()"
 # Keras's modules whose objects only compute. Its others can read files or fetch addresses.
@@ -40,8 +39,11 @@ SIZES = ("units", "filters", "input_dim", "output_dim")
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    require_stored(path)
+    if not zipfile.is_zipfile(path):
+        raise ValueError(f"{path.name} is no archive")
     with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > path.stat().st_size:
+            raise ValueError(f"{path.name} expands beyond its own size")  # Keras compresses nothing
         return json.loads(archive.read("config.json"))
 
 
@@ -53,19 +55,21 @@ def why_not_loadable(model: keras.Model) -> str | None:
         return "One of its layers lacks get_config; write that method."
 
 
-def open_network(path: Path, custom_layers: Mapping[str, type]) -> keras.Model:
+def open_network(path: Path, custom_layers: Mapping[str, type], origin: str) -> keras.Model:
     """Open a saved network, unless a layer could run code or is larger than the file.
 
     Args:
         path: A `.keras` file.
         custom_layers: A user's classes by name, beside those that Keras has registered.
+        origin: What to call the model in a message.
 
     Returns:
         The uncompiled model.
     """
     config = _read_config(path)
-    if obstacle := next(_obstacles(config, custom_layers), None):
-        raise InputError(f"{path} cannot be opened. {obstacle}")
+    obstacle = next(_obstacles(config, custom_layers), None)
+    if obstacle:
+        raise InputError(f"{origin} cannot be opened. {obstacle}")
     if any(_least_weights(entry) > path.stat().st_size for entry in _objects(config)):
         raise ValueError("a layer is larger than the file")
     return keras.saving.load_model(path, dict(custom_layers), compile=False, safe_mode=True)
@@ -96,7 +100,8 @@ def _objects(config: Any) -> Iterator[dict[str, Any]]:
 def _obstacles(config: dict[str, Any], custom_layers: Mapping[str, type] | None) -> Iterator[str]:
     """Yield why a saved network cannot open. With no `custom_layers`, any class will do."""
     for entry in _objects(config):
-        kind, module = entry["class_name"], entry.get("module") or ""
+        kind = entry["class_name"]
+        module = entry.get("module") or ""
         name = entry["config"] if kind == "function" else entry.get("registered_name") or kind
         is_keras = module.partition(".")[0] == "keras"
         if kind in PLAIN_DATA or (is_keras and kind in CONTAINERS):

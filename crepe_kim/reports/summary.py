@@ -16,7 +16,7 @@ PART_NAMES = {"cnn": "CNN alone", "ngrams": "n-grams alone"}
 CONFUSIONS_LISTED = 10
 MOST_LABELS_IN_FULL = 100
 COMMONEST_LABELS = 30  # what is listed of more labels than that
-NETWORKS = {
+MODEL_NAMES = {
     "kim": "Kim's word CNN",
     "crepe": "Crepe's character CNN",
     "ngrams": "A linear model on n-grams",
@@ -167,7 +167,7 @@ def opening(model: Predictor, evaluations: Mapping[str, Evaluation]) -> list[str
 
 def _network(model: Predictor) -> str:
     record = model.record
-    network = f"The network {record.network}" if record.network else NETWORKS[record.model]
+    network = f"The network {record.network}" if record.network else MODEL_NAMES[record.model]
     return f"{network} with n-grams" if len(model.parts) > 1 else network
 
 

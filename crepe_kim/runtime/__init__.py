@@ -3,6 +3,7 @@
 Its imports are relative, because an exported wheel holds a copy of it under another name.
 """
 
-from .loading import NeedsTensorFlow, load
+from .description import NeedsTensorFlow
+from .folder import load
 
 __all__ = ["NeedsTensorFlow", "load"]

@@ -1,15 +1,19 @@
 """Crepe in NumPy. The columns beyond a text's end are all equal, so they are computed once."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Arrays, shaped
-from .rules import alphabet_ids, character_steps
+from .arrays import shaped
+from .parts import NumpyPart, PartDescription
+from .rules import alphabet_ids
 from .tokens import Batch, code_points, compile_steps
 
 COLUMNS_AT_ONCE = 4_000
+# TensorFlow is quicker on a batch of so many characters, once it has started.
+LARGE_BATCH = 20_000
+WORK_TO_REPAY_A_START = 1_000_000 * 256**2  # characters times filters squared
 TEXTS_AT_ONCE = 256  # in the dense layers
 
 
@@ -23,22 +27,22 @@ class Convolution(NamedTuple):
     blank: np.ndarray  # its column where it sees no character
 
 
-class CrepeNetwork:
-    """The `Part` that a `description` of the layers, an `encoder`'s config and `arrays` make."""
+class CrepeNetwork(NumpyPart):
+    """The paper's nine layers as a part of a model."""
 
-    kind = "cnn"
-
-    def __init__(
-        self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
-    ) -> None:
-        self.steps = character_steps(encoder)
+    def __init__(self, description: PartDescription, classes: int) -> None:
+        super().__init__(description, classes)
+        config = description.config
+        encoder = config["encoder"]
+        arrays = description.arrays
+        self.steps = description.steps
         self.id_of_code_point = alphabet_ids(encoder["alphabet"], self.steps)
         self.frame_length = int(encoder["frame_length"])
 
         self.convolutions = []
         length = self.frame_length
         blank = np.zeros(len(encoder["alphabet"]), np.float32)
-        for number, pool_size in enumerate(map(int, description["pool_sizes"]), 1):
+        for number, pool_size in enumerate(map(int, config["pool_sizes"]), 1):
             kernel = shaped(arrays, f"convolution_{number}/kernel", None, len(blank), None)
             bias = shaped(arrays, f"convolution_{number}/bias", kernel.shape[2])
             blank = np.maximum(blank @ kernel.sum(axis=0) + bias, 0)
@@ -66,8 +70,11 @@ class CrepeNetwork:
             scores[rows] = self._classify([ids[row] for row in rows])
         return scores, np.array([row.any() for row in ids])
 
-    def terms(self, batch: Batch, contrast: np.ndarray) -> None:
-        """Return None, because hidden layers leave no exact share for a word."""
+    def is_quicker_in_tensorflow(self, characters: int, *, has_started: bool) -> bool:
+        # Size alone decides, never a clock, so that the same texts always get the same digits.
+        if has_started:
+            return characters >= LARGE_BATCH
+        return characters * len(self.convolutions[0].bias) ** 2 >= WORK_TO_REPAY_A_START
 
     def _ids(self, text: str) -> np.ndarray:
         """Return the ids of a text's last characters, the very last one first."""

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from itertools import accumulate, chain, repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Arrays, shaped
+from .arrays import shaped
 from .explanation import Term, Terms
+from .parts import NumpyPart, PartDescription
 from .rules import WordRules
 from .tasks import sigmoid
 from .tokens import Batch
@@ -43,28 +44,28 @@ class Words(NamedTuple):
     lengths: np.ndarray  # [texts]
 
 
-class KimNetwork:
-    """The `Part` that a `description` of the layers, an `encoder`'s config and `arrays` make.
+class KimNetwork(NumpyPart):
+    """Kim's network as a part of a model.
 
     A filter of width 3 has three *kernel rows*, one for each word of its window. A word's
     *products* are its vector times every kernel row, and a window's score is a sum of products.
     """
 
-    kind = "cnn"
-
-    def __init__(
-        self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
-    ) -> None:
-        self.rules = WordRules(**encoder["tokenizer"])
+    def __init__(self, description: PartDescription, classes: int) -> None:
+        super().__init__(description, classes)
+        config = description.config
+        encoder = config["encoder"]
+        arrays = description.arrays
+        self.rules = WordRules(steps=description.steps)
         self.unknown_id = int(encoder["unknown_words"] == "vector")  # as 0, the word is dropped
         self.ids = {word: n for n, word in enumerate(encoder["vocabulary"], self.unknown_id + 1)}
         self.max_length = int(encoder["max_length"]) if encoder["max_length"] else None
 
         num_ids = self.unknown_id + 1 + len(encoder["vocabulary"])
         self.channels = [
-            shaped(arrays, f"{name}/embeddings", num_ids, None) for name in description["channels"]
+            shaped(arrays, f"{name}/embeddings", num_ids, None) for name in config["channels"]
         ]
-        self.widths = [int(width) for width in description["widths"]]
+        self.widths = [int(width) for width in config["widths"]]
         if len(set(self.widths)) < len(self.widths) or len(self.channels) > 2:
             raise ValueError("a layer is repeated")
         self.widest = max(self.widths)
@@ -85,10 +86,10 @@ class KimNetwork:
         self.common_products = self._vectors(np.arange(common)) @ self.kernels
         self.common_products[:, 0] = rows[:, dimension:].sum(axis=(1, 2))  # the pad's
 
-        self.activation_name = description["activation"]  # a lambda could not be pickled
-        self.is_dipping = description["activation"] in DIPPING
+        self.activation_name = config["activation"]  # a lambda could not be pickled
+        self.is_dipping = config["activation"] in DIPPING
         kernel = shaped(arrays, "logits/kernel", len(self.biases), classes)
-        self.logits_kernel = kernel * np.float32(description["keep_rate"])
+        self.logits_kernel = kernel * np.float32(config["keep_rate"])
         self.logits_bias = shaped(arrays, "logits/bias", classes)
 
     def activation(self, scores: np.ndarray) -> np.ndarray:

@@ -1,7 +1,16 @@
 """The one table of the kinds of part. Fitting, loading and exporting know a part through it."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from .crepe import CrepeNetwork
+from .kim import KimNetwork
+from .ngrams import NgramPart
+from .parts import Part, PartDescription
+from .residual import ResidualNetwork
 
 
 class DefaultWeight(NamedTuple):
@@ -33,11 +42,86 @@ class DefaultWeight(NamedTuple):
 
 
 class PartKind(NamedTuple):
+    """What can be done with parts of one kind.
+
+    Code that needs more than NumPy is given as "module:function", and is imported when it is used.
+    Such a name only ever comes from this table, and never from a model's files.
+
+    Attributes:
+        title: What a message says that a model with such a part has.
+        numpy_form: Makes the part from its description and the number of classes, if NumPy can.
+        default_weight: What the part counts for, before held-out rows move that.
+        restorer: Makes the part as a fit returns it, if that is not its NumPy form.
+        exporters: By format, what puts the part into that format.
+    """
+
+    title: str
+    numpy_form: Callable[[PartDescription, int], Part] | None
     default_weight: DefaultWeight
+    restorer: str | None = None
+    exporters: Mapping[str, str] = MappingProxyType({})
+
+    def exporter(self, format: str) -> Callable[..., Any] | None:
+        """Return the function that puts such a part into a `format`, or None if there is none."""
+        name = self.exporters.get(format)
+        return resolve_name(name) if name else None
 
 
 CNN_WEIGHT = DefaultWeight(0.4, is_log_odds=True)
 # An SVM's margins stay near ±1, so they need more weight to stand out among more classes.
 SVM_WEIGHT = DefaultWeight(0.3, per_log_classes=0.8, several_labels=(5.0, 0.7))
+KERAS_FILE = "model.keras"
 
-KINDS = {"cnn": PartKind(CNN_WEIGHT), "ngrams": PartKind(SVM_WEIGHT)}
+_STOCK_NETWORK = "crepe_kim.training.cnn.restoring:restore_stock"
+_NETWORK_EXPORTERS = {
+    "savedmodel": "crepe_kim.formats.saved_model:track_cnn",
+    "shrunk": "crepe_kim.formats.shrinking:shrink_network",
+}
+_NGRAM_EXPORTERS = {
+    "savedmodel": "crepe_kim.formats.saved_model:track_ngrams",
+    "shrunk": "crepe_kim.formats.shrinking:shrink_ngrams",
+}
+
+KINDS = {
+    "kim": PartKind(
+        title="Kim's network",
+        numpy_form=KimNetwork,
+        default_weight=CNN_WEIGHT,
+        restorer=_STOCK_NETWORK,
+        exporters=_NETWORK_EXPORTERS,
+    ),
+    "crepe": PartKind(
+        title="Crepe in the paper's layout",
+        numpy_form=CrepeNetwork,
+        default_weight=CNN_WEIGHT,
+        restorer=_STOCK_NETWORK,
+        exporters=_NETWORK_EXPORTERS,
+    ),
+    "residual": PartKind(
+        title="Crepe in the residual layout",
+        numpy_form=ResidualNetwork,
+        default_weight=CNN_WEIGHT,
+        restorer=_STOCK_NETWORK,
+        exporters=_NETWORK_EXPORTERS,
+    ),
+    "keras": PartKind(
+        title="its own network, or one that an early release saved",
+        numpy_form=None,
+        default_weight=CNN_WEIGHT,
+        restorer="crepe_kim.training.cnn.restoring:restore_keras",
+        exporters={"savedmodel": _NETWORK_EXPORTERS["savedmodel"]},
+    ),
+    "ngrams": PartKind(
+        title="n-grams",
+        numpy_form=NgramPart,
+        default_weight=SVM_WEIGHT,
+        exporters=_NGRAM_EXPORTERS,
+    ),
+    "farmhash_ngrams": PartKind(
+        title="n-grams whose words are hashed by FarmHash",
+        numpy_form=None,
+        default_weight=SVM_WEIGHT,
+        restorer="crepe_kim.formats.graphs:restore_farmhash_ngrams",
+        exporters={"savedmodel": _NGRAM_EXPORTERS["savedmodel"]},
+    ),
+}

@@ -1,14 +1,14 @@
 """The n-gram part in NumPy: TF-IDF, times a matrix."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from .arrays import Arrays, shaped
+from .arrays import shaped
 from .explanation import Term, Terms
+from .parts import NumpyPart, PartDescription
 from .rules import BASE, CHARACTER_ORDERS, LETTER_FACTORS, MODULUS, WORD_ORDERS, WordRules
 from .texts import spans
 from .tokens import Batch, code_points
@@ -82,15 +82,16 @@ def _mixed_again(keys: np.ndarray) -> np.ndarray:
     return keys.view(np.uint64) * GOLDEN
 
 
-class NgramPart:
-    """The `Part` that the `arrays` of `ngrams.npz` make. Format 1 needs its `word_hash` too."""
+class NgramPart(NumpyPart):
+    """The linear model on n-grams as a part of a model. A `word_hash` replaces the usual one."""
 
-    kind = "ngrams"
-
-    def __init__(self, arrays: Arrays, classes: int, word_hash: WordHash | None = None) -> None:
-        self.arrays = arrays
+    def __init__(
+        self, description: PartDescription, classes: int, word_hash: WordHash | None = None
+    ) -> None:
+        super().__init__(description, classes)
+        self.arrays = arrays = description.arrays
         self.word_hash = word_hash
-        self.rules = WordRules(**json.loads(str(arrays["tokenizer"])))
+        self.rules = WordRules(steps=description.steps)
         keys = shaped(arrays, "keys", None, dtype="i8")
         if not len(keys) or (np.diff(keys) <= 0).any():
             raise ValueError("the n-grams' keys are not in order")

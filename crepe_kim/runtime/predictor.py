@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..errors import require_choice
-from .explanation import Explanation, Terms, gather_terms, occlusion_terms
+from .explanation import Explanation, Term, Terms, gather_terms, occlusion_terms
 from .fingerprints import Fingerprints
+from .parts import Part
 from .tasks import Label, Task
 from .texts import Texts, as_texts, spans
 from .tokens import Batch
@@ -29,8 +30,10 @@ class Blend:
 
     def join(self, parts: Mapping[str, Any]) -> Any:
         """Return the blended scores of the `parts`, which are arrays or tensors."""
-        weighted = (parts[name] * np.float32(weight) for name, weight in self.weights.items())  # type: ignore[arg-type]
-        return sum(weighted) + np.float32(self.offsets)  # type: ignore[arg-type]
+        total = 0
+        for name, weight in self.weights.items():
+            total = total + parts[name] * np.asarray(weight, np.float32)
+        return total + np.asarray(self.offsets, np.float32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +64,7 @@ class Predictions:
 
     task: Task
     scores: np.ndarray  # [texts, classes]
-    unweighted: dict[str, np.ndarray]  # each part's scores: "cnn", "ngrams" or both
+    unweighted: dict[str, np.ndarray]  # each part's scores, by its name
     known: np.ndarray  # whether the CNN, or else the n-gram part, knows any of the text
     unreadable: np.ndarray  # whether the text is blank, or no part knows any of it
 
@@ -82,7 +85,7 @@ class Predictions:
 
     @property
     def parts(self) -> dict[str, np.ndarray]:
-        """The scores of "cnn" and "ngrams" before weighting, or nothing for a lone part."""
+        """Each part's scores before weighting, or nothing for a lone part."""
         return self.unweighted if len(self.unweighted) > 1 else {}
 
     @cached_property
@@ -106,20 +109,6 @@ class Predictions:
         return self.task.labels(self.scores, self.answered)
 
 
-class Part(Protocol):
-    """One source of scores, such as a CNN or the linear model on n-grams."""
-
-    @property
-    def kind(self) -> str:
-        """Its name in `KINDS`."""
-
-    def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """Return the scores, [texts, classes], and whether each text has a known token."""
-
-    def terms(self, batch: Batch, contrast: np.ndarray) -> Terms | None:
-        """Divide one text's scores times `contrast` among its words, or return None."""
-
-
 def score_parts(
     parts: Mapping[str, Part], texts: list[str], classes: int
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
@@ -138,7 +127,7 @@ class Predictor:
     """A trained model. It never changes, so threads and forked processes can share it."""
 
     task: Task
-    parts: Mapping[str, Part]  # "cnn", "ngrams" or both
+    parts: Mapping[str, Part]  # by name, such as "cnn" and "ngrams"
     blend: Blend
     record: Record
     fingerprints: Fingerprints  # of the texts that it was fitted or validated on
@@ -159,7 +148,8 @@ class Predictor:
         """
         if least is None:
             return self
-        task, record = self.task.with_min_confidence(least), replace(self.record, threshold=None)
+        task = self.task.with_min_confidence(least)
+        record = replace(self.record, threshold=None)
         return replace(self, task=task, record=record)
 
     def with_record(self, **changes: Any) -> Self:
@@ -212,33 +202,45 @@ class Predictor:
         Returns:
             The phrases with their weights, and whether those are exact or an estimate.
         """
-        predicted, names = self.score_texts([text]), [str(name) for name in self.classes_]
-        if label is not None:
+        predicted = self.score_texts([text])
+        if label is None:
+            position = int(self.task.best(predicted.scores)[0])
+        else:
+            names = [str(name) for name in self.classes_]
             require_choice("label", str(label), names)
-        position = int(
-            self.task.best(predicted.scores)[0] if label is None else names.index(str(label))
-        )
-        contrast = self.task.contrast(position)
+            position = names.index(str(label))
+        contrast = self.task.contrast(position)  # [classes]
         score = float(predicted.scores[0] @ contrast)
 
-        batch, weights = Batch([text]), self.blend.weights
-        divided = (part.terms(batch, contrast * weights[name]) for name, part in self.parts.items())
-        by_part = list(filter(None, divided))
-        if exact := len(by_part) == len(self.parts):
-            words, terms = by_part[0][0], [term for _, terms in by_part for term in terms]
-        else:
+        exact_terms = self._exact_terms(text, contrast)
+        if exact_terms is None:  # each word is blanked in turn
             words, terms = occlusion_terms(
                 text, lambda texts: self.score_texts(texts).scores @ contrast, score
             )
+        else:
+            words, terms = exact_terms
         bias, phrases, shares = gather_terms(words, terms)
         return Explanation(
             label=self.classes_.tolist()[position],
             confidence=float(predicted.probabilities[0, position]),
-            exact=exact,
+            exact=exact_terms is not None,
             score=score,
-            bias=bias + (float(np.sum(contrast * self.blend.offsets)) if exact else 0.0),
+            bias=bias,
             phrases=phrases,
             words=shares,
             known=bool(predicted.known[0]),
             answered=bool(predicted.answered[0]),
         )
+
+    def _exact_terms(self, text: str, contrast: np.ndarray) -> Terms | None:
+        """Divide a text's scores times `contrast` among its words, if every part can."""
+        batch = Batch([text])
+        words: list[str] = []
+        terms = [Term((), float(np.sum(contrast * self.blend.offsets)), "offsets")]
+        for name, part in self.parts.items():
+            divided = part.terms(batch, contrast * self.blend.weights[name])
+            if divided is None:
+                return None
+            words, own_terms = divided  # all parts find the same words
+            terms += own_terms
+        return words, terms

@@ -1,28 +1,27 @@
 """Crepe's residual layout in NumPy."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from .arrays import Arrays, shaped
-from .rules import byte_steps
+from .arrays import shaped
+from .parts import NumpyPart, PartDescription
 from .tokens import Batch, compile_steps
 
 BYTES_AT_ONCE = 4_000
 
 
-class ResidualNetwork:
-    """The `Part` that a `description` of the layers, an `encoder`'s config and `arrays` make."""
+class ResidualNetwork(NumpyPart):
+    """The residual layout as a part of a model."""
 
-    kind = "cnn"
-
-    def __init__(
-        self, description: dict[str, Any], encoder: dict[str, Any], arrays: Arrays, classes: int
-    ) -> None:
-        self.steps = byte_steps(encoder)
+    def __init__(self, description: PartDescription, classes: int) -> None:
+        super().__init__(description, classes)
+        config = description.config
+        encoder = config["encoder"]
+        arrays = description.arrays
+        self.steps = description.steps
         self.frame_length = int(encoder["frame_length"])
-        self.pool_sizes = [int(size) for size in description["pool_sizes"]]
+        self.pool_sizes = [int(size) for size in config["pool_sizes"]]
         self.stride = math.prod(self.pool_sizes)  # bytes for each column of the last layer
 
         self.embedding = shaped(arrays, "embedding/embeddings", 256, None)
@@ -59,9 +58,6 @@ class ResidualNetwork:
             scores[rows] = x
             start += count
         return scores, np.array([max(text, default=0) > ord(" ") for text in texts])
-
-    def terms(self, batch: Batch, contrast: np.ndarray) -> None:
-        """Return None, because stacked convolutions leave no exact share for a word."""
 
     def _maxima(self, texts: list[bytes]) -> np.ndarray:
         """Return the maxima over time of layers 1, 2 and 6, [texts, 3 * filters]."""

@@ -18,6 +18,7 @@ ABOUT_STEPS = (
     "one at the same place in to."
 )
 
+STEP_KINDS = ("lowercase", "normalize", "translate", "replace")
 LOWERCASE: Step = {"step": "lowercase"}
 COMPOSE: Step = {"step": "normalize", "form": "NFC"}
 

@@ -71,6 +71,11 @@ class Task(ABC):
         return self.classes.tolist()
 
     @property
+    def has_thresholds(self) -> bool:
+        """Whether anything but the highest score decides an answer."""
+        return bool(self.min_confidence or self.targeted) or not self.is_exclusive
+
+    @property
     def limits(self) -> np.ndarray:
         """[classes], the probability that each label needs."""
         return np.full(len(self.classes), self.thresholds)

@@ -12,7 +12,8 @@ from crepe_kim.progress import Progress
 from crepe_kim.quiet import silenced
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.fingerprints import Fingerprints
-from crepe_kim.runtime.predictor import Part, Predictor, Record
+from crepe_kim.runtime.parts import Part
+from crepe_kim.runtime.predictor import Predictor, Record
 from crepe_kim.training.calibration.held_out import ScoredRows, calibrate
 from crepe_kim.training.part_fitter import PartFitter
 from crepe_kim.training.pseudo_labels import teach, teacher_record

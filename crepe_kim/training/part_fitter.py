@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from crepe_kim.progress import Progress
-from crepe_kim.runtime.predictor import Part
+from crepe_kim.runtime.parts import Part
 from crepe_kim.training.rows.data import TrainingData
 
 

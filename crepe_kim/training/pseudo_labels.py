@@ -11,7 +11,8 @@ from crepe_kim.models.seeds import Stream, generator
 from crepe_kim.progress import Progress
 from crepe_kim.quiet import silenced
 from crepe_kim.runtime.kinds import DefaultWeight
-from crepe_kim.runtime.predictor import Blend, Part
+from crepe_kim.runtime.parts import Part
+from crepe_kim.runtime.predictor import Blend
 from crepe_kim.training.calibration.held_out import ScoredRows, calibrate, fit_blend
 from crepe_kim.training.linear.ngrams import NgramFitter
 from crepe_kim.training.linear.solvers import one_label_probe, several_label_probe

@@ -57,8 +57,8 @@ def test_the_verbs_and_a_wheel_work_without_tensorflow(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "agreement with the full model is not measured" in done.stdout
     assert "A linear model on n-grams was" in (tmp_path / "model/report.html").read_text("utf-8")
-    files = json.loads((tmp_path / "model/classifier.json").read_bytes())["files"]
-    assert files.keys() == {"ngrams.npz", "seen.npz"}
+    files = json.loads((tmp_path / "model/model.json").read_bytes())["files"]
+    assert files.keys() == {"weights.safetensors"}
 
 
 def test_it_is_calibrated_and_its_explanation_adds_up(linear, rows):

@@ -10,7 +10,7 @@ from onnx_client import run_onnx
 from scipy.special import softmax
 
 from crepe_kim import InputError
-from crepe_kim.training.settings import Activation
+from crepe_kim.training.settings.cnn import Activation
 
 # A lone surrogate is no text to RE2.
 TEXTS = [text for text in tiny.AWKWARD_TEXTS if "\ud83d" not in text] + [

@@ -83,10 +83,12 @@ def test_the_loaded_model_agrees_and_needs_no_builder(fitted_own, name, tmp_path
 
 def test_a_folder_that_a_subclass_saved_with_the_first_release_opens_whole(fitted_own, tmp_path):
     """Its manifest does not say that the network is not the stock one."""
-    fitted_own("deeper").save(tmp_path / "model")
-    with tiny.edited(tmp_path / "model") as manifest:
-        manifest["format_version"] = 1
-        del manifest["network"], manifest["settings"]["network"]
+    own = fitted_own("deeper")
+    folder = shutil.copytree(ROOT / "tests/released/formats/1/kim-cnn", tmp_path / "model")
+    with tiny.edited(folder, "classifier.json") as manifest:
+        manifest["architecture"] = own.architecture_
+        tiny.keras_model(own).save(folder / "model.keras")
+        (folder / "encoder.json").write_text(json.dumps(own.encoder_.get_config()))
     expected = fitted_own("deeper").predict_proba(TEXTS)
     assert_array_equal(load(tmp_path / "model").predict_proba(TEXTS), expected)
 

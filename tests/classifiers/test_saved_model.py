@@ -106,6 +106,7 @@ def answers(classifiers, threshold, tmp_path_factory):
     classifiers["default"].export(root / "exports/threshold", min_confidence=threshold)
     for name in ("kim", "crepe"):
         classifiers[name].save(root / name)
+        crepe_kim.load(root / name).model_.save(root / name / "model.keras")  # as the manual says
         np.save(root / f"{name}.npy", classifiers[name].encoder_(TEXTS))
     return json.loads(subprocess.check_output([sys.executable, "-c", WITHOUT_CREPE_KIM, root]))
 

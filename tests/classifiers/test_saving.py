@@ -1,19 +1,20 @@
-import json
 import math
 import shutil
 import signal
 import zipfile
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from operator import getitem
 
 import keras
 import numpy as np
 import pytest
+import safetensors.numpy
 import tiny
 
 from crepe_kim import InputError, load
-from crepe_kim.runtime.manifest import read_manifest
+from crepe_kim.runtime.arrays import read_arrays, write_arrays
+from crepe_kim.runtime.folder import read_description
 
 
 @pytest.fixture(scope="module")
@@ -57,42 +58,55 @@ def test_the_vector_file_is_not_needed_again(pretrained, folder):
     assert "tiger" in loaded.encoder_.vocabulary
 
 
-def test_a_folder_holds_no_pickle_no_absolute_path_and_no_code_of_ours(pretrained, folder):
+def test_a_folder_is_two_standard_files_with_no_absolute_path(pretrained, folder):
     contents = {path.name: path.read_bytes() for path in folder.iterdir()}
-    assert contents.keys() == {"classifier.json", "encoder.json", "model.keras", "seen.npz"}
-    with zipfile.ZipFile(folder / "model.keras") as archive:
-        contents |= {name: archive.read(name) for name in archive.namelist()}
-    assert {name.rpartition(".")[2] for name in contents} == {"json", "keras", "h5", "npz"}
+    assert contents.keys() == {"model.json", "weights.safetensors"}
     assert not any(pretrained[1].name.encode() in content for content in contents.values())
-    assert b"crepe_kim" not in contents["config.json"]
+    arrays = safetensors.numpy.load_file(folder / "weights.safetensors")
+    kernel = tiny.keras_model(pretrained[0]).get_layer("logits").kernel
+    np.testing.assert_array_equal(arrays["cnn/logits/kernel"], kernel)
+    np.testing.assert_equal(read_arrays(safetensors.numpy.save(arrays)), arrays)
 
 
-@pytest.mark.parametrize("name", ["classifier.json", "encoder.json", "model.keras"])
+@pytest.mark.parametrize("name", ["model.json", "weights.safetensors"])
 @pytest.mark.parametrize("damage", ["cut", "edited", "deleted"])
 def test_a_damaged_file_is_named(folder, name, damage):
     whole = (folder / name).read_bytes()
     (folder / name).unlink()
     if damage != "deleted":
-        edited = whole.replace(b'"fruit"', b'"plant"').replace(b"fig", b"fog")
+        edited = whole.replace(b'"fruit"', b'"plant"').replace(b"cnn/", b"CNN/")
         (folder / name).write_bytes(whole[:-50] if damage == "cut" else edited)
     with pytest.raises(InputError, match=name):
         load(folder)
 
 
 @pytest.mark.parametrize(
-    "novelty", [{"format_version": 99}, {"model": "lstm"}, {"settings": {"heads": 8}}]
+    ("place", "novelty"),
+    [
+        ([], {"format_version": 99}),
+        (["record"], {"model": "lstm"}),
+        (["record", "settings"], {"heads": 8}),
+        (["parts", 0], {"kind": "lstm"}),
+        (["text_steps", 0, 0], {"step": "stem"}),
+    ],
 )
-def test_a_folder_from_a_newer_version_asks_for_an_upgrade(folder, novelty):
-    with tiny.edited(folder) as manifest:
-        manifest |= novelty
+def test_a_folder_from_a_newer_version_asks_for_an_upgrade(folder, place, novelty):
+    with tiny.edited(folder) as document:
+        reduce(getitem, place, document).update(novelty)
     with pytest.raises(InputError, match="upgrade crepe_kim"):
         load(folder)
+
+
+def test_another_tools_model_is_never_replaced(fitted_kim, tmp_path):
+    (tmp_path / "model.json").write_text('{"format": "layers-model"}')
+    with pytest.raises(InputError, match="other files"):
+        fitted_kim.save(tmp_path, overwrite=True)
 
 
 def test_what_is_not_a_model_is_refused(tmp_path):
     with pytest.raises(InputError, match="does not exist"):
         load(tmp_path / "missing")
-    with pytest.raises(InputError, match=r"has no classifier\.json"):
+    with pytest.raises(InputError, match=r"has no model\.json"):
         load(tmp_path)
 
 
@@ -106,11 +120,15 @@ def test_nothing_is_replaced_unasked_and_other_files_never(fitted_kim, folder):
     for write in (fitted_kim.save, fitted_kim.export):
         with pytest.raises(InputError, match="other files"):
             write(folder, overwrite=True)
-    assert read_manifest(folder)["vectors"] is None
+    assert read_description(folder).record.vectors is None
 
 
-def test_ctrl_c_that_keras_swallows_still_stops_a_save(fitted_kim, folder, monkeypatch):
-    save, before = keras.Model.save, read_manifest(folder)
+def test_ctrl_c_that_keras_swallows_still_stops_a_save(fitted_own, folder, monkeypatch):
+    save, before, own = (
+        keras.Model.save,
+        (folder / "model.json").read_bytes(),
+        fitted_own("average"),
+    )
 
     def interrupted(model, path):
         with suppress(KeyboardInterrupt):  # as a bare `except` in Keras does
@@ -121,37 +139,31 @@ def test_ctrl_c_that_keras_swallows_still_stops_a_save(fitted_kim, folder, monke
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job has none
     try:
         with pytest.raises(KeyboardInterrupt):
-            fitted_kim.save(folder, overwrite=True)
+            own.save(folder, overwrite=True)
     finally:
         signal.signal(signal.SIGINT, usual)
-    assert read_manifest(folder) == before
+    assert (folder / "model.json").read_bytes() == before
     assert list(folder.parent.iterdir()) == [folder]
 
 
-def in_manifest(*keys, **changes):
-    return lambda manifest, _: reduce(getitem, keys, manifest).update(changes)
+def in_document(*keys, **changes):
+    return lambda document, _: reduce(getitem, keys, document).update(changes)
 
 
-def in_encoder(**changes):
+in_architecture = partial(in_document, "parts", 0, "config", "architecture")
+in_encoder = partial(in_document, "parts", 0, "config", "encoder")
+
+
+def in_arrays(name, array):
     def change(_, folder):
-        path = folder / "encoder.json"
-        path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
-
-    return change
-
-
-def in_arrays(name, **changes):
-    def change(_, folder):
-        with np.load(folder / name) as saved:
-            arrays = dict(saved)
-        np.savez(folder / name, **arrays | changes)
+        path = folder / "weights.safetensors"
+        path.write_bytes(write_arrays(read_arrays(path.read_bytes()) | {name: array}))
 
     return change
 
 
 def in_keras_file(old, new):
-    def change(manifest, folder):
-        manifest["network"] = "mine"
+    def change(_, folder):
         with zipfile.ZipFile(folder / "model.keras") as archive:
             members = {name: archive.read(name) for name in archive.namelist()}
         assert old in members["config.json"]
@@ -163,33 +175,33 @@ def in_keras_file(old, new):
 
 
 ABSURD = {
-    "words": ("kim", in_manifest("architecture", embedding_shape=[10**9, 300])),
-    "filters": ("kim", in_manifest("architecture", filters=10**9)),
-    "other filters": ("kim", in_manifest("architecture", filters=7)),
-    "negative filters": ("kim", in_manifest("architecture", filters=-1)),
-    "widths": ("kim", in_manifest("architecture", filter_widths=[10**9])),
-    "dtype": ("kim", in_manifest("architecture", dtype="complex128")),
-    "label type": ("kim", in_manifest(label_dtype="U999999999")),
-    "labels": ("kim", in_manifest(labels=["one", "two"])),
-    "parts": ("kim", in_manifest(part_weights={"cnn": 1.0})),
+    "words": ("kim", in_architecture(embedding_shape=[10**9, 300])),
+    "filters": ("kim", in_architecture(filters=10**9)),
+    "other filters": ("kim", in_architecture(filters=7)),
+    "negative filters": ("kim", in_architecture(filters=-1)),
+    "widths": ("kim", in_architecture(filter_widths=[10**9])),
+    "dtype": ("kim", in_architecture(dtype="complex128")),
+    "label type": ("kim", in_document("decision", dtype="U999999999")),
+    "labels": ("kim", in_document("decision", classes=["one", "two"])),
+    "parts": ("kim", in_document(parts=[])),
     "vocabulary": ("kim", in_encoder(vocabulary=["one"])),
     "padding": ("kim", in_encoder(min_length=10**10)),
-    "object array": ("kim", in_arrays("ngrams.npz", keys=np.array([{}], object))),
-    "kernel": ("kim", in_arrays("ngrams.npz", kernel=np.zeros((2, 2), "f"))),
-    "bias type": ("kim", in_arrays("ngrams.npz", bias=np.zeros(3, "i8"))),
-    "fingerprints": ("kim", in_arrays("seen.npz", fingerprints=np.array([{}], object))),
-    "own layer": ("kim", in_keras_file(b'"units": 3', b'"units": 3000000000')),
-    "frame": ("crepe", in_manifest("architecture", frame_length=10**9)),
-    "units": ("crepe", in_manifest("architecture", dense_units=10**6)),
+    "kernel": ("kim", in_arrays("ngrams/kernel", np.zeros((2, 2), "f"))),
+    "bias type": ("kim", in_arrays("ngrams/bias", np.zeros(3, "i8"))),
+    "fingerprints": ("kim", in_arrays("fingerprints", np.zeros(3, "f"))),
+    "own layer": ("own", in_keras_file(b'"units": 3', b'"units": 3000000000')),
+    "frame": ("crepe", in_architecture(frame_length=10**9)),
+    "units": ("crepe", in_architecture(dense_units=10**6)),
     "encoder's frame": ("crepe", in_encoder(frame_length=10**10)),
 }
 
 
 @pytest.fixture(scope="module")
-def sound_folders(fitted_default, fitted_crepe, tmp_path_factory):
+def sound_folders(fitted_default, fitted_crepe, fitted_own, tmp_path_factory):
     root = tmp_path_factory.mktemp("sound")
     fitted_default.save(root / "kim")
     fitted_crepe.save(root / "crepe")
+    fitted_own("average").save(root / "own")
     return root
 
 

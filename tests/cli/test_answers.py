@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import tiny
 
-from crepe_kim.cli import models, predict
+from crepe_kim.cli import predict
 from crepe_kim.formats import saving
-from crepe_kim.runtime import load
+from crepe_kim.runtime import crepe, load
 from crepe_kim.runtime.tasks import SeveralLabels
 
 FORMATS = Path(__file__).parents[1] / "released" / "formats"
@@ -37,8 +37,8 @@ def with_task(model, monkeypatch):
 @pytest.fixture
 def left_to_tensorflow(monkeypatch):
     """The folders that TensorFlow is asked to open."""
-    opened, read_model = [], saving.read_model
-    monkeypatch.setattr(saving, "read_model", lambda path: opened.append(path) or read_model(path))
+    opened, restore = [], saving.restore
+    monkeypatch.setattr(saving, "restore", lambda x: opened.append(Path(x.origin)) or restore(x))
     return opened
 
 
@@ -99,7 +99,7 @@ def test_only_a_large_job_for_crepe_goes_to_tensorflow(
 
     tiny.untrained(tiny.crepe(filters=4)).save(tmp_path)
     expected = confidences(tmp_path)
-    monkeypatch.setattr(models, "LARGE_CREPE_JOB", rows_file.stat().st_size * 4**2)
+    monkeypatch.setattr(crepe, "WORK_TO_REPAY_A_START", rows_file.stat().st_size * 4**2)
     assert (len(confidences(model)), left_to_tensorflow) == (48, [])
     assert confidences(tmp_path) == pytest.approx(expected, abs=1e-5)
     cli.ok("evaluate", tmp_path, rows_file)

@@ -34,11 +34,10 @@ def test_a_test_score_stands_alone_and_nothing_is_said_twice(tmp_path, target):
     (file := tmp_path / "rows.csv").write_text("\n".join(["text,label", *rows, *rows[:9]]))
     options = "--model", "ngrams", "--test-fraction", 0.2, "--target-recall", f"fruit={target}"
     result = run("train", file, "--out", tmp_path / "model", *options)
-    print(result.output)
     assert result.exit_code == 0
     assert result.stdout.startswith("Test:") and "Validation:" not in result.stdout
     assert len(re.findall("repeat another|duplicate row", result.output)) == 1
-    assert result.output.count("The label 'fruit' is given from") == 1
+    assert result.output.count("The label 'fruit' is given") == 1
 
 
 @pytest.mark.parametrize("target", ["0.9", "fruit", "fruit=90", "fruit=1", "=0.9"])

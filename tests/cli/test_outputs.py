@@ -39,4 +39,4 @@ def test_an_output_that_meets_an_input_is_refused(cli, command, words):
 
 
 def test_a_folder_that_is_only_added_to_may_hold_an_input(cli):
-    assert "has no classifier.json" in cli.refusal("export", "model", ".", "--format", "wheel")
+    assert "has no model.json" in cli.refusal("export", "model", ".", "--format", "wheel")

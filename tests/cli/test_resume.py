@@ -12,7 +12,7 @@ import pytest
 import tiny
 
 import crepe_kim
-from crepe_kim.runtime.manifest import CHECKPOINT, REPORT
+from crepe_kim.runtime.folder import CHECKPOINT, REPORT
 
 
 def weights(folder):

@@ -20,11 +20,11 @@ def test_several_files_a_teacher_and_rows_of_no_class(cli, write_csv, tmp_path):
         *cli.PLAIN_CNN,
     )
     found = json.loads(result.stdout)
-    assert "Removed 1 unlabelled text that the test rows hold too" in result.stderr
+    assert "Removed 1 unlabelled text related to the test rows" in result.stderr
     assert "never saw" not in result.stderr
     assert (found["test"]["seen_rows"], found["test"]["out_of_scope_rows"]) == (0, 1)
     assert found["threshold"]["min_confidence"] == found["test"]["min_confidence"] > 0
-    manifest = json.loads((tmp_path / "run" / "classifier.json").read_bytes())
+    manifest = json.loads((tmp_path / "run" / "model.json").read_bytes())["record"]
     assert manifest["rows"] == {"training": 81, "validation": 18, "unlabelled": 2}
     page = (tmp_path / "run" / "report.html").read_text("utf-8")
     assert "with topics as its teacher" in page

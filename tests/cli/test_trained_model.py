@@ -188,14 +188,14 @@ def test_onnx_needs_cnn_only_and_then_gives_the_cnns_own_score(cli, trained, tmp
     command = "export", trained.out, tmp_path / "onnx", "--format", "onnx"
     assert "--cnn-only" in cli.refusal(*command)
     assert not (tmp_path / "onnx").exists()
-    alone = json.loads((trained.out / "classifier.json").read_bytes())["validation"]["parts"]["cnn"]
+    alone = json.loads((trained.out / "model.json").read_bytes())["validation"]["parts"]["cnn"]
     assert f"the CNN alone {alone:.1%}" in cli.ok(*command, "--cnn-only").stdout
     assert (tmp_path / "onnx" / "model.onnx").is_file()
 
 
 def test_the_cnn_alone_does_not_inherit_the_blends_threshold(cli, trained, tmp_path):
     with tiny.edited(folder := shutil.copytree(trained.out, tmp_path / "careful")) as manifest:
-        manifest["task"].update(min_confidence=0.8, score_curve=[2.0, -1.0])
+        manifest["decision"].update(min_confidence=0.8, score_curve=[2.0, -1.0])
     command = "export", folder, tmp_path / "onnx", "--format", "onnx", "--cnn-only"
     assert "give --min-confidence" in cli.refusal(*command)
     with pytest.raises(crepe_kim.InputError, match="does not hold for the CNN alone"):
@@ -236,7 +236,7 @@ def test_a_network_from_a_file(cli, rows_file, tmp_path):
     options = "--network", f"{file}:build", "--out", out, "--epochs", 6, *cli.CNN_ONLY
     assert "fast engine does not know mine.py:build" in cli.ok("train", rows_file, *options).stderr
     assert "already finished" in cli.ok("train", rows_file, *options, "--resume").stderr
-    assert str(tmp_path) not in (out / "classifier.json").read_text(encoding="utf-8")
+    assert str(tmp_path) not in (out / "model.json").read_text(encoding="utf-8")
 
     del keras.saving.get_custom_objects()["cli tests>Squared"]  # as in a new process
     command = "predict", out, "--input", "my cat", "--json"

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from crepe_kim.models.crepe import build_residual_crepe
 from crepe_kim.models.heads import scores_of
+from crepe_kim.runtime.parts import PartDescription
 from crepe_kim.runtime.residual import ResidualNetwork
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.characters import ByteEncoder
@@ -38,10 +39,10 @@ def test_a_text_scores_the_same_alone_and_padded_in_a_batch(model):
 
 def test_numpy_gives_the_scores_of_keras(model):
     arrays = {weight.path: weight.numpy() for weight in model.weights}
-    description = {"pool_sizes": model.get_layer("pool_1").pool_size * 2 + (1,) * 4}
     encoder = ByteEncoder(frame_length=1_000, normalized=True).get_config()
+    config = {"pool_sizes": model.get_layer("pool_1").pool_size * 2 + (1,) * 4, "encoder": encoder}
     long = "0123456" * 200
-    network = ResidualNetwork(description, encoder, arrays, 3)
+    network = ResidualNetwork(PartDescription("residual", encoder["steps"], config, arrays), 3)
     scores, is_known = network.scores(Batch([*TEXTS, "CAT", long]))
     assert_allclose(scores, model(ids_of([*TEXTS, "cat", long[-1_000:]])), atol=1e-4)
     assert np.flatnonzero(~is_known).tolist() == [0, 1]

@@ -8,7 +8,7 @@ import pytest
 
 import crepe_kim
 from crepe_kim import runtime
-from crepe_kim.runtime.manifest import FORMAT_VERSION
+from crepe_kim.runtime.description import FORMAT_VERSION
 
 FORMATS = Path(__file__).parent / "formats"
 MODELS = sorted((int(path.parent.name), path.stem) for path in FORMATS.glob("*/*.json"))

@@ -14,7 +14,9 @@ from crepe_kim import InputError
 FORMATS = Path(__file__).parent / "formats"
 
 
-@pytest.mark.parametrize(("version", "tokenizer"), [(1, "unicode"), (2, "normalized")])
+@pytest.mark.parametrize(
+    ("version", "tokenizer"), [(1, "unicode"), (2, "normalized"), (3, "normalized"), (4, "masked")]
+)
 def test_a_pickle_opens_and_answers_as_it_did(version, tokenizer):
     expected = json.loads((FORMATS / f"{version}/kim.json").read_bytes())
     opened = pickle.loads((FORMATS / f"{version}/kim.pickle").read_bytes())

@@ -4,6 +4,7 @@ python tests/released/write_formats.py
 """
 
 import json
+import pickle
 import sys
 from pathlib import Path
 
@@ -12,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import tiny
 
 from crepe_kim import CrepeClassifier, NgramClassifier
-from crepe_kim.runtime.manifest import FORMAT_VERSION
+from crepe_kim.runtime.description import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "formats" / str(FORMAT_VERSION)
 ASKED = ["", "RED Fig, isn't it?", "ПРИВЕТ 猫 blue", "caf\xe9", "cafe\u0301", "hor\xadse"]
@@ -22,7 +23,7 @@ texts[0] += " caf\xe9"
 tags = [
     [label, "old"] if "old" in text else [label] for text, label in zip(texts, labels, strict=True)
 ]
-small = {"tokenizer": "normalized", "filters": 4}
+small = {"tokenizer": "masked", "filters": 4}
 fits = {
     "kim": (tiny.kim(ngrams=True, max_ngrams=200, **small), labels),
     "kim-cnn": (tiny.kim(min_confidence=0.6, **small), labels),
@@ -33,6 +34,8 @@ fits = {
 }
 for name, (classifier, given) in fits.items():
     classifier.fit(texts, given).save(FOLDER / name)
+    if name == "kim":
+        (FOLDER / "kim.pickle").write_bytes(pickle.dumps(classifier))
     found, explained = classifier.score_texts(ASKED), classifier.explain("the old horse")
     answers = {
         "classes": classifier.classes_.tolist(),

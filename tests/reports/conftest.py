@@ -4,17 +4,21 @@ import numpy as np
 import pytest
 
 from crepe_kim.runtime.explanation import Term
-from crepe_kim.runtime.fingerprints import Fingerprints
+from crepe_kim.runtime.fingerprints import Fingerprints, digests
+from crepe_kim.runtime.parts import Part
 from crepe_kim.runtime.predictor import Blend, Predictor, Record
 
 
 @dataclass(frozen=True)
-class LookupPart:
+class LookupPart(Part):
     """Gives each of its texts the scores that a test chose, and any other text zeros."""
 
     texts: list[str]
     table: np.ndarray
     share: float | None  # of the score that a text's first word gets, if it explains exactly
+
+    def describe(self):
+        raise NotImplementedError
 
     def scores(self, batch):
         position = {text: row for row, text in enumerate(self.texts)}
@@ -50,7 +54,7 @@ def lookup():
             record=Record(
                 **{"model": "kim", "settings": {}, "architecture": {}, "seed": 0} | record
             ),
-            fingerprints=Fingerprints.of(seen),
+            fingerprints=Fingerprints(np.sort(digests(seen)), "exact"),
         )
 
     return build

@@ -20,8 +20,7 @@ SCORES = [[3, -3], [-1, 2], [0.2, -0.2], [0.1, 0.3]]
 def run(lookup, monkeypatch, tmp_path):
     def evaluate(task, labels, *options, **record):
         model, verb = lookup(task, SCORES, **record), import_module("crepe_kim.cli.evaluate")
-        manifest = {"columns": None, "task": task.to_dict()}
-        monkeypatch.setattr(verb, "read_manifest", lambda folder: manifest)
+        monkeypatch.setattr(verb, "read_description", lambda folder: model)
         monkeypatch.setattr(verb, "open_model", lambda folder, network, file: model)
         rows = [{"text": text, "label": own} for text, own in zip(model.texts, labels, strict=True)]
         (file := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))

@@ -154,7 +154,8 @@ def test_rows_that_were_trained_on_are_not_called_held_out(lookup):
         result = scored(model)
     text = Page(model, test=result).text
     assert (
-        "4 test rows 1 of the 4 rows trained on Accuracy 75.0%" in text and "held out" not in text
+        "4 test rows 1 of the 4 rows trained on, or related Accuracy 75.0%" in text
+        and "held out" not in text
     )
     assert text.count(result.overlap_note) == 2  # in the opening, and beside the scores
 

@@ -20,11 +20,11 @@ def saved(tmp_path_factory):
 
 @pytest.fixture
 def edited(saved, tmp_path):
-    """A copy of the saved folder after `change(manifest, folder)`, with checksums that fit."""
+    """A copy of the saved folder after `change(document, folder)`, with checksums that fit."""
 
     def edit(change):
-        with tiny.edited(folder := shutil.copytree(saved.folder, tmp_path / "edited")) as manifest:
-            change(manifest, folder)
+        with tiny.edited(folder := shutil.copytree(saved.folder, tmp_path / "edited")) as document:
+            change(document, folder)
         return folder
 
     return edit

@@ -14,10 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.lib import format as npy
 
-from crepe_kim import InputError
+from crepe_kim import InputError, NgramClassifier
 from crepe_kim.runtime import NeedsTensorFlow, load
 from crepe_kim.runtime import predictor as batching
 
+RELEASED = Path(__file__).parents[1] / "released/formats"
 WORDS = st.sampled_from([*tiny.FILLERS, "CAT", "re\xadd", "fig's", " ", " ", " ", "\u0301"])
 ASSIGNED = st.characters(exclude_categories=["Cn", "Cs"])
 
@@ -95,61 +96,96 @@ print(*{"tensorflow", "keras", "sklearn", "scipy", "pandas", "h5py"} & sys.modul
     assert subprocess.check_output(command, text=True, timeout=60).split() == ["fruit"]
 
 
-def test_what_only_tensorflow_runs_is_named(edited):
-    with pytest.raises(NeedsTensorFlow, match=r"crepe_kim\.load, or train it again"):
-        load(Path(__file__).parents[1] / "released/formats/1/kim")
-    with pytest.raises(NeedsTensorFlow, match="its own network"):
-        load(edited(lambda manifest, _: manifest.update(runtime=None, network="mine")))
+def test_what_only_tensorflow_runs_is_named():
+    with pytest.raises(NeedsTensorFlow, match=r"an early release saved.*crepe_kim\.load"):
+        load(RELEASED / "1/kim")
+
+
+def in_config(**changes):
+    return lambda document, _: document["parts"][0]["config"].update(changes)
+
+
+def in_header(**changes):
+    def change(_, folder):
+        path = folder / "weights.safetensors"
+        file = path.read_bytes()
+        end = 8 + int.from_bytes(file[:8], "little")
+        header = json.loads(file[8:end])
+        header["cnn/logits/kernel"].update(changes)
+        text = json.dumps(header).encode()
+        path.write_bytes(len(text).to_bytes(8, "little") + text + file[end:])
+
+    return change
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        in_header(shape=[10**6, 10**6]),
+        in_header(shape=[3, 16]),
+        in_header(shape=[-1, 3]),
+        in_header(data_offsets=[10**12, 10**13]),
+        in_header(data_offsets="start"),
+        in_header(dtype="O"),
+        in_config(widths=[10**9]),
+        in_config(channels=10**5 * ["embedding"]),
+        lambda document, _: document["parts"][0].update(weight=[1.0, 2.0]),
+        lambda document, _: document["parts"][0]["config"]["encoder"].update(vocabulary=["a"]),
+    ],
+)
+def test_nonsense_with_valid_checksums_is_refused(edited, change):
+    with pytest.raises(InputError, match="restore it, or train again"):
+        load(edited(change))
 
 
 def place(**changes):
     return lambda manifest, _: manifest["runtime"]["arrays"]["logits/kernel"].update(changes)
 
 
-def ngram_arrays(**changes):
-    def change(_, folder):
-        with np.load(folder / "ngrams.npz") as saved:
-            arrays = dict(saved)
-        np.savez(folder / "ngrams.npz", **arrays | changes)
-
-    return change
+def false_header(_, folder):
+    with zipfile.ZipFile(folder / "seen.npz", "w") as archive, archive.open("a.npy", "w") as member:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (10**10,)}
+        npy.write_array_header_1_0(member, header)
 
 
-def false_header(name):
-    def change(_, folder):
-        with zipfile.ZipFile(folder / name, "w") as archive, archive.open("a.npy", "w") as member:
-            header = {"descr": "<f4", "fortran_order": False, "shape": (10**10,)}
-            npy.write_array_header_1_0(member, header)
-
-    return change
-
-
-def short_vocabulary(_, folder):
-    encoder = json.loads((folder / "encoder.json").read_bytes())
-    (folder / "encoder.json").write_text(json.dumps(encoder | {"vocabulary": ["a"]}))
+def object_array(_, folder):
+    np.savez(folder / "seen.npz", fingerprints=np.array([{}], object))
 
 
 @pytest.mark.parametrize(
-    "change",
-    [
-        place(shape=[10**6, 10**6]),
-        place(shape=[3, 16]),
-        place(shape=[-1, 3]),
-        place(offset=10**12),
-        place(offset="start"),
-        lambda manifest, _: manifest["runtime"].update(widths=[10**9]),
-        lambda manifest, _: manifest["runtime"].update(channels=10**5 * ["embedding"]),
-        lambda manifest, _: manifest.update(part_weights={"cnn": [1.0, 2.0]}),
-        ngram_arrays(keys=np.array([{}], object)),
-        ngram_arrays(bias=np.zeros(3, "i8")),
-        false_header("ngrams.npz"),
-        false_header("seen.npz"),
-        short_vocabulary,
-    ],
+    "change", [place(shape=[10**6, 10**6]), place(offset=10**12), false_header, object_array]
 )
-def test_nonsense_with_valid_checksums_is_refused(edited, change):
+def test_nonsense_in_an_older_format_is_refused(change, tmp_path):
+    folder = shutil.copytree(RELEASED / "3/kim", tmp_path / "edited")
+    with tiny.edited(folder, "classifier.json") as manifest:
+        change(manifest, folder)
     with pytest.raises(InputError, match="restore it, or train again"):
-        load(edited(change))
+        load(folder)
+
+
+def test_a_reader_gets_one_whole_model_while_it_is_replaced(tmp_path):
+    texts, labels = tiny.rows()
+    models = [NgramClassifier().fit(texts, x) for x in (labels, labels[1:] + labels[:1])]
+    answers = [model.predict_proba(texts).tolist() for model in models]
+    models[0].save(folder := tmp_path / "model")
+
+    def replace_often():
+        for number in range(60):
+            models[number % 2].save(folder, overwrite=True)
+
+    found = set()
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(replace_often)
+        while not writer.done():
+            found.add(answers.index(load(folder).predict_proba(texts).tolist()))
+        writer.result()
+    assert found == {0, 1}
+
+
+def test_a_reader_opens_the_model_that_a_killed_save_set_aside_and_moves_nothing(saved, tmp_path):
+    aside = shutil.copytree(saved.folder, tmp_path / ".model.crepe-kim-earlier")
+    assert load(tmp_path / "model").predict(["my cat"]).tolist() == ["animal"]
+    assert list(tmp_path.iterdir()) == [aside]
 
 
 def test_a_crepe_model_can_be_pickled(tmp_path):
@@ -159,11 +195,12 @@ def test_a_crepe_model_can_be_pickled(tmp_path):
     np.testing.assert_array_equal(copy.predict_proba(texts), model.predict_proba(texts))
 
 
-def test_windows_line_ends_are_no_edit(saved, tmp_path):
-    folder = shutil.copytree(saved.folder, tmp_path / "checked out")
+@pytest.mark.parametrize(("version", "name"), [(3, "encoder.json"), (4, "model.json")])
+def test_windows_line_ends_are_no_edit(version, name, tmp_path):
+    folder = shutil.copytree(RELEASED / f"{version}/kim", tmp_path / "checked out")
     for path in folder.glob("*.json"):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     assert load(folder).predict(["my cat"]).tolist() == ["animal"]
-    (encoder := folder / "encoder.json").write_bytes(encoder.read_bytes().replace(b"cat", b"cot"))
+    (folder / name).write_bytes((folder / name).read_bytes().replace(b"cat", b"cot"))
     with pytest.raises(InputError, match="edited"):
         load(folder)

@@ -1,8 +1,5 @@
 """Each part, with random weights, beside the Keras model or the TensorFlow ops."""
 
-import json
-from dataclasses import asdict
-
 import keras
 import numpy as np
 import pytest
@@ -12,10 +9,12 @@ import tiny
 from crepe_kim import CharacterEncoder, Tokenizer, WordEncoder, build_crepe, build_kim_cnn
 from crepe_kim.formats.graphs import NgramGraph
 from crepe_kim.runtime import NeedsTensorFlow, crepe, kim, load, ngrams
-from crepe_kim.runtime.loading import NETWORKS
+from crepe_kim.runtime.kinds import KINDS
+from crepe_kim.runtime.parts import PartDescription
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import to_utf8
 from crepe_kim.training.cnn import networks
+from crepe_kim.training.cnn.part import Cnn
 from crepe_kim.training.linear.ngrams import count_ngrams
 
 TEXTS = [*tiny.rows(12)[0], *tiny.AWKWARD_TEXTS, "cafe\u0301 ca\xadt", "ab" * 70 + " x"]
@@ -27,9 +26,8 @@ def check():
     def check(kind, model, encoder):
         rng = np.random.default_rng(0)
         model.set_weights([rng.normal(0, 0.4, weight.shape) for weight in model.weights])
-        description = networks.NETWORKS[kind].describe(model)
-        arrays = {f"{x.name}/{w.name}": w.numpy() for x in model.layers for w in x.weights}
-        network = NETWORKS[kind](description, encoder.get_config(), arrays, 3)
+        cnn = Cnn(networks.SPECS[kind], model, encoder, record={"architecture": {}})
+        network = KINDS[kind].numpy_form(cnn.describe(), 3)
 
         expected = keras.Model(model.input, model.get_layer("logits").output)(encoder(TEXTS))
         scores, known = network.scores(Batch(TEXTS))
@@ -81,7 +79,7 @@ def test_crepe(check, frame_length, pool_size, monkeypatch):
 
 def test_mixed_precision_is_left_to_tensorflow(tmp_path):
     tiny.untrained(tiny.kim(precision="mixed_bfloat16")).save(tmp_path)
-    with pytest.raises(NeedsTensorFlow, match="unusual precision"):
+    with pytest.raises(NeedsTensorFlow, match="mixed precision"):
         load(tmp_path)
 
 
@@ -93,7 +91,7 @@ def test_the_ngrams_score_as_in_training_and_in_the_saved_model(monkeypatch):
     keys = count_ngrams(TEXTS[3:], rules).keys
     kernel, idf = rng.normal(size=(len(keys), 3)).astype("f"), rng.random(len(keys), "f") + 1
     arrays = {"keys": keys, "idf": idf, "kernel": kernel, "bias": kernel[0]}
-    part = ngrams.NgramPart(arrays | {"tokenizer": np.array(json.dumps(asdict(rules)))}, 3)
+    part = ngrams.NgramPart(PartDescription("ngrams", rules.steps, {}, arrays), 3)
     expected = NgramGraph(part)(tf.constant(to_utf8(TEXTS)))[0].numpy()
     np.testing.assert_allclose(part.scores(Batch(TEXTS))[0], expected, atol=1e-5)
     features = count_ngrams(TEXTS, rules).features(keys, idf)

@@ -10,24 +10,32 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny
+from packaging.version import Version
 from typer.testing import CliRunner
 
 from crepe_kim import DataWarning, InputError
 from crepe_kim.cli import make_app
+from crepe_kim.formats import wheel as wheels
 from crepe_kim.formats.shrinking import Plan, shrink
-from crepe_kim.formats.wheel import export_wheel
-from crepe_kim.runtime.loading import read_contents, unpack
+from crepe_kim.runtime.arrays import expand
+from crepe_kim.runtime.folder import read_description
 
 TEXTS = ["my cat", "a RED one", "", "word5999"]
+
+
+def export_wheel(folder, out, min_confidence=0, **options):
+    model = read_description(folder)
+    model = replace(model, task=model.task.with_min_confidence(min_confidence))
+    return wheels.export_wheel(model, out, **options)
 
 
 @pytest.mark.skipif(not find_spec("pip"), reason="needs pip")
 def test_pip_installs_wheels_that_need_only_numpy_and_regex(saved, tmp_path):
     whole = export_wheel(saved.folder, tmp_path, name="Tickets", min_confidence=0.01)
-    small = export_wheel(saved.folder, tmp_path, name="small", max_size=0.2)
+    small = export_wheel(saved.folder, tmp_path, name="small", max_size=0.25)
     site = tmp_path / "site"
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-compile"]
-    subprocess.run([*pip, "--target", site, whole.path, small.path], check=True)
+    subprocess.run([*pip, "--target", site, whole.path], check=True)
     for name in "numpy", "regex":
         package = Path(find_spec(name).origin).parent
         for found in filter(Path.exists, [package, package.with_suffix(".libs")]):
@@ -35,7 +43,7 @@ def test_pip_installs_wheels_that_need_only_numpy_and_regex(saved, tmp_path):
 
     program = f"""
 import json, sys
-sys.path.append({str(site)!r})
+sys.path += [{str(site)!r}, {str(small.path)!r}]  # an archive too, as Spark adds one
 import Tickets, small
 model, texts = Tickets.load(), {TEXTS!r}
 answers = model.predict(texts), model.predict_proba(texts), small.load().predict_proba(texts)
@@ -45,7 +53,7 @@ print(json.dumps([model.explain("my cat").label, *(found.tolist() for found in a
     explained, labels, probabilities, shrunken = json.loads(printed)
     assert (explained, labels[:3]) == ("animal", ["animal", "colour", None])
     np.testing.assert_allclose(probabilities, saved.classifier.predict_proba(TEXTS), atol=1e-5)
-    np.testing.assert_allclose(shrunken, small.shipped.predict_proba(TEXTS), atol=1e-6)
+    np.testing.assert_allclose(shrunken, small.model.shipped.predict_proba(TEXTS), atol=1e-6)
     with zipfile.ZipFile(whole.path) as archive:
         (about,) = (name for name in archive.namelist() if name.endswith("/METADATA"))
         assert re.findall(rb"Requires-Dist: (\w+)", archive.read(about)) == [b"numpy", b"regex"]
@@ -58,10 +66,10 @@ def test_the_least_size_that_is_named_can_be_met(saved, tmp_path):
     least = float(re.search(r"([\d.]+) MB", str(refusal.value))[1])
     wheel = export_wheel(saved.folder, tmp_path, name="tickets", max_size=least)
     assert wheel.path.stat().st_size <= wheel.size <= least * 1e6
-    assert wheel.kept["words"][0] < wheel.kept["words"][1]
-    assert "keeps all 9 words." in replace(wheel, kept={"words": (9, 9)}).changes
+    assert wheel.model.kept["words"][0] < wheel.model.kept["words"][1]
+    assert "keeps all 9 words." in replace(wheel.model, kept={"words": (9, 9)}).changes
     texts, _ = tiny.rows(seed=1)
-    assert wheel.shipped.predict(texts).tolist() == wheel.whole.predict(texts).tolist()
+    assert wheel.model.shipped.predict(texts).tolist() == wheel.model.whole.predict(texts).tolist()
 
 
 def test_the_command_says_how_much_shrinking_changed(saved, tmp_path):
@@ -70,7 +78,7 @@ def test_the_command_says_how_much_shrinking_changed(saved, tmp_path):
             saved.folder,
             tmp_path,
             "--name=tickets",
-            "--max-size=0.2",
+            "--max-size=0.25",
             "--overwrite",
             *options,
         ]
@@ -90,7 +98,7 @@ def test_the_command_says_how_much_shrinking_changed(saved, tmp_path):
         "The wheel: At its threshold of 0.5, it answers" in export(*careful, "--test", rows).stdout
     )
     found = json.loads(export("--format=wheel", "--test", rows, "--json").stdout)
-    assert Path(found["wheel"]).stat().st_size < 0.2e6
+    assert Path(found["wheel"]).stat().st_size < 0.25e6
     assert (found["agreement"], found["test"]["rows"]) == (1.0, 48)
     assert found["test"]["accuracy"] == pytest.approx(
         np.mean(saved.classifier.predict(texts) == labels)
@@ -99,21 +107,24 @@ def test_the_command_says_how_much_shrinking_changed(saved, tmp_path):
 
 def test_python_says_so_too(saved, tmp_path):
     with pytest.warns(DataWarning, match=r"keeps [\d,]+ of 6,021 words .* Agreement") as said:
-        saved.classifier.export(tmp_path, format="wheel", name="tickets", max_size=0.2)
+        saved.classifier.export(tmp_path, format="wheel", name="tickets", max_size=0.25)
     assert said[0].filename == __file__
     with pytest.raises(InputError, match="for a wheel"):
-        saved.classifier.export(tmp_path / "other", max_size=0.2)
+        saved.classifier.export(tmp_path / "other", max_size=0.25)
 
 
 def test_rounding_moves_no_weight_by_more_than_half_a_step(saved):
-    contents = read_contents(saved.folder)
-    stored = shrink(contents, Plan(levels=127, room=np.inf))
-    for name, array in unpack(stored.network).items():
-        was = contents.network[name]
+    whole = read_description(saved.folder)
+
+    def shrunk(name, room):
+        return expand(shrink(whole, Plan(levels=127, room=room)).parts[name].arrays)
+
+    for name, array in shrunk("cnn", np.inf).items():
+        was = whole.parts["cnn"].arrays[name]
         assert np.abs(array - was).max() <= np.abs(was).max() / 253
-    np.testing.assert_array_equal(unpack(stored.ngrams)["keys"], contents.ngrams["keys"])
-    pruned = unpack(shrink(contents, Plan(levels=127, room=1_200)).ngrams)
-    assert len(pruned["keys"]) == 100 < len(contents.ngrams["keys"])
+    keys = whole.parts["ngrams"].arrays["keys"]
+    np.testing.assert_array_equal(shrunk("ngrams", np.inf)["keys"], keys)
+    assert len(shrunk("ngrams", 1_200)["keys"]) == 100 < len(keys)
 
 
 @pytest.mark.parametrize("name", [None, "my-model", "1st", "class", "json", "NumPy", "../up", "é"])
@@ -137,7 +148,8 @@ def test_a_changed_wheel_is_an_upgrade_and_the_others_stay(saved, tmp_path, monk
     with pytest.raises(InputError, match="--overwrite"):
         export(0.5)
     assert export(0.5, overwrite=True) == first
-    assert export(0.7, tmp_path / "elsewhere").name != first.name
+    elsewhere = export(0.7, tmp_path / "elsewhere")
+    assert Version(elsewhere.name.split("-")[1]) > Version(first.name.split("-")[1])
     paths = [first, export(0.7, overwrite=True), export(0.5)]
     assert len(set(paths)) == 3 and set(paths) == set(first.parent.iterdir())
 

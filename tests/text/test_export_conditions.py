@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import asdict
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +11,7 @@ import tensorflow as tf
 from crepe_kim import ByteEncoder, CharacterEncoder, Tokenizer, WordEncoder
 from crepe_kim.formats.graphs import NgramGraph
 from crepe_kim.runtime.ngrams import NgramPart
+from crepe_kim.runtime.parts import PartDescription
 from crepe_kim.text.strings import STRINGS
 
 LOWER = """
@@ -53,10 +53,9 @@ def test_no_op_pads_words_or_texts_to_the_longest():
         "idf": np.ones(1, "f"),
         "kernel": np.ones((1, 2), "f"),
         "bias": np.ones(2, "f"),
-        "tokenizer": np.array(json.dumps(asdict(tokenizer))),
     }
     readers = [WordEncoder(["a"], tokenizer), ByteEncoder(), CharacterEncoder()]
-    ngrams = NgramGraph(NgramPart(arrays, 2))
+    ngrams = NgramGraph(NgramPart(PartDescription("ngrams", tokenizer.steps, {}, arrays), 2))
 
     def read(texts):
         return ngrams(texts), [reader.ragged_ids(texts).values for reader in readers]

@@ -51,7 +51,7 @@ def test_a_folded_word_starts_from_its_pretrained_vector(tmp_path):
     classifier = tiny.kim(tokenizer="masked", vectors=tmp_path / "vectors.txt", variant="static")
     tiny.untrained(classifier.set_params(validation_fraction=0), ["IŞIK", "kapı"] * 2, [0, 1] * 2)
     cnn = classifier.trained_.cnn
-    (vectors,) = (array for name, array in cnn.arrays.items() if name.endswith("embeddings"))
+    vectors = cnn.describe().arrays["embedding/embeddings"]
     found = vectors[cnn.encoder(["ışık KAPI"]).numpy()[0]]
     np.testing.assert_allclose(found / found[0, 0], [[1, 2], [3, 4]], rtol=1e-5)
 

@@ -25,7 +25,7 @@ def test_rows_of_no_class_choose_a_threshold_that_is_saved(tmp_path):
     assert classifier.validation_.out_of_scope_rows == len(NO_CLASS) / 4  # as of the other rows
 
     asked = ["the old cat", "was here there", ""]
-    assert None not in classifier.predict(asked)  # scikit-learn's contract
+    assert classifier.predict(asked).tolist() == ["animal", None, None]
     classifier.save(tmp_path / "model")
     assert runtime.load(tmp_path / "model").predict(asked).tolist() == ["animal", None, None]
     scores = classifier.evaluate([*asked, "a new fig"], ["animal", "oos", "oos", "fruit"])

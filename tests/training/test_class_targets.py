@@ -178,10 +178,12 @@ def test_the_threshold_travels(eager, texts, tmp_path):
     from crepe_kim.cli.predict import AnswerFormat
     from crepe_kim.cli.server.protocol import outputs
     from crepe_kim.formats.wheel import export_wheel
+    from crepe_kim.runtime.folder import read_description
 
     expected, labels = eager.score_texts(texts), eager.predict(texts).tolist()
     eager.save(tmp_path / "model")
-    model = export_wheel(tmp_path / "model", tmp_path / "dist", name="eager").shipped
+    wheel = export_wheel(read_description(tmp_path / "model"), tmp_path / "dist", name="eager")
+    model = wheel.model.shipped
     assert model.predict(texts).tolist() == outputs(model, texts)["label"].tolist() == labels
     objects = AnswerFormat(model.task, 2).objects(model.score_texts(texts))
     assert [answer["top"][0]["label"] for answer in objects] == labels

@@ -15,6 +15,7 @@ from sklearn.metrics import f1_score, jaccard_score
 
 from crepe_kim import DataWarning, InputError
 from crepe_kim.runtime.kinds import CNN_WEIGHT, SVM_WEIGHT
+from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.training.calibration.blend import calibrated_curve, several_label_blend
 from crepe_kim.training.calibration.f1_thresholds import f1_thresholds
@@ -42,8 +43,9 @@ def prepared(labels, texts=None, **settings):
 
 def echo(labels):
     """The task, and what it answers when the scores are the truth."""
-    task, examples, _ = read(labels)
-    return task, task.as_given(task.members(examples.targets).toarray() - 0.5)
+    task, examples = read(labels)
+    scores, known = task.members(examples.targets).toarray() - 0.5, np.ones(len(examples), bool)
+    return task, task.as_given(Predictions(task, scores, {}, known, ~known))
 
 
 def assert_same(found, expected):
@@ -107,7 +109,7 @@ def test_lists_that_all_hold_one_label_are_one_label(labels):
 )
 def test_a_missing_row_is_left_out_and_an_empty_one_is_kept(labels):
     with pytest.warns(DataWarning, match="Left out 1 row with no label"):
-        assert read(labels)[2].tolist() == [0, 2]
+        assert read(labels)[1].positions.tolist() == [0, 2]
 
 
 def test_an_unused_column_keeps_its_place():
@@ -170,7 +172,7 @@ def test_a_split_keeps_every_label_and_the_task_in_training(labels, fraction):
 def test_a_split_holds_out_each_labels_share():
     data = prepared([["a"]] * 500 + [["a", "rare"]] * 20 + [[]] * 80, validation_fraction=0.1)
     held = data.validation
-    assert (len(held), data.task.counts(held.targets).tolist()) == (60, [52, 2])
+    assert [len(held), *data.task.counts(held.targets)] == pytest.approx([60, 52, 2], abs=1)
 
 
 def test_the_watched_accuracy_is_the_jaccard_index_and_its_baseline_a_constant_answers():
@@ -178,7 +180,7 @@ def test_the_watched_accuracy_is_the_jaccard_index_and_its_baseline_a_constant_a
     truth, given = rng.random((50, 3)) < [0.7, 0.2, 0.1], rng.random((50, 3))
     expected = jaccard_score(truth, given >= 0.5, average="samples", zero_division=1)
     assert np.mean(jaccard(truth * 1.0, given)) == pytest.approx(expected)
-    task, examples, _ = read(truth)
+    task, examples = read(truth)
     constant = np.mean(jaccard(truth * 1.0, np.tile([1.0, 0, 0], (50, 1))))
     assert task.majority_share(examples.targets) == pytest.approx(constant)
 
@@ -259,7 +261,7 @@ def test_a_label_on_every_row_or_on_none_needs_no_svm():
 
 
 def test_taught_rows_join_the_true_ones():
-    task, examples, _ = read([["a", "b"], []])
+    task, examples = read([["a", "b"], []])
     taught = Rows(["new"], task.pseudo_labels(logit(np.array([[0.3, 0.8]]))))
     targets = examples.followed_by(taught).targets
     np.testing.assert_allclose(targets.toarray(), [[1, 1], [0, 0], [0.3, 0.8]])

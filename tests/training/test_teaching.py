@@ -133,9 +133,9 @@ def test_rows_with_no_label_join_the_unlabelled_and_held_out_texts_leave(caplog)
         )
     assert data.unlabelled.texts == ["a dog", "a new fig"]
     for said in (
-        "label 1 row with no",
+        "label 5 texts",
         "1 unlabelled text with no word",
-        "1 unlabelled text that the validation",
+        "1 unlabelled text related to the validation",
     ):
         assert said in caplog.text
 

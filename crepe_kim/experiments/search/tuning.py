@@ -26,7 +26,7 @@ from crepe_kim.experiments.store import Store
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.reports.plots import plot_trials
 from crepe_kim.reports.result import Evaluation
-from crepe_kim.runtime.manifest import BEST, entries
+from crepe_kim.runtime.folder import BEST, entries
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath, atomic_file, locked

@@ -10,7 +10,8 @@ import numpy as np
 from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.kinds import KINDS, DefaultWeight
-from crepe_kim.runtime.predictor import Blend, Part, Predictions, score_parts
+from crepe_kim.runtime.parts import Part
+from crepe_kim.runtime.predictor import Blend, Predictions, score_parts
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 from crepe_kim.training.calibration.blend import (
     calibrated_curve,

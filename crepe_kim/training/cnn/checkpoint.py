@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from crepe_kim.errors import InputError
-from crepe_kim.runtime.manifest import CHECKPOINT
+from crepe_kim.runtime.folder import CHECKPOINT
 from crepe_kim.storage import atomic_file
 from crepe_kim.training.settings.identity import differences
 

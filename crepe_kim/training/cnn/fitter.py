@@ -12,7 +12,7 @@ from keras.callbacks import Callback, LambdaCallback
 from crepe_kim.models.heads import with_head
 from crepe_kim.progress import Progress
 from crepe_kim.quiet import RETRACING, not_logging
-from crepe_kim.runtime.predictor import Part
+from crepe_kim.runtime.parts import Part
 from crepe_kim.training.cnn.callbacks import (
     History,
     KeepCheckpoint,

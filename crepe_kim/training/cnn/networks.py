@@ -6,7 +6,6 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, TypeVar
 
 import keras
@@ -55,6 +54,7 @@ class NetworkSpec:
     """A kind of network. A custom one is a stock one with another builder and neither form.
 
     Attributes:
+        name: The stock network's kind in a saved model.
         builder: Makes the uncompiled Keras model, which is the truth that both forms must equal.
         encoder: The class that turns texts into its input.
         arguments: Gives the builder's arguments, as far as the settings tell them.
@@ -64,10 +64,10 @@ class NetworkSpec:
         least_weights: Bounds the size of an unbuilt network, so that a folder cannot ask too much.
         fast_form: What trains in the model's place on a CPU.
         describe: Tells the runtime what it needs of a model to make its NumPy form.
-        large_batch: The characters from which the fast form predicts sooner than NumPy.
         custom: The name of a user's builder.
     """
 
+    name: str
     builder: Callable[..., keras.Model]
     encoder: type[Encoder]
     arguments: Callable[[Any], Arguments]
@@ -77,7 +77,6 @@ class NetworkSpec:
     least_weights: Callable[[Arguments], int]
     fast_form: type[FastForm] | None
     describe: Callable[[keras.Model], dict[str, Any]] | None
-    large_batch: float = math.inf
     custom: str | None = None
 
     def epochs(self, settings: CnnSettings, data: TrainingData) -> int:
@@ -135,7 +134,6 @@ def _describe_kim(model: keras.Model) -> dict[str, Any]:
     layers = {layer.name: layer for layer in model.layers}
     convolutions = [layer for layer in model.layers if isinstance(layer, keras.layers.Conv2D)]
     return {
-        "network": "kim",
         "channels": [name for name in ("embedding", "frozen_embedding") if name in layers],
         "widths": [layer.kernel_size[0] for layer in convolutions],
         "activation": convolutions[0].activation.__name__,
@@ -144,6 +142,7 @@ def _describe_kim(model: keras.Model) -> dict[str, Any]:
 
 
 KIM = NetworkSpec(
+    name="kim",
     builder=build_kim_cnn,
     encoder=WordEncoder,
     arguments=_kim_arguments,
@@ -221,15 +220,16 @@ def _crepe_weights(arguments: Arguments) -> int:
     return convolutions + units * (columns * filters + units + arguments["num_classes"])
 
 
-def _describe_crepe(name: str, model: keras.Model) -> dict[str, Any]:
+def _describe_crepe(model: keras.Model) -> dict[str, Any]:
     layers = {layer.name: layer for layer in model.layers}
     count = sum(isinstance(layer, keras.layers.Conv1D) for layer in model.layers)
     pools = (layers.get(f"pool_{number}") for number in range(1, count + 1))
     sizes = [1 if pool is None else pool.pool_size[0] for pool in pools]
-    return {"network": name, "pool_sizes": sizes}
+    return {"pool_sizes": sizes}
 
 
 CREPE = NetworkSpec(
+    name="crepe",
     builder=build_crepe,
     encoder=CharacterEncoder,
     arguments=_crepe_arguments,
@@ -238,8 +238,7 @@ CREPE = NetworkSpec(
     suits=_crepe_suits,
     least_weights=_crepe_weights,
     fast_form=FastCrepe,
-    describe=partial(_describe_crepe, "crepe"),
-    large_batch=20_000,
+    describe=_describe_crepe,
 )
 
 
@@ -268,6 +267,7 @@ def _residual_weights(arguments: Arguments) -> int:
 
 
 RESIDUAL = NetworkSpec(
+    name="residual",
     builder=build_residual_crepe,
     encoder=ByteEncoder,
     arguments=_residual_arguments,
@@ -276,12 +276,12 @@ RESIDUAL = NetworkSpec(
     suits=lambda encoder, arguments: 1 <= arguments["pool_size"] <= 1_000,
     least_weights=_residual_weights,
     fast_form=None,
-    describe=partial(_describe_crepe, "residual"),
+    describe=_describe_crepe,
 )
 
-NETWORKS = {"kim": KIM, "crepe": CREPE, "residual": RESIDUAL}
+SPECS = {spec.name: spec for spec in (KIM, CREPE, RESIDUAL)}
 
 
 def stock_spec(model: str, arguments: Arguments) -> NetworkSpec:
     """Return the description of the network that a `model` of these `arguments` has."""
-    return NETWORKS[arguments.get("layout", model)]
+    return SPECS[arguments.get("layout", model)]

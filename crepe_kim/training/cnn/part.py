@@ -1,8 +1,10 @@
 """The CNN as a part of a model: building it, and scoring texts with it."""
 
+import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -12,9 +14,11 @@ import tensorflow as tf
 from crepe_kim.errors import InputError
 from crepe_kim.models.fast.common import FastForm
 from crepe_kim.models.heads import features_of, output_layer, scores_of, with_head
+from crepe_kim.models.keras_file import why_not_loadable
 from crepe_kim.runtime.explanation import Terms
-from crepe_kim.runtime.loading import NETWORKS
-from crepe_kim.runtime.predictor import Part
+from crepe_kim.runtime.kinds import KERAS_FILE, KINDS
+from crepe_kim.runtime.parts import Part, PartDescription
+from crepe_kim.runtime.steps import Step
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import to_utf8, trace
 from crepe_kim.training.cnn.batches import batches_by_length
@@ -32,7 +36,7 @@ Graph = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]  # from strings to ou
 
 
 @dataclass(frozen=True, eq=False)
-class Cnn:
+class Cnn(Part):
     """A plain Keras model with its encoder. It predicts in NumPy, where that can equal Keras."""
 
     spec: NetworkSpec
@@ -43,7 +47,36 @@ class Cnn:
     perturb: Perturbation | None = None
     weights_exposed: bool = False  # a user may change its weights, so no copy of them can be kept
 
-    kind = "cnn"
+    @property
+    def kind(self) -> str:
+        return "keras" if self.spec.custom else self.spec.name
+
+    @property
+    def builder(self) -> str | None:
+        return self.spec.custom
+
+    def describe(self) -> PartDescription:
+        refuse_forked_child()
+        encoder, steps = without_steps(self.encoder.get_config())
+        config = {"architecture": self.record["architecture"], "encoder": encoder}
+        if self.spec.describe is None:
+            with tempfile.TemporaryDirectory() as folder:  # Keras writes only to paths
+                self.model.save(Path(folder, KERAS_FILE))
+                files = {KERAS_FILE: Path(folder, KERAS_FILE).read_bytes()}
+            config |= {"stock": self.spec.name, "builder": self.spec.custom}
+            return PartDescription(self.kind, steps, config, {}, files)
+
+        arrays: dict[str, np.ndarray] = {}
+        for layer in self.model.layers:
+            arrays |= {f"{layer.name}/{weight.name}": weight.numpy() for weight in layer.weights}
+        layers = self.spec.describe(self.model)
+        layers["precision"] = output_layer(self.model).dtype_policy.name
+        return PartDescription(self.kind, steps, layers | config, arrays)
+
+    def check_loadable(self) -> None:
+        obstacle = why_not_loadable(self.model) if self.spec.custom else None
+        if obstacle:
+            raise InputError(f"This network cannot be saved. {obstacle}")
 
     @cached_property
     def fast_form(self) -> type[FastForm] | None:
@@ -56,32 +89,27 @@ class Cnn:
             )
         return None if obstacle or self._needs_layers else form
 
-    @property
-    def arrays(self) -> dict[str, np.ndarray]:
-        """A copy of the weights, by their layers' and their own names."""
-        refuse_forked_child()
-        return {f"{x.name}/{w.name}": w.numpy() for x in self.model.layers for w in x.weights}
-
     def scores(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """Return the scores, [texts, classes], and whether each text has a known token."""
-        is_large = sum(map(len, batch.texts)) >= self.spec.large_batch
-        if self._needs_layers or is_large or self.weights_exposed or self._numpy_form is None:
+        form = None if self._needs_layers or self.weights_exposed else self._numpy_form
+        characters = sum(map(len, batch.texts))
+        if form is None or form.is_quicker_in_tensorflow(characters, has_started=True):
             return _run(self._scores_graph, batch.texts)
-        return self._numpy_form.scores(batch)
+        return form.scores(batch)
 
     def terms(self, batch: Batch, contrast: np.ndarray) -> Terms | None:
-        """Divide one text's scores times `contrast` among its words, or return None."""
-        form = (replace(self) if self.weights_exposed else self)._numpy_form
-        return form.terms(batch, contrast) if form else None
+        cnn = replace(self) if self.weights_exposed else self  # a fresh one has no stale copy
+        return cnn._numpy_form.terms(batch, contrast) if cnn._numpy_form else None
 
     def embed(self, texts: list[str]) -> np.ndarray:
         """Return what the output layer reads of each of the `texts`, [texts, features]."""
-        return _run(self._features_graph, texts or [""])[0][: len(texts)]
+        features, _ = _run(self._features_graph, texts or [""])  # a graph needs a row
+        return features[: len(texts)]
 
     def through(self, network: keras.Model, texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Return what a `network` on these layers makes of `texts`, and which are known."""
         ids = self.encoder.ragged_ids(texts)
-        widths = lengths = tf.maximum(tf.cast(ids.row_lengths(), tf.int32), self.encoder.min_length)
+        lengths = tf.maximum(tf.cast(ids.row_lengths(), tf.int32), self.encoder.min_length)
+        widths = lengths  # [texts]: those of one width are padded to their longest
         if not self.spec.custom:  # padding changes nothing, so near lengths are run together
             powers = tf.math.ceil(
                 tf.math.log(tf.cast(tf.maximum(lengths, 32), "float32")) / np.log(2)
@@ -103,21 +131,22 @@ class Cnn:
 
     @cached_property
     def _numpy_form(self) -> Part | None:
-        if self.spec.describe is None:
+        make = KINDS[self.kind].numpy_form
+        if make is None:
             return None
-        description, classes = self.spec.describe(self.model), self.model.output_shape[1]
-        form = NETWORKS[description["network"]]
-        return form(description, self.encoder.get_config(), self.arrays, classes)
+        return make(self.describe(), self.model.output_shape[1])
 
     @cached_property
     def _scores_graph(self) -> Graph:
-        def fast(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return form.prediction_logits(ids := self.encoder.ids(texts)), self._are_known(ids)
+        if self.fast_form is None:
+            return trace(partial(self.through, scores_of(self.model)))
+        form = self.fast_form(self.model)
 
-        if self.fast_form:
-            form = self.fast_form(self.model)
-            return trace(fast)
-        return trace(partial(self.through, scores_of(self.model)))
+        def fast(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            ids = self.encoder.ids(texts)
+            return form.prediction_logits(ids), self._are_known(ids)
+
+        return trace(fast)
 
     @cached_property
     def _features_graph(self) -> Graph:
@@ -130,7 +159,8 @@ class Cnn:
 def build_cnn(spec: NetworkSpec, settings: CnnSettings, data: TrainingData) -> Cnn:
     """Make the encoder for the `data`, and the network of this `spec` with fresh weights."""
     refuse_forked_child()
-    inputs, task = spec.inputs(settings, data), data.task
+    inputs = spec.inputs(settings, data)
+    task = data.task
     arguments = spec.arguments(settings) | inputs.arguments | {"num_classes": len(task.classes)}
     with placement(mirrored=bool(settings.mirrored)):
         model = with_head(spec.build(arguments, **inputs.start, seed=data.seed), task.activation)
@@ -148,13 +178,30 @@ def build_cnn(spec: NetworkSpec, settings: CnnSettings, data: TrainingData) -> C
     return Cnn(spec, model, encoder, settings.engine, record, inputs.perturb)
 
 
+def without_steps(encoder: dict[str, Any]) -> tuple[dict[str, Any], list[Step]]:
+    """Take an `encoder`'s config apart from its text steps, which a model keeps for all parts."""
+    if "tokenizer" not in encoder:
+        config = dict(encoder)
+        return config, config.pop("steps")
+    tokenizer, steps = without_steps(encoder["tokenizer"])
+    return encoder | {"tokenizer": tokenizer}, steps
+
+
+def with_steps(encoder: dict[str, Any], steps: list[Step]) -> dict[str, Any]:
+    """Put the `steps` back into an `encoder`'s config."""
+    if "tokenizer" not in encoder:
+        return encoder | {"steps": steps}
+    return encoder | {"tokenizer": with_steps(encoder["tokenizer"], steps)}
+
+
 def _run(graph: Graph, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Run a `graph` on `texts` of like length at a time, and return its outputs in their order."""
     refuse_forked_child()
     batches = batches_by_length(texts, 128, 40_000)
     outputs = [graph(tf.constant(to_utf8(texts[row] for row in rows))) for rows in batches]
     order = np.concatenate(batches).argsort()
-    values, known = (np.concatenate(columns)[order] for columns in zip(*outputs, strict=True))
-    return values, known
+    values, known = zip(*outputs, strict=True)
+    return np.concatenate(values)[order], np.concatenate(known)[order]
 
 
 def in_groups(

@@ -1,11 +1,9 @@
 """Fitting the n-gram part: a linear SVM on TF-IDF of words and characters."""
 
-import json
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +15,7 @@ from crepe_kim.errors import InputError
 from crepe_kim.models.seeds import Stream, generator
 from crepe_kim.progress import Progress
 from crepe_kim.runtime.ngrams import NgramPart, ngram_keys, tfidf
+from crepe_kim.runtime.parts import PartDescription
 from crepe_kim.runtime.rules import WordRules
 from crepe_kim.runtime.texts import spans
 from crepe_kim.runtime.tokens import Batch
@@ -115,13 +114,13 @@ class NgramFitter(PartFitter):
             del features, counts
             shape = len(rows), len(task.classes)
             kernel, bias = svms_in_batches(batches(), shape, data.seed, exclusive=task.is_exclusive)
-        kernel, bias = np.ascontiguousarray(kernel * scale[:, None], "f"), bias.astype("f")
-        reading = {
-            "tokenizer": np.array(json.dumps(asdict(rules))),
-            "word_hash": np.array("letters"),
+        arrays = {
+            "keys": keys,
+            "idf": idf,
+            "kernel": np.ascontiguousarray(kernel * scale[:, None], np.float32),
+            "bias": bias.astype(np.float32),
         }
-        arrays = {"kernel": kernel, "bias": bias, "keys": keys, "idf": idf}
-        return NgramPart(arrays | reading, len(task.classes))
+        return NgramPart(PartDescription("ngrams", rules.steps, {}, arrays), len(task.classes))
 
     def _count(self, texts: list[str]) -> Counts:
         if new := [text for text in dict.fromkeys(texts) if text not in self._row_of]:

@@ -71,10 +71,10 @@ def _by_text(texts: Sequence[str]) -> Relations:
 
     words = Words(wordings)
     phrases = words.shared_runs(PHRASE)
-    is_template = fill_templates(words, phrases, texts_with, STANDING)
-    # Short replies that quote one mail look like a template too.
-    is_reply = np.array([bool(REPLY.search(text)) for text in exact])
-    is_template[wording_ids[copy_of_exact[is_reply]]] = False
+    # Short replies that quote one mail would look like a template too.
+    replies = [number for number, text in enumerate(exact) if REPLY.search(text)]
+    is_in_reply = np.isin(phrases.texts, wording_ids[copy_of_exact[replies]])
+    is_template = fill_templates(words, phrases.where(~is_in_reply), texts_with, STANDING)
     recurs = (texts_with >= STANDING) | is_template
     if texts_with[recurs].sum() >= MACHINE_WRITTEN * len(distinct):
         recurs |= (texts_with > 1) & (words.counts <= SHORT_MESSAGE)

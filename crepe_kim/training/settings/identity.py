@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from crepe_kim.runtime.manifest import MANIFEST, entries, read_manifest
+from crepe_kim.runtime.folder import holds_model, read_description
 from crepe_kim.training.settings.common import Settings
 from crepe_kim.training.settings.declaration import Role, declared
 
@@ -39,5 +39,5 @@ def key_of(described: Any, length: int = 16) -> str:
 
 def holds_run(folder: Path, identity: dict[str, Any]) -> bool:
     """Return whether the `folder`'s model is the finished run of this `identity`."""
-    recorded = read_manifest(folder)["run"] if MANIFEST in entries(folder) else {}
-    return bool(recorded) and not differences(recorded, identity)
+    recorded = read_description(folder).record.run if holds_model(folder) else None
+    return recorded is not None and not differences(recorded, identity)
