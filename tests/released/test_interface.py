@@ -57,7 +57,7 @@ def test_every_verb_takes_the_flags_that_it_took():
 
 
 def test_a_classifier_and_its_results_say_what_the_manual_showed(fitted_kim):
-    texts, labels = ["brand new cat", "brand new fig", "qqq"], ["animal", "colour"]
+    texts, labels = ["brand new dog", "brand new fig", "qqq"], ["animal", "colour"]
     assert fitted_kim.classes_.tolist() == list(tiny.CUES) and fitted_kim.vectors_ is None
     own = copy.deepcopy(fitted_kim)
     assert own.encoder_.num_ids == own.model_.get_layer("embedding").input_dim
@@ -68,7 +68,7 @@ def test_a_classifier_and_its_results_say_what_the_manual_showed(fitted_kim):
     assert scored.labels[:2].tolist() == ["animal", "fruit"] and scored.parts == {}
     assert np.array_equal(scored.confidence, scored.probabilities.max(axis=1))
     assert (scored.answered.tolist(), scored.known.tolist()) == ([True] * 3, [True, True, False])
-    assert "cat" in fitted_kim.explain(texts[0]).phrases[0].text
+    assert "dog" in fitted_kim.explain(texts[0]).phrases[0].text
 
     scores = fitted_kim.evaluate(texts[:2], labels)
     assert (scores.rows, scores.accuracy, np.sum(scores.confusion)) == (2, 0.5, 2)

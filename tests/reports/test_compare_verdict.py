@@ -72,7 +72,8 @@ def test_one_group_or_one_text_is_one_piece_of_evidence(lookup, task):
 def test_the_verb_reads_groups_and_shows_what_each_model_answers(lookup, monkeypatch, tmp_path):
     models = {"old": lookup(OneLabel(CLASSES, 0.9), STRONG), "new": lookup(OneLabel(CLASSES), WEAK)}
     verb = import_module("crepe_kim.cli.compare")
-    monkeypatch.setattr(verb, "open_model", lambda folder, network: models[folder.name])
+    monkeypatch.setattr(verb, "read_description", lambda folder: folder.name)
+    monkeypatch.setattr(verb, "open_model", lambda name, network: models[name])
     lines = [f"{text},a,user {row // 10}" for row, text in enumerate(models["old"].texts)]
     (tmp_path / "rows.csv").write_text("\n".join(["text,label,author", *lines]))
 

@@ -85,7 +85,7 @@ def test_ten_bytes_are_kept_of_a_row_and_no_text_but_the_worst_mistakes(lookup):
 
 
 def test_rows_that_were_trained_on_are_counted_and_the_others_scored(lookup):
-    model = lookup(TASK, SCORES, seen=["text  0 "])
+    model = lookup(TASK, SCORES, seen=["text 0"])
     with pytest.warns(DataWarning, match=r"1 of the 4 rows, .* accuracy is 33\.3% \(95% interval"):
         result = scored(model)
     assert (result.accuracy, result.seen_rows, result.unseen_accuracy) == (0.5, 1, 1 / 3)

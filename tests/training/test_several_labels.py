@@ -263,7 +263,7 @@ def test_a_label_on_every_row_or_on_none_needs_no_svm():
 def test_taught_rows_join_the_true_ones():
     task, examples = read([["a", "b"], []])
     taught = Rows(["new"], task.pseudo_labels(logit(np.array([[0.3, 0.8]]))))
-    targets = examples.followed_by(taught).targets
+    targets = examples.concat(taught).targets
     np.testing.assert_allclose(targets.toarray(), [[1, 1], [0, 0], [0.3, 0.8]])
     assert task.labels_of(targets) == [["a", "b"], [], ["b"]]
 
