@@ -57,7 +57,8 @@ def _find(label: str, classes: list[Label]) -> Label:
 def _say(explanation: Explanation, top: int) -> None:
     say(f"Label '{explanation.label}', with confidence {percent(explanation.confidence)}.")
     for side, sign in (("For", 1), ("Against", -1)):
-        if phrases := [phrase for phrase in explanation.phrases if sign * phrase.weight >= 0.0005]:
+        phrases = [phrase for phrase in explanation.phrases if sign * phrase.weight >= 0.0005]
+        if phrases:
             rows = [(printable(p.text, 60), p.source, f"{p.weight:+.3f}") for p in phrases[:top]]
             say_table([side, "Source", "Weight"], rows, left=2)
     say()

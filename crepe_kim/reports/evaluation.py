@@ -52,7 +52,8 @@ def evaluate_predictions(
     Returns:
         The scores.
     """
-    scorer, texts = SCORERS[predictions.task.name](predictions.task), as_texts(texts)
+    scorer = SCORERS[predictions.task.name](predictions.task)
+    texts = as_texts(texts)
     scorer.add(
         predictions,
         texts,
@@ -86,7 +87,8 @@ def evaluate_labels(
     """
     classes = list(classes)
     named = LabelNames(classes)
-    true, predicted = named(true_labels), named(predicted_labels)
+    true = named(true_labels)
+    predicted = named(predicted_labels)
     require_same_length(len(true), len(predicted))
     require_rows(len(true))
     pairs = Counter(zip(true, predicted, strict=True))

@@ -34,12 +34,14 @@ def as_texts(texts: Texts) -> list[str]:
 
 def spans(texts: Sequence[str], characters: int, most: int = 0) -> Iterator[tuple[int, int]]:
     """Yield the start and end of runs of about so many `characters`, and at `most` texts."""
-    start = size = 0
+    start = 0
+    size = 0
     for end, text in enumerate(texts, 1):
         size += len(text) + 1
         if size >= characters or end in (len(texts), start + most):
             yield start, end
-            start, size = end, 0
+            start = end
+            size = 0
 
 
 def normalize(text: str, form: Literal["NFC", "NFD", "NFKC"] = "NFC") -> str:

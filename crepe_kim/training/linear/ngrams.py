@@ -1,5 +1,6 @@
 """Fitting the n-gram part: a linear SVM on TF-IDF of words and characters."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,8 +29,10 @@ from crepe_kim.training.rows.tasks import TrainableTask
 from crepe_kim.training.settings import Settings
 
 # Up to both of these the SVM sees all rows at once. Beyond, it is fitted batch by batch.
-ROWS_AT_ONCE, CHARACTERS_AT_ONCE = 200_000, 25_000_000
-ROWS_IN_BATCH, PASSES = 5_000, 2
+ROWS_AT_ONCE = 200_000
+CHARACTERS_AT_ONCE = 25_000_000
+ROWS_IN_BATCH = 5_000
+PASSES = 2
 CHARACTERS_COUNTED_AT_ONCE = 200_000
 MAX_WEIGHTS = 15_000_000  # features times classes: 60 MB
 # A fit in a thread cannot be interrupted, and its memory adds to the CNN's. So only one of a few
@@ -88,25 +91,35 @@ class NgramFitter(PartFitter):
 
     def solve(self, data: TrainingData) -> NgramPart:
         """Return the n-gram part for the training rows of `data`."""
-        rows, task = data.weighted(data.train, self.settings.class_weight), data.task
-        rules, rng = self.settings.word_rules, generator(data.seed, Stream.NGRAMS)
+        task = data.task
+        rows = data.weighted(data.train, self.settings.class_weight)
+        rules = self.settings.word_rules
+        rng = generator(data.seed, Stream.NGRAMS)
+
+        # The features come from as many rows as fit in memory at once, which is usually all.
         characters = max(sum(map(len, rows.texts)), 1)
         at_once = min(ROWS_AT_ONCE, max(len(rows) * CHARACTERS_AT_ONCE // characters, 1))
-        sample = rows if at_once >= len(rows) else rows.take(rng.permutation(len(rows))[:at_once])
-        counts = self._count(rows.texts) if sample is rows else count_ngrams(sample.texts, rules)
+        fits_at_once = at_once >= len(rows)
+        if fits_at_once:
+            sample = rows
+            counts = self._count(rows.texts)
+        else:
+            sample = rows.take(rng.permutation(len(rows))[:at_once])
+            counts = count_ngrams(sample.texts, rules)
         keys, idf = self._choose_ngrams(counts, sample, task)
-        features, members = counts.features(keys, idf), task.members(sample.targets)
+        features = counts.features(keys, idf)  # [rows, keys]
+        members = task.members(sample.targets)
         scale = naive_bayes_scale(features, members)
 
         def batches() -> Iterator[tuple[csr_matrix, csr_matrix, np.ndarray]]:
-            count = -(-len(rows) // min(ROWS_IN_BATCH, at_once))
+            count = math.ceil(len(rows) / min(ROWS_IN_BATCH, at_once))
             for _ in range(PASSES):
                 for batch in map(rows.take, np.array_split(rng.permutation(len(rows)), count)):
                     features = count_ngrams(batch.texts, rules).features(keys, idf)
                     inplace_column_scale(features, scale)
                     yield features, task.members(batch.targets), batch.weights_or_ones
 
-        if sample is rows:
+        if fits_at_once:
             inplace_column_scale(features, scale)
             fit_svms = one_label_svms if task.is_exclusive else several_label_svms
             kernel, bias = fit_svms(features, members, rows.weights_or_ones, data.seed)
@@ -117,13 +130,15 @@ class NgramFitter(PartFitter):
         arrays = {
             "keys": keys,
             "idf": idf,
-            "kernel": np.ascontiguousarray(kernel * scale[:, None], np.float32),
+            "kernel": np.ascontiguousarray(kernel * scale[:, None], np.float32),  # for plain TF-IDF
             "bias": bias.astype(np.float32),
         }
         return NgramPart(PartDescription("ngrams", rules.steps, {}, arrays), len(task.classes))
 
     def _count(self, texts: list[str]) -> Counts:
-        if new := [text for text in dict.fromkeys(texts) if text not in self._row_of]:
+        """Count the n-grams of the `texts`, or look them up if an earlier split had them."""
+        new = [text for text in dict.fromkeys(texts) if text not in self._row_of]
+        if new:
             self._counted = _stacked([self._counted, count_ngrams(new, self.settings.word_rules)])
             self._row_of |= {text: row for row, text in enumerate(new, len(self._row_of))}
         keys, occurrences = self._counted
@@ -133,14 +148,18 @@ class NgramFitter(PartFitter):
         self, counts: Counts, rows: Rows, task: TrainableTask
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the keys and idf of the commonest n-grams that enough groups have."""
-        most, is_present = self.settings.max_ngrams, counts.occurrences.astype(bool)
-        by_group = csr_matrix((np.ones(len(rows), bool), (rows.group_ids, np.arange(len(rows)))))
-        texts_with, room = is_present.getnnz(axis=0), MAX_WEIGHTS // len(task.classes)
-        kept = np.flatnonzero((by_group @ is_present).getnnz(axis=0) >= self.settings.min_groups)
+        is_present = counts.occurrences.astype(bool)  # [rows, keys]
+        in_group = csr_matrix((np.ones(len(rows), bool), (rows.group_ids, np.arange(len(rows)))))
+        groups_with = (in_group @ is_present).getnnz(axis=0)
+        texts_with = is_present.getnnz(axis=0)
+        kept = np.flatnonzero(groups_with >= self.settings.min_groups)
         if not len(kept):
             raise InputError("No two unlike texts share an n-gram; add rows, or set min_groups=1.")
         # Among equally rare n-grams, words go before characters.
-        kept = kept[np.lexsort([counts.keys[kept] % 2, -texts_with[kept]])[:most]]
+        commonest_first = np.lexsort([counts.keys[kept] % 2, -texts_with[kept]])
+        kept = kept[commonest_first[: self.settings.max_ngrams]]
+
+        room = MAX_WEIGHTS // len(task.classes)
         if len(kept) > room and not task.is_exclusive:
             # The commonest would leave out the words that tell a rare label. The root keeps a
             # common label's many n-grams from crowding out the rest.

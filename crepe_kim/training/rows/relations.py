@@ -117,7 +117,8 @@ def _families(passages: list[Runs], sizes: np.ndarray) -> np.ndarray:
         return wording
 
     for one, other in zip(pairs.row[closest_first], pairs.col[closest_first], strict=True):
-        kept, joined = root(one), root(other)
+        kept = root(one)
+        joined = root(other)
         size = family_sizes[kept] + family_sizes[joined]
         if kept != joined and size <= largest:
             parents[joined] = kept
