@@ -16,6 +16,7 @@ class DataWarning(UserWarning):
 
 
 def require_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Raise an `InputError` unless the `value` of what is called `name` is among the `choices`."""
     if value not in list(choices):
         allowed = ", ".join(map(repr, choices))
         if len(choices) > MOST_LISTED:
@@ -25,7 +26,9 @@ def require_choice(name: str, value: object, choices: Collection[object]) -> Non
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
-    if missing := [module for module in modules if find_spec(module) is None]:
+    """Raise an `InputError` that names the `extra`, if a `purpose` lacks any of its `modules`."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
         raise InputError(
             f"{purpose} needs {', '.join(missing)}; in a clone, run pip install '.[{extra}]'."
         )

@@ -11,9 +11,12 @@ class Progress:
     """Shows one stage of the work at a time: as a bar on a terminal, and else as a rare line."""
 
     def __init__(self, verbose: int) -> None:
-        self.verbose, self._last_line = verbose, time.monotonic()
+        self.verbose = verbose
+        self._last_line = time.monotonic()
         self._bar: Any = None
-        self._title, self._done, self._total = "", 0, 0
+        self._title = ""
+        self._done = 0
+        self._total = 0
 
     def __enter__(self) -> Self:
         if self.verbose and sys.stderr and sys.stderr.isatty():
@@ -38,7 +41,9 @@ class Progress:
 
     def begin(self, title: str, total: int | None = None) -> None:
         """Start the stage of this `title`, which takes a `total` of steps if that is known."""
-        self._title, self._done, self._total = title, 0, total or 0
+        self._title = title
+        self._done = 0
+        self._total = total or 0
         if self._bar:
             self._bar.remove_task(self._stage)
             self._stage = self._bar.add_task(title, total=total)

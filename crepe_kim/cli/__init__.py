@@ -27,9 +27,12 @@ def make_app(asked: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_about)
-    for name in [asked] if asked in VERBS else VERBS:
-        verb = as_verb(getattr(import_module(f"{__name__}.{name}"), str(name)))
-        app.command(cls=GroupedHelp, short_help=str(verb.__doc__).partition("\n")[0])(verb)
+    names = [str(asked)] if asked in VERBS else VERBS
+    for name in names:
+        module = import_module(f"{__name__}.{name}")
+        verb = as_verb(getattr(module, name))
+        first_line = str(verb.__doc__).partition("\n")[0]
+        app.command(cls=GroupedHelp, short_help=first_line)(verb)
     return app
 
 
@@ -49,11 +52,13 @@ def _about(
 
 
 def main() -> None:
+    """Run the command. What goes to a file or a pipe is UTF-8, whatever the locale."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        make_app(*sys.argv[1:2])(prog_name="crepe-kim", windows_expand_args=False)
+        app = make_app(sys.argv[1] if len(sys.argv) > 1 else None)
+        app(prog_name="crepe-kim", windows_expand_args=False)
     finally:
         try:
             sys.stdout.flush()

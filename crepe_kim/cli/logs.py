@@ -34,7 +34,8 @@ class NoticeFilter(MetaPathFinder):
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
         if name != "tensorflow" or os.environ.get("TF_CPP_MIN_LOG_LEVEL", "0") == "0":
             return None
-        if (spec := PathFinder.find_spec(name)) and spec.loader:
+        spec = PathFinder.find_spec(name)
+        if spec and spec.loader:
             execute = _filtered()(spec.loader.exec_module)
             spec.loader.exec_module = execute  # type: ignore[method-assign]
         return spec
@@ -42,6 +43,7 @@ class NoticeFilter(MetaPathFinder):
 
 @contextmanager
 def _filtered() -> Iterator[None]:
+    """Pass standard error through the filtering process while the block runs."""
     with ExitStack() as stack:
         with suppress(OSError):  # with no standard error or no room for a process, do without
             usual = os.dup(2)
@@ -91,14 +93,18 @@ def start_plain_logs(level: int = logging.INFO) -> None:
 
 @contextmanager
 def plain_logs() -> Iterator[None]:
+    """Make logs plain while the block runs, and then put all back as it was."""
     ours = logging.getLogger("crepe_kim")
-    before = ours.level, ours.handlers[:], logging.root.handlers[:]
+    level = ours.level
+    our_handlers = list(ours.handlers)
+    root_handlers = list(logging.root.handlers)
     with warnings.catch_warnings():
         start_plain_logs()
         try:
             yield
         finally:
-            level, ours.handlers, logging.root.handlers = before
+            ours.handlers = our_handlers
+            logging.root.handlers = root_handlers
             ours.setLevel(level)
             sys.meta_path.remove(_NOTICE_FILTER)
             SHOWN.clear()

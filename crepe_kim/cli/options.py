@@ -51,6 +51,8 @@ RunFolder = Annotated[
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
+    """How a file is read. The fields are those of `ReadOptions`."""
+
     heading = "Reading a file"
     text: Annotated[
         list[str] | None,
@@ -88,6 +90,8 @@ class FileOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class SettingOptions:
+    """A classifier's settings, by their own flags or by --set."""
+
     heading = "The model"
     vectors: Annotated[
         str | None, Option(metavar="FILE", help="Pretrained word vectors, or a gensim-data name.")
@@ -113,6 +117,7 @@ class SettingOptions:
         self._as_typed()  # a slip is reported before TensorFlow loads
 
     def settings(self, model: str) -> dict[str, Any]:
+        """Return the given settings, each in the type that the `model` declares for it."""
         from crepe_kim.classifiers.loading import classifier_class
 
         settings = read_settings(classifier_class(model), self._as_typed())
@@ -129,6 +134,7 @@ class SettingOptions:
         return {name: getattr(self, name) for name in names} | {"random_state": self.seed}
 
     def _as_typed(self) -> dict[str, str]:
+        """Return each given setting as a string, and refuse one that is given in two ways."""
         typed = {name: str(value) for name, value in self._flags().items() if value is not None}
         for name, value in map(split_assignment, self.assignments or []):
             if typed.setdefault(name, value) != value:
@@ -138,6 +144,8 @@ class SettingOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions(SettingOptions):
+    """Which model and preset the settings are for, and its thresholds."""
+
     model: Annotated[
         str, Option(metavar="NAME", help="kim (words), crepe (characters) or ngrams (no CNN).")
     ] = "kim"
@@ -186,6 +194,7 @@ class ModelOptions(SettingOptions):
         from crepe_kim.classifiers.loading import classifier_class
         from crepe_kim.training.settings.declaration import declared
 
+        # The names of the settings and presets that each model takes.
         takes = {x: {*declared(classifier_class(x)), *PRESETS[x]} for x in models}
         for model in models:
             foreign = set().union(*takes.values()) - takes[model]
@@ -194,15 +203,21 @@ class ModelOptions(SettingOptions):
             yield ModelOptions(model=model, preset=preset, assignments=typed)
 
     def _flags(self) -> dict[str, Any]:
-        names = "min_confidence", "target_accuracy", "out_of_scope"
-        variant = {"size" if self.model == "crepe" else "variant": self.variant}
-        flags = super()._flags() | variant | {name: getattr(self, name) for name in names}
-        by_label = "target_precision", "target_recall"
-        return flags | {name: shares_by_label(name, getattr(self, name)) for name in by_label}
+        variant_setting = "size" if self.model == "crepe" else "variant"
+        return super()._flags() | {
+            variant_setting: self.variant,
+            "min_confidence": self.min_confidence,
+            "target_accuracy": self.target_accuracy,
+            "out_of_scope": self.out_of_scope,
+            "target_precision": shares_by_label("target_precision", self.target_precision),
+            "target_recall": shares_by_label("target_recall", self.target_recall),
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
 class HeldOutOptions:
+    """Which rows validate and test a model."""
+
     heading = "Held-out rows"
     validation_file: Annotated[
         Path | None,
@@ -230,6 +245,8 @@ class HeldOutOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
+    """The form in which a table of results is printed."""
+
     table: Annotated[
         str | None, Option(metavar="FORMAT", help="Print only the table, as markdown or latex.")
     ] = None
@@ -247,15 +264,20 @@ class TableOptions:
         tell(heading)
         if self.table is None:
             say_table(table.header, table.rows, left=table.left)
-            remarks = [*filter(None, [table.caption]), *remarks]
+            if table.caption:
+                remarks = [table.caption, *remarks]
         else:
             print(table.render(self.table), end="")
-        for remark in ["", *remarks] if remarks else []:
+        if remarks:
+            tell("")
+        for remark in remarks:
             tell(remark)
 
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerOptions:
+    """Where the fits of an experiment run."""
+
     jobs: Annotated[int, Option(metavar="N", help="Folds at a time; -1 for every core.")] = 1
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run the folds on this Dask cluster.")
@@ -263,7 +285,8 @@ class WorkerOptions:
 
     @property
     def verbose(self) -> int:
-        return int(self.jobs == 1 and self.scheduler is None)  # bars cannot share a line
+        """1 if the fits run one at a time, and else 0, because bars cannot share a line."""
+        return 1 if self.jobs == 1 and self.scheduler is None else 0
 
     @contextmanager
     def running(self, out: Path | None) -> Iterator[None]:

@@ -42,24 +42,36 @@ def check_outputs(verb: str, given: Mapping[str, Any]) -> None:
 
 
 def _inputs(given: Mapping[str, Any]) -> Iterator[Path]:
+    """Yield each file or folder that a verb which is `given` these parameters may read."""
     for name, values in given.items():
-        for value in values if isinstance(values, list | tuple) else [values]:
-            if value is None or name in OUTPUTS:
-                continue
-            if isinstance(value, Path) or name in PATHS:
-                paths, exists = [str(value)], os.path.exists
-            elif name in MAYBE_FILES:
-                paths, exists = [value, value.partition("=")[2]], os.path.isfile
-            else:
-                continue
-            paths += [path.rpartition(":")[0] for path in paths if ".py:" in path]  # a builder
-            paths = ["/dev/stdin" if path == "-" else path for path in paths]
-            yield from map(Path, filter(exists, map(os.path.expanduser, paths)))
+        if name in OUTPUTS:
+            continue
+        if not isinstance(values, list | tuple):
+            values = [values]
+        for value in values:
+            if value is not None:
+                yield from _paths_named(name, value)
+
+
+def _paths_named(name: str, value: Any) -> list[Path]:
+    """Return the existing paths that one `value` of the parameter `name` may stand for."""
+    if isinstance(value, Path) or name in PATHS:
+        paths = [str(value)]
+        exists = os.path.exists
+    elif name in MAYBE_FILES:
+        paths = [value, value.partition("=")[2]]  # it may be NAME=FILE
+        exists = os.path.isfile
+    else:
+        return []
+    paths += [path.rpartition(":")[0] for path in paths if ".py:" in path]  # a builder
+    paths = ["/dev/stdin" if path == "-" else path for path in paths]
+    return [Path(path) for path in map(os.path.expanduser, paths) if exists(path)]
 
 
 def _lies_in(path: Path, other: Path) -> bool:
     """Tell whether `path` is `other` or below it, through any link or spelling of either."""
-    path, other = Path(os.path.realpath(path)), Path(os.path.realpath(other))
+    path = Path(os.path.realpath(path))
+    other = Path(os.path.realpath(other))
     if not other.exists():
         return path.is_relative_to(other)
     return any(place.exists() and place.samefile(other) for place in (path, *path.parents))

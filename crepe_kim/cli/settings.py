@@ -12,6 +12,7 @@ _WORDS = {"none": None, "null": None, "true": True, "false": False, "yes": True,
 
 
 def split_assignment(assignment: str) -> tuple[str, str]:
+    """Return the name and the value of a `NAME=VALUE`."""
     name, equals, value = assignment.partition("=")
     if not (name.strip() and equals):
         raise InputError(f"--set cannot be {assignment!r}; write NAME=VALUE, as in dropout=0.3.")
@@ -23,8 +24,10 @@ def shares_by_label(name: str, assignments: list[str] | None) -> str | None:
     shares: dict[str, float] = {}
     for assignment in assignments or []:
         label, _, text = assignment.rpartition("=")
-        label, share = clean_label(label), _literal(text)
-        if not (label and isinstance(share, float) and 0 < share < 1) or label in shares:
+        label = clean_label(label)
+        share = _literal(text)
+        is_share = isinstance(share, float) and 0 < share < 1
+        if not label or not is_share or label in shares:
             raise InputError(
                 f"--{name.replace('_', '-')} cannot be {assignment!r}; name each label once, with "
                 "a share between 0 and 1, as in spam=0.95."
@@ -34,6 +37,7 @@ def shares_by_label(name: str, assignments: list[str] | None) -> str | None:
 
 
 def read_settings(classifier_class: Any, typed: dict[str, str]) -> dict[str, Any]:
+    """Turn settings as they were `typed` into the values that the `classifier_class` takes."""
     from crepe_kim.training.settings.declaration import declared
 
     classifier_class().set_params(**typed)  # refuses an unknown name, and suggests a near one
@@ -67,6 +71,7 @@ def as_typed(value: Any) -> str:
 
 
 def _literal(text: str) -> Any:
+    """Read `text` as a number, a JSON list or object, or a word such as true; else keep it."""
     for read in (int, _number, _collection):
         with suppress(ValueError):
             return read(text)
@@ -79,4 +84,6 @@ def _number(text: str) -> float:
 
 
 def _collection(text: str) -> Any:
-    return json.loads(text if text.lstrip().startswith(("[", "{")) else "")
+    if not text.lstrip().startswith(("[", "{")):
+        raise ValueError(f"{text!r} is no JSON list or object")
+    return json.loads(text)

@@ -11,6 +11,7 @@ PIPE_WIDTH = 1_000  # a file or a pipe has no edge to wrap at
 
 
 def say(line: str = "") -> None:
+    """Print a `line` of the result, with its control characters made harmless."""
     print(printable(line))
 
 
@@ -19,6 +20,7 @@ def say_json(result: Any) -> None:
 
 
 def note(line: str) -> None:
+    """Print a `line` that is no part of the result, on standard error."""
     print(printable(line), file=sys.stderr)
 
 
@@ -50,4 +52,5 @@ def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left:
 
 
 def percent(share: float | None) -> str:
+    """Return a `share` as a percentage, or a dash if it was not measured."""
     return "-" if share is None else f"{share:.1%}"

@@ -16,7 +16,11 @@ from crepe_kim.cli.outputs import check_outputs
 from crepe_kim.cli.terminal import note
 from crepe_kim.errors import InputError
 
-MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+# Exit codes. The last two are those that a shell gives for SIGINT and SIGPIPE.
+MISTAKE = 2
+INTERRUPTED = 130
+CLOSED_PIPE = 141
+# These are listed with a verb's own options, and not under their group's heading.
 COMMON = {"text", "label", "test_file", "test_fraction", "vectors", "teacher", "as_json"}
 
 
@@ -26,14 +30,20 @@ class GroupedHelp(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[Any]] = {"Arguments": [], "Options": []}
         for parameter in self.get_params(ctx):
-            heading = vars(self.callback)["headings"].get(parameter.name, "Options")
-            heading = getattr(parameter, "rich_help_panel", None) or heading
-            heading = "Arguments" if parameter.param_type_name == "argument" else heading
-            sections.setdefault(heading, []).append(parameter.get_help_record(ctx))
+            line = parameter.get_help_record(ctx)  # None for a hidden one
+            lines = sections.setdefault(self._heading_of(parameter), [])
+            if line:
+                lines.append(line)
         for heading, lines in sections.items():
-            if lines := list(filter(None, lines)):
+            if lines:
                 with formatter.section(heading):
                     formatter.write_dl(lines)
+
+    def _heading_of(self, parameter: Any) -> str:
+        if parameter.param_type_name == "argument":
+            return "Arguments"
+        own_heading = getattr(parameter, "rich_help_panel", None)
+        return own_heading or vars(self.callback)["headings"].get(parameter.name, "Options")
 
 
 def as_verb(function: Callable[..., None]) -> Callable[..., None]:
@@ -70,6 +80,7 @@ def as_verb(function: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def on_interrupt(advice: str) -> Iterator[None]:
+    """Print the `advice` if Ctrl-C stops the block."""
     try:
         yield
     except KeyboardInterrupt:
@@ -79,6 +90,7 @@ def on_interrupt(advice: str) -> Iterator[None]:
 
 @contextmanager
 def _exit_codes() -> Iterator[None]:
+    """End with a message and an exit code, in place of a traceback, where no bug is to blame."""
     try:
         yield
     except KeyboardInterrupt:

@@ -64,7 +64,8 @@ def build_crepe(
             for name in ("kernel_initializer", "bias_initializer")
         }
 
-    x = frames = keras.Input((frame_length, alphabet_size), name="frames")
+    frames = keras.Input((frame_length, alphabet_size), name="frames")
+    x = frames
     for number, (width, pooled) in enumerate(CONVOLUTIONS, 1):  # 336, 110, 108, 106, 104, 34 long
         x = layers.Conv1D(
             filters,
@@ -77,8 +78,9 @@ def build_crepe(
         if pooled:
             x = layers.MaxPooling1D(pool_size, dtype=dtype, name=f"pool_{number}")(x)
 
-    for kind, last in (layers.Flatten, 0), (layers.Dense, 8), (layers.Dropout, 8):
-        reserve_names(kind, last)
+    reserve_names(layers.Flatten, 0)
+    reserve_names(layers.Dense, 8)
+    reserve_names(layers.Dropout, 8)
     x = layers.Flatten(dtype=dtype, name="flatten")(x)  # [batch, 34 * filters]
     for number in (7, 8):
         x = layers.Dense(
@@ -157,7 +159,8 @@ def build_residual_crepe(
             x = layers.Add(dtype=dtype)([x, convolve(x, number, width, scale=0.09)])
         if number <= 2:
             pool = layers.MaxPooling1D(pool_size, dtype=dtype, name=f"pool_{number}")
-            x, in_text = pool(x), pool(in_text)
+            x = pool(x)
+            in_text = pool(in_text)
         x = layers.Multiply(dtype=dtype)([x, in_text])  # zero past the text's end
         if number in (1, 2, 6):
             maxima.append(layers.GlobalMaxPooling1D(dtype=dtype)(x))

@@ -57,8 +57,10 @@ def import_network(spec: str) -> Builder | None:
 
 @cache
 def _run_file(path: Path, checksum: str) -> ModuleType:
+    """Run a Python file as a module, once for each `checksum` of its contents."""
     name = f"crepe_kim_network_{checksum[:8]}"
-    module = sys.modules[name] = ModuleType(name)
+    module = ModuleType(name)
+    sys.modules[name] = module
     module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))  # as for a script, so that it finds its neighbours
     try:
@@ -91,10 +93,13 @@ def call_builder(
     """
     parameters = inspect.signature(builder).parameters
     kinds = {parameter.kind for parameter in parameters.values()}
-    by_position = kinds - {inspect.Parameter.VAR_KEYWORD} and not set(leading) & set(parameters)
-    by_position = by_position or list(parameters)[:1] == [leading[0]]
+    only_takes_keywords = kinds <= {inspect.Parameter.VAR_KEYWORD}
+    renames_leading = not only_takes_keywords and set(leading).isdisjoint(parameters)
+    starts_as_stock = list(parameters)[:1] == [leading[0]]
     named = dict(arguments)
-    placed = [named.pop(name) for name in leading] if by_position else []
+    placed = []
+    if renames_leading or starts_as_stock:
+        placed = [named.pop(name) for name in leading]
     if inspect.Parameter.VAR_KEYWORD not in kinds:
         _note_unused(tuple(name for name in named if name not in parameters))
         named = {name: value for name, value in named.items() if name in parameters}
@@ -132,7 +137,8 @@ def fingerprint(model: keras.Model, builder: Builder | None) -> str:
     # Keras numbers its default names through the whole process.
     names = dict.fromkeys(re.findall(r'"name": "([^"]+)"', described))
     numbers = {f'"{name}"': str(number) for number, name in enumerate(names)}
-    described = re.sub(r'"(?:[^"\\]|\\.)*"', lambda s: numbers.get(s[0], s[0]), described)
+    json_string = r'"(?:[^"\\]|\\.)*"'
+    described = re.sub(json_string, lambda found: numbers.get(found[0], found[0]), described)
     activations = [getattr(layer, "activation", None) for layer in model.layers]
     described += user_source([builder, *_custom_classes(model), *activations])
     return hashlib.sha256(described.encode()).hexdigest()
@@ -155,8 +161,10 @@ def _custom_classes(model: keras.Model) -> Iterator[type]:
 
 def user_source(roots: list[Any]) -> str:
     """Return the source of the `roots`, and of the user's code and constants that they name."""
-    pieces, waiting, visited = [], list(roots), {}
-    for item in waiting:
+    pieces = []
+    visited = {}
+    waiting = list(roots)
+    for item in waiting:  # it grows as it is read
         if isinstance(item, int | float | str):
             pieces.append(repr(item))
         elif id(item) not in visited:
@@ -171,12 +179,14 @@ def user_source(roots: list[Any]) -> str:
 
 
 def _is_installed(code: Any) -> bool:
+    """Return whether some `code` is Python's or a library's, and not the user's own."""
     with suppress(OSError, TypeError):
         return any(map(Path(inspect.getfile(code)).is_relative_to, INSTALLED))
     return getattr(code, "__module__", None) != "__main__"
 
 
 def _named_by(item: Any) -> list[Any]:
+    """Return the functions, classes and constants that an `item` refers to."""
     if isinstance(item, partial):
         return [item.func, item.args, [*item.keywords.values()]]
     if isinstance(item, list | tuple):

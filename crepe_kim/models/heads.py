@@ -12,15 +12,13 @@ _HEADS = ("softmax", "sigmoid")
 def with_head(model: keras.Model, activation: str) -> keras.Model:
     """Return `model`, on the same layers, ending in one that only applies `activation`."""
     last = model.layers[-1]
-    is_ready = _is_bare(last) and last.output is model.outputs[0]
-    if (
-        is_ready
-        and _activation_of(last) == activation
-        and last.compute_dtype == last.variable_dtype
-    ):
+    has_head = _is_bare(last) and last.output is model.outputs[0]
+    is_full_precision = last.compute_dtype == last.variable_dtype
+    if has_head and _activation_of(last) == activation and is_full_precision:
         return model
     scores = _scores(model)
-    taken = {layer.name for layer in model.layers if not (is_ready and layer is last)}
+    kept_layers = model.layers[:-1] if has_head else model.layers
+    taken = {layer.name for layer in kept_layers}
     name = "head" if "probabilities" in taken else "probabilities"
     head = layers.Activation(activation, dtype=last.variable_dtype, name=name)
     return keras.Model(model.inputs[0], head(scores), name=model.name)
@@ -46,7 +44,8 @@ def output_layer(model: keras.Model) -> keras.Layer:
 
 def _scores(model: keras.Model) -> keras.KerasTensor:
     """Return the tensor before the last softmax or sigmoid, which a dense layer gives up."""
-    last, output = model.layers[-1], model.outputs[0]
+    last = model.layers[-1]
+    output = model.outputs[0]
     activation = _activation_of(last)
     if last.output is output and activation in _HEADS:
         if _is_bare(last):
@@ -64,6 +63,7 @@ def _scores(model: keras.Model) -> keras.KerasTensor:
 
 
 def _is_bare(layer: keras.Layer) -> bool:
+    """Return whether the `layer` only applies an activation."""
     return isinstance(layer, layers.Activation | layers.Softmax)
 
 

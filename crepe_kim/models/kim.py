@@ -63,8 +63,12 @@ def build_kim_cnn(
     widths = [int(width) for width in filter_widths]
     if not widths or min(widths) < 1 or len(set(widths)) < len(widths):
         raise InputError(f"filter_widths cannot be {widths}; give distinct widths from 1.")
-    seeds, paper = layer_seeds(seed), initializer == "paper"
-    channels, depth = len(CHANNELS[variant]), np.shape(embedding_matrix)[1] + mark_padding
+    seeds = layer_seeds(seed)
+    paper = initializer == "paper"
+    channels = len(CHANNELS[variant])
+    depth = np.shape(embedding_matrix)[1]
+    if mark_padding:
+        depth += 1
 
     def filter_start(width: int) -> keras.Initializer:
         limit = 0.01 if paper else math.sqrt(6 / (width * depth * (channels + filters)))
@@ -80,7 +84,8 @@ def build_kim_cnn(
     # A filter makes a feature of every window of words (eq. 2, 3); the largest is kept.
     features = []
     for width in widths:
-        name, start = f"convolution_{width}", filter_start(width)
+        name = f"convolution_{width}"
+        start = filter_start(width)
         maps = convolution((width, 1), kernel_initializer=start, name=name)(words)
         features.append(layers.GlobalMaxPooling2D(dtype=dtype, name=f"max_over_time_{width}")(maps))
     x = layers.Concatenate(dtype=dtype, name="features")(features)  # [batch, widths * filters]

@@ -17,26 +17,33 @@ def placement(*, mirrored: bool) -> AbstractContextManager[Any]:
     """Return a scope to build in. If `mirrored`, the model shares each batch among the GPUs."""
     import tensorflow as tf
 
-    if mirrored and not tf.config.list_logical_devices("GPU"):
+    if not mirrored:
+        return nullcontext()
+    if not tf.config.list_logical_devices("GPU"):
         message = (
             "mirrored=True found no GPU, so the CPU trains; on Linux, install "
             "tensorflow[and-cuda], and set TF_CPP_MIN_LOG_LEVEL=0 to see why a GPU is passed over."
         )
         warnings.warn(message, DataWarning, stacklevel=2)
-    return _mirrored_strategy().scope() if mirrored else nullcontext()
+    return _mirrored_strategy().scope()
 
 
 def usable_threads() -> int:
     """Return how many threads TensorFlow may use, a limit that parallel fits set for each other."""
+    tf = sys.modules.get("tensorflow")  # a fit with no CNN does not import it
+    limit = tf.config.threading.get_intra_op_parallelism_threads() if tf else 0
+    if limit:
+        return limit
     asked = os.environ.get("TF_NUM_INTRAOP_THREADS", "")
-    tf = sys.modules.get("tensorflow")
-    limit = tf and tf.config.threading.get_intra_op_parallelism_threads()
-    return limit or (asked.isdecimal() and int(asked)) or cpu_count()
+    if asked.isdecimal() and int(asked) > 0:
+        return int(asked)
+    return cpu_count()
 
 
 def free_memory() -> None:
     """Give back what finished fits hold. Their graphs refer to one another, and to the weights."""
-    if keras := sys.modules.get("keras"):
+    keras = sys.modules.get("keras")
+    if keras:
         keras.backend.clear_session(free_memory=False)
     gc.collect()
 
@@ -52,6 +59,7 @@ def refuse_forked_child() -> None:
 
 @cache
 def _first_process() -> int:
+    """Return the id of the first process that asked. A forked child inherits the answer."""
     return os.getpid()
 
 

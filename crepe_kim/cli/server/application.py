@@ -18,12 +18,23 @@ from crepe_kim.runtime.predictor import Predictor
 
 
 def make_application(model: Predictor, name: str, *, max_body: int, max_batch: int) -> Starlette:
+    """Return an application that serves the `model` under a `name`.
+
+    Args:
+        model: What answers.
+        name: Its name in the paths.
+        max_body: The most bytes in a request.
+        max_batch: The most texts in one.
+    """
     # Short requests have a thread of their own, so that they never queue behind long ones.
-    short_lane, long_lane = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
-    uploads, described = Uploads(max_body), protocol.metadata(model, name)
+    short_lane = ThreadPoolExecutor(1)
+    long_lane = ThreadPoolExecutor(2)
+    uploads = Uploads(max_body)
+    described = protocol.metadata(model, name)
 
     def check_model(request: Request) -> None:
-        asked, version = request.path_params["name"], request.path_params.get("version")
+        asked = request.path_params["name"]
+        version = request.path_params.get("version")
         if ":" in asked + (version or ""):  # a GET of the path that predicts
             raise HTTPException(405, headers={"Allow": "POST"})
         if asked != name or version not in (None, protocol.VERSION):
@@ -43,9 +54,9 @@ def make_application(model: Predictor, name: str, *, max_body: int, max_batch: i
         gzipped = is_gzipped(request)
 
         def answer(body: bytes) -> Response:
-            return _json(
-                protocol.answer(model, uploads.unzip(body) if gzipped else body, max_batch)
-            )
+            if gzipped:
+                body = uploads.unzip(body)
+            return _json(protocol.answer(model, body, max_batch))
 
         async with uploads.receive(request) as body:
             lane = short_lane if len(body) < SHORT_BODY and not gzipped else long_lane

@@ -90,6 +90,7 @@ class Connection(H11Protocol):
         """Drop a client that has kept the server waiting, on one request, since the last look."""
         cycle = self.cycle  # the latest request and its reply
         is_clients_turn = not cycle or cycle.more_body or cycle.response_complete
+        # A new object equals no earlier one, so the server's own work never counts as a stall.
         waiting_on = cycle if is_clients_turn or self.flow.write_paused else object()
         if waiting_on is stalled_on:
             self.transport.abort()

@@ -55,17 +55,18 @@ def read_request(body: bytes, columns: list[str], max_batch: int) -> tuple[str, 
         raise InputError(
             'The body needs either "instances" or "inputs", as in {"instances": ["a text"]}.'
         )
-    if (signature := request.get("signature_name", "")) not in SIGNATURES:
+    signature = request.get("signature_name", "")
+    if signature not in SIGNATURES:
         raise InputError(f'There is no signature {signature!r:.40}; use "serving_default".')
 
     (form,) = forms
     rows = request[form]
     by_column = form == "inputs" and isinstance(rows, dict)
-    lengths = {
-        len(v) if isinstance(v, list) else 0 for v in (rows.values() if by_column else [rows])
-    }
-    if len(lengths) != 1 or not (count := lengths.pop()):
+    lists = rows.values() if by_column else [rows]
+    lengths = {len(cells) if isinstance(cells, list) else 0 for cells in lists}
+    if len(lengths) != 1 or lengths == {0}:
         raise InputError(f'"{form}" must hold a list of one text or more, or lists of one length.')
+    (count,) = lengths
     if count > max_batch:
         raise TooLarge(
             f"The request has {count:,} texts; send at most {max_batch:,} at a time, or "
@@ -91,6 +92,7 @@ def _joined(value: object, columns: list[str], row: int) -> str:
 
 
 def _text(value: object, row: int) -> str:
+    """Return a JSON string, or the text that an object `{"b64": ...}` holds."""
     if isinstance(value, str):
         return value
     if not isinstance(value, dict) or value.keys() != {"b64"}:
@@ -103,7 +105,8 @@ def _text(value: object, row: int) -> str:
 
 def outputs(model: Predictor, texts: list[str]) -> dict[str, np.ndarray]:
     """Return the answers by column, with an empty string where there is no label."""
-    predictions, task = model.score_texts(texts), model.task
+    predictions = model.score_texts(texts)
+    task = model.task
     names = np.array([str(label) for label in task.classes.tolist()], object)
     if isinstance(task, OneLabel):
         best = names[task.best(predictions.scores)]
@@ -121,6 +124,8 @@ def outputs(model: Predictor, texts: list[str]) -> dict[str, np.ndarray]:
 
 
 def metadata(model: Predictor, name: str) -> dict[str, Any]:
+    """Describe the `model`'s input and outputs, as TensorFlow Serving does a signature's."""
+
     def described(tensors: dict[str, np.ndarray]) -> dict[str, Any]:
         return {
             key: {

@@ -35,7 +35,8 @@ class SharedWeights(keras.Model):
         self, x: Any, y: Any, y_pred: tf.Tensor, sample_weight: Any = None, training: bool = True
     ) -> tf.Tensor:
         loss = super().compute_loss(x, y, y_pred, sample_weight, training)
-        if not training or (devices := self.distribute_strategy.num_replicas_in_sync) == 1:
+        devices = self.distribute_strategy.num_replicas_in_sync
+        if not training or devices == 1:
             return loss
         # Keras gives each device's gradient one weight, though their shares of a batch may differ.
         rows = tf.cast(tf.shape(y_pred)[0], loss.dtype)
@@ -86,7 +87,8 @@ class FastForm(SharedWeights):
         return "mixed precision" if output.compute_dtype != output.variable_dtype else None
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.get_layer("probabilities")(self.logits(tf.cast(inputs, tf.int32), training))
+        logits = self.logits(tf.cast(inputs, tf.int32), training)
+        return self.get_layer("probabilities")(logits)
 
 
 def in_own_graph(function: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:

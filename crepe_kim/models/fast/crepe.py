@@ -51,12 +51,12 @@ class FastCrepe(FastForm):
 
     def prediction_logits(self, ids: tf.Tensor) -> tf.Tensor:
         """Score `ids` with no gradient, multiplying the blank columns past all texts only once."""
-        packed, dense = self._convolve(ids), self.plain.get_layer("dense_7")
-        columns, blank = (
-            packed.leading(tf.reduce_max(packed.live)),
-            packed.columns[packed.starts[-1]],
-        )
-        kernel, used = tf.convert_to_tensor(dense.kernel), tf.shape(columns)[1]
+        packed = self._convolve(ids)
+        dense = self.plain.get_layer("dense_7")
+        columns = packed.leading(tf.reduce_max(packed.live))  # [batch, used]
+        blank = packed.columns[packed.starts[-1]]  # [filters]
+        kernel = tf.convert_to_tensor(dense.kernel)
+        used = tf.shape(columns)[1]
         blanks = tf.tile(blank, [kernel.shape[0] // blank.shape[0]])[None]
         # Not blanks @ kernel[used:]: that can be empty, on which oneDNN ends the process.
         x = (columns - blanks[:, :used]) @ kernel[:used] + blanks @ kernel
@@ -64,7 +64,7 @@ class FastCrepe(FastForm):
 
     def _convolve(self, ids: tf.Tensor) -> Packed:
         layer = self.plain.get_layer
-        ids = tf.pad(ids, [[0, 1], [0, 0]])
+        ids = tf.pad(ids, [[0, 1], [0, 0]])  # the empty text, which gives the blank column
         starts = tf.range(tf.shape(ids)[0]) * tf.shape(ids)[1]
         packed = Packed(tf.reshape(ids, [-1]), starts, tf.maximum(used_lengths(ids), 1))
         for number, (_, pooled) in enumerate(CONVOLUTIONS, 1):
@@ -74,16 +74,18 @@ class FastCrepe(FastForm):
 
     def _classify(self, x: tf.Tensor, training: bool) -> tf.Tensor:
         layer = self.plain.get_layer
-        x = layer("dense_8")(layer("dropout_7")(x, training=training))
-        return layer("logits")(layer("dropout_8")(x, training=training))
+        x = layer("dropout_7")(x, training=training)
+        x = layer("dense_8")(x)
+        x = layer("dropout_8")(x, training=training)
+        return layer("logits")(x)
 
 
 def convolve_and_pool(packed: Packed, layer: keras.layers.Conv1D, pool_size: int) -> Packed:
     """Return the `packed` columns after the convolution `layer` and a pooling of `pool_size`."""
     width, _, filters = layer.kernel.shape
-    live = tf.minimum(-(-packed.live // pool_size), layer.output.shape[1] // pool_size)
+    live = tf.minimum(_divided_up(packed.live, pool_size), layer.output.shape[1] // pool_size)
     # Each text is followed by the blanks that its last window needs, rounded up to whole pools.
-    pools = live + -(-(width - 1) // pool_size)
+    pools = live + _divided_up(width - 1, pool_size)
     positions = tf.ragged.range(pools * pool_size, row_splits_dtype=tf.int32)
     inputs = packed.take(positions.value_rowids(), positions.values)
 
@@ -94,6 +96,10 @@ def convolve_and_pool(packed: Packed, layer: keras.layers.Conv1D, pool_size: int
     phases = tf.split(tf.reshape(scores, [-1, pool_size * filters]), pool_size, axis=1)
     columns = tf.nn.relu(tf.nn.bias_add(reduce(tf.maximum, phases), layer.bias))
     return Packed(columns, tf.cumsum(pools, exclusive=True), live)
+
+
+def _divided_up(number: tf.Tensor | int, divisor: int) -> tf.Tensor | int:
+    return (number + divisor - 1) // divisor
 
 
 @in_own_graph
@@ -141,13 +147,14 @@ def convolve_columns(columns: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, 
 
 def dense_gradients(padded: tf.Tensor, kernel: tf.Tensor, upstream: tf.Tensor) -> Gradients:
     """Return the gradients of the `padded` columns and the `kernel`, given the `upstream` one."""
-    width, total = kernel.shape[0], tf.shape(upstream)[0]
+    width = kernel.shape[0]
+    total = tf.shape(upstream)[0]
     mirrored = tf.transpose(kernel[::-1], [0, 2, 1])
     shifted = [padded[k : k + total] for k in range(width)]
-    return (
-        tf.nn.conv1d(tf.pad(upstream, [[width - 1, 0], [0, 0]])[None], mirrored, 1, "VALID")[0],
-        tf.stack([tf.matmul(rows, upstream, transpose_a=True) for rows in shifted]),
-    )
+    padded_upstream = tf.pad(upstream, [[width - 1, 0], [0, 0]])
+    of_columns = tf.nn.conv1d(padded_upstream[None], mirrored, 1, "VALID")[0]
+    of_kernel = tf.stack([tf.matmul(rows, upstream, transpose_a=True) for rows in shifted])
+    return of_columns, of_kernel
 
 
 def sparse_gradients(
@@ -166,7 +173,6 @@ def sparse_gradients(
     )
     rows = tf.reshape(tf.transpose(kernel, [0, 2, 1]), [width * filters, depth])
     row_gradients = tf.reshape(sparse_product(routes, padded), [width, filters, depth])
-    return (
-        sparse_product(routes, rows, transpose=True)[: tf.shape(upstream)[0]],
-        tf.transpose(row_gradients, [0, 2, 1]),
-    )
+    of_columns = sparse_product(routes, rows, transpose=True)[: tf.shape(upstream)[0]]
+    of_kernel = tf.transpose(row_gradients, [0, 2, 1])
+    return of_columns, of_kernel

@@ -5,7 +5,6 @@ are computed together, because a step's time goes to the number of ops as much a
 """
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 import keras
@@ -68,6 +67,7 @@ class FastKim(FastForm):
         return self._classify(max_over_time(channels, kernels, packed), training)
 
     def _classify(self, best: tf.Tensor, training: bool) -> tf.Tensor:
+        """Turn the filters' `best` scores, [batch, widths * filters], into the logits."""
         convolutions = self._layers_of(keras.layers.Conv2D)
         bias = tf.concat([layer.bias for layer in convolutions], axis=0)
         features = convolutions[0].activation(tf.nn.bias_add(best, bias))
@@ -87,7 +87,8 @@ class FastKim(FastForm):
         """Turn [distinct] ids into each channel's vectors, [distinct, kernel_depth]."""
         embeddings = sorted(self._layers_of(keras.layers.Embedding), key=lambda layer: layer.name)
         dimension = embeddings[0].output_dim
-        scale = is_word = tf.cast(ids > 0, self.compute_dtype)[:, None]
+        is_word = tf.cast(ids > 0, self.compute_dtype)[:, None]  # [distinct, 1]
+        scale = is_word
         for layer in self._layers_of(keras.layers.Dropout):
             if training and layer.name == "embedding_dropout":
                 scale *= word_dropout_masks(layer, ids, dimension, scale.dtype, training=True)
@@ -104,8 +105,10 @@ def pack(ids: tf.Tensor, widest: int) -> Packed:
     """Return `ids` [batch, length] end to end, with the pads that the `widest` filter needs."""
     # A text's last window starts at its one right pad and runs into the next text's left pads.
     padded = tf.pad(ids, [[0, 0], [widest - 1, 1]])
-    starts = tf.where(tf.sequence_mask(used_lengths(ids) + widest, tf.shape(padded)[1]))
-    distinct_ids, words = tf.unique(tf.pad(tf.gather_nd(padded, starts), [[0, widest - 1]]))
+    is_start = tf.sequence_mask(used_lengths(ids) + widest, tf.shape(padded)[1])
+    starts = tf.where(is_start)  # [windows, 2]: a text, and a position in it
+    end_to_end = tf.pad(tf.gather_nd(padded, starts), [[0, widest - 1]])
+    distinct_ids, words = tf.unique(end_to_end)
     return Packed(distinct_ids, words, tf.cast(starts[:, 0], tf.int32))
 
 
@@ -121,14 +124,16 @@ def max_over_time(channels: Channels, kernels: Kernels, packed: Packed) -> tf.Te
     Returns:
         Each filter's best score in each text, [batch, widths * filters].
     """
-    widths, depth = widths_of(kernels), kernels[0].shape[1]
+    widths = widths_of(kernels)
+    depth = kernels[0].shape[1]
     filters = kernels[0].shape[2] // len(channels)
 
     @tf.custom_gradient
     def pool(channels: Channels, kernels: Kernels) -> tuple[tf.Tensor, Callable]:
         matrices = side_by_side(kernels, len(channels))
         projected = project(channels, matrices, widths)
-        scores = tf.concat(window_scores(projected, packed.words, tf.size(packed.texts), widths), 1)
+        by_width = window_scores(projected, packed.words, tf.size(packed.texts), widths)
+        scores = tf.concat(by_width, axis=1)  # [windows, widths * filters]
         best = tf.math.segment_max(scores, packed.texts)
 
         def backward(upstream: tf.Tensor) -> tuple[Channels, Kernels]:
@@ -139,10 +144,9 @@ def max_over_time(channels: Channels, kernels: Kernels, packed: Packed) -> tf.Te
                 tf.reshape(sparse_product(routes, x), [sum(widths), filters, depth])
                 for x in channels
             ]
-            return (
-                [sparse_product(by_word, tf.transpose(matrix)) for matrix in matrices],
-                tf.split(tf.linalg.matrix_transpose(tf.concat(sums, axis=1)), widths),
-            )
+            of_channels = [sparse_product(by_word, tf.transpose(matrix)) for matrix in matrices]
+            of_places = tf.linalg.matrix_transpose(tf.concat(sums, axis=1))
+            return of_channels, tf.split(of_places, widths)
 
         return best, backward
 
@@ -172,10 +176,13 @@ def window_scores(
     """Return each width's scores for so many `windows` of `words`, by adding `projected` rows."""
     first_rows = words * sum(widths)
     shifted = [first_rows[k : k + windows] for k in range(max(widths))]
-    return [
-        tf.add_n([tf.gather(projected, shifted[k] + (first_place + k)) for k in range(width)])
-        for width, first_place in zip(widths, accumulate(widths, initial=0), strict=False)
-    ]
+    scores = []
+    first_place = 0
+    for width in widths:
+        terms = [tf.gather(projected, shifted[k] + (first_place + k)) for k in range(width)]
+        scores.append(tf.add_n(terms))  # [windows, filters]
+        first_place += width
+    return scores
 
 
 def find_winners(
@@ -220,11 +227,13 @@ def routes_to_words(
     """Return the gradient of the projections, as a sparse [places * filters, distinct] matrix."""
     bounds = tf.searchsorted(winners.filters, tf.range(len(widths) + 1) * filters)
     by_width = (tf.split(entries, bounds[1:] - bounds[:-1], num=len(widths)) for entries in winners)
-    rows, positions, values = [], [], []
+    rows = []
+    positions = []
+    values = []
     for group, (filter_of, window_of, gradients) in enumerate(zip(*by_width, strict=True)):
         for k in range(widths[group]):
             place = sum(widths[:group]) + k
-            rows.append(filter_of + (place - group) * filters)
+            rows.append(filter_of + (place - group) * filters)  # `filter_of` counts earlier widths
             positions.append(window_of + k)
             values.append(gradients)
     return sparse_matrix(

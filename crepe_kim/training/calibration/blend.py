@@ -21,6 +21,8 @@ TREND_SPREAD = 0.1, 0.1  # for each step in the logarithm of a label's rows
 OWN_SPREAD = 0.1, 0.3  # for one label
 # Of the pairs of a row and a label that is absent and unlikely, a sample stands for all.
 UNLIKELY = 0.02
+LARGEST_SCORE = 30  # the curve is fitted on scores clipped to this, and rounded to steps
+STEPS_IN_UNIT = 20
 CURVE_SPREAD = 0.2  # of a slope's logarithm, and of the log odds of a score of 0
 
 
@@ -112,42 +114,64 @@ def several_label_blend(
     weights: np.ndarray,
     counts: np.ndarray,
 ) -> Blend:
-    """Fit a logistic regression for each label, drawn toward labels of its frequency."""
-    truth = members.toarray()
-    usual, offsets = (np.array([defaults[name].several_labels for name in parts]) / len(parts)).T
-    expected = Blend(dict(zip(parts, usual.tolist(), strict=True)), offsets.sum()).join(parts)
-    chance = np.where(truth, 1, np.clip(expit(expected) / UNLIKELY, UNLIKELY, 1))
-    rows, labels = pairs = np.nonzero(np.random.default_rng(0).random(truth.shape) < chance)
-    inputs = np.column_stack([*(scores[pairs] for scores in parts.values()), np.ones(len(rows))])
-    has, stands_for = truth[pairs], weights[rows] / chance[pairs]
+    """Fit a logistic regression for each label, drawn toward labels of its frequency.
 
+    Args:
+        parts: Each part's scores, [rows, labels].
+        defaults: Each part's default weight and offset.
+        members: The rows' labels, [rows, labels].
+        weights: What each row counts for.
+        counts: How many training rows have each label.
+
+    Returns:
+        The blend, with weights and an offset for each label.
+    """
+    truth = members.toarray()
+    default_pairs = np.array([defaults[name].several_labels for name in parts]) / len(parts)
+    usual_weights = default_pairs[:, 0]
+    usual_offset = default_pairs[:, 1].sum()
+    usual_blend = Blend(dict(zip(parts, usual_weights.tolist(), strict=True)), usual_offset)
+
+    # Sample the pairs of a row and a label. Each one that is true or likely is taken.
+    expected = expit(usual_blend.join(parts))
+    chance = np.where(truth, 1, np.clip(expected / UNLIKELY, UNLIKELY, 1))
+    rows, labels = np.nonzero(np.random.default_rng(0).random(truth.shape) < chance)
+    part_scores = [scores[rows, labels] for scores in parts.values()]
+    inputs = np.column_stack([*part_scores, np.ones(len(rows))])  # [pairs, parts + 1]
+    has_label = truth[rows, labels]
+    stands_for = weights[rows] / chance[rows, labels]
+
+    # The unknowns are moves from the defaults, in units of their spread: one row that all labels
+    # share, one that follows a label's frequency, and one for each label.
     frequency = np.log(counts + 1.0)
     frequency -= np.average(frequency, weights=counts + 1)
-    spreads = [SHARED_SPREAD, TREND_SPREAD, *[OWN_SPREAD] * len(counts)]
+    spreads = [SHARED_SPREAD, TREND_SPREAD] + [OWN_SPREAD] * len(counts)
     spread = np.repeat(spreads, [len(parts), 1], axis=1)  # [2 + labels, parts + 1]
 
     def coefficients(flat: np.ndarray) -> np.ndarray:
-        """Return each label's weights, which stay positive, and its offset."""
+        """Return each label's weights, which stay positive, and its offset: [labels, parts + 1]."""
         moves = flat.reshape(spread.shape) * spread
         moved = moves[0] + frequency[:, None] * moves[1] + moves[2:]
-        return np.column_stack([usual * np.exp(moved[:, :-1]), offsets.sum() + moved[:, -1]])
+        label_weights = usual_weights * np.exp(moved[:, :-1])
+        return np.column_stack([label_weights, usual_offset + moved[:, -1]])
 
     def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        terms = coefficients(flat)[labels] * inputs
+        """Return the cross-entropy plus the prior's penalty, and its gradient."""
+        terms = coefficients(flat)[labels] * inputs  # [pairs, parts + 1]
         scores = terms.sum(axis=1)
-        terms[:, -1] = 1  # now each term's slope
-        errors = stands_for * (expit(scores) - has)
+        terms[:, -1] = 1  # now each is the score's slope by its move, as a weight's is already
+        errors = stands_for * (expit(scores) - has_label)
         by_label = np.column_stack(
             [np.bincount(labels, errors * term, len(counts)) for term in terms.T]
         )
         gradient = np.vstack([by_label.sum(axis=0), frequency @ by_label, by_label]) * spread
-        loss = stands_for @ (np.logaddexp(0, scores) - has * scores)
+        loss = stands_for @ (np.logaddexp(0, scores) - has_label * scores)
         return loss + flat @ flat / 2, gradient.ravel() + flat
 
-    start, bounds = np.zeros(spread.size), [(-10, 10)] * spread.size
-    best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds)
-    *by_part, by_label = coefficients(best.x).T.tolist()
-    return Blend(dict(zip(parts, by_part, strict=True)), by_label)
+    start = np.zeros(spread.size)
+    best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=Bounds(-10, 10))
+    *by_part, offsets = coefficients(best.x).T.tolist()
+    return Blend(dict(zip(parts, by_part, strict=True)), offsets)
 
 
 def calibrated_curve(
@@ -157,14 +181,19 @@ def calibrated_curve(
 
     Where people forget labels, a label's probability levels off well below 1.
     """
-    steps = np.rint(np.clip(scores, -30, 30) * 20).astype(int).ravel() + 600
-    pairs = np.bincount(steps, np.repeat(weights, truth.shape[1]), 1201)
-    true = np.bincount(steps, (weights[:, None] * truth).ravel(), 1201)
-    pieces = np.column_stack(list(curve_pieces(np.linspace(-30, 30, 1201))))
+    # Count the pairs of a row and a label at each step, so that the fit never reads them again.
+    grid = np.linspace(-LARGEST_SCORE, LARGEST_SCORE, 2 * LARGEST_SCORE * STEPS_IN_UNIT + 1)
+    clipped = np.clip(scores, -LARGEST_SCORE, LARGEST_SCORE)
+    steps = np.rint(clipped * STEPS_IN_UNIT).astype(int).ravel() + len(grid) // 2
+    pairs = np.bincount(steps, np.repeat(weights, truth.shape[1]), len(grid))
+    true = np.bincount(steps, (weights[:, None] * truth).ravel(), len(grid))
+    pieces = np.column_stack(list(curve_pieces(grid)))  # [grid, pieces]
 
     def cost(moves: np.ndarray) -> float:
-        odds = moves[0] + pieces @ np.exp(moves[1:])
-        return pairs @ np.logaddexp(0, odds) - true @ odds + moves @ moves / CURVE_SPREAD**2 / 2
+        """Price the log odds of a score of 0, followed by the logarithm of each piece's slope."""
+        log_odds = moves[0] + pieces @ np.exp(moves[1:])
+        cross_entropy = pairs @ np.logaddexp(0, log_odds) - true @ log_odds
+        return cross_entropy + moves @ moves / CURVE_SPREAD**2 / 2
 
     best = minimize(cost, np.zeros(len(KNOTS)), method="L-BFGS-B", bounds=[(-4, 4)] * len(KNOTS)).x
     return float(best[0]), *np.exp(best[1:]).tolist()

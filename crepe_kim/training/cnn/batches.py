@@ -1,5 +1,6 @@
 """Which rows make up each batch, and the `tf.data` pipelines that pad a batch when it is due."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,8 +21,9 @@ BATCHES_SORTED_TOGETHER = 8
 Encode = Callable[[tf.Tensor], tf.Tensor]
 Augment = Callable[[str, np.random.Generator], str]
 Load = Callable[[int], list[np.ndarray]]  # from a step to its inputs, targets and any weights
-STEPS_IN_BLOCK = 16
-ROWS_AT_ONCE, CHARACTERS_AT_ONCE = 10_000, 500_000
+STEPS_IN_BLOCK = 16  # batches that one call to Python loads
+ROWS_AT_ONCE = 10_000  # this and the next bound the memory of finding all texts' ids
+CHARACTERS_AT_ONCE = 500_000
 
 
 @dataclass
@@ -49,35 +51,37 @@ class Sampler:
     def __post_init__(self) -> None:
         # Rows are taken by position, where a Series would go by its index.
         self.targets = np.asarray(self.targets)
-        self.lengths = None if self.lengths is None else np.asarray(self.lengths)
+        if self.lengths is not None:
+            self.lengths = np.asarray(self.lengths)
 
     @property
     def steps(self) -> int:
         """Batches in an epoch."""
-        return self.steps_per_epoch or -(-len(self.targets) // self.batch_size)
+        return self.steps_per_epoch or math.ceil(len(self.targets) / self.batch_size)
 
     def batches(self, epoch: int) -> list[np.ndarray]:
         """Return the row numbers of each batch of the `epoch`, which counts from 0."""
         rng = generator(self.seed, Stream.BATCHES, epoch)
         rows = self._draw(rng)
-        if self.lengths is not None:
-            # By rank within the class, or else batches would hold one class where length tells it.
-            ranks = pd.Series(self.lengths).groupby(self.targets).rank(pct=True).to_numpy()
-            for pool in _split(rows, self.batch_size * BATCHES_SORTED_TOGETHER):
-                pool[:] = pool[np.argsort(ranks[pool], kind="stable")]
+        if self.lengths is None:
+            return _split(rows, self.batch_size)
+
+        # By rank within the class, or else batches would hold one class where length tells it.
+        ranks = pd.Series(self.lengths).groupby(self.targets).rank(pct=True).to_numpy()
+        for pool in _split(rows, self.batch_size * BATCHES_SORTED_TOGETHER):
+            pool[:] = pool[np.argsort(ranks[pool], kind="stable")]  # a view, so this sorts `rows`
         batches = _split(rows, self.batch_size)
-        if self.lengths is not None:
-            batches = [batches[position] for position in rng.permutation(len(batches))]
-        return batches
+        return [batches[position] for position in rng.permutation(len(batches))]
 
     def _draw(self, rng: np.random.Generator) -> np.ndarray:
+        """Return the row numbers of one epoch, in a random order."""
         available = len(self.targets)
         whole_batches = self.steps_per_epoch or self.fill_last_batch
         wanted = self.steps * self.batch_size if whole_batches else available
         if self.balanced:
             chances = 1 / np.bincount(self.targets)[self.targets]
             return rng.choice(available, wanted, p=chances / chances.sum())
-        passes = [rng.permutation(available) for _ in range(-(-wanted // available))]
+        passes = [rng.permutation(available) for _ in range(math.ceil(wanted / available))]
         return np.concatenate(passes)[:wanted]
 
 
@@ -94,9 +98,11 @@ def batches_by_length(texts: Sequence[str], rows: int, characters: int) -> list[
     """
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     order = np.argsort(-lengths, kind="stable")
-    batches, start = [], 0
+    batches = []
+    start = 0
     while start < len(order):
-        size = int(np.clip(characters // max(lengths[order[start]], 1), 1, rows))
+        longest = max(lengths[order[start]], 1)
+        size = int(np.clip(characters // longest, 1, rows))
         batches.append(order[start : start + size])
         start += size
     return batches
@@ -140,12 +146,16 @@ def training_dataset(
         return batches_of(epoch)[position]
 
     def rewrite(texts: list[str], step: int) -> list[str]:
-        rng = generator(sampler.seed, Stream.SYNONYMS, *divmod(step, sampler.steps))
+        epoch, position = divmod(step, sampler.steps)
+        rng = generator(sampler.seed, Stream.SYNONYMS, epoch, position)
         return [augment(text, rng) for text in texts] if augment else texts
 
-    steps = tf.data.Dataset.range(1).flat_map(
-        lambda _: tf.data.Dataset.range(tf.cast(first_epoch, tf.int64) * sampler.steps, 2**62)
-    )
+    def steps_from_first_epoch(_: tf.Tensor) -> tf.data.Dataset:
+        first_step = tf.cast(first_epoch, tf.int64) * sampler.steps
+        return tf.data.Dataset.range(first_step, 2**62)
+
+    # Inside flat_map, a variable is read when a pass begins, and not now.
+    steps = tf.data.Dataset.range(1).flat_map(steps_from_first_epoch)
     return _encoded(steps, rows_of, table, encode, rewrite if augment else None, perturb)
 
 
@@ -172,6 +182,7 @@ def evaluation_dataset(
 
 
 def _paired(texts: Texts, targets: Targets, weights: np.ndarray | None = None) -> Rows:
+    """Return the rows in the types that TensorFlow is given."""
     texts = as_texts(texts)
     targets = targets.astype(np.float32) if issparse(targets) else np.asarray(targets, np.int32)
     if len(texts) != targets.shape[0]:
@@ -189,43 +200,59 @@ def _encoded(
     rewrite: Callable[[list[str], int], list[str]] | None = None,
     perturb: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] | None = None,
 ) -> tf.data.Dataset:
+    """Turn a dataset of `steps` into one of their batches, as the model reads them."""
     # Each pass would compile a tokeniser's patterns again, which outlasts a small file's epoch.
-    encoder, word_ids = getattr(encode, "__self__", encode), None
+    # So texts that never change are turned into ids once.
+    encoder = getattr(encode, "__self__", encode)  # `encode` may be an encoder's method
+    word_ids = None
     if isinstance(encoder, WordEncoder) and rewrite is None:
         word_ids = WordIds(encoder, table.texts)
 
     def arrays(step: int) -> list[np.ndarray]:
-        batch = table.take(rows := rows_of(int(step)))
-        texts = rewrite(batch.texts, int(step)) if rewrite else batch.texts
-        return [
-            word_ids.padded(rows) if word_ids else to_utf8(texts),
-            batch.targets.toarray() if issparse(batch.targets) else batch.targets,
-            *([] if batch.weights is None else [batch.weights]),
-        ]
+        rows = rows_of(int(step))
+        batch = table.take(rows)
+        if word_ids:
+            inputs = word_ids.padded(rows)
+        elif rewrite:
+            inputs = to_utf8(rewrite(batch.texts, int(step)))
+        else:
+            inputs = to_utf8(batch.texts)
+        targets = batch.targets.toarray() if issparse(batch.targets) else batch.targets
+        if batch.weights is None:
+            return [inputs, targets]
+        return [inputs, targets, batch.weights]
 
     specs = [
         tf.TensorSpec([None, None], tf.int32) if word_ids else STRINGS,
         tf.TensorSpec([None, *table.targets.shape[1:]], table.targets.dtype),
-        *([] if table.weights is None else [tf.TensorSpec([None], tf.float32)]),
     ]
+    if table.weights is not None:
+        specs.append(tf.TensorSpec([None], tf.float32))
 
     def finish(step: tf.Tensor, inputs: tf.Tensor, *others: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        inputs = inputs if word_ids else encode(inputs)
-        return perturb(inputs, step) if perturb else inputs, *others
+        if not word_ids:
+            inputs = encode(inputs)
+        if perturb:
+            inputs = perturb(inputs, step)
+        return inputs, *others
 
-    batches = (_in_blocks if word_ids else _one_by_one)(steps, arrays, specs, finish)
+    loader = _in_blocks if word_ids else _one_by_one
+    batches = loader(steps, arrays, specs, finish)
     options = tf.data.Options()  # each epoch would optimise the pipeline again, for no gain
-    options.experimental_optimization.apply_default_optimizations = options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    options.autotune.enabled = False
     return batches.with_options(options)
 
 
 def _one_by_one(
     steps: tf.data.Dataset, arrays: Load, specs: list[tf.TensorSpec], finish: Callable
 ) -> tf.data.Dataset:
+    """Load each batch by its own call to Python."""
+
     # Not from_generator: it makes malloc unmap every large buffer, which doubles a step's time.
     def load(step: tf.Tensor) -> tuple[tf.Tensor, ...]:
         loaded = tf.numpy_function(arrays, [step], [spec.dtype for spec in specs])
-        return finish(step, *map(tf.ensure_shape, loaded, (spec.shape for spec in specs)))
+        return finish(step, *_with_shapes(loaded, specs))
 
     return steps.map(load).prefetch(2)
 
@@ -238,20 +265,26 @@ def _in_blocks(
     def block(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         batches = [arrays(step) for step in steps]
         contents = [[array.tobytes() for array in batch] for batch in batches]
-        return np.array(contents, object), np.array([len(batch[0]) for batch in batches], np.int32)
+        sizes = [len(batch[0]) for batch in batches]
+        return np.array(contents, object), np.array(sizes, np.int32)  # [steps, specs] and [steps]
 
     def load(steps: tf.Tensor) -> tuple[tf.Tensor, ...]:
         contents, sizes = tf.numpy_function(block, [steps], [tf.string, tf.int32])
         return steps, tf.ensure_shape(contents, [None, len(specs)]), tf.ensure_shape(sizes, [None])
 
     def decode(step: tf.Tensor, contents: tf.Tensor, size: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        loaded = [
-            tf.reshape(tf.io.decode_raw(content, spec.dtype), [size, -1][: spec.shape.rank])
-            for content, spec in zip(tf.unstack(contents), specs, strict=True)
-        ]
-        return finish(step, *map(tf.ensure_shape, loaded, (spec.shape for spec in specs)))
+        loaded = []
+        for content, spec in zip(tf.unstack(contents), specs, strict=True):
+            shape = [size] if spec.shape.rank == 1 else [size, -1]
+            loaded.append(tf.reshape(tf.io.decode_raw(content, spec.dtype), shape))
+        return finish(step, *_with_shapes(loaded, specs))
 
     return steps.batch(STEPS_IN_BLOCK).map(load).prefetch(1).unbatch().map(decode)
+
+
+def _with_shapes(tensors: list[tf.Tensor], specs: list[tf.TensorSpec]) -> list[tf.Tensor]:
+    """Tell TensorFlow the shapes of the `tensors`, which a call to Python has hidden."""
+    return [tf.ensure_shape(x, spec.shape) for x, spec in zip(tensors, specs, strict=True)]
 
 
 class WordIds:
@@ -259,11 +292,14 @@ class WordIds:
 
     def __init__(self, encoder: WordEncoder, texts: list[str]) -> None:
         self.least_width = encoder([""]).shape[1]
-        self.starts, self.lengths = np.zeros((2, len(texts)), np.int64)
-        pieces, end = [], 0
+        self.starts = np.zeros(len(texts), np.int64)
+        self.lengths = np.zeros(len(texts), np.int64)
+        pieces = []
+        end = 0
         for rows in batches_by_length(texts, ROWS_AT_ONCE, CHARACTERS_AT_ONCE):
             ids = encoder([texts[row] for row in rows]).numpy()
-            self.lengths[rows] = lengths = np.count_nonzero(ids, axis=1)
+            lengths = np.count_nonzero(ids, axis=1)
+            self.lengths[rows] = lengths
             self.starts[rows] = end + lengths.cumsum() - lengths
             pieces.append(ids[ids > 0])
             end += len(pieces[-1])
@@ -271,6 +307,7 @@ class WordIds:
 
     def padded(self, rows: np.ndarray) -> np.ndarray:
         """Return what the encoder gives for these `rows`, [rows, longest]."""
-        starts, lengths = self.starts[rows, None], self.lengths[rows, None]
+        starts = self.starts[rows, None]
+        lengths = self.lengths[rows, None]
         places = np.arange(lengths.max(initial=self.least_width))
         return self.ids[np.where(places < lengths, starts + places, -1)]

@@ -14,10 +14,11 @@ from crepe_kim.storage import StrPath, atomic_file
 from crepe_kim.training.cnn.checkpoint import Checkpoint
 
 Logs = dict[str, float]
-CLEARLY_ABOVE = 0.02
+CLEARLY_ABOVE = 0.02  # the share of the majority class's mistakes that a model must avoid
 LOPSIDED = 0.8  # a majority class with this share makes the others rare
 # Keras's names for two kinds of variable. It does not promise them, so test_callbacks.py pins them.
-FROZEN_VECTORS, SEED_STATE = "embeddings", "seed_generator_state"
+FROZEN_VECTORS = "embeddings"
+SEED_STATE = "seed_generator_state"
 
 
 def mode_of(monitor: str) -> str:
@@ -52,13 +53,20 @@ class BestModel(keras.callbacks.Callback):
         require_choice("monitor", self.monitor, logs)
         current = float(logs[self.monitor])
         sign = -1 if mode_of(self.monitor) == "min" else 1
-        if self.best is None or sign * current >= sign * self.best:
-            self.best, self.best_epoch = current, epoch
-            self.best_weights = [weight.numpy() for weight in changing_weights(self.model)]
-            if self.path is not None:
-                with atomic_file(self.path) as draft:
-                    weights_only = draft.name.endswith(".weights.h5")
-                    (self.model.save_weights if weights_only else self.model.save)(draft)
+        if self.best is not None and not sign * current >= sign * self.best:  # NaN is no gain
+            return
+        self.best = current
+        self.best_epoch = epoch
+        self.best_weights = [weight.numpy() for weight in changing_weights(self.model)]
+        if self.path is not None:
+            self._save(self.path)
+
+    def _save(self, path: StrPath) -> None:
+        with atomic_file(path) as draft:
+            if draft.name.endswith(".weights.h5"):
+                self.model.save_weights(draft)
+            else:
+                self.model.save(draft)
 
     def on_train_end(self, logs: Logs | None = None) -> None:
         for weight, best in zip(changing_weights(self.model), self.best_weights, strict=False):
@@ -80,12 +88,14 @@ class SlowStart(keras.callbacks.Callback):
         super().__init__()
         self.majority_share = majority_share
         self.monitor = monitor
-        self.warn, self.over = warn, False
+        self.warn = warn
+        self.over = False  # whether the slow start has ended
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         require_choice("monitor", self.monitor, logs)
         gain = logs[self.monitor] - self.majority_share
-        self.over |= bool(gain > CLEARLY_ABOVE * (1 - self.majority_share) + 1e-6)
+        if gain > CLEARLY_ABOVE * (1 - self.majority_share) + 1e-6:
+            self.over = True
         if epoch == 1 and self.warn and not self.over:
             remedy = "it may need more rows, more epochs or another rate"
             if self.majority_share >= LOPSIDED:
@@ -99,6 +109,8 @@ class SlowStart(keras.callbacks.Callback):
 
 
 class _AfterSlowStart(keras.callbacks.Callback):
+    """Keeps a Keras callback from seeing the epochs of a slow start."""
+
     mode: str  # Keras's class sets it
 
     def __init__(
@@ -213,12 +225,12 @@ class ShowEpochs(keras.callbacks.Callback):
 
     def __init__(self, shown: Progress, title: str | None = None) -> None:
         super().__init__()
-        self.shown, self.title = shown, title
+        self.shown = shown
+        self.title = title
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
-        self.shown.begin(
-            self.title or "Training the CNN", self.params["epochs"] * self.params["steps"]
-        )
+        total_steps = self.params["epochs"] * self.params["steps"]
+        self.shown.begin(self.title or "Training the CNN", total_steps)
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         self.steps_before = epoch * self.params["steps"]
@@ -231,6 +243,6 @@ class ShowEpochs(keras.callbacks.Callback):
             return
         title = f"Epoch {epoch + 1}/{self.params['epochs']}"
         scores = [f"{name} {value:.3f}" for name, value in logs.items() if name != "learning_rate"]
-        watched = [score for score in scores if "accuracy" in score][-1:]
+        watched = [score for score in scores if "accuracy" in score][-1:]  # validation's, if any
         self.shown.advance(description="  ".join([title, *watched]))
         self.shown.say("  ".join([title, *scores]))

@@ -31,16 +31,21 @@ class Checkpoint:
     """
 
     def __init__(self, folder: Path, identity: dict[str, Any], *, resume: bool) -> None:
-        self.path, self.identity = folder / CHECKPOINT, identity
-        self.epochs_done, self.stopped_early = 0, False
-        if resume and self.path.exists():
-            state, _ = _load(self.path)
-            if changed := differences(state["identity"], identity):
-                raise InputError(
-                    f"The run in {folder} was started with other {', '.join(changed)}; "
-                    f"resume with the same data and settings, or {START_AGAIN}."
-                )
-            self.epochs_done, self.stopped_early = state["epochs_done"], state["stopped_early"]
+        self.path = folder / CHECKPOINT
+        self.identity = identity
+        self.epochs_done = 0
+        self.stopped_early = False
+        if not resume or not self.path.exists():
+            return
+        state, _ = _load(self.path)
+        changed = differences(state["identity"], identity)
+        if changed:
+            raise InputError(
+                f"The run in {folder} was started with other {', '.join(changed)}; "
+                f"resume with the same data and settings, or {START_AGAIN}."
+            )
+        self.epochs_done = state["epochs_done"]
+        self.stopped_early = state["stopped_early"]
 
     def restore(self, variables: Sequence[Any], callbacks: Sequence[Any]) -> None:
         """Put what was saved, if the run is resumed, back into the `variables` and `callbacks`."""
@@ -51,7 +56,8 @@ class Checkpoint:
             variable.assign(arrays[f"variable/{position}"])
         for name, callback in _by_name(callbacks).items():
             vars(callback).update(state["callbacks"].get(name, {}))
-            if best := [array for key, array in arrays.items() if key.startswith(f"{name}/")]:
+            best = [array for key, array in arrays.items() if key.startswith(f"{name}/")]
+            if best:
                 callback.best_weights = best
 
     def save(
@@ -76,7 +82,10 @@ class Checkpoint:
 def recorded_identity(folder: Path) -> dict[str, Any]:
     """Return the data and settings of the run in `folder`, or nothing if there is no run."""
     path = folder / CHECKPOINT
-    return _load(path)[0]["identity"] if path.exists() else {}
+    if not path.exists():
+        return {}
+    state, _ = _load(path)
+    return state["identity"]
 
 
 def _load(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -94,6 +103,7 @@ def _load(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 
 def _by_name(callbacks: Sequence[Any]) -> dict[str, Any]:
+    """Key the `callbacks` by their classes' names, with a + for each earlier one of a class."""
     named: dict[str, Any] = {}
     for callback in callbacks:
         name = type(callback).__name__
@@ -104,6 +114,7 @@ def _by_name(callbacks: Sequence[Any]) -> dict[str, Any]:
 
 
 def _memory_of(callback: Any) -> dict[str, Any]:
+    """Return those of the `REMEMBERED` attributes that the `callback` has."""
     memory = {}
     for name in REMEMBERED:
         # A user's callback may keep something else under the same name, which JSON cannot hold.

@@ -66,16 +66,21 @@ def find_builder(network: str | Builder) -> Builder:
 def adapt_encoder(name: str, model: keras.Model, encoder: Encoder, texts: list[str]) -> Encoder:
     """Give nearly all `texts` one length, so that training and prediction pad them alike."""
     log.info(f"The fast engine does not know {name}, so its Keras layers run.")
-    if obstacle := why_not_loadable(model):
+    obstacle = why_not_loadable(model)
+    if obstacle:
         message = f"This network will train, but cannot be saved. {obstacle}"
         warnings.warn(message, DataWarning, stacklevel=2)
     if not isinstance(encoder, WordEncoder):
         return encoder
-    if fixed := model.input_shape[1]:
+    fixed = model.input_shape[1]
+    if fixed:
         limits = {"min_length": fixed, "max_length": fixed}
     else:
-        usual = math.ceil(np.percentile(count_words(texts, encoder.tokenizer)[1], 98))
-        limits = {"min_length": max(min(usual, encoder.max_length or usual), LEAST_PADDED_LENGTH)}
+        _, lengths = count_words(texts, encoder.tokenizer)
+        usual = math.ceil(np.percentile(lengths, 98))
+        if encoder.max_length:
+            usual = min(usual, encoder.max_length)
+        limits = {"min_length": max(usual, LEAST_PADDED_LENGTH)}
     return WordEncoder.from_config(encoder.get_config() | limits)
 
 
@@ -100,7 +105,8 @@ def warn_of_nan_or_padding(
 def _padding_matters(to_scores: keras.Model, padded: np.ndarray) -> bool:
     """Compare a text's ids with as few pads as the network takes, and with many."""
     words = max(int(np.count_nonzero(padded)), 1)
-    many = np.asarray(to_scores(np.pad(padded, [(0, 0), (0, padded.shape[1])])), np.float32)
+    twice_as_long = np.pad(padded, [(0, 0), (0, padded.shape[1])])
+    many = np.asarray(to_scores(twice_as_long), np.float32)
     for length in range(words, padded.shape[1] + 1):
         with suppress(ValueError, tf.errors.OpError):  # shorter than one of its windows
             few = np.asarray(to_scores(padded[:, :length]), np.float32)

@@ -19,23 +19,27 @@ def loss_and_metrics(task: TrainableTask, settings: CnnSettings) -> dict[str, An
     """Return these arguments of `compile`, with each metric that the `settings` watch or show."""
     monitors = settings.checkpoint_monitor, settings.stopping_monitor, settings.plateau_monitor
     averages = [name for name in ("macro", "micro") if f"val_{name}_f1" in monitors]
-    metrics = [WeightedScore(score, task) for score in DIVISORS if settings.weighted_scores]
-    loss: Any = "sparse_categorical_crossentropy"
+    weighted_scores = []
+    if settings.weighted_scores:
+        weighted_scores = [WeightedScore(score, task) for score in DIVISORS]
+    loss: Any
     if task.is_exclusive:
+        loss = "sparse_categorical_crossentropy"
         accuracy = keras.metrics.SparseCategoricalAccuracy(name="accuracy")
         f1s = [ClassF1(average=name, name=f"{name}_f1") for name in averages]
     else:
-        loss, accuracy = summed_crossentropy, keras.metrics.MeanMetricWrapper(jaccard, "accuracy")
+        loss = summed_crossentropy
+        accuracy = keras.metrics.MeanMetricWrapper(jaccard, "accuracy")
         f1s = [keras.metrics.F1Score(name, 0.5, f"{name}_f1") for name in averages]
-    return {"loss": loss, "metrics": [accuracy, *f1s, *metrics]}
+    return {"loss": loss, "metrics": [accuracy, *f1s, *weighted_scores]}
 
 
 def start_at_log_odds(output: keras.Layer, task: TrainableTask, targets: Targets) -> None:
     """Start each of several labels at its log odds, lest the first steps only learn its rarity."""
     bias = getattr(output, "bias", None)
     if not task.is_exclusive and bias is not None and tuple(bias.shape) == task.classes.shape:
-        odds = logit((task.counts(targets) + 0.5) / (targets.shape[0] + 1))
-        bias.assign(ops.cast(odds, bias.dtype))
+        shares = (task.counts(targets) + 0.5) / (targets.shape[0] + 1)  # never 0 or 1
+        bias.assign(ops.cast(logit(shares), bias.dtype))
 
 
 def summed_crossentropy(truth: Any, probabilities: Any) -> Any:
@@ -45,8 +49,10 @@ def summed_crossentropy(truth: Any, probabilities: Any) -> Any:
 
 def jaccard(truth: Any, probabilities: Any) -> Any:
     """Return the share of a row's true or predicted labels that are both."""
-    true, given = truth >= 0.5, probabilities >= 0.5
-    both, either = (ops.sum(ops.cast(at, "float32"), -1) for at in (true & given, true | given))
+    true = truth >= 0.5  # [rows, labels]
+    given = probabilities >= 0.5
+    both = ops.sum(ops.cast(true & given, "float32"), axis=-1)
+    either = ops.sum(ops.cast(true | given, "float32"), axis=-1)
     return ops.where(either > 0, both / ops.maximum(either, 1), 1.0)
 
 
@@ -63,7 +69,8 @@ class WeightedScore(keras.Metric):
 
     def __init__(self, score: str, task: TrainableTask) -> None:
         super().__init__(name=f"weighted_{score}")
-        self.score, self.is_exclusive = score, task.is_exclusive
+        self.score = score
+        self.is_exclusive = task.is_exclusive
         self.counts = self.add_variable((3, len(task.classes)), "zeros", name="counts")
 
     def update_state(
@@ -72,7 +79,8 @@ class WeightedScore(keras.Metric):
         if self.is_exclusive:
             y_true = tf.one_hot(tf.reshape(tf.cast(y_true, tf.int32), [-1]), y_pred.shape[1])
             y_pred = tf.one_hot(tf.argmax(y_pred, 1), y_pred.shape[1])
-        true, given = y_true >= 0.5, y_pred >= 0.5
+        true = y_true >= 0.5
+        given = y_pred >= 0.5
         cells = tf.cast(tf.stack([true & given, true, given]), self.dtype)  # [3, rows, classes]
         self.counts.assign_add(tf.reduce_sum(cells, axis=1))
 

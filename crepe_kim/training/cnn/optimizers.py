@@ -91,10 +91,7 @@ class Adadelta(FusedOptimizer):
         )
 
     def _update_rows(self, slices: tf.IndexedSlices, table: tf.Variable, rate: tf.Tensor) -> None:
-        """Update the rows that have a gradient, catching up on their averages' decay.
-
-        So only the batch's rows are touched, and they catch up on the decay that they missed.
-        """
+        """Update only the rows that have a gradient. Their averages catch up on missed decay."""
         squared_gradient, squared_step, steps_applied = self.slots(table)
         rows, gradient = _by_row(slices)
         now = tf.cast(self.iterations, tf.int64) + 1

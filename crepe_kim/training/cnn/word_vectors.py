@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 PLACEHOLDER = "_number_"  # a word that reveals nothing, for a vocabulary that would be empty
 
-FEW_COVERED = 0.25
+FEW_COVERED = 0.25  # vectors that have a smaller share of the words draw a warning
 WORD_DROPOUT_ALPHA = 0.25  # a word that occurs n times is unknown with the chance a / (a + n)
 
 Perturbation = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # of a batch's inputs, given the step
@@ -47,19 +47,20 @@ class Words:
 
     @property
     def dimension(self) -> int | None:
+        """The length of a pretrained vector, if there are any."""
         return self.vectors.dimension if self.vectors else None
 
     def starting_matrix(self, dimension: int, seed: int) -> np.ndarray:
         """Return each id's pretrained vector, or else one that is uniform in ±0.25."""
-        ids, rng = self.encoder.num_ids, generator(seed, Stream.WORD_VECTORS)
+        rng = generator(seed, Stream.WORD_VECTORS)
         if self.vectors is None:
-            return rng.random((ids, dimension), np.float32) / 2 - 0.25
+            return _random_vectors(self.encoder.num_ids, dimension, rng)
         specials = self.encoder.first_known_id
         words = _as_in(self.vectors, self.encoder.vocabulary, self.encoder.tokenizer)
         matrix, has_vector = self.vectors.lookup([""] * specials + words)
         has_vector[:specials] = False
         missing = np.flatnonzero(~has_vector)  # these come early, so few rows need drawing
-        matrix[missing] = rng.random((missing[-1] + 1, dimension), np.float32)[missing] / 2 - 0.25
+        matrix[missing] = _random_vectors(missing[-1] + 1, dimension, rng)[missing]
         return matrix
 
 
@@ -67,44 +68,62 @@ def choose_words(settings: KimSettings, data: TrainingData) -> Words:
     """Choose the vocabulary for the `data`, and find its vectors."""
     tokenizer = Tokenizer(**asdict(settings.word_rules))
     # A word that the CNN never reads in training would keep its random vector.
-    most = settings.max_length if settings.variant_in_use == "rand" else None
-    first = most if isinstance(most, int) else None
-    counts, lengths = count_words(data.texts_to_learn, tokenizer, first)
-    if settings.vocabulary is not None:
-        words = list(settings.vocabulary)
+    words_read = None
+    if settings.variant_in_use == "rand" and isinstance(settings.max_length, int):
+        words_read = settings.max_length
+    counts, lengths = count_words(data.texts_to_learn, tokenizer, words_read)
+    if settings.vocabulary is None:
+        words = _training_words(settings, data, tokenizer, counts)
     else:
-        kept = counts
-        if settings.min_groups > 1:
-            texts, groups = (
-                data.texts_to_learn,
-                np.append(data.train.group_ids, data.unlabelled.group_ids),
-            )
-            shared = shared_words(texts, groups, tokenizer, settings.min_groups)
-            kept = Counter({word: count for word, count in counts.items() if word in shared})
-        words = frequent_words(kept, min_count=settings.min_count, max_words=settings.max_words)
-        if len(words) < len(counts):
-            log.info(f"The vocabulary keeps {len(words):,} of {len(counts):,} distinct words.")
-        if settings.ngrams and not words:  # as in a list of names, which the n-grams can learn
-            words = [PLACEHOLDER]
+        words = list(settings.vocabulary)
 
-    vectors, coverage = _vectors(settings, words, tokenizer), None
+    vectors = _vectors(settings, words, tokenizer)
+    coverage = None
     if vectors is not None and words:
         as_in_table = _as_in(vectors, list(counts), tokenizer)
         vectors.check_coverage(dict(zip(as_in_table, counts.values(), strict=True)))
         coverage = _coverage(_as_in(vectors, words, tokenizer), vectors)
         if settings.vocabulary is None:
-            # A teacher's table starts with the training words.
-            first = settings.extra_words + (len(words) if settings.vectors is None else 0)
+            first = settings.extra_words
+            if settings.vectors is None:  # a teacher's table starts with the training words
+                first += len(words)
             words += reachable_words(vectors.words[:first], tokenizer)
 
-    if isinstance(settings.max_length, str):
-        limit = max(math.ceil(np.percentile(lengths, float(settings.max_length[:-1]))), 1)
-    else:
-        limit = settings.max_length and int(settings.max_length)
-    if limit and (longer := int((lengths > limit).sum())):
-        log.info(f"The CNN reads the first {limit:,} words of {longer:,} longer text(s).")
+    limit = _length_limit(settings.max_length, lengths)
     encoder = WordEncoder(words, tokenizer, unknown_words=settings.unknown_words, max_length=limit)
     return Words(encoder, vectors, coverage)
+
+
+def _training_words(
+    settings: KimSettings, data: TrainingData, tokenizer: Tokenizer, counts: Counter[str]
+) -> list[str]:
+    """Return those of the `counts`' words that occur often enough, and in enough groups."""
+    kept = counts
+    if settings.min_groups > 1:
+        groups = np.append(data.train.group_ids, data.unlabelled.group_ids)
+        shared = shared_words(data.texts_to_learn, groups, tokenizer, settings.min_groups)
+        kept = Counter({word: count for word, count in counts.items() if word in shared})
+    words = frequent_words(kept, min_count=settings.min_count, max_words=settings.max_words)
+    if len(words) < len(counts):
+        log.info(f"The vocabulary keeps {len(words):,} of {len(counts):,} distinct words.")
+    if settings.ngrams and not words:  # as in a list of names, which the n-grams can learn
+        return [PLACEHOLDER]
+    return words
+
+
+def _length_limit(max_length: int | str | None, lengths: np.ndarray) -> int | None:
+    """Return the setting `max_length` in words. It may be a percentile of the texts' `lengths`."""
+    if max_length is None:
+        return None
+    if isinstance(max_length, str):
+        percentile = float(max_length.removesuffix("%"))
+        limit = max(math.ceil(np.percentile(lengths, percentile)), 1)
+    else:
+        limit = int(max_length)
+    longer = int((lengths > limit).sum())
+    if longer:
+        log.info(f"The CNN reads the first {limit:,} words of {longer:,} longer text(s).")
+    return limit
 
 
 def words_as_chosen(
@@ -140,18 +159,26 @@ def word_dropout(encoder: WordEncoder, data: TrainingData) -> Perturbation:
     seed = generator(data.seed, Stream.UNKNOWN_WORDS).integers(2**31)
 
     def forget(ids: tf.Tensor, step: tf.Tensor) -> tf.Tensor:
+        unknown_id = encoder.first_known_id - 1
         draws = tf.random.stateless_uniform(tf.shape(ids), tf.stack([step, seed]))
-        return tf.where(draws < tf.gather(chances, ids), encoder.first_known_id - 1, ids)
+        return tf.where(draws < tf.gather(chances, ids), unknown_id, ids)
 
     return forget
 
 
+def _random_vectors(count: int, dimension: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw vectors that are uniform in ±0.25, as Kim does."""
+    return rng.random((count, dimension), np.float32) / 2 - 0.25
+
+
 def _vectors(settings: KimSettings, words: list[str], tokenizer: Tokenizer) -> WordVectors | None:
+    """Return the variant's pretrained vectors: a file's, or else a teacher's for the `words`."""
     if settings.variant_in_use == "rand":
         if settings.vectors is not None:
             log.info("The rand variant does not use the vectors.")
         return None
-    if settings.vectors is not None or (teacher := settings.open_teacher()) is None:
+    teacher = settings.open_teacher() if settings.vectors is None else None
+    if teacher is None:
         return load_vectors(settings.vectors)
     words = spelled_as_in(teacher.whole_words, words, tokenizer)
     extra = settings.extra_words
@@ -167,7 +194,9 @@ def _as_in(vectors: WordVectors, words: list[str], tokenizer: Tokenizer) -> list
 
 
 def _coverage(words: list[str], vectors: WordVectors) -> dict[str, Any]:
-    name, covered = vectors.name, sum(word in vectors for word in words)
+    """Return the record of how many `words` the `vectors` have, and warn if they are few."""
+    name = vectors.name
+    covered = sum(word in vectors for word in words)
     if covered < FEW_COVERED * len(words):
         message = f"{name} lacks most of the texts' words; other vectors, or none, may do better."
         warnings.warn(message, DataWarning, stacklevel=2)

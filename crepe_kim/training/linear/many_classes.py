@@ -4,6 +4,7 @@ Like liblinear, this is coordinate descent on the dual problem (Hsieh et al. 200
 reads all rows again for each class. Here a block of rows is read once for a group of classes.
 """
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Self
 
@@ -15,7 +16,7 @@ from crepe_kim.training.devices import usable_threads
 
 Linear = tuple[np.ndarray, np.ndarray]  # a kernel [features, classes] and a bias [classes]
 
-ROWS_IN_BLOCK = 64  # so few that BLAS starts no threads of its rows
+ROWS_IN_BLOCK = 64  # so few that BLAS starts no threads of its own
 CLASSES_IN_GROUP = 40  # the groups, and so the result, do not depend on the number of threads
 STEPS_IN_BLOCK = 6
 TOLERANCE = 0.05  # the last pass moves the dual variables by less than this share of their size
@@ -56,19 +57,18 @@ def fit_svms(features: csr_matrix, members: csr_matrix, costs: np.ndarray, seed:
     Returns:
         The kernel and the bias.
     """
-    targets, classes = members.indices, members.shape[1]
+    targets = members.indices
+    classes = members.shape[1]
     order = generator(seed, Stream.NGRAMS, 2).permutation(len(targets))
+    rows_of_blocks = np.array_split(order, math.ceil(len(order) / ROWS_IN_BLOCK))
+    groups = np.array_split(np.arange(classes), math.ceil(classes / CLASSES_IN_GROUP))
+
+    def block_of(rows: np.ndarray) -> Block:
+        return Block.of(features[rows], targets[rows], costs[rows])
+
     with ThreadPoolExecutor(usable_threads()) as pool:
-        blocks = list(
-            pool.map(
-                lambda rows: Block.of(features[rows], targets[rows], costs[rows]),
-                np.array_split(order, -(-len(order) // ROWS_IN_BLOCK)),
-            )
-        )
-        fits = pool.map(
-            lambda group: _fit_group(blocks, group, features.shape[1], seed),
-            np.array_split(np.arange(classes), -(-classes // CLASSES_IN_GROUP)),
-        )
+        blocks = list(pool.map(block_of, rows_of_blocks))
+        fits = pool.map(lambda group: _fit_group(blocks, group, features.shape[1], seed), groups)
         kernels, biases = zip(*fits, strict=True)
     return np.hstack(kernels), np.hstack(biases)
 
@@ -81,23 +81,29 @@ def _fit_group(blocks: list[Block], group: np.ndarray, features: int, seed: int)
     bias = np.full(len(group), -1, np.float32)  # at which no other class's row is an error
     dual_sum = np.zeros_like(bias)
     for _ in range(MOST_PASSES):
-        changes, biases = [], []
+        changes = []
+        biases = []
         for number in rng.permutation(len(blocks)):
-            block, dual = blocks[number], duals[number]
-            weights = kernel.take(block.columns, axis=0)
+            block = blocks[number]
+            dual = duals[number]  # [rows, classes]
+            weights = kernel.take(block.columns, axis=0)  # [columns, classes]
             scores = block.features @ weights + bias
             change = _best_change(block, dual, block.targets == group, scores)
             weights += block.features.T @ change
             kernel[block.columns] = weights
             dual += change
-            dual_sum += (pull := change.sum(axis=0))
+
+            # At the optimum the bias is the sum of all duals. It moves there slowly.
+            pull = change.sum(axis=0)
+            dual_sum += pull
             bias = bias + BIAS_RATE * (pull + (dual_sum - bias) / len(blocks))
             changes.append((block, change))
             biases.append(bias)
         moved = sum(np.square(change).sum() for _, change in changes)
-        if moved <= TOLERANCE**2 * sum(np.square(dual).sum() for dual in duals):
+        size = sum(np.square(dual).sum() for dual in duals)
+        if moved <= TOLERANCE**2 * size:
             break
-    # Each block pulls the common features its rows way, so the last pass's mean beats its end.
+    # Each block pulls the common features its own way, so the last pass's mean beats its end.
     for before, (block, change) in enumerate(changes):
         kernel[block.columns] -= block.features.T @ (change * (before / len(blocks)))
     return kernel, np.mean(biases, axis=0)
@@ -107,12 +113,16 @@ def _best_change(
     block: Block, dual: np.ndarray, is_member: np.ndarray, scores: np.ndarray
 ) -> np.ndarray:
     """Move one block's duals by Nesterov's projected descent. All are [rows, classes]."""
-    signs = is_member * np.float32(2) - 1
+    signs = np.where(is_member, np.float32(1), np.float32(-1))
     step = 1 / block.curvature.sum(axis=1, keepdims=True)  # never too long, by Gershgorin's circles
     descend = np.eye(len(step), dtype=np.float32) - step * block.curvature
     offset = dual + step * (signs - scores - block.slack * dual)
-    change = ahead = np.zeros_like(dual)
+    change = np.zeros_like(dual)
+    ahead = change  # where momentum would carry it
     for number in range(STEPS_IN_BLOCK):
-        last, change = change, np.maximum((descend @ ahead + offset) * signs, 0) * signs - dual
+        last = change
+        stepped = descend @ ahead + offset  # the duals after a step down the gradient
+        projected = np.maximum(stepped * signs, 0) * signs  # a dual keeps its row's sign
+        change = projected - dual
         ahead = change + number / (number + 3) * (change - last)
     return change

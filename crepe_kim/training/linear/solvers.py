@@ -19,23 +19,26 @@ from crepe_kim.training.linear import many_classes
 from crepe_kim.training.linear.many_classes import Linear
 
 MANY_CLASSES = 16  # for fewer, liblinear is about as quick
-LEAST_NEGATIVES = 600
-PROBE_COST = 20.0
+LEAST_NEGATIVES = 600  # a label's SVM reads at least so many near rows, and as many far ones
+PROBE_COST = 20.0  # the logistic regressions' `C`
 
 
 def one_label_svms(
     features: csr_matrix, members: csr_matrix, weights: np.ndarray, seed: int
 ) -> Linear:
     """Fit an SVM for each class against the rest."""
-    cost = _cost(members.shape[0], members.shape[1], exclusive=True)
-    if members.shape[1] >= MANY_CLASSES and weights.max() <= many_classes.HEAVIEST_ROW:
+    rows, classes = members.shape
+    cost = _cost(rows, classes, exclusive=True)
+    if classes >= MANY_CLASSES and weights.max() <= many_classes.HEAVIEST_ROW:
         return many_classes.fit_svms(features, members, cost * weights, seed)
     svm = LinearSVC(C=cost, dual=True, tol=0.05, random_state=seed)
     return _both_sides(svm.fit(features, members.indices, weights))
 
 
 def _both_sides(model: LinearSVC | LogisticRegression, share: float = 1.0) -> Linear:
-    kernel, bias = model.coef_.T, model.intercept_
+    """Return a column for every class. Each of two classes gets this `share` of the score."""
+    kernel = model.coef_.T
+    bias = model.intercept_
     if len(bias) == 1:  # of two classes, scikit-learn keeps the second one's side alone
         return share * np.hstack([-kernel, kernel]), share * np.hstack([-bias, bias])
     return kernel, bias
@@ -45,36 +48,42 @@ def several_label_svms(
     features: csr_matrix, members: csr_matrix, weights: np.ndarray, seed: int
 ) -> Linear:
     """Fit an SVM for each label, on features that are scaled by how well they tell that label."""
-    rng, cost = (
-        generator(seed, Stream.NGRAMS, 1),
-        _cost(members.shape[0], members.shape[1], exclusive=False),
-    )
-    kernel = np.zeros((features.shape[1], members.shape[1]), np.float32)
-    bias, texts_with = np.zeros(members.shape[1]), features.getnnz(axis=0)
+    rng = generator(seed, Stream.NGRAMS, 1)
+    row_count, label_count = members.shape
+    cost = _cost(row_count, label_count, exclusive=False)
+    kernel = np.zeros((features.shape[1], label_count), np.float32)
+    bias = np.zeros(label_count)
+    texts_with = features.getnnz(axis=0)  # [features]
     for label, column in enumerate(members.T.tocsr()):
-        has = column.toarray()[0] > 0
-        positives, others = (np.flatnonzero(side & (weights > 0)) for side in (has, ~has))
-        if not (len(positives) and len(others)):
+        has_label = column.toarray()[0] > 0
+        positives = np.flatnonzero(has_label & (weights > 0))
+        others = np.flatnonzero(~has_label & (weights > 0))
+        if not (len(positives) and len(others)):  # one answer fits every row
             bias[label] = 1 if len(positives) else -1
             continue
+
         with_label = features[positives]
         scale = _label_scale(with_label, texts_with)
-        likeness = features @ (np.ravel(with_label.sum(axis=0)) * scale**2).astype(features.dtype)
-        negatives, stands_for = _hard_negatives(
-            others[np.argsort(-likeness[others])], len(positives), rng
-        )
+        centroid = np.ravel(with_label.sum(axis=0)) * scale**2  # scaled for both sides of a product
+        likeness = features @ centroid.astype(features.dtype)
+        likest_first = others[np.argsort(-likeness[others])]
+        negatives, stands_for = _hard_negatives(likest_first, len(positives), rng)
+
         rows = np.append(positives, negatives)
+        row_weights = weights[rows] * np.append(np.ones(len(positives)), stands_for)
         scaled = features[rows].astype(np.float64)
         inplace_column_scale(scaled, scale)
         svm = LinearSVC(C=cost, dual=True, tol=0.1, random_state=seed)
-        svm.fit(scaled, has[rows], weights[rows] * np.append(np.ones(len(positives)), stands_for))
-        kernel[:, label], bias[label] = svm.coef_[0] * scale, svm.intercept_[0]
+        svm.fit(scaled, has_label[rows], row_weights)
+        kernel[:, label] = svm.coef_[0] * scale  # so that it reads the features as they are
+        bias[label] = svm.intercept_[0]
     return kernel, bias
 
 
 def _cost(rows: int, classes: int, *, exclusive: bool) -> float:
     """Return the SVM's `C`. More classes that exclude each other mean fewer positives for each."""
-    return min(classes / 8 if exclusive else 10 / rows**0.5, 1.0)
+    cost = classes / 8 if exclusive else 10 / rows**0.5
+    return min(cost, 1.0)
 
 
 def _label_scale(with_label: csr_matrix, texts_with: np.ndarray) -> np.ndarray:
@@ -116,7 +125,9 @@ def svms_in_batches(
     for features, members, weights in batches:
         for svm, has in zip(svms, members.T.toarray(), strict=True):
             svm.partial_fit(features, has, [0, 1], weights)
-    return np.vstack([svm.coef_ for svm in svms]).T, np.hstack([svm.intercept_ for svm in svms])
+    kernel = np.vstack([svm.coef_ for svm in svms]).T
+    bias = np.hstack([svm.intercept_ for svm in svms])
+    return kernel, bias
 
 
 def one_label_probe(features: np.ndarray, members: csr_matrix, weights: np.ndarray) -> Linear:
@@ -127,9 +138,11 @@ def one_label_probe(features: np.ndarray, members: csr_matrix, weights: np.ndarr
 
 def several_label_probe(features: np.ndarray, members: csr_matrix, weights: np.ndarray) -> Linear:
     """Fit all labels' logistic regressions at once, which takes two dense products a step."""
-    truth, centre = members.toarray(), features.mean(axis=0)
+    truth = members.toarray()
+    centre = features.mean(axis=0)
     inputs = np.column_stack([features - centre, np.ones(len(features))]).astype(np.float32)
-    start = np.zeros((inputs.shape[1], truth.shape[1]))
+    # The last row is the bias, which starts at each label's log odds.
+    start = np.zeros((inputs.shape[1], truth.shape[1]))  # [features + 1, labels]
     start[-1] = logit((weights @ truth + 0.5) / (weights.sum() + 1))
     row_weights = weights.astype(np.float32)[:, None]
 
@@ -138,10 +151,13 @@ def several_label_probe(features: np.ndarray, members: csr_matrix, weights: np.n
         scores = inputs @ (start + moved).astype(np.float32)
         losses = row_weights * (np.logaddexp(0, scores) - truth * scores)
         gradient = inputs.T @ (row_weights * (expit(scores) - truth)) + moved / PROBE_COST
-        return losses.sum(dtype=float) + np.sum(moved**2) / (2 * PROBE_COST), gradient.ravel()
+        penalty = np.sum(moved**2) / (2 * PROBE_COST)
+        return losses.sum(dtype=float) + penalty, gradient.ravel()
 
     best = minimize(
         cost, np.zeros(start.size), jac=True, method="L-BFGS-B", options={"maxiter": 100}
     )
     fitted = start + best.x.reshape(start.shape)
-    return fitted[:-1], fitted[-1] - centre @ fitted[:-1]
+    kernel = fitted[:-1]
+    bias = fitted[-1] - centre @ kernel  # for features that are not centred
+    return kernel, bias

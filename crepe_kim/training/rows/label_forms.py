@@ -32,6 +32,7 @@ class LabelLists:
 
     @property
     def has_one_each(self) -> bool:
+        """Whether every row that says anything has exactly one label."""
         return all(row is None or len(row) == 1 for row in self.rows)
 
 
@@ -42,7 +43,7 @@ def holds_lists(labels: Any) -> bool:
         return shape[1:] != (1,) or sparse.issparse(labels) or holds_lists(np.ravel(labels))
     if getattr(labels, "dtype", np.dtype(object)).kind != "O":
         return False
-    samples = {type(label): label for label in labels}
+    samples = {type(label): label for label in labels}  # one of each type is enough to ask
     return any(map(pd.api.types.is_list_like, samples.values()))
 
 
@@ -63,7 +64,8 @@ def label_lists(labels: Any, classes: np.ndarray | None = None, form: str = "lis
         width = max(len(row or ()) for row in rows)
         return _from_matrix([row or [np.nan] * width for row in rows], "array", classes)
     has_sets = any(isinstance(row, set | frozenset) for row in labels)
-    return LabelLists([row and _distinct(row) for row in rows], "sets" if has_sets else "lists")
+    distinct = [_distinct(row) if row else row for row in rows]
+    return LabelLists(distinct, "sets" if has_sets else "lists")
 
 
 def in_form(chosen: np.ndarray, classes: np.ndarray, form: str) -> Any:
@@ -73,10 +75,13 @@ def in_form(chosen: np.ndarray, classes: np.ndarray, form: str) -> Any:
         return [kind(classes[row].tolist()) for row in chosen]
     if form == "sparse":
         return sparse.csr_matrix(chosen, dtype=int)
-    return pd.DataFrame(chosen, columns=classes).astype(int) if form == "frame" else chosen * 1
+    if form == "frame":
+        return pd.DataFrame(chosen, columns=classes).astype(int)
+    return chosen.astype(int)
 
 
 def _as_list(row: Any) -> list[Any] | None:
+    """Return one row's labels as a list, or None if it says nothing."""
     if isinstance(row, Mapping):
         raise InputError("A text's labels are a dict; give a list of those that apply.")
     if not pd.api.types.is_list_like(row):
@@ -88,6 +93,7 @@ def _as_list(row: Any) -> list[Any] | None:
 
 
 def _distinct(row: list[Any]) -> list[Any] | None:
+    """Return each of a `row`'s labels once, or None if all of them are blank."""
     return [label for label in dict.fromkeys(row) if not is_no_label(label)] or None
 
 
@@ -106,30 +112,36 @@ def _are_flags(rows: list[list[Any] | None], classes: np.ndarray | None, form: s
 
 
 def _from_matrix(matrix: Any, form: str, columns: np.ndarray | None) -> LabelLists:
+    """Read a 0/1 `matrix` [rows, labels] as lists of its `columns`, or of their numbers."""
     advice = "give a matrix of 0s and 1s, or a list of labels for each text"
     try:
         if isinstance(matrix, pd.DataFrame):
             matrix = matrix.to_numpy(np.float32, na_value=np.nan)
-        cells = sparse.csr_matrix(
-            matrix if sparse.issparse(matrix) else np.asarray(matrix, np.float32), copy=True
-        )
+        elif not sparse.issparse(matrix):
+            matrix = np.asarray(matrix, np.float32)
+        cells = sparse.csr_matrix(matrix, copy=True)
     except (ValueError, TypeError):
         raise InputError(f"The labels are a table, but not one of numbers; {advice}.") from None
     cells.sum_duplicates()
     cells.eliminate_zeros()
-    width, starts = cells.shape[1], cells.indptr
-    gaps = np.diff(np.append(0, np.cumsum(np.isnan(cells.data)))[starts])
-    is_missing = gaps == width
-    if len(odd := np.unique(cells.data[(cells.data != 1) & ~is_missing.repeat(np.diff(starts))])):
+    width = cells.shape[1]
+    starts = cells.indptr  # [rows + 1], where each row's entries begin
+    nans_before = np.append(0, np.cumsum(np.isnan(cells.data)))[starts]
+    is_missing = np.diff(nans_before) == width  # a row that is all NaN says nothing
+    is_in_missing_row = is_missing.repeat(np.diff(starts))  # [entries]
+    odd = np.unique(cells.data[(cells.data != 1) & ~is_in_missing_row])
+    if len(odd):
         raise InputError(f"The labels' matrix holds {listing([f'{x:g}' for x in odd])}; {advice}.")
 
-    columns = np.arange(width) if columns is None else columns
+    if columns is None:
+        columns = np.arange(width)
     if len(columns) != width:
         raise InputError(
             f"The labels' matrix has {width:,} columns, and the model {len(columns):,} labels; "
             "give a column for each, in the order of classes_."
         )
-    if len(repeated := columns[pd.Index(columns).duplicated()]):
+    repeated = columns[pd.Index(columns).duplicated()]
+    if len(repeated):
         raise InputError(f"Two columns of labels are named {repeated[0]!r}; rename or drop one.")
     labels = columns[cells.indices].tolist()
     rows = [

@@ -30,7 +30,7 @@ def read_labels(
     lists = label_lists(labels) if holds_lists(labels) else None
     has_several = lists is not None and not lists.has_one_each
     kind: type[TrainableTask] = SeveralLabelsTask if has_several else OneLabelTask
-    if lists is not None:
+    if lists is not None:  # lists that all hold one label are read as plain labels
         labels = lists if has_several else lists.rows
     plain, kept = _usable(kind, labels, warn)
     if weights is not None:
@@ -66,19 +66,26 @@ def _as_array(plain: np.ndarray | LabelLists) -> np.ndarray:
 
 
 def _one_for_each(labels: Labels, texts: int) -> Labels:
+    """Return the `labels`, once it is sure that they are a sequence as long as the `texts`."""
     if labels is None:
         raise InputError("A classifier requires y to be passed, but the target y is None.")
-    labels = list(labels) if isinstance(labels, Iterator) else labels
-    shape = getattr(labels, "shape", None)
-    rows = shape[0] if shape else len(labels) if pd.api.types.is_list_like(labels) else None
+    if isinstance(labels, Iterator):
+        labels = list(labels)
+    rows = None
+    if getattr(labels, "shape", None):
+        rows = labels.shape[0]
+    elif pd.api.types.is_list_like(labels):
+        rows = len(labels)
     if rows != texts or isinstance(labels, set | dict):
         raise InputError(f"There are {texts:,} texts; give a list with one label for each.")
     return labels
 
 
 def _usable(kind: type[TrainableTask], labels: Labels, warn: bool = True) -> tuple[Any, np.ndarray]:
+    """Return the `labels` in a task's plain form, and the numbers of the rows that have any."""
     plain, has_label = kind.rows_of(labels)
-    if warn and (missing := int((~has_label).sum())):
+    missing = int((~has_label).sum())
+    if warn and missing:
         warnings.warn(
             f"Left out {counted(missing, 'row')} with no label.", DataWarning, stacklevel=2
         )
@@ -86,6 +93,7 @@ def _usable(kind: type[TrainableTask], labels: Labels, warn: bool = True) -> tup
 
 
 def _as_one_hot(task: OneLabelTask, given: LabelLists) -> OneLabelTask:
+    """Make the `task` answer with a matrix, if its labels were `given` as one."""
     if given.columns is None:
         return task
     warnings.warn(

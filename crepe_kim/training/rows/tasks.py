@@ -77,12 +77,16 @@ class TrainableTask(Task):
 
     def strata(self, targets: Targets) -> np.ndarray:
         """Return each row's rarest label, or one number more for a row that has none."""
-        rarity = self.members(targets).multiply(1 / np.maximum(self.counts(targets), 1)).tocsr()
-        return np.where(rarity.getnnz(axis=1), np.ravel(rarity.argmax(axis=1)), len(self.classes))
+        rarity = 1 / np.maximum(self.counts(targets), 1)  # [classes]
+        of_rows = self.members(targets).multiply(rarity).tocsr()  # [rows, classes]
+        rarest = np.ravel(of_rows.argmax(axis=1))
+        return np.where(of_rows.getnnz(axis=1), rarest, len(self.classes))
 
     def rows_in_scope(self, targets: Targets) -> np.ndarray:
         """Return the numbers of the rows that are not marked as belonging to no class."""
-        return np.flatnonzero(targets >= 0) if self.is_exclusive else np.arange(targets.shape[0])
+        if self.is_exclusive:
+            return np.flatnonzero(targets >= 0)
+        return np.arange(targets.shape[0])
 
     def majority_share(self, targets: Targets) -> float:
         """Return the accuracy of always giving the commonest label."""
@@ -96,8 +100,9 @@ class TrainableTask(Task):
         """Return a weight for each class, from the setting `class_weight`."""
         if class_weight is None:
             return None
-        if isinstance(class_weight, str):
-            return self.counts(targets).mean() / np.maximum(self.counts(targets), 1)
+        if isinstance(class_weight, str):  # "balanced"
+            counts = self.counts(targets)
+            return counts.mean() / np.maximum(counts, 1)
         weights = np.ones(len(self.classes))
         weights[self.named_by("class_weight", class_weight)] = list(class_weight.values())
         return weights
@@ -118,19 +123,25 @@ class TrainableTask(Task):
         if class_weights is None:
             return rows
         members = self.members(rows.targets)
-        labels = members @ np.ones(len(self.classes))
-        means = np.where(labels, members @ class_weights / np.maximum(labels, 1e-9), 1.0)
+        label_counts = members @ np.ones(len(self.classes))  # [rows]
+        means = members @ class_weights / np.maximum(label_counts, 1e-9)
+        means[label_counts == 0] = 1.0
         return replace(rows, weights=rows.weights_or_ones * means)
 
     def positions_of(self, labels: np.ndarray) -> np.ndarray:
         """Return the position of each of the `labels` among the classes."""
-        positions = pd.Index(self.classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+        positions = _find(labels, among=self.classes)
         if (positions < 0).any():
             raise InputError(
                 f"The validation rows have labels that no training row has: "
                 f"{pd.unique(labels[positions < 0])[:5].tolist()}; remove those rows."
             )
         return positions.astype(np.int32)
+
+
+def _find(labels: Iterable[Any], among: Iterable[Any]) -> np.ndarray:
+    """Return the position of each of the `labels` `among` some others, or -1 if it is not there."""
+    return pd.Index(among, dtype=object).get_indexer(pd.Index(labels, dtype=object))
 
 
 def sorted_classes(labels: np.ndarray) -> np.ndarray:
@@ -145,13 +156,11 @@ def sorted_classes(labels: np.ndarray) -> np.ndarray:
     is_fractional = classes.dtype.kind == "f" and bool((classes % 1).any())
     if is_fractional and len(classes) > max(min(len(labels) / 2, 20), 2):
         raise InputError("Unknown label type: continuous. A classifier needs classes; bin them.")
-    if len(classes) < 2:
-        cause = (
-            f"Every row has the label {classes.tolist()[0]!r}"
-            if len(classes)
-            else "No row has a label"
-        )
-        raise InputError(f"{cause}; give two classes or more.")
+    if len(classes) == 0:
+        raise InputError("No row has a label; give two classes or more.")
+    if len(classes) == 1:
+        only = classes.tolist()[0]
+        raise InputError(f"Every row has the label {only!r}; give two classes or more.")
     if len(classes) > MAX_CLASSES:
         raise InputError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
     return classes
@@ -162,12 +171,16 @@ class OneLabelTask(OneLabel, TrainableTask):
 
     @classmethod
     def rows_of(cls, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
-        is_list = isinstance(labels, list | tuple)
-        labels = np.fromiter(labels, object, len(labels)) if is_list else np.asarray(labels).ravel()
+        if isinstance(labels, list | tuple):  # NumPy would turn mixed labels into strings
+            labels = np.fromiter(labels, object, len(labels))
+        else:
+            labels = np.asarray(labels).ravel()
         if labels.dtype == object:  # lists that all hold one label
             labels = np.fromiter(map(_only, labels), object, len(labels))
         codes, distinct = pd.factorize(labels)
-        return labels, ~np.array([*map(is_no_label, distinct.tolist()), True])[codes]
+        is_missing = [is_no_label(label) for label in distinct.tolist()]
+        is_missing.append(True)  # for the code -1, which pandas gives to None and NaN
+        return labels, ~np.array(is_missing)[codes]
 
     @classmethod
     def from_labels(cls, labels: np.ndarray, out_of_scope: Any) -> Self:
@@ -176,16 +189,17 @@ class OneLabelTask(OneLabel, TrainableTask):
     def for_labels(self, labels: np.ndarray, out_of_scope: Any) -> Self:
         classes = self.from_labels(labels, out_of_scope).classes
         if self.columns:  # the probabilities follow a matrix's columns, less any that no row uses
-            classes = classes[pd.Index(self.columns, dtype=object).get_indexer(classes).argsort()]
+            classes = classes[_find(classes, among=self.columns).argsort()]
         return replace(self, classes=classes, out_of_scope=out_of_scope)
 
     def targets_of(self, labels: np.ndarray) -> np.ndarray:
-        inside, targets = ~_equal(labels, self.out_of_scope), np.full(len(labels), -1, np.int32)
+        inside = ~_equal(labels, self.out_of_scope)
+        targets = np.full(len(labels), -1, np.int32)
         targets[inside] = self.positions_of(labels[inside])
         return targets
 
     def labels_of(self, targets: np.ndarray) -> list[Any]:
-        labels = [*self.classes.tolist(), self.out_of_scope]
+        labels = [*self.classes.tolist(), self.out_of_scope]  # the last is for the target -1
         return [labels[target] for target in targets]
 
     def members(self, targets: np.ndarray) -> csr_matrix:
@@ -204,6 +218,7 @@ class OneLabelTask(OneLabel, TrainableTask):
 
 
 def _only(label: Any) -> Any:
+    """Return a label as it is, or the one that a list holds, or None for an empty list."""
     if not pd.api.types.is_list_like(label):
         return label
     if len(label) > 1:
@@ -216,7 +231,8 @@ def _equal(labels: np.ndarray, label: Any) -> np.ndarray:
     if label is None:
         return np.zeros(len(labels), bool)
     codes, distinct = pd.factorize(labels)
-    return np.array(LabelMatcher([label]).indices(map(str, distinct.tolist())))[codes] == 0
+    matches = LabelMatcher([label]).indices(map(str, distinct.tolist()))
+    return np.array(matches)[codes] == 0
 
 
 class SeveralLabelsTask(SeveralLabels, TrainableTask):
@@ -235,7 +251,8 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
             return cls(sorted_classes(used), form=labels.form)
         # A matrix keeps its columns, and their order, even those that no row uses.
         classes = labels.columns.astype(sorted_classes(labels.columns).dtype)
-        if unused := classes[~pd.Index(classes, dtype=object).isin(used)].tolist():
+        unused = classes[~pd.Index(classes, dtype=object).isin(used)].tolist()
+        if unused:
             message = f"No row has the label {listing(unused)}, so the model cannot learn it."
             warnings.warn(message, DataWarning, stacklevel=2)
         return cls(classes, form=labels.form)
@@ -245,8 +262,9 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
         return self  # a label that these rows lack is merely never given
 
     def targets_of(self, labels: LabelLists | np.ndarray) -> csr_matrix:
-        used, rows = _flat(labels), np.repeat(np.arange(len(labels)), list(map(len, labels)))
-        positions = pd.Index(self.classes, dtype=object).get_indexer(pd.Index(used, dtype=object))
+        used = _flat(labels)
+        rows = np.repeat(np.arange(len(labels)), list(map(len, labels)))  # the row of each use
+        positions = _find(used, among=self.classes)
         known = positions >= 0
         if not known.any():
             self.positions_of(used)  # for its message
@@ -262,8 +280,8 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
 
     def labels_of(self, targets: csr_matrix) -> list[list[Any]]:
         members = self.members(targets)
-        labels, starts = self.classes[members.indices].tolist(), members.indptr
-        return [labels[start:end] for start, end in pairwise(starts)]
+        labels = self.classes[members.indices].tolist()
+        return [labels[start:end] for start, end in pairwise(members.indptr)]
 
     def members(self, targets: csr_matrix) -> csr_matrix:
         return csr_matrix(targets >= 0.5, dtype=np.float32)
@@ -278,7 +296,8 @@ class SeveralLabelsTask(SeveralLabels, TrainableTask):
 
     def pseudo_labels(self, scores: np.ndarray) -> csr_matrix:
         probabilities = self.probabilities(scores)
-        return csr_matrix(probabilities * (probabilities >= LEAST_TAUGHT), dtype=np.float32)
+        taught = np.where(probabilities >= LEAST_TAUGHT, probabilities, 0)
+        return csr_matrix(taught, dtype=np.float32)
 
     def as_given(self, predictions: Predictions) -> Labels:
         return in_form(self.chosen(predictions.scores), self.classes, self.form)
@@ -293,6 +312,7 @@ def _refuse_out_of_scope(label: Any) -> None:
 
 
 def _flat(labels: LabelLists | np.ndarray) -> np.ndarray:
+    """Return all rows' labels, end to end."""
     return np.array([label for row in labels for label in row], object)
 
 

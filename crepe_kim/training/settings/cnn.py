@@ -136,10 +136,13 @@ class CnnSettings(Settings):
         return bool(self.stopping_patience) or self.rate_recipe().schedule == "plateau"
 
     def checksums(self) -> dict[str, str | None]:
-        thesaurus = self.thesaurus and Path(self.thesaurus).expanduser()
-        if thesaurus and not thesaurus.is_file():
-            Thesaurus.read(thesaurus)  # for its message
-        return super().checksums() | {"thesaurus": sha256(thesaurus) if thesaurus else None}
+        checksum = None
+        if self.thesaurus:
+            path = Path(self.thesaurus).expanduser()
+            if not path.is_file():
+                Thesaurus.read(path)  # for its message
+            checksum = sha256(path)
+        return super().checksums() | {"thesaurus": checksum}
 
     def rate_recipe(self) -> RateRecipe:
         """Return the rate's settings, and the optimiser's usual ones where they are None."""
@@ -288,5 +291,5 @@ class CrepeSettings(CnnSettings):
 
     @property
     def variant_in_use(self) -> str:
-        """The size."""
+        """Crepe's size, small or large, which is what its paper varies."""
         return self.size

@@ -93,9 +93,13 @@ class Settings:
     @property
     def word_rules(self) -> WordRules:
         """How texts are cut into words."""
-        names = "lowercase", "replace_urls", "strip_punctuation"
-        switches: dict[str, Any] = {name: bool(vars(self).get(name)) for name in names}
-        return WordRules(vars(self)["tokenizer"], **switches)
+        chosen = vars(self)  # Crepe has no setting for addresses or punctuation
+        return WordRules(
+            chosen["tokenizer"],
+            lowercase=bool(self.lowercase),
+            replace_urls=bool(chosen.get("replace_urls")),
+            strip_punctuation=bool(chosen.get("strip_punctuation")),
+        )
 
     def check_settings(self) -> None:
         """Raise an `InputError` for the first setting that cannot be used."""
@@ -139,5 +143,5 @@ class NgramSettings(Settings):
 
     @property
     def variant_in_use(self) -> str:
-        """The only one."""
+        """The name that stands for a variant, since the linear model has no others."""
         return "linear"

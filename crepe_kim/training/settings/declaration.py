@@ -43,6 +43,7 @@ class Setting:
         return TypeAdapter(self.annotation, config=ConfigDict(arbitrary_types_allowed=True))
 
     def check(self, value: Any) -> None:
+        """Raise an `InputError` if the setting cannot have this `value`."""
         try:
             self._adapter.validate_python(builtin(value), strict=True)
         except ValidationError as error:
@@ -60,11 +61,12 @@ class Setting:
             return builtin(value)
         if isinstance(value, FilePath):
             return os.path.basename(os.path.normpath(value))  # noqa: PTH119
-        value = getattr(value, "func", value)
+        value = getattr(value, "func", value)  # a partial is named after its function
         return getattr(value, "name", None) or getattr(value, "__name__", type(value).__name__)
 
 
 def setting(default: Any, meaning: str, role: Role = Role.RESULT, *, external: bool = False) -> Any:
+    """Declare a dataclass's field as a setting. The arguments are those of `Setting`."""
     return field(default=default, metadata={"meaning": meaning, "role": role, "external": external})
 
 
@@ -76,12 +78,12 @@ def declared(settings: Any) -> dict[str, Setting]:
 @cache
 def _declared(kind: type) -> dict[str, Setting]:
     hints = get_type_hints(kind, include_extras=True)
-    about = {
-        entry.name: entry.metadata
-        for base in reversed(kind.__mro__)
-        for entry in vars(base).get("__dataclass_fields__", {}).values()
-        if entry.metadata
-    }
+    # A subclass that only restates a default keeps the meaning and role that its base declared.
+    about = {}
+    for base in reversed(kind.__mro__):
+        for entry in vars(base).get("__dataclass_fields__", {}).values():
+            if entry.metadata:
+                about[entry.name] = entry.metadata
     return {
         entry.name: Setting(
             entry.name, hints[entry.name], entry.default, **about.get(entry.name, {})
@@ -91,6 +93,7 @@ def _declared(kind: type) -> dict[str, Setting]:
 
 
 def with_settings_in_docstring(kind: Kind) -> Kind:
+    """Add each setting's meaning to the docstring of a classifier's class."""
     lines = (f"        {name}: {entry.meaning}" for name, entry in declared(kind).items())
     kind.__doc__ = "\n".join([kind.__doc__ or "", "    Args:", *lines])
     return kind

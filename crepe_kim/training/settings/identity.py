@@ -27,7 +27,7 @@ def shaping_values(settings: Settings) -> dict[str, Any]:
 
 def differences(recorded: Mapping[str, Any], asked: Mapping[str, Any]) -> list[str]:
     """Name the entries in which a `recorded` identity differs from one that is `asked` for."""
-    asked = json.loads(json.dumps(asked))
+    asked = json.loads(json.dumps(asked))  # as it would be recorded: no tuples, string keys
     return [name for name in {**asked, **recorded} if asked.get(name) != recorded.get(name)]
 
 

@@ -45,6 +45,7 @@ class EmbeddingCache:
         return embeddings
 
     def write(self, embeddings: Mapping[str, np.ndarray]) -> None:
+        """Keep each text's embedding. If the file takes none, a temporary one is used."""
         rows = [(_key(text), vector.astype("<f4").tobytes()) for text, vector in embeddings.items()]
         try:
             _insert(self._paths[-1], rows)
@@ -81,7 +82,7 @@ def _insert(path: Path, rows: list[tuple[bytes, bytes]]) -> None:
 
 @contextmanager
 def _connected(path: Path) -> Iterator[sqlite3.Connection]:
-    """One transaction. A damaged file is removed, so that the next write starts a new one."""
+    """Yield a connection for one transaction. A damaged file is removed, to be started anew."""
     try:
         with closing(sqlite3.connect(path, _SECONDS_TO_WAIT)) as database, database:
             yield database

@@ -50,6 +50,8 @@ _POOLS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 class Encodes(Protocol):
+    """Anything that gives a row of numbers for each text."""
+
     def encode(self, texts: list[str], /) -> ArrayLike: ...
 
 
@@ -62,9 +64,11 @@ class ObjectEncoder:
         probes = self.encode(_PROBES)
         self.dimension = probes.shape[1]
         # An object has no revision, but further training shows in what it answers.
-        self.fingerprint = hashlib.sha256((probes.round(2) + 0.0).tobytes()).hexdigest()
+        rounded = probes.round(2) + 0.0  # the sum turns -0.0, whose bytes differ, into 0.0
+        self.fingerprint = hashlib.sha256(rounded.tobytes()).hexdigest()
 
     def encode(self, texts: list[str]) -> np.ndarray:
+        """Return the embeddings, [texts, dimension]."""
         answer = self.source.encode(list(texts))
         try:
             embeddings = np.asarray(answer, np.float32)
@@ -78,9 +82,12 @@ class ObjectEncoder:
         return embeddings
 
     def vocabulary(self) -> Mapping[str, int]:
-        return getattr(getattr(self.source, "tokenizer", None), "get_vocab", dict)()
+        """Return each token's id, or nothing if the object shows no tokeniser."""
+        tokenizer: Any = getattr(self.source, "tokenizer", None)
+        return tokenizer.get_vocab() if hasattr(tokenizer, "get_vocab") else {}
 
     def reads(self, word: str) -> bool:
+        """Take every `word` as readable, since an object does not tell of unknown tokens."""
         return True
 
 
@@ -103,6 +110,7 @@ class OnnxEncoder:
         self.dimension = self._run([self._ids(_PROBES[0])]).shape[1]
 
     def encode(self, texts: list[str]) -> np.ndarray:
+        """Return the embeddings, [texts, dimension]. A text with no token gets zeros."""
         ids = [self._ids(self._prompt + text) for text in texts]
         by_length = defaultdict(list)
         for row, tokens in enumerate(ids):
@@ -158,7 +166,7 @@ class OnnxEncoder:
         # Dynamic quantisation takes one scale from the whole batch, so that a text's embedding
         # would depend on its neighbours, and a result on what happened to be cached.
         with graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as raw:
-            is_quantised = max(raw.find(b"DynamicQuantize"), raw.find(b"MatMulInteger")) >= 0
+            is_quantised = any(raw.find(op) >= 0 for op in (b"DynamicQuantize", b"MatMulInteger"))
         self._one_at_a_time = is_quantised or self._inputs[0].shape[0] == 1
 
     def _choose_pooling(self, files: ModelFiles, name: str) -> None:
@@ -174,20 +182,25 @@ class OnnxEncoder:
                 f"({', '.join(lacking)}); {INSTALL}, and give the model's folder or name."
             )
         modes = [mode.removesuffix("_tokens").removesuffix("_token") for mode in files.pooling()]
-        if strange := set(modes) - _POOLS.keys():
+        strange = set(modes) - _POOLS.keys()
+        if strange:
             raise ValueError(f"its pooling, {', '.join(strange)}, is unknown")
         if not (modes or is_pooled):
             logger.warning(_GUESS, name)
         self._pools = [_POOLS[mode] for mode in modes or ["mean"]]
 
     def _ids(self, text: str, add_special_tokens: bool = True) -> list[int]:
-        text = (text.lower() if self._lowercase else text).strip()
+        if self._lowercase:
+            text = text.lower()
+        text = text.strip()
         return list(self._tokenizer.encode(text, add_special_tokens=add_special_tokens).ids)
 
     def _run(self, batch: list[list[int]]) -> np.ndarray:
+        """Return the embeddings of a `batch` of texts' ids, which are all of one length."""
         states = self._states(batch)
-        pooled = states if states.ndim == 2 else np.hstack([pool(states) for pool in self._pools])
-        return pooled[:, self._kept]
+        if states.ndim == 3:  # the graph leaves the pooling to us
+            states = np.hstack([pool(states) for pool in self._pools])
+        return states[:, self._kept]
 
     def _states(self, batch: list[list[int]]) -> np.ndarray:
         ids = np.array(batch)  # [texts, tokens]
@@ -206,6 +219,6 @@ class OnnxEncoder:
 
 
 def _cores() -> int:
-    """joblib gives each of its workers a share of the cores through this variable."""
+    """Return how many cores to use. joblib tells each worker its share in OMP_NUM_THREADS."""
     share = os.environ.get("OMP_NUM_THREADS", "")
     return max(int(share), 1) if share.isdecimal() else joblib.cpu_count()

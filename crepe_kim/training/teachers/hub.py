@@ -22,7 +22,9 @@ def fetch(name: str, revision: str | None) -> ModelFiles:
     except InputError:
         raise
     except Exception as error:  # the hub's client passes on its HTTP library's own errors
-        if not isinstance(error, HFValidationError) and (files := _cached(name, revision)):
+        is_malformed = isinstance(error, HFValidationError)
+        files = None if is_malformed else _cached(name, revision)
+        if files:
             return files
         raise InputError(_refusal(name, revision, error)) from error
 
@@ -33,16 +35,15 @@ def _download(name: str, revision: str | None) -> ModelFiles:
     graph = choose_graph(names, name)
     wanted = needed(names, graph)
     files = _cached(name, revision)
-    if (
-        files
-        and files.folder.name == model.sha
-        and all((files.folder / f).exists() for f in wanted)
-    ):
-        return ModelFiles(files.folder, graph)
+    if files and files.folder.name == model.sha:
+        is_whole = all((files.folder / file).exists() for file in wanted)
+        if is_whole:
+            return ModelFiles(files.folder, graph)
     logger.info("Downloading the teacher %s from Hugging Face", name)
     # By branch, not by commit, so that the cache records where the branch points, for offline use.
     paths = [huggingface_hub.hf_hub_download(name, file, revision=revision) for file in wanted]
-    return ModelFiles(Path(paths[0].removesuffix(str(Path(wanted[0])))), graph)
+    folder = paths[0].removesuffix(str(Path(wanted[0])))
+    return ModelFiles(Path(folder), graph)
 
 
 def _cached(name: str, revision: str | None) -> ModelFiles | None:
@@ -55,6 +56,7 @@ def _cached(name: str, revision: str | None) -> ModelFiles | None:
 
 
 def _refusal(name: str, revision: str | None, error: Exception) -> str:
+    """Return the message, with its remedy, for an `error` of the hub's client."""
     status = getattr(getattr(error, "response", None), "status_code", None)
     if isinstance(error, HFValidationError) or status in (401, 403, 404):
         asked = f"{name}@{revision}" if revision else name

@@ -30,20 +30,23 @@ _MOST_TOKENS = 512  # where the model's own limit is unknown or only a placehold
 
 @dataclass(frozen=True)
 class ModelFiles:
+    """A model's folder on this machine, and the graph in it that is to run."""
+
     folder: Path
     graph: str  # the ONNX file, relative to the folder; empty if sentence-transformers runs it
 
     @classmethod
     def find(cls, path: Path, name: str) -> Self:
-        """`path` is a model's folder, or the ONNX file to use in it."""
+        """Return the files at `path`, which is a model's folder or the ONNX file to use in it."""
         if path.is_dir():
             return cls(path, choose_graph(_names_in(path), name))
         is_nested = path.parent.name == "onnx" and not (path.parent / TOKENIZER).exists()
-        folder = path.parents[is_nested]
+        folder = path.parent.parent if is_nested else path.parent
         graph = path.relative_to(folder).as_posix()
         return cls(folder, choose_graph({graph, TOKENIZER} & _names_in(folder), name))
 
     def present(self) -> list[Path]:
+        """List the paths of those needed files that the folder has."""
         return [self.folder / name for name in needed(_names_in(self.folder), self.graph)]
 
     def digest(self) -> str:
@@ -75,6 +78,7 @@ class ModelFiles:
         return [module for module in modules if module != "1_Pooling"]
 
     def max_tokens(self) -> int:
+        """Return how many of a text's first tokens the model reads."""
         chosen = self.settings(SENTENCES).get("max_seq_length")
         cut = (self.settings(TOKENIZER).get("truncation") or {}).get("max_length")
         limits = (
@@ -86,7 +90,8 @@ class ModelFiles:
     def pooling(self) -> list[str]:
         """List the pooling modes, which sentence-transformers writes by name or as flags."""
         settings = self.settings(POOLING)
-        if named := settings.get("pooling_mode"):
+        named = settings.get("pooling_mode")
+        if named:
             return [named] if isinstance(named, str) else list(named)
         flags = [
             key for key, is_on in settings.items() if key.startswith("pooling_mode_") and is_on

@@ -29,6 +29,8 @@ _of_object: dict[tuple[int, str], Teacher] = {}  # by the object's id and its fi
 
 @dataclass(frozen=True, eq=False)
 class _TeacherOfFiles(Teacher):
+    """A teacher that is pickled as the name or path that opens it again."""
+
     _source: str = field(repr=False)
 
     def __reduce__(self) -> tuple[Callable[[str], Teacher], tuple[str]]:
@@ -73,7 +75,7 @@ def open_teacher(source: TeacherSource) -> Teacher:
 
 
 def recorded_name(source: TeacherSource | None) -> str | None:
-    """A Hugging Face name as it is. Any other stands in <>, so that it is never taken for one."""
+    """Return the name that a saved model records: Hugging Face's, or else one within <>."""
     if isinstance(source, _TeacherOfFiles) and source._source.startswith(f"{source.name}@"):
         return source.name
     is_path = isinstance(source, str) and os.path.exists(os.path.expanduser(source))  # noqa: PTH110, PTH111
@@ -118,6 +120,7 @@ def _from_hub(named: str) -> Teacher:
 def _from_files(
     files: ModelFiles, name: str, commit: str | None, source: str, changed: object
 ) -> Teacher:
+    """Open the `files`. `changed` only keys the cache, so that edited files are opened anew."""
     try:
         encoder = OnnxEncoder(files, name) if files.graph else sentence_transformer(files, name)
     except InputError:

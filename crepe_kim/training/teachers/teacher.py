@@ -62,7 +62,8 @@ class Teacher:
 
         A teacher with no vocabulary passes.
         """
-        pairs = letter_pairs(text[:SAMPLE] for text in texts[:: len(texts) // SAMPLE + 1])
+        stride = len(texts) // SAMPLE + 1
+        pairs = letter_pairs(text[:SAMPLE] for text in texts[::stride])
         covered = sum(pair in self._known_pairs for pair in pairs)
         if self._known_pairs and covered < LEAST_COVERED * len(pairs):
             raise InputError(
@@ -112,7 +113,8 @@ class Teacher:
         kept = self.table_words(words, extra_words)
         vectors = self.embed(kept, advance)
         common = self.whole_words[:COMMON_WORDS]
-        sample = self.embed(common[:: len(common) // WORDS_FOR_CENTRE or 1]) if common else vectors
+        stride = max(len(common) // WORDS_FOR_CENTRE, 1)
+        sample = self.embed(common[::stride]) if common else vectors
         if len(sample) > 1:
             vectors -= sample.mean(axis=0)
         checksum = hashlib.sha256(json.dumps([self.identity, kept]).encode()).hexdigest()
@@ -134,7 +136,8 @@ class Teacher:
 
     def _embed_chunk(self, texts: list[str]) -> list[np.ndarray]:
         known = self._cache.read(texts)
-        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        if new:
             # JSON can carry a lone surrogate, which no tokeniser takes.
             found = self._encoder.encode([text.encode(errors="replace").decode() for text in new])
             if not np.isfinite(found).all():
@@ -146,5 +149,6 @@ class Teacher:
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
+    """Scale each of the `rows` to length 1, unless it is zero."""
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     return (rows / np.where(lengths > 0, lengths, 1)).astype(np.float32, copy=False)

@@ -15,21 +15,22 @@ _BYTE_OF = {0x100 + position: byte for position, byte in enumerate(_HIDDEN_BYTES
 
 
 def whole_words(vocabulary: Mapping[str, int]) -> list[str]:
-    """In the order of their ids, which in most vocabularies is that of their frequency.
+    """List the `vocabulary`'s words by their ids, which mostly follow their frequency.
 
     SentencePiece and byte-level BPE mark only where a word starts, so there a word's first piece
     counts as a word too.
     """
     tokens = sorted(vocabulary, key=vocabulary.__getitem__)
-    marked = {
+    marked = {  # each kind of tokeniser has its own mark, so the commonest tells the kind
         "##": [token for token in tokens if token.startswith("##")],
         "▁": [token[1:] for token in tokens if token.startswith("▁")],
         "Ġ": [_from_bytes(token[1:]) for token in tokens if token.startswith("Ġ")],
         "</w>": [token[:-4] for token in tokens if token.endswith("</w>")],
     }
     mark = max(marked, key=lambda mark: len(marked[mark]))
-    # WordPiece marks what continues a word, and lists its whole alphabet before any word.
-    words = sorted(tokens, key=lambda token: len(token) == 1) if mark == "##" else marked[mark]
+    words = marked[mark]
+    if mark == "##":  # WordPiece marks what continues a word, and lists its alphabet first
+        words = sorted(tokens, key=lambda token: len(token) == 1)
     return list(dict.fromkeys(filter(_WORD.fullmatch, words)))
 
 
