@@ -6,14 +6,13 @@ import hashlib
 import inspect
 import json
 import logging
-import random
 import re
 import site
 import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -117,17 +116,6 @@ def call_builder(
 def _note_unused(names: tuple[str, ...]) -> None:
     if names:
         log.info(f"The network's builder does not take {', '.join(names)}.")
-
-
-@contextmanager
-def default_seeds(seed: int | None) -> Iterator[None]:
-    """Make `seed` fix the layers that are given none: Keras draws theirs from `random`."""
-    state = random.getstate()
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(state)
 
 
 def fingerprint(model: keras.Model, builder: Builder | None) -> str:

@@ -13,9 +13,10 @@ import numpy as np
 import tensorflow as tf
 
 from crepe_kim.errors import DataWarning, InputError
-from crepe_kim.models.custom import Builder, call_builder, default_seeds, import_network
+from crepe_kim.models.custom import Builder, call_builder, import_network
 from crepe_kim.models.heads import scores_of
 from crepe_kim.models.keras_file import why_not_loadable
+from crepe_kim.models.seeds import default_seeds
 from crepe_kim.text.vocabulary import count_words
 from crepe_kim.text.words import WordEncoder
 from crepe_kim.training.cnn.networks import Encoder, NetworkSpec
