@@ -1,11 +1,9 @@
 import os
 from pathlib import Path
-from urllib.parse import urlsplit
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # before anything imports TensorFlow
 
 import pytest
-import requests
 import tiny
 from hypothesis import HealthCheck, settings
 
@@ -27,18 +25,6 @@ def pytest_configure(config):
         ".* depend on how far a text is padded",
     ):
         config.addinivalue_line("filterwarnings", f"ignore:{start}")
-
-
-@pytest.fixture(autouse=True)
-def only_loopback(monkeypatch):
-    send = requests.Session.send
-
-    def guarded(session, request, **options):
-        if urlsplit(request.url).hostname != "127.0.0.1":
-            pytest.fail(f"The test would have downloaded {request.url}")
-        return send(session, request, **options | {"proxies": {}})
-
-    monkeypatch.setattr(requests.Session, "send", guarded)
 
 
 @pytest.fixture

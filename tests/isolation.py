@@ -1,4 +1,4 @@
-"""A pytest plugin that keeps tests and docstring examples quick, and out of the user's files."""
+"""A pytest plugin that keeps tests and examples quick, offline and out of the user's files."""
 
 import gc
 import os
@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from offline import sitecustomize  # importing it guards this process's sockets
 
 TESTS = Path(__file__).parent
 
@@ -19,6 +20,10 @@ def pytest_configure(config):
     # The tests' models are too small to share among threads, which would only spin.
     for name in "TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
         os.environ.setdefault(name, "1")
+    # Each Python that a test starts finds the guard there, and runs it first.
+    folders = [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    os.environ["no_proxy"] = "*"  # a proxy on loopback would lead out again
     gc.set_threshold(50_000)
 
 

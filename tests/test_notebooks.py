@@ -39,7 +39,7 @@ def kernel(tmp_path_factory):
     (folder / "notebooks").mkdir()
     environment = os.environ | {
         "CREPE_KIM_DATA": str(folder / "empty"),
-        "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")]),
+        "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests"), os.environ["PYTHONPATH"]]),
     }
     manager = AsyncKernelManager()
     run_sync(manager.start_kernel)(cwd=folder / "notebooks", env=environment)

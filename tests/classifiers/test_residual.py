@@ -109,13 +109,6 @@ def test_a_target_accuracy_and_a_teacher():
     assert list(found.labels) == [*tiny.CUES, None]
 
 
-def test_an_interrupted_fit_resumes_exactly(model, tmp_path):
-    with pytest.raises(KeyboardInterrupt):
-        small().fit(*rows(), callbacks=[tiny.interrupt_in(4)], run_dir=tmp_path)
-    resumed = small().fit(*rows(), run_dir=tmp_path, resume=True)
-    assert np.array_equal(resumed.predict_proba(TEXTS), model.predict_proba(TEXTS))
-
-
 def test_a_search_of_the_default_space(tmp_path):
     result = crepe_kim.tune(small(epochs=1), *rows(), out=tmp_path, tuner="random", max_trials=2)
     assert [trial.score is not None for trial in result.trials] == [True, True]

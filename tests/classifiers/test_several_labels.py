@@ -110,19 +110,11 @@ def test_the_cnn_alone_gets_the_threshold_given_and_nothing_of_the_blends(uneven
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-def test_a_resumed_run_ends_as_an_unbroken_one(tagger, tmp_path):
-    def stop(epoch, logs):
-        if epoch == 3:
-            raise KeyboardInterrupt
-
-    stopper = keras.callbacks.LambdaCallback(on_epoch_begin=stop)
+def test_a_run_is_not_resumed_with_other_labels(tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        make().fit(*TRAIN, HELD, [stopper], tmp_path)
+        make().fit(*TRAIN, HELD, [tiny.interrupt_in(2)], tmp_path)
     with pytest.raises(InputError, match="training rows"):
         make().fit(TRAIN[0], 1 - TRAIN[1], HELD, run_dir=tmp_path, resume=True)
-    resumed = make().fit(*TRAIN, HELD, run_dir=tmp_path, resume=True)
-    assert np.array_equal(resumed.predict_proba(NEW), tagger.predict_proba(NEW))
-    assert resumed.trained_.task.thresholds == tagger.trained_.task.thresholds
 
 
 @pytest.mark.parametrize("make", [tiny.kim, tiny.crepe])

@@ -113,11 +113,20 @@ def test_a_nan_loss_stops_training_and_leaves_no_model():
     assert not hasattr(classifier, "model_")
 
 
-def test_several_steps_a_call_train_as_single_steps_do():
-    seen = []
-    watcher = keras.callbacks.LambdaCallback(on_batch_end=lambda batch, logs: seen.append(batch))
-    settings = {"steps_per_epoch": 19, "epochs": 2, "validation_fraction": 0}  # 16 steps, then 3
-    grouped = tiny.kim(**settings).fit(*tiny.rows())
-    single = tiny.kim(**settings).fit(*tiny.rows(), callbacks=[watcher])
-    assert seen == 2 * list(range(19))
+def test_several_steps_a_call_train_as_single_steps_do(monkeypatch):
+    monkeypatch.setattr("crepe_kim.training.cnn.compiling.STEPS_TO_REPAY_A_LOOP", 0)
+    steps_a_call = []
+    batches = []
+
+    class NoteSteps(keras.callbacks.Callback):
+        def on_train_begin(self, logs=None):
+            steps_a_call.append(self.model.steps_per_execution)
+
+    watcher = keras.callbacks.LambdaCallback(on_batch_end=lambda batch, logs: batches.append(batch))
+    settings = {"steps_per_epoch": 19, "epochs": 2, "validation_fraction": 0.2}  # 16 steps, then 3
+    grouped = tiny.kim(**settings).fit(*tiny.rows(), callbacks=[NoteSteps()])
+    single = tiny.kim(**settings).fit(*tiny.rows(), callbacks=[NoteSteps(), watcher])
+    assert steps_a_call == [16, 1]
+    assert batches == 2 * list(range(19))
+    assert grouped.history_ == single.history_
     assert tiny.same_weights(grouped.model_.get_weights(), single.model_.get_weights())

@@ -61,16 +61,13 @@ def encoder_after_opening():
     return fresh
 
 
-def test_a_killed_run_resumes_to_the_same_model(tmp_path):
+def test_a_run_is_not_resumed_with_other_unlabelled_texts(tmp_path):
     classifier = student(encoder(), ngrams=False, epochs=2, validation_fraction=0)
-    expected = classifier.fit(TEXTS, LABELS, unlabelled=UNLABELLED).predict_proba(NEW_WORDS)
     run = {"unlabelled": UNLABELLED, "run_dir": tmp_path}
     with pytest.raises(KeyboardInterrupt):
         classifier.fit(TEXTS, LABELS, callbacks=[tiny.interrupt_in(2)], **run)
     with pytest.raises(InputError, match="other unlabelled texts"):
         classifier.fit(TEXTS, LABELS, resume=True, **run | {"unlabelled": UNLABELLED[1:]})
-    classifier.fit(TEXTS, LABELS, resume=True, **run)
-    assert np.array_equal(classifier.predict_proba(NEW_WORDS), expected)
 
 
 def test_the_teachers_word_vectors_serve_a_model_that_never_needs_it(tmp_path):

@@ -1,16 +1,16 @@
-"""The hub's real client against a local server, and once against the real model."""
+"""The hub's real client against a local server."""
 
 import hashlib
 import json
 import pickle
 import sys
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
 import huggingface_hub
-import numpy as np
 import pytest
 import tiny_teacher
 from huggingface_hub import constants
@@ -19,7 +19,6 @@ from crepe_kim.errors import InputError
 from crepe_kim.training.teachers import model_files, open_teacher, opening
 
 COMMIT = "c0ffee" * 6 + "1234"
-REAL = "Xenova/all-MiniLM-L6-v2"
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -71,7 +70,8 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setattr(huggingface_hub, "hf_hub_download", api.hf_hub_download)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        # Its telemetry would call the real hub, whichever endpoint the client is given.
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -140,47 +140,17 @@ def test_sentence_transformers_runs_what_no_onnx_file_holds(hub, monkeypatch, ca
     assert (in_a_worker.revision, in_a_worker.identity) == (COMMIT, teacher.identity)
 
 
-def test_the_real_sentence_transformers_applies_every_layer_and_runs_no_code(tmp_path):
-    library = pytest.importorskip("sentence_transformers", "6")
-    from sentence_transformers.sentence_transformer.modules import Dense, StaticEmbedding
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(str(tiny_teacher.build(tmp_path / "tiny") / "tokenizer.json"))
-    layers = [StaticEmbedding(tokenizer, embedding_dim=8), Dense(8, 3)]
-    model = library.SentenceTransformer(modules=layers, device="cpu")
-    model.save(str(folder := tmp_path / "dense"), create_model_card=False)
-    expected = model.encode(["good", "bad"], normalize_embeddings=True)
-    np.testing.assert_allclose(open_teacher(folder).embed(["good", "bad"]), expected, atol=1e-6)
-
-    (folder / "custom.py").write_text("raise SystemExit('it ran')")
-    (folder / "modules.json").write_text('[{"name": "0", "path": "", "type": "custom.Layer"}]')
-    with pytest.raises(InputError, match=r"does not run.*custom\.Layer"):
-        open_teacher(folder)
-
-
-def test_the_real_model(tmp_path, monkeypatch):
-    monkeypatch.setenv("CREPE_KIM_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    try:
-        commit = huggingface_hub.model_info(REAL, timeout=10).sha
-    except Exception as error:
-        pytest.skip(f"Hugging Face cannot be reached: {type(error).__name__}")
-    teacher = open_teacher(REAL)
-    assert teacher.revision == commit
-    assert sum(blob.stat().st_size for blob in tmp_path.glob("hub/*/blobs/*")) < 25e6
-    texts = ["My card has not arrived", "Still waiting for my card", "It may rain in Oslo"]
-    late, waiting, rain = teacher.embed([*texts, "long " * 5000])[:3]
-    assert late @ waiting > 0.6 > 0.2 > late @ rain
-    alone = teacher._encoder.encode(texts[1:2])[0]
-    np.testing.assert_allclose(alone / np.linalg.norm(alone), waiting, atol=1e-6)
-
-    teacher.check_coverage(texts)
-    for foreign in ("酒店的房间很干净，早餐也不错", "Моя карта ещё не пришла"):
-        with pytest.raises(InputError, match="covers only"):
-            teacher.check_coverage([foreign])
-
-    assert teacher.table_words(["the"], 60_000) == teacher.whole_words  # as in saved models
-    table = teacher.word_vectors(["refund", "reimbursement", "giraffe"], 3)
-    assert table.words[3:] == ("the", "of", "and")
-    refund, reimbursement, giraffe = table.lookup(table.words[:3])[0] / 6
-    assert refund @ reimbursement > refund @ giraffe + 0.2
+@pytest.mark.parametrize(("version", "is_used"), [("5.1.2", False), ("6.0.0", True)])
+def test_a_sentence_transformers_that_would_run_a_folders_code_is_not_used(
+    tmp_path, monkeypatch, version, is_used
+):
+    installed = tmp_path / f"sentence_transformers-{version}.dist-info"
+    installed.mkdir()
+    (installed / "METADATA").write_text(f"Name: sentence-transformers\nVersion: {version}\n")
+    only_here = partial(model_files.metadata.distributions, path=[str(tmp_path)])
+    monkeypatch.setattr(model_files.metadata, "distributions", only_here)
+    if is_used:
+        assert model_files.choose_graph(["model.safetensors"], "ours") == ""
+    else:
+        with pytest.raises(InputError, match="sentence-transformers>=6"):
+            model_files.choose_graph(["model.safetensors"], "ours")
