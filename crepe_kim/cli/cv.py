@@ -86,52 +86,49 @@ def _say_scores(result: "CrossValidation", folds: int, seeds: int) -> None:
     titles = {name: title for name, title in SCORES.items() if f"{name}_mean" in summary}
     if "micro_f1" in titles:
         titles["accuracy"] = "Exact match"
-    say(f"Mean and standard deviation over {folds} folds{f' and {seeds} seeds' * (seeds > 1)}:")
+    over = f"{folds} folds"
+    if seeds > 1:
+        over += f" and {seeds} seeds"
+    say(f"Mean and standard deviation over {over}:")
     width = max(map(len, titles.values()))
     for name, title in titles.items():
-        mean, spread = (percent(summary[f"{name}_{kind}"]) for kind in ("mean", "std"))
+        mean = percent(summary[f"{name}_mean"])
+        spread = percent(summary[f"{name}_std"])
         say(f"  {title:<{width}}  {mean} ± {spread}")
     if result.overlap_note:
         say(f"  {result.overlap_note}")
+
     titles["majority_baseline"] = "Majority baseline"
-    say_table(
-        ["Fold", "Rows", *titles.values(), "Epoch"],
-        [
-            (
-                f"{number % folds + 1}" + f", seed {fold['seed']}" * (seeds > 1),
-                f"{fold['rows']:,}",
-                *(percent(fold.get(name)) for name in titles),
-                fold["best_epoch"] or "-",
-            )
-            for number, fold in enumerate(summary["folds"])
-        ],
-    )
+    rows = []
+    for position, fold in enumerate(summary["folds"]):  # seed after seed
+        name = str(position % folds + 1)
+        if seeds > 1:
+            name += f", seed {fold['seed']}"
+        scores = [percent(fold.get(score)) for score in titles]
+        rows.append([name, f"{fold['rows']:,}", *scores, fold["best_epoch"] or "-"])
+    say_table(["Fold", "Rows", *titles.values(), "Epoch"], rows)
 
 
 def _least_likely(result: "CrossValidation", data: Labelled) -> list["RowPrediction"]:
-    return [doubt for doubt in result.least_likely() if doubt.row < len(data.texts)]  # the labelled
+    """List the doubts about the labelled rows. Those for a teacher come after them in `result`."""
+    return [doubt for doubt in result.least_likely() if doubt.row < len(data.texts)]
 
 
 def _say_doubts(result: "CrossValidation", data: Labelled) -> None:
     def shown(labels: str | list[str]) -> str:
         return printable(labels if isinstance(labels, str) else ", ".join(labels), 40)
 
+    rows = []
+    for doubt in _least_likely(result, data)[:DOUBTS_SHOWN]:
+        if doubt.predicted is None:
+            continue
+        text = printable(data.texts[doubt.row], 60)
+        label = shown(data.labels[doubt.row])
+        probability = percent(doubt.label_probability)
+        rows.append([data.row_numbers[doubt.row], text, label, shown(doubt.predicted), probability])
     say()
     say("The least likely labels, which may be wrong:")
-    say_table(
-        ["Row", "Text", "Label", "Predicted", "The label's probability"],
-        [
-            (
-                data.row_numbers[doubt.row],
-                printable(data.texts[doubt.row], 60),
-                *map(shown, (data.labels[doubt.row], doubt.predicted)),
-                percent(doubt.label_probability),
-            )
-            for doubt in _least_likely(result, data)[:DOUBTS_SHOWN]
-            if doubt.predicted is not None
-        ],
-        left=4,
-    )
+    say_table(["Row", "Text", "Label", "Predicted", "The label's probability"], rows, left=4)
 
 
 def _write_predictions(

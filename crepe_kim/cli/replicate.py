@@ -63,8 +63,10 @@ def replicate(
     from crepe_kim.experiments.results import results_table
 
     require_choice("The model", paper, PUBLISHED)
-    require_choice("--model", model := model or paper, PRESETS)
-    preset = preset or ("paper" if model in PUBLISHED else "default")
+    model = model or paper
+    require_choice("--model", model, PRESETS)
+    if preset is None:
+        preset = "paper" if model in PUBLISHED else "default"
     require_choice("--preset", preset, PRESETS[model])
     own_files = [dataset for dataset in datasets or [] if not is_papers(paper, dataset)]
     for variant in variants or []:
@@ -75,15 +77,17 @@ def replicate(
         raise InputError("--test goes with one training file of your own; give --dataset FILE.")
     options = file_options.for_reader()
     by_file = {file: crepe_kim.Benchmark.from_files(file, test_file, options) for file in own_files}
+    benchmarks = [by_file.get(dataset, dataset) for dataset in datasets or []]
 
     settings = {"verbose": workers.verbose} | setting_options.settings(model)
-    if clash := settings.keys() & {"variant", "size"}:
+    clash = settings.keys() & {"variant", "size"}
+    if clash:
         raise InputError(f"{clash.pop()} names a row of the table; choose it with --variant.")
     note(f"Model {model}, preset {preset}, variant {', '.join(variants or ['as in the paper'])}.")
     with workers.running(out):
         cells = crepe_kim.replicate(
             paper,
-            datasets and [by_file.get(dataset, dataset) for dataset in datasets],
+            benchmarks,
             variants,
             estimator=model,
             out=out,
@@ -102,18 +106,22 @@ def replicate(
 
 
 def _all_remarks(cells: list["CellResult"]) -> list[str]:
+    """Return each remark once, with the table's rows that it is about."""
     rows_with = defaultdict(list)
     for cell in cells:
         for remark in _remarks(cell):
             rows_with[remark].append(f"{cell.dataset} {cell.variant}")
-    return [
-        f"{remark} ({'every row' if len(names) == len(cells) > 1 else ', '.join(names)})."
-        for remark, names in rows_with.items()
-    ]
+    sentences = []
+    for remark, names in rows_with.items():
+        is_on_all = len(cells) > 1 and len(names) == len(cells)
+        where = "every row" if is_on_all else ", ".join(names)
+        sentences.append(f"{remark} ({where}).")
+    return sentences
 
 
 def _remarks(cell: "CellResult") -> Iterator[str]:
-    if scores := [run["micro_f1"] for run in cell.folds if "micro_f1" in run]:
+    scores = [run["micro_f1"] for run in cell.folds if "micro_f1" in run]
+    if scores:
         yield f"Accuracy counts the rows exactly right; micro-F1 is {statistics.fmean(scores):.1%}"
     if cell.overlap_note:
         yield cell.overlap_note.removesuffix(".")

@@ -50,31 +50,31 @@ def sweep(
     """Vary one setting, or the model, over seeds, and test each value against the first."""
     if bool(files) == bool(dataset) or (dataset and group):
         raise InputError("Give either a FILE, with any --group, or --dataset NAME.")
-    names, typed = zip(*map(split_assignment, vary), strict=True)
-    if len(set(names)) > 1 or len(typed) < 2:
-        raise InputError(
-            "Give --vary once for each value of one setting, as in --vary dropout=0.5 "
-            "--vary dropout=0.1."
-        )
+    name, typed = _setting_and_values(vary)
     options = replace(file_options.for_reader(), group=group)
     if dataset:
-        unlabelled = [text for path in unlabelled_files or [] for text in read_texts(path, options)]
+        unlabelled = []
+        for path in unlabelled_files or []:
+            unlabelled += read_texts(path, options)
         rows = _benchmark_rows(dataset, folds) | {"unlabelled": unlabelled}
     else:
         data = read_training_files(files or [], options)
-        has_teacher = model_options.given("teacher") is not None or names[0] == "teacher"
+        has_teacher = model_options.given("teacher") is not None or name == "teacher"
         rows = row_arguments(data, unlabelled_files, options, has_teacher=has_teacher)
-    if names[0] == "model":
-        values = [x.classifier(verbose=workers.verbose) for x in model_options.for_models(typed)]
+
+    if name == "model":
+        models = model_options.for_models(typed)
+        values = [model.classifier(verbose=workers.verbose) for model in models]
         classifier = values[0]
     else:
         classifier = model_options.classifier(verbose=workers.verbose)
-        values = [read_settings(type(classifier), {names[0]: text})[names[0]] for text in typed]
+        values = [read_settings(type(classifier), {name: text})[name] for text in typed]
+
     with workers.running(out):
         swept = crepe_kim.sweep(
             classifier,
             **rows,
-            vary={names[0]: values},
+            vary={name: values},
             seeds=seeds,
             folds=folds,
             out=out,
@@ -87,6 +87,18 @@ def sweep(
     else:
         heading = "The mean and standard deviation of the runs, in percent:"
         output.show(heading, swept.table(), swept.remarks())
+
+
+def _setting_and_values(vary: list[str]) -> tuple[str, list[str]]:
+    """Return the one setting that all of `--vary` name, and its values as they were typed."""
+    assignments = [split_assignment(text) for text in vary]
+    names = {name for name, _ in assignments}
+    if len(names) > 1 or len(assignments) < 2:
+        raise InputError(
+            "Give --vary once for each value of one setting, as in --vary dropout=0.5 "
+            "--vary dropout=0.1."
+        )
+    return names.pop(), [typed for _, typed in assignments]
 
 
 def _benchmark_rows(name: str, folds: int | None) -> dict[str, Any]:

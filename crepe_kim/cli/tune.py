@@ -24,7 +24,8 @@ from crepe_kim.runtime.folder import BEST
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.cnn import CnnClassifier
-    from crepe_kim.experiments.search.tuning import SearchResult
+    from crepe_kim.experiments.search.result import SearchResult
+    from crepe_kim.experiments.search.trials import Trial
 
 
 def tune(
@@ -57,31 +58,36 @@ def tune(
     """Search for better settings, and save the best model."""
     if space_file is not None and not space_file.expanduser().is_file():
         raise InputError(f"{space_file} is not a file; check the path after --space.")
+    if objective is not None:
+        objective = objective.replace("-", "_").lower()
     with on_interrupt("Run the same command to go on."):
         classifier, rows, training = data.read_for_training(
             files, held_out, unlabelled_files, file_options.for_reader(), model_options
         )
+        # These load TensorFlow, which a mistake in the files should not wait for.
+        from crepe_kim.experiments.search.plan import SearchOptions
         from crepe_kim.experiments.search.tuning import tune_rows
 
-        result = tune_rows(
-            cast("CnnClassifier", classifier),
-            rows,
-            out=out,
+        options = SearchOptions(
             tuner=tuner,
             space=space_file or _space_left_by(model_options, classifier),
-            objective=objective and objective.replace("-", "_").lower(),
+            objective=objective,
             folds=folds,
             max_trials=max_trials,
             minutes=minutes,
         )
+        result = tune_rows(cast("CnnClassifier", classifier), rows, options, out)
         if result is None:
             note("This worker is done. The chief saves the best model.")
             return
-        model, folder = result.best_classifier.trained_, out / BEST
-        if model.record.columns is None:
+
+        model = result.best_classifier.trained_
+        folder = out / BEST
+        if model.record.columns is None:  # it was just fitted, and does not know its file yet
             from crepe_kim.formats.saving import save_model
 
-            save_model(model := data.with_source(model, training), folder, overwrite=True)
+            model = data.with_source(model, training)
+            save_model(model, folder, overwrite=True)
         note(f"The best model is in {folder}, and a plot in {out / 'trials.png'}.")
         by_use = {"test": result.test, "validation": model.validation}
         evaluations = {name: scores for name, scores in by_use.items() if scores is not None}
@@ -89,7 +95,8 @@ def tune(
     if as_json:
         say_json(result.to_dict())
     else:
-        say_search(result)
+        _say_trials(result)
+        _say_verdict(result)
         say_held_out(evaluations, model)
 
 
@@ -100,37 +107,46 @@ def _space_left_by(options: ModelOptions, classifier: Any) -> dict[str, Any]:
     return {name: values for name, values in space.items() if name not in typed}
 
 
-def say_search(result: "SearchResult") -> None:
-    def shown(score: float | None) -> str:
-        if score is None:
-            return "failed"
-        return f"{score:.4f}" if result.objective == "loss" else percent(score)
+def _score_of(trial: "Trial", objective: str) -> str:
+    if trial.score is None:
+        return "failed"
+    return f"{trial.score:.4f}" if objective == "loss" else percent(trial.score)
 
-    names = list(dict.fromkeys(name for trial in result.trials for name in trial.params))
-    numbered = list(enumerate(result.trials, 1))
+
+def _say_trials(result: "SearchResult") -> None:
+    searched: dict[str, Any] = {}  # the settings' names, in the order in which they came up
+    for trial in result.trials:
+        searched |= trial.params
+
+    rows = []
+    for number, trial in enumerate(result.trials, 1):
+        title = str(number)
+        if trial.params:
+            values = [as_typed(trial.params[name]) for name in searched]
+        else:
+            values = [""] * len(searched)
+            title += " defaults"
+        if trial == result.winner:
+            title += " best"
+        score = _score_of(trial, result.objective)
+        rows.append([title, score, trial.epochs, round(trial.seconds), *values])
     say(f"The CNN's validation {result.objective} in each trial, used for selection:")
-    say_table(
-        ["Trial", "Score", "Epochs", "Seconds", *names],
-        [
-            (
-                f"{number}{' defaults' * (not trial.params)}{' best' * (trial == result.winner)}",
-                *(shown(trial.score), trial.epochs, round(trial.seconds)),
-                *(as_typed(trial.params[name]) if trial.params else "" for name in names),
-            )
-            for number, trial in numbered
-        ],
-    )
+    say_table(["Trial", "Score", "Epochs", "Seconds", *searched], rows)
     say()
-    for number, trial in numbered:
+    for number, trial in enumerate(result.trials, 1):
         if trial.error:
             say(f"Trial {number} failed: {trial.error}")
+
+
+def _say_verdict(result: "SearchResult") -> None:
+    best = _score_of(result.winner, result.objective)
+    defaults = _score_of(result.trials[0], result.objective)
     if result.beat_defaults:
-        scores = shown(result.winner.score), shown(result.trials[0].score)
-        say("The search beat the defaults on these rows: {} against {}.".format(*scores))
+        say(f"The search beat the defaults on these rows: {best} against {defaults}.")
     elif len(result.trials) == 1:
         say("Only the defaults were tried; raise --minutes or --max-trials.")
     else:
-        say(f"The search did not beat the defaults ({shown(result.winner.score)}).")
-    settings = (f"--set {name}={as_typed(value)}" for name, value in result.best_params.items())
+        say(f"The search did not beat the defaults ({best}).")
+    settings = [f"--set {name}={as_typed(value)}" for name, value in result.best_params.items()]
     say(f"Best settings, to add to those you gave: {' '.join(settings)}")
     say()

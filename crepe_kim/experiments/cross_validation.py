@@ -1,9 +1,8 @@
 """Stratified k-fold scores for a user's own rows, and each row's out-of-fold prediction."""
 
-import math
-import statistics
 import warnings
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +11,11 @@ from sklearn.base import BaseEstimator
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments.estimators import as_classifier
+from crepe_kim.experiments.fold_runs import FoldResult, Grid, run_grid, seed_range
 from crepe_kim.experiments.parallel import Workers
-from crepe_kim.experiments.runs import FoldResult, run_grid, seed_range
-from crepe_kim.experiments.significance import overlap_note, overlap_of
+from crepe_kim.experiments.runner import Runner
+from crepe_kim.experiments.significance import mean_and_std, overlap_note, overlap_of
+from crepe_kim.experiments.store import Store
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath
@@ -72,7 +73,7 @@ class CrossValidation:
 
     @property
     def accuracy_std(self) -> float:
-        """Their standard deviation."""
+        """The standard deviation of the folds' accuracies, weighted in the same way."""
         return self._summary()["accuracy_std"]
 
     @property
@@ -88,10 +89,13 @@ class CrossValidation:
         """
         if self.probabilities is None or self.label_probabilities is None or not self.predicted:
             raise InputError("The rows' answers were not kept; pass predictions=True.")
-        numbers = np.column_stack([self.probabilities.max(axis=1), self.label_probabilities])
-        shown = np.where(np.isnan(numbers), None, numbers.round(6)).tolist()  # type: ignore[call-overload]
-        order = np.argsort(self.label_probabilities, kind="stable").tolist()
-        return [RowPrediction(row, self.predicted[row], *shown[row]) for row in order]
+        confidences = self.probabilities.max(axis=1)
+        doubts = []
+        for row in np.argsort(self.label_probabilities, kind="stable").tolist():
+            confidence = _rounded(confidences[row])
+            of_label = _rounded(self.label_probabilities[row])
+            doubts.append(RowPrediction(row, self.predicted[row], confidence, of_label))
+        return doubts
 
     def to_dict(self) -> dict[str, Any]:
         """Give the scores as JSON holds them.
@@ -112,20 +116,20 @@ class CrossValidation:
             if len(tests) > 1:
                 scores = [getattr(test, name) for test in tests]
                 mean, std = mean_and_std(scores, [test.rows for test in tests])
-                summary |= {f"{name}_mean": mean, f"{name}_std": std}
+                summary[f"{name}_mean"] = mean
+                summary[f"{name}_std"] = std
         return summary
 
     def _overlap(self) -> dict[str, Any]:
         tests = [fold.test.to_dict(compact=True) for fold in self.folds]
-        folds = len(tests) // len({fold.seed for fold in self.folds})
-        return overlap_of([tests[number::folds] for number in range(folds)])
+        seeds = {fold.seed for fold in self.folds}
+        folds = len(tests) // len(seeds)
+        by_fold = [tests[number::folds] for number in range(folds)]  # [folds, seeds]
+        return overlap_of(by_fold)
 
 
-def mean_and_std(scores: list[float], rows: list[int]) -> tuple[float, float]:
-    """Return the mean and standard deviation of folds' `scores`, each weighted by its `rows`."""
-    mean = statistics.fmean(scores, rows)
-    variance = statistics.fmean([(score - mean) ** 2 for score in scores], rows)
-    return mean, math.sqrt(variance * len(scores) / max(len(scores) - 1, 1))
+def _rounded(probability: np.floating) -> float | None:
+    return None if np.isnan(probability) else float(probability.round(6))
 
 
 def cross_validate(
@@ -148,7 +152,7 @@ def cross_validate(
     only row stays in every fold's training rows, with a warning.
 
     Args:
-        classifier: One of ours, whose `random_state` also deals the folds, or any scikit-learn
+        classifier: One of ours, whose `random_state` also draws the folds, or any scikit-learn
             estimator that takes raw texts. It is cloned for each fit.
         texts: A list, array or Series of strings.
         labels: Their labels, in any form that `fit` takes.
@@ -175,25 +179,27 @@ def cross_validate(
         raise InputError("predictions=True needs predict_proba; try CalibratedClassifierCV.")
     classifier = as_classifier(classifier)
     classifier.check_settings()
-    workers = Workers(jobs, scheduler)
+    runner = Runner(Store(out), Workers(jobs, scheduler))
     texts = as_texts(texts)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
     data = read_rows(classifier, texts, labels, unlabelled=unlabelled, groups=groups)
     parts = data.k_folds(folds, seed_list[0])
 
-    def run(parts: list[TrainingData], seeds: range) -> list[list[FoldResult]]:
-        return run_grid({"": classifier}, parts, seeds, workers, out, probabilities=predictions)[""]
+    def run(parts: list[TrainingData], seeds: range) -> Grid:
+        return run_grid(runner, {"": classifier}, parts, seeds, probabilities=predictions)[""]
 
     by_seed = run(parts, seed_list)
-    scores = [replace(fold, probabilities=None) for results in by_seed for fold in results]
+    scores = [replace(result, probabilities=None) for result in chain(*by_seed)]
     if not predictions:
         return CrossValidation(scores)
+
     tested = list(zip(parts, by_seed[0], strict=True))
     is_untested = data.fold_numbers(folds, seed_list[0]) == NEVER_HELD
     if is_untested.any():  # one more fit, without them, predicts those rows
         rest = data.with_test_rows(is_untested)
         try:
-            tested.append((rest, run([rest], seed_list[:1])[0][0]))
+            [[result]] = run([rest], seed_list[:1])
+            tested.append((rest, result))
         except InputError as error:
             left = counted(len(rest.test), "row")
             message = f"There is no prediction for {left}, without which a fit fails: {error}"
@@ -215,7 +221,8 @@ def _out_of_fold(
     for fold, result in results:
         assert fold.test.positions is not None
         chances = np.zeros((len(fold.test), len(classes)))
-        chances[:, [column[name] for name in result.classes]] = result.probabilities
+        columns = [column[name] for name in result.classes]  # a fold's model may lack a class
+        chances[:, columns] = result.probabilities
         probabilities[fold.test.positions] = chances
         # With one label, the least of these is the probability of that label.
         truth = data.task.members(fold.test.targets).toarray()
@@ -228,6 +235,8 @@ def _out_of_fold(
     copy_of = np.arange(count)
     rows = data.train
     assert rows.positions is not None
-    tested = rows.positions[rows.first_copies()]
-    copy_of[rows.positions] = np.where(np.isnan(of_label[rows.positions]), tested, rows.positions)
-    return classes, probabilities[copy_of], [predicted[row] for row in copy_of], of_label[copy_of]
+    tested_copy = rows.positions[rows.first_copies()]
+    is_untested = np.isnan(of_label[rows.positions])
+    copy_of[rows.positions] = np.where(is_untested, tested_copy, rows.positions)
+    predicted = [predicted[row] for row in copy_of]
+    return classes, probabilities[copy_of], predicted, of_label[copy_of]

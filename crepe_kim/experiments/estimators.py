@@ -23,7 +23,8 @@ from crepe_kim.training.rows.tasks import TrainableTask
 from crepe_kim.training.settings.declaration import Share, setting
 from crepe_kim.training.settings.identity import key_of
 
-SETTINGS = "random_state", "group_copies", "verbose"  # the only ones that the experiments read
+# The wrapper's own settings, which the experiments read. Any other is the estimator's.
+SETTINGS = ("random_state", "group_copies", "verbose")
 
 
 @dataclass(frozen=True)
@@ -88,20 +89,20 @@ class ForeignClassifier(TextClassifier):
         return {"estimator": key_of(_described(self.estimator))}
 
     def predict_proba(self, texts: Texts) -> np.ndarray:
-        chances = cast(EstimatorPart, self.trained_.parts["estimator"]).estimator.predict_proba(
-            texts
-        )
+        part = cast(EstimatorPart, self.trained_.parts["estimator"])
+        chances = part.estimator.predict_proba(texts)
         if isinstance(chances, list):  # an array [texts, absent or present] for each label
             return np.column_stack([of_label[:, -1] for of_label in chances])
         return chances
 
     def _fit(self, data: TrainingData, *watchers: Any) -> TrainedModel:
-        task, rows, params = data.task, data.train, self.estimator.get_params()
-        seeds = {
-            name: (seed or 0) + data.seed
-            for name, seed in params.items()
-            if name.rpartition("__")[2] == "random_state" and not hasattr(seed, "rand")
-        }
+        task = data.task
+        rows = data.train
+        seeds = {}  # the run's seed is added to that of every step, unless it has a generator
+        for name, seed in self.estimator.get_params().items():
+            is_seed = name.rpartition("__")[2] == "random_state"
+            if is_seed and not isinstance(seed, np.random.RandomState):
+                seeds[name] = (seed or 0) + data.seed
         fitted = clone(self.estimator).set_params(**seeds)
         if task.is_exclusive:
             fitted.fit(rows.texts, task.classes[rows.targets])
@@ -137,11 +138,12 @@ def _described(value: Any) -> Any:
         return {str(name): _described(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_described, value))
-    if code := getattr(value, "__code__", None):  # a lambda has no name, and may have no source
+    code = getattr(value, "__code__", None)
+    if code is not None:  # a lambda has no name, and may have no source
         return _described([user_source([value]), code.co_code, code.co_names, code.co_consts])
     if isinstance(value, type):
         return [value.__module__, value.__qualname__, user_source([value])]
     try:
         return [user_source([value]), joblib.hash(value)]
-    except Exception:  # pickle has many words for it; such a run is never taken for another
+    except Exception:  # pickling fails in many ways. A repr with an address matches no record
         return repr(value)

@@ -42,12 +42,14 @@ def filter_phrases(classifier: KimClassifier, texts: Texts, count: int = 5) -> p
     ids = _ids_of(encoder, as_texts(texts))
     spellings = np.array(SPECIAL_WORDS[: encoder.first_known_id] + encoder.vocabulary, object)
     votes = _votes(classifier)  # [filters, classes]
-    tables, first_filter = [], 0
+    tables = []
+    first_filter = 0  # the filters of all widths are numbered in one row
     for width in classifier.architecture_["filter_widths"]:
         windows, rows = _distinct_windows(ids, width)
         activations, best = _strongest(classifier, windows, count)  # each [filters, count]
         is_excited = activations > 0
-        filters, best = first_filter + np.nonzero(is_excited)[0], best[is_excited]
+        filters = first_filter + np.nonzero(is_excited)[0]  # [phrases]
+        best = best[is_excited]
         columns = {
             "filter": filters,
             "width": width,
@@ -79,23 +81,36 @@ def word_neighbours(
     """
     encoder = _stock_encoder(classifier, "word_neighbours", count)
     vocabulary = np.array(encoder.vocabulary, object)
-    asked = [_position(encoder, word) for word in ([words] if isinstance(words, str) else words)]
+    if isinstance(words, str):
+        words = [words]
+    asked = [_position(encoder, word) for word in words]
     count = min(count, len(vocabulary) - 1)
     columns = {
         "word": np.repeat(vocabulary[asked], count),
         "rank": np.tile(np.arange(1, count + 1), len(asked)),
     }
-    before, after = _starting_vectors(classifier, encoder), _vectors(classifier, "embedding")
-    for when, matrix in {"before": before, "after": after}.items():
-        directions = normalize(matrix[encoder.first_known_id :])
-        nearest, cosines = np.empty((len(asked), count), int), np.empty((len(asked), count))
-        for row, position in enumerate(asked):
-            to_word = directions @ directions[position]
-            to_word[position] = -np.inf
-            nearest[row] = np.argsort(-to_word, kind="stable")[:count]
-            cosines[row] = to_word[nearest[row]]
-        columns |= {when: vocabulary[nearest.ravel()], f"cosine_{when}": cosines.ravel()}
+    matrices = {
+        "before": _starting_vectors(classifier, encoder),
+        "after": _vectors(classifier, "embedding"),
+    }
+    for when, matrix in matrices.items():
+        nearest, cosines = _nearest(matrix[encoder.first_known_id :], asked, count)
+        columns[when] = vocabulary[nearest.ravel()]
+        columns[f"cosine_{when}"] = cosines.ravel()
     return pd.DataFrame(columns)
+
+
+def _nearest(vectors: np.ndarray, asked: list[int], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `asked` vectors' nearest others and their cosines, each [asked, count]."""
+    directions = normalize(vectors)
+    nearest = np.empty((len(asked), count), int)
+    cosines = np.empty((len(asked), count))
+    for row, position in enumerate(asked):
+        to_word = directions @ directions[position]  # [words]
+        to_word[position] = -np.inf
+        nearest[row] = np.argsort(-to_word, kind="stable")[:count]
+        cosines[row] = to_word[nearest[row]]
+    return nearest, cosines
 
 
 def _stock_encoder(classifier: KimClassifier, function: str, count: int) -> WordEncoder:
@@ -104,7 +119,8 @@ def _stock_encoder(classifier: KimClassifier, function: str, count: int) -> Word
             f"{function} reads Kim's word network, and cannot serve a {type(classifier).__name__}; "
             "give a KimClassifier, such as crepe_kim.load returns, or use explain."
         )
-    if (custom := classifier.trained_.record.network) is not None:
+    custom = classifier.trained_.record.network
+    if custom is not None:
         raise InputError(
             f"{function} knows only the stock network's layers, not those of {custom!r}; use "
             "explain, or read the layers of model_."
@@ -126,9 +142,13 @@ def _ids_of(encoder: WordEncoder, texts: list[str]) -> list[np.ndarray]:
 def _distinct_windows(ids: list[np.ndarray], width: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the windows that hold a word, [windows, width], and the first text that has each."""
     pads = np.zeros(width, np.int32)  # between texts, so that no window reaches into the next
-    joined = np.concatenate([pads, *(piece for text in ids for piece in (text, pads))])
+    pieces = [pads]
+    for text in ids:
+        pieces += [text, pads]
+    joined = np.concatenate(pieces)
     windows, starts = np.unique(sliding_window_view(joined, width), axis=0, return_index=True)
-    rows = np.searchsorted(np.cumsum([len(text) + width for text in ids]), starts)
+    ends = np.cumsum([len(text) + width for text in ids])
+    rows = np.searchsorted(ends, starts)
     has_word = windows.any(axis=1)
     return windows[has_word], rows[has_word]
 
@@ -137,7 +157,8 @@ def _strongest(
     classifier: KimClassifier, windows: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each filter's highest activations, and the numbers of their windows."""
-    model, width = classifier.trained_.cnn.model, windows.shape[1]
+    model = classifier.trained_.cnn.model
+    width = windows.shape[1]
     to_words = keras.Model(model.input, model.get_layer("words").output)
     convolution = model.get_layer(f"convolution_{width}")
     left_pads = max(classifier.architecture_["filter_widths"]) - 1
@@ -145,16 +166,23 @@ def _strongest(
     best = np.empty(highest.shape, int)
     for start in range(0, len(windows), WINDOWS_AT_ONCE):
         chunk = windows[start : start + WINDOWS_AT_ONCE]
+        # The windows go through the network end to end, as one text, and are cut apart again.
         words = to_words(chunk.reshape(1, -1))[0, left_pads : left_pads + chunk.size]
         maps = convolution(tf.reshape(words, [len(chunk), width, 1, -1]))  # [chunk, 1, 1, filters]
-        activations = np.hstack([highest, np.asarray(maps, np.float32)[:, 0, 0].T])
-        numbers = np.hstack([best, np.tile(start + np.arange(len(chunk)), (len(best), 1))])
-        highest, kept = map(np.asarray, tf.math.top_k(activations, min(count, numbers.shape[1])))
-        best = np.take_along_axis(numbers, kept, axis=1)
+        new_activations = np.asarray(maps, np.float32)[:, 0, 0].T  # [filters, chunk]
+        new_numbers = np.tile(start + np.arange(len(chunk)), (len(best), 1))
+
+        # They compete with the best of the earlier chunks.
+        activations = np.hstack([highest, new_activations])
+        numbers = np.hstack([best, new_numbers])
+        top = tf.math.top_k(activations, min(count, numbers.shape[1]))
+        highest = top.values.numpy()
+        best = np.take_along_axis(numbers, top.indices.numpy(), axis=1)
     return highest, best
 
 
 def _votes(classifier: KimClassifier) -> np.ndarray:
+    """Return what a unit of each filter adds to each class's score, [filters, classes]."""
     votes = classifier.trained_.cnn.model.get_layer("logits").get_weights()[0]
     for layer in classifier.trained_.cnn.model.layers:
         if isinstance(layer, keras.layers.Rescaling):
@@ -185,8 +213,9 @@ def _vectors(classifier: KimClassifier, layer: str) -> np.ndarray:
 def _starting_vectors(classifier: KimClassifier, encoder: WordEncoder) -> np.ndarray:
     """Take the vectors of a channel that did not train, or else make them again as the fit did."""
     frozen = {"static": "embedding", "multichannel": "frozen_embedding"}
-    if layer := frozen.get(classifier.architecture_["variant"]):
-        return _vectors(classifier, layer)
+    variant = classifier.architecture_["variant"]
+    if variant in frozen:
+        return _vectors(classifier, frozen[variant])
     _, dimension = classifier.architecture_["embedding_shape"]
     words = words_as_chosen(classifier, encoder, classifier.vectors_)
     return words.starting_matrix(dimension, classifier.seed_)

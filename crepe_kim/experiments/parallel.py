@@ -42,16 +42,25 @@ class Workers:
 
     def as_finished(self, tasks: Iterable[Callable[[], Result]]) -> Iterator[tuple[int, Result]]:
         """Yield each task's position and result, as soon as it is there."""
-        threads = None if self.scheduler else max(cpu_count() // effective_n_jobs(self.jobs), 1)
-        calls = (partial(_run, *numbered, threads, os.getpid()) for numbered in enumerate(tasks))
-        if self.scheduler is None:
-            return _in_processes(calls, self.jobs)
-        return _on_cluster(calls, self.scheduler)
+        if self.scheduler is not None:
+            return _on_cluster(_numbered(tasks, threads=None), self.scheduler)
+        if self.jobs == 1:
+            return enumerate(task() for task in tasks)
+        threads = max(cpu_count() // effective_n_jobs(self.jobs), 1)
+        return _in_processes(_numbered(tasks, threads), self.jobs)
 
 
 def share_gpus() -> None:
     """Keep TensorFlow from taking all of a GPU's memory at its first op."""
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+
+def _numbered(
+    tasks: Iterable[Callable[[], Result]], threads: int | None
+) -> Iterator[Callable[[], tuple[int, Result]]]:
+    """Yield for each task a call that a worker can make, which returns its position and result."""
+    for position, task in enumerate(tasks):
+        yield partial(_run, position, task, threads, os.getpid())
 
 
 def _run(
@@ -68,7 +77,8 @@ def _end_with(caller: int) -> None:
     """Make this worker exit once `caller` has, which a signal may give no time to stop it."""
 
     def watch() -> None:
-        if os.name == "nt" and (parent := multiprocessing.parent_process()):
+        parent = multiprocessing.parent_process()
+        if os.name == "nt" and parent is not None:
             parent.join()  # on Windows an orphan keeps its parent's id
         else:
             while os.getppid() == caller:
@@ -87,9 +97,13 @@ def _start_worker(caller: int, initializer: Callable[..., object] | None, argume
 def _in_processes(calls: Iterator[Callable[[], Result]], jobs: int) -> Iterator[Result]:
     # A pool has one initializer, so ours calls any that `joblib.parallel_config` has set.
     configured = get_active_backend()[0].backend_kwargs
-    theirs = configured.get("initializer"), configured.get("initargs", ())
-    watching = {"initializer": _start_worker, "initargs": (os.getpid(), *theirs)}
-    parallel = Parallel(jobs, batch_size=1, return_as="generator_unordered", **watching)
+    parallel = Parallel(
+        jobs,
+        batch_size=1,
+        return_as="generator_unordered",
+        initializer=_start_worker,
+        initargs=(os.getpid(), configured.get("initializer"), configured.get("initargs", ())),
+    )
     try:
         yield from parallel(delayed(call)() for call in calls)
     except BrokenExecutor as error:
@@ -115,7 +129,9 @@ def _on_cluster(calls: Iterator[Callable[[], Result]], scheduler: str) -> Iterat
             raise InputError(f"The scheduler at {scheduler} has no workers; start some.")
         running: set[Future] = set()
         while True:
-            room = max(2 * sum(client.nthreads().values()) - len(running), 1 - len(running), 0)
+            # Two calls for each thread keep the workers busy, and few folds in memory.
+            wanted = max(2 * sum(client.nthreads().values()), 1)
+            room = max(wanted - len(running), 0)
             running |= {client.submit(call, pure=False) for call in islice(calls, room)}
             if not running:
                 return

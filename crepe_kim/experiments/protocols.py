@@ -10,9 +10,9 @@ from crepe_kim.runtime.rules import WordRules
 from crepe_kim.storage import StrPath
 from crepe_kim.text.thesaurus import DEBIAN_THESAURUS
 from crepe_kim.text.vocabulary import build_vocabulary
-from crepe_kim.training import settings
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.reading import read_rows
+from crepe_kim.training.settings import Settings
 
 # Kim (2014), Table 2.
 _KIM_ACCURACY = {
@@ -33,16 +33,21 @@ _ZHANG_ERROR = {
     "large-cased-thesaurus": (),
 }
 
+
+def _accuracies(errors: tuple[float, ...]) -> dict[str, float]:
+    """Return a row of Zhang's `errors` as accuracies, by the names of their benchmarks."""
+    pairs = zip(ZHANG_BENCHMARKS, errors, strict=False)
+    return {name: round(100 - error, 2) for name, error in pairs}
+
+
 DATASETS = {"kim": KIM_BENCHMARKS, "crepe": ZHANG_BENCHMARKS}
+# The accuracy in percent, by paper, variant and data set.
 PUBLISHED: dict[str, dict[str, dict[str, float]]] = {
     "kim": {
         variant: dict(zip(KIM_BENCHMARKS, row, strict=True))
         for variant, row in _KIM_ACCURACY.items()
     },
-    "crepe": {
-        variant: {name: round(100 - e, 2) for name, e in zip(ZHANG_BENCHMARKS, row, strict=False)}
-        for variant, row in _ZHANG_ERROR.items()
-    },
+    "crepe": {variant: _accuracies(row) for variant, row in _ZHANG_ERROR.items()},
 }
 VARIANTS = {"kim": [*_KIM_ACCURACY], "crepe": [*_ZHANG_ERROR], "ngrams": ["ngrams"]}
 KIM_FOLDS = 10
@@ -53,7 +58,7 @@ LONG_EPOCHS = {
     "amazon_review_polarity": 30_000,
 }
 
-Settings = dict[str, Any]
+Changes = dict[str, Any]  # values for some settings, by their names
 
 
 def is_papers(model: str, dataset: StrPath) -> bool:
@@ -67,33 +72,40 @@ def is_papers(model: str, dataset: StrPath) -> bool:
 
 
 def cell_settings(
-    model: str, dataset: str, variant: str, given: Settings | None = None, preset: str = "paper"
-) -> Settings:
+    model: str, dataset: str, variant: str, given: Changes | None = None, preset: str = "paper"
+) -> Changes:
     """Return what a cell changes in the paper's preset, with the settings that were `given`.
 
     One command runs many variants, so a file that a variant does not use is left out.
     """
-    schedule = {}
-    if model == "crepe" and (steps := LONG_EPOCHS.get(dataset)):
-        schedule["halving_steps"] = 3 * steps
+    changes: Changes = {"group_copies": False}
+    if model == "crepe" and dataset in LONG_EPOCHS:
+        steps = LONG_EPOCHS[dataset]
+        changes["halving_steps"] = 3 * steps
         if preset == "paper":  # another preset's epoch is a pass over the rows
-            schedule["steps_per_epoch"] = steps
-    return {"group_copies": False} | schedule | _CELL_SETTINGS[model](dataset, variant, given or {})
+            changes["steps_per_epoch"] = steps
+    return changes | _CELL_SETTINGS[model](dataset, variant, given or {})
 
 
-def _kim_cell(dataset: str, variant: str, given: Settings) -> Settings:
+def _kim_cell(dataset: str, variant: str, given: Changes) -> Changes:
     tokenizer = "sst" if dataset in ("sst1", "sst2") else "kim"
     cell = {"variant": variant, "tokenizer": tokenizer, "lowercase": dataset != "trec"}
-    return cell | given | ({"vectors": None} if variant == "rand" else {})
+    cell |= given
+    if variant == "rand":
+        cell["vectors"] = None
+    return cell
 
 
-def _crepe_cell(dataset: str, variant: str, given: Settings) -> Settings:
+def _crepe_cell(dataset: str, variant: str, given: Changes) -> Changes:
     size, *options = variant.split("-")
     cell = {"size": size, "lowercase": "cased" not in options, "thesaurus": DEBIAN_THESAURUS}
-    return cell | given | ({} if "thesaurus" in options else {"thesaurus": None})
+    cell |= given
+    if "thesaurus" not in options:
+        cell["thesaurus"] = None
+    return cell
 
 
-_CELL_SETTINGS: dict[str, Callable[[str, str, Settings], Settings]] = {
+_CELL_SETTINGS: dict[str, Callable[[str, str, Changes], Changes]] = {
     "kim": _kim_cell,
     "crepe": _crepe_cell,
     "ngrams": lambda dataset, variant, given: given,
@@ -102,12 +114,15 @@ _CELL_SETTINGS: dict[str, Callable[[str, str, Settings], Settings]] = {
 
 def corpus_vocabulary(benchmark: Benchmark, tokenizer: WordRules) -> list[str]:
     """List the words of every part, as Kim does, so that test-only words keep their vectors."""
-    parts = filter(None, (benchmark.train, benchmark.validation, benchmark.test))
-    return build_vocabulary([text for part in parts for text in part.texts], tokenizer)
+    texts: list[str] = []
+    for part in (benchmark.train, benchmark.validation, benchmark.test):
+        if part is not None:
+            texts += part.texts
+    return build_vocabulary(texts, tokenizer)
 
 
 def benchmark_folds(benchmark: Benchmark, seed: int) -> list[TrainingData]:
     """Return the `benchmark`'s own split, or Kim's ten folds, which take no care of copies."""
-    as_papers = settings.Settings(group_copies=False)
+    as_papers = Settings(group_copies=False)
     data = read_rows(as_papers, *benchmark.train, benchmark.validation, test_data=benchmark.test)
     return [data] if benchmark.test else data.k_folds(KIM_FOLDS, seed)

@@ -41,14 +41,16 @@ def _commit() -> str | None:
         return subprocess.check_output(["git", *arguments], cwd=package, text=True).strip()
 
     try:
+        commit = git("rev-parse", "--short", "HEAD")
         edited = git("status", "--porcelain", ".")
-        return git("rev-parse", "--short", "HEAD") + "+changes" * bool(edited)
     except (OSError, subprocess.CalledProcessError):
         return None
+    return f"{commit}+changes" if edited else commit
 
 
 def _processor() -> str:
     with suppress(OSError):  # on Linux, `platform` knows only the architecture
-        if name := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text("utf-8")):
+        name = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text("utf-8"))
+        if name:
             return name[1]
     return platform.processor() or platform.machine()

@@ -1,11 +1,10 @@
 """Cells of the papers' tables, under the papers' protocols."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from itertools import chain
+from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
-from operator import itemgetter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator, clone
@@ -15,6 +14,7 @@ from crepe_kim.classifiers.loading import classifier_class
 from crepe_kim.datasets.benchmarks import Benchmark, load_benchmark
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.experiments.estimators import as_classifier
+from crepe_kim.experiments.fold_runs import FoldResult, FoldRun
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.protocols import (
     DATASETS,
@@ -26,9 +26,10 @@ from crepe_kim.experiments.protocols import (
     corpus_vocabulary,
     is_papers,
 )
-from crepe_kim.experiments.results import CellResult, read_result
-from crepe_kim.experiments.runs import FoldResult, Run, run_all
-from crepe_kim.storage import StrPath, locked
+from crepe_kim.experiments.results import CellResult, run_record
+from crepe_kim.experiments.runner import Run, Runner
+from crepe_kim.experiments.store import Json, Store
+from crepe_kim.storage import StrPath
 from crepe_kim.training.settings.identity import differences, shaping_values
 
 DEFAULT_VARIANTS = {"crepe": ["small", "large"]}  # any other model runs all of its own
@@ -41,6 +42,34 @@ class Entry(NamedTuple):
 
     classifier: TextClassifier
     usual: TextClassifier
+
+
+@dataclass(frozen=True, eq=False)
+class CellRun(Run[Json]):
+    """A `fit` on the fold with this `number`, whose result is kept in the record of its `cell`."""
+
+    fit: FoldRun
+    number: int
+    cell: CellResult
+
+    def find(self, store: Store) -> Json | None:
+        return self.cell.run_of(self.fit.seed)
+
+    def task(self, store: Store, workers: Workers) -> Callable[[], Json]:
+        return partial(_fit_and_record, self.fit.task(store, workers), self.number)
+
+    def keep(self, store: Store, result: Json) -> None:
+        self.cell.add(result, store)
+        if self.fit.is_long and store.folder is not None:
+            store.drop_checkpoint(self.fit.checksum)
+
+    def describe(self, result: Json) -> str:
+        score = result.get("micro_f1", result["accuracy"])
+        return f"{self.fit.title[0].upper()}{self.fit.title[1:]}: {score:.1%}"
+
+
+def _fit_and_record(fit: Callable[[], FoldResult], number: int) -> Json:
+    return run_record(fit(), number)
 
 
 def replicate(
@@ -79,148 +108,190 @@ def replicate(
     Returns:
         A result for each cell, with every run that `out` holds of it.
     """
-    workers, paper = Workers(jobs, scheduler), model if isinstance(model, str) else _kind_of(model)
+    runner = Runner(Store(out), Workers(jobs, scheduler))
+    paper = _paper_of(model)
+    _check_count("max_folds", max_folds)
+    _check_count("seeds", seeds)
+    chosen = _chosen_datasets(paper, datasets, train_file)
+
+    # Every cell is checked before the first one trains.
+    entrant = model if estimator is None else estimator
+    columns = []
+    for dataset in chosen:
+        name = dataset if isinstance(dataset, str) else dataset.name
+        columns.append(_entries(entrant, paper, name, variants, preset, settings))
+    for column in columns:
+        for entry in column.values():
+            _check_classifier(entry.classifier)
+
+    cells = []
+    with ExitStack() as locks:
+        # One of the paper's data sets at a time is in memory. Its cells' folds run side by side.
+        for dataset, column in zip(chosen, columns, strict=True):
+            if isinstance(dataset, str):
+                dataset = load_benchmark(dataset, train_file=train_file)
+            runs = []
+            for variant, entry in column.items():
+                cell = _new_cell(entry, paper, dataset, variant)
+                locks.enter_context(runner.store.lock(cell.name))
+                cell = _as_recorded(cell, entry.classifier, runner.store)
+                cells.append(cell)
+                runs += _runs_of(cell, entry.classifier, dataset, seeds, max_folds)
+            runner.run_all(runs)
+    return cells
+
+
+def _paper_of(model: object) -> str:
+    """Return the name of the paper that a `model`, which is a name or a class, comes from."""
+    if isinstance(model, str):
+        paper = model
+    elif isinstance(model, type) and issubclass(model, TextClassifier):
+        paper = model.kind
+    else:
+        paper = repr(model)
     require_choice("model", paper, PUBLISHED)
-    for name, count in {"max_folds": max_folds, "seeds": seeds}.items():
-        if count is not None and count < 1:
-            raise InputError(f"{name} cannot be {count}; use one or more.")
-    chosen = [_resolved(paper, dataset) for dataset in _listed(datasets or DATASETS[paper])]
+    return paper
+
+
+def _check_count(name: str, count: int | None) -> None:
+    if count is not None and count < 1:
+        raise InputError(f"{name} cannot be {count}; use one or more.")
+
+
+def _check_classifier(classifier: TextClassifier) -> None:
+    classifier.check_settings()
+    if not isinstance(classifier.random_state, Integral):
+        raise InputError("A replication is repeatable; give random_state a number.")
+    classifier.checksums()  # finds the vectors, the thesaurus and the network
+
+
+def _distinct(chosen: Any) -> list[Any]:
+    """Return one item, or a sequence of them, as a list without repeats."""
+    if isinstance(chosen, str) or not isinstance(chosen, Sequence):
+        return [chosen]
+    return [item for position, item in enumerate(chosen) if item not in chosen[:position]]
+
+
+def _chosen_datasets(
+    paper: str, datasets: Dataset | Sequence[Dataset] | None, train_file: StrPath | None
+) -> list[str | Benchmark]:
+    """Read the user's own files now. The paper's benchmarks stay names until their turn."""
+    chosen: list[str | Benchmark] = []
+    for dataset in _distinct(datasets or DATASETS[paper]):
+        if isinstance(dataset, Benchmark):
+            chosen.append(dataset)
+        elif is_papers(paper, dataset):
+            chosen.append(str(dataset))
+        else:
+            chosen.append(Benchmark.from_files(dataset))
     if train_file is not None and (len(chosen) > 1 or not isinstance(chosen[0], str)):
         raise InputError(
             "A substitute training file fits one data set of the paper; name it with --dataset, "
             "or for a benchmark of your own give --dataset FILE alone."
         )
-    # Every cell is checked before the first one trains.
-    entrant = model if estimator is None else estimator
-    names = [dataset if isinstance(dataset, str) else dataset.name for dataset in chosen]
-    classifiers = [dict(_entries(entrant, paper, x, variants, preset, settings)) for x in names]
-    for classifier, _ in chain.from_iterable(row.values() for row in classifiers):
-        classifier.check_settings()
-        if not isinstance(classifier.random_state, Integral):
-            raise InputError("A replication is repeatable; give random_state a number.")
-        classifier.checksums()  # finds the vectors, the thesaurus and the network
-
-    folder = None if out is None else Path(out).expanduser()
-    results = []
-    with ExitStack() as locks:
-        # One of the paper's data sets at a time is in memory. Its cells' folds run side by side.
-        for dataset, row in zip(chosen, classifiers, strict=True):
-            if isinstance(dataset, str):
-                dataset = load_benchmark(dataset, train_file=train_file)
-            cells: dict[Run, tuple[CellResult, int]] = {}
-            for variant, entry in row.items():
-                cell = _open_cell(entry, paper, dataset, variant, folder, locks)
-                runs = _pending_runs(cell, entry.classifier, dataset, seeds, max_folds)
-                cells |= {run: (cell, number) for run, number in runs.items()}
-                results.append(cell)
-            for run, result in run_all([*cells], workers, folder):
-                cell, number = cells[run]
-                cell.folds = sorted([*cell.folds, _record(result, number)], key=itemgetter("seed"))
-                if folder is not None:
-                    cell.write(folder)
-    return results
-
-
-def _kind_of(model: object) -> str:
-    """Return the kind of one of our classes, or else what to call the `model` in a refusal."""
-    if isinstance(model, type) and issubclass(model, TextClassifier):
-        return model.kind
-    return repr(model)
-
-
-def _listed(chosen: Any) -> list[Any]:
-    items = [chosen] if isinstance(chosen, str) or not isinstance(chosen, Sequence) else chosen
-    return [item for position, item in enumerate(items) if item not in items[:position]]
-
-
-def _resolved(kind: str, dataset: Dataset) -> str | Benchmark:
-    """Keep a name of the paper's as a name, and read a file."""
-    if isinstance(dataset, Benchmark):
-        return dataset
-    return str(dataset) if is_papers(kind, dataset) else Benchmark.from_files(dataset)
+    return chosen
 
 
 def _entries(
     model: Any, paper: str, dataset: str, variants: Any, preset: str | None, given: dict[str, Any]
-) -> Iterator[tuple[str, Entry]]:
-    """Yield the name and the entry of each row that a `model` gets in the `paper`'s table."""
-    model = classifier_class(model) if isinstance(model, str) else model
+) -> dict[str, Entry]:
+    """Return the entries that a `model` gets for one `dataset`, by the name of their table row."""
+    if isinstance(model, str):
+        model = classifier_class(model)
     if not (isinstance(model, type) and issubclass(model, TextClassifier)):
         if variants or preset:
             raise InputError("An estimator has its own settings; leave out variants and preset.")
-        own, usual = clone(as_classifier(model)), {"group_copies": False}
-        name = own.kind if own.kind in VARIANTS else own.variant_in_use
-        yield name, Entry(own.set_params(**usual | given), type(own)(group_copies=False))
-        return
-    kind, start = model.kind, "paper" if model.kind in PUBLISHED else "default"
-    for variant in _listed(variants or DEFAULT_VARIANTS.get(kind, VARIANTS[kind])):
+        return _estimator_entry(model, given)
+
+    kind = model.kind
+    usual_preset = "paper" if kind in PUBLISHED else "default"
+    preset = preset or usual_preset
+    entries = {}
+    for variant in _distinct(variants or DEFAULT_VARIANTS.get(kind, VARIANTS[kind])):
         require_choice("variant", variant, VARIANTS[kind])
-        changed = cell_settings(kind, dataset, variant, given, preset or start)
-        papers = model.from_preset(start, **cell_settings(kind, dataset, variant))
+        changes = cell_settings(kind, dataset, variant, given, preset)
+        classifier = model.from_preset(preset, **changes)
+        usual = model.from_preset(usual_preset, **cell_settings(kind, dataset, variant))
         name = variant if kind in (paper, variant) else f"{kind}-{variant}"
-        yield name, Entry(model.from_preset(preset or start, **changed), papers)
+        entries[name] = Entry(classifier, usual)
+    return entries
 
 
-def _open_cell(
-    entry: Entry, paper: str, benchmark: Benchmark, variant: str, out: Path | None, locks: ExitStack
-) -> CellResult:
-    """Describe a cell, keep other commands out of it, and read the runs that `out` has of it."""
-    classifier, papers = entry.classifier, shaping_values(entry.usual)
-    settings, values = classifier.portable_settings(), shaping_values(classifier)
+def _estimator_entry(estimator: Any, given: dict[str, Any]) -> dict[str, Entry]:
+    """Return the single entry of an `estimator` that has its settings already, by its name."""
+    classifier = clone(as_classifier(estimator))
+    name = classifier.kind if classifier.kind in VARIANTS else classifier.variant_in_use
+    as_papers = {"group_copies": False}
+    classifier.set_params(**as_papers | given)
+    return {name: Entry(classifier, type(classifier)(**as_papers))}
+
+
+def _new_cell(entry: Entry, paper: str, benchmark: Benchmark, variant: str) -> CellResult:
+    """Describe a cell that has no runs yet."""
+    classifier = entry.classifier
+    values = shaping_values(classifier)
+    usual = shaping_values(entry.usual)
+    seed = values.pop("random_state")
     conditions = {
-        "seed": values.pop("random_state"),
-        "departures": {name: value for name, value in values.items() if value != papers[name]},
+        "seed": seed,
+        "departures": {name: value for name, value in values.items() if value != usual[name]},
         "data": benchmark.checksums,
         "vectors": None,  # every record has it
         **classifier.checksums(),
     }
-    if "network" in conditions and settings["network"] is None:
+    settings = classifier.portable_settings()
+    if "network" in conditions and settings["network"] is None:  # a subclass builds it
         settings["network"] = type(classifier).__name__
-    names = paper, benchmark.name, variant, 1 if benchmark.test else KIM_FOLDS
-    cell = CellResult(*names, conditions, settings, settings.get("vectors"), benchmark.substitute)
-    if out is not None:
-        locks.enter_context(locked(out / cell.name))
-        if (path := out / f"{cell.name}.json").exists():
-            cell = read_result(path)
-            # A file's name tells departures from the preset apart, but not a corrected preset.
-            shared = values.keys() & cell.settings.keys()
-            for name in sorted(shared.intersection(differences(cell.settings, values))):
-                raise InputError(
-                    f"{path} ran with {name}={cell.settings[name]}, not {values[name]}; move it "
-                    "away or choose another folder."
-                )
-    return cell
+    return CellResult(
+        model=paper,
+        dataset=benchmark.name,
+        variant=variant,
+        total_folds=1 if benchmark.test else KIM_FOLDS,
+        conditions=conditions,
+        settings=settings,
+        vectors=settings.get("vectors"),
+        substitute=benchmark.substitute,
+    )
 
 
-def _pending_runs(
-    cell: CellResult, classifier: TextClassifier, benchmark: Benchmark, seeds: int, most: int | None
-) -> dict[Run, int]:
-    """Give each run its fold's number. Seeds rise through the folds, and through them again."""
-    first, done = cell.conditions["seed"], {record["seed"] for record in cell.folds}
-    folds, runs = benchmark_folds(benchmark, first), {}
-    if vars(classifier).get("vocabulary", ()) is None:
+def _as_recorded(cell: CellResult, classifier: TextClassifier, store: Store) -> CellResult:
+    """Return the `store`'s record of a new `cell`, with its runs, or else the cell itself."""
+    recorded = store.read(cell.name, CellResult.from_record)
+    if recorded is None:
+        return cell
+    # A record's name tells departures from the preset apart, but not a corrected preset.
+    values = shaping_values(classifier)
+    del values["random_state"]
+    shared = values.keys() & recorded.settings.keys()
+    changed = shared.intersection(differences(recorded.settings, values))
+    if changed:
+        name = min(changed)
+        raise InputError(
+            f"{store.path_of(cell.name)} ran with {name}={recorded.settings[name]}, not "
+            f"{values[name]}; move it away or choose another folder."
+        )
+    return recorded
+
+
+def _runs_of(
+    cell: CellResult,
+    classifier: TextClassifier,
+    benchmark: Benchmark,
+    seeds: int,
+    max_folds: int | None,
+) -> list[CellRun]:
+    """List a `cell`'s runs. Each has its own seed: 0 to 9 for ten folds, then 10 to 19."""
+    first_seed = cell.conditions["seed"]
+    folds = benchmark_folds(benchmark, first_seed)
+    settings = classifier.get_params(deep=False)
+    if "vocabulary" in settings and settings["vocabulary"] is None:
         classifier.set_params(vocabulary=corpus_vocabulary(benchmark, classifier.word_rules))
-    for seed, (number, fold) in enumerate([*enumerate(folds, 1)] * seeds, first):
-        if seed not in done and number <= (most or number):
-            title = f"{cell.dataset} {cell.variant}, fold {number}, seed {seed}"
-            runs[Run(title, classifier, fold, seed, is_long=len(folds) == 1)] = number
+
+    runs = []
+    for repeat in range(seeds):
+        for position, fold in enumerate(folds[:max_folds]):
+            seed = first_seed + repeat * len(folds) + position
+            title = f"{cell.dataset} {cell.variant}, fold {position + 1}, seed {seed}"
+            fit = FoldRun(title, classifier, fold, seed, is_long=len(folds) == 1)
+            runs.append(CellRun(fit, position + 1, cell))
     return runs
-
-
-def _record(result: FoldResult, fold: int) -> dict[str, Any]:
-    scores, curves, alone = result.test.to_dict(), result.history.items(), result.answers_alone
-    kept = "accuracy", "micro_f1", "macro_f1", "labels", "confusion"
-    overlap = "rows", "seen_rows", "unseen_accuracy", "unseen_micro_f1"
-    return {
-        "fold": fold,
-        "seed": result.seed,
-        **{name: scores[name] for name in kept + overlap if name in scores},
-        "best_epoch": result.best_epoch,
-        "history": {
-            name: [round(x, 4) for x in xs] for name, xs in curves if name != "learning_rate"
-        },
-        "seconds": round(result.seconds, 1),
-        **result.provenance,
-        "answers": result.answers.pack(),
-        **({"accuracy_alone": alone.right.mean(), "answers_alone": alone.pack()} if alone else {}),
-    }

@@ -1,4 +1,4 @@
-"""Replication results on disk: one JSON file for each cell and set of conditions."""
+"""The records of `replicate`, one for each cell and set of conditions, and their table."""
 
 import json
 import re
@@ -6,21 +6,30 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.protocols import PUBLISHED
 from crepe_kim.experiments.significance import Answers, overlap_note, overlap_of, paired_p_value
+from crepe_kim.experiments.store import Json, Store
 from crepe_kim.experiments.tables import ALONE, Table, listed
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.reports.result import Evaluation
-from crepe_kim.storage import StrPath, atomic_file
+from crepe_kim.storage import StrPath
 from crepe_kim.training.settings.identity import key_of
 
+if TYPE_CHECKING:  # reading records needs no classifier
+    from crepe_kim.experiments.fold_runs import FoldResult
+
 RESULT_VERSION = 1
+RECORDED_SCORES = (
+    *("accuracy", "micro_f1", "macro_f1", "labels", "confusion"),
+    *("rows", "seen_rows", "unseen_accuracy", "unseen_micro_f1"),
+)
 
 
 @dataclass
@@ -51,6 +60,13 @@ class CellResult:
     folds: list[dict[str, Any]] = field(default_factory=list)
     version: int = RESULT_VERSION
 
+    @classmethod
+    def from_record(cls, record: Json) -> Self:
+        """Return the cell whose file holds the `record`."""
+        if record["version"] > RESULT_VERSION:
+            raise InputError("it is from a newer crepe_kim; upgrade crepe_kim.")
+        return cls(**record)
+
     @property
     def name(self) -> str:
         """The name of its file, without ".json"."""
@@ -59,14 +75,15 @@ class CellResult:
 
     @property
     def accuracy(self) -> float:
-        """The mean over seeds and then over folds, in percent like the papers' tables."""
-        return 100 * statistics.fmean(map(statistics.fmean, self._by_fold()))
+        """The mean over seeds and then folds, in percent. As in the papers, folds count alike."""
+        fold_means = [statistics.fmean(fold) for fold in self._accuracies_by_fold()]
+        return 100 * statistics.fmean(fold_means)
 
     @property
     def spread(self) -> float | None:
         """The standard deviation between folds, or between the seeds of a single fold."""
-        folds = self._by_fold()
-        scores = folds[0] if len(folds) == 1 else list(map(statistics.fmean, folds))
+        folds = self._accuracies_by_fold()
+        scores = folds[0] if len(folds) == 1 else [statistics.fmean(fold) for fold in folds]
         return 100 * statistics.stdev(scores) if len(scores) > 1 else None
 
     @property
@@ -77,12 +94,12 @@ class CellResult:
     @property
     def finished_folds(self) -> int:
         """How many folds have been run with at least one seed."""
-        return len(self._by_fold())
+        return len(self._accuracies_by_fold())
 
     @property
     def seeds(self) -> int:
         """How many times each of those has been run."""
-        return min(map(len, self._by_fold()))
+        return min(map(len, self._accuracies_by_fold()))
 
     @property
     def overlap_note(self) -> str | None:
@@ -92,11 +109,17 @@ class CellResult:
     @property
     def description(self) -> str:
         """What the row's name leaves unsaid: the files, network or estimator, and departures."""
-        names = filter(self.conditions.get, ("estimator", "network", "vectors", "teacher"))
-        changes = {name: self.settings[name] for name in names} | self.conditions["departures"]
-        changes |= {"seed": self.conditions["seed"]} if self.conditions["seed"] else {}
-        substitute = [f"trained on {self.substitute}, not the official training set"]
-        return ", ".join(listed(changes) + substitute * bool(self.substitute))
+        changes = {}
+        for name in ("estimator", "network", "vectors", "teacher"):
+            if self.conditions.get(name):
+                changes[name] = self.settings[name]
+        changes |= self.conditions["departures"]
+        if self.conditions["seed"] != 0:
+            changes["seed"] = self.conditions["seed"]
+        phrases = listed(changes)
+        if self.substitute:
+            phrases.append(f"trained on {self.substitute}, not the official training set")
+        return ", ".join(phrases)
 
     def evaluation(self) -> Evaluation:
         """Score the test rows of all runs together.
@@ -104,7 +127,8 @@ class CellResult:
         Returns:
             The per-class scores and the confusion matrix, for one label a text.
         """
-        true, predicted = [], []
+        true = []
+        predicted = []
         for fold in self.folds:
             for (row, column), count in np.ndenumerate(fold["confusion"]):
                 true += [fold["labels"][row]] * count
@@ -125,8 +149,10 @@ class CellResult:
         if any("answers" not in run for run in self.folds):
             raise InputError(f"{self.name} keeps no predictions; run it again in another folder.")
         kept = "answers_alone" if alone and "answers_alone" in self.folds[0] else "answers"
-        folds = [[Answers.unpack(run[kept]) for run in runs] for runs in self._runs_by_fold()]
-        return list(map(list, zip(*folds, strict=False)))
+        by_seed = []
+        for runs in zip(*self._runs_by_fold(), strict=False):  # as many seeds as every fold has
+            by_seed.append([Answers.unpack(run[kept]) for run in runs])
+        return by_seed
 
     def p_value(self, other: "CellResult") -> float:
         """Test the difference from another cell, by the paired test of `sweep`.
@@ -141,38 +167,63 @@ class CellResult:
         if any(self.conditions[name] != other.conditions[name] for name in ("data", "seed")):
             raise InputError("A paired test needs the same folds; give cells of one data and seed.")
         seeds = min(self.seeds, other.seeds)
-        alone = len({(x.variant, x.conditions.get("network")) for x in (self, other)}) > 1
-        return paired_p_value(*(x.answers(alone=alone)[:seeds] for x in (self, other)))
+        has_other_network = self.conditions.get("network") != other.conditions.get("network")
+        alone = self.variant != other.variant or has_other_network
+        return paired_p_value(self.answers(alone=alone)[:seeds], other.answers(alone=alone)[:seeds])
 
-    def _by_fold(self) -> list[list[float]]:
-        return [[run["accuracy"] for run in runs] for runs in self._runs_by_fold()]
+    def run_of(self, seed: int) -> Json | None:
+        """Return the finished run that had this `seed`, if there is one."""
+        return next((run for run in self.folds if run["seed"] == seed), None)
+
+    def add(self, run: Json, store: Store) -> None:
+        """Add a finished `run`, and keep the whole record in the `store`."""
+        self.folds = sorted([*self.folds, run], key=itemgetter("seed"))
+        store.write(self.name, asdict(self), _one_line_for_each_run)
+
+    def _accuracies_by_fold(self) -> list[list[float]]:
+        accuracies = []  # [folds, seeds]
+        for runs in self._runs_by_fold():
+            accuracies.append([run["accuracy"] for run in runs])
+        return accuracies
 
     def _runs_by_fold(self) -> list[list[dict[str, Any]]]:
-        numbers = sorted({run["fold"] for run in self.folds})
-        return [[run for run in self.folds if run["fold"] == number] for number in numbers]
-
-    def write(self, folder: Path) -> None:
-        """Write the record into `folder`, with one line for each key and each run."""
-        record = asdict(self)
-        folds = ",\n  ".join(map(json.dumps, record.pop("folds")))
-        lines = [f" {json.dumps(key)}: {json.dumps(value)}," for key, value in record.items()]
-        with atomic_file(folder / f"{self.name}.json") as draft:
-            draft.write_text(
-                "\n".join(["{", *lines, f' "folds": [\n  {folds}\n ]', "}\n"]), "utf-8"
-            )
+        by_number: dict[int, list[Json]] = {}
+        for run in self.folds:
+            by_number.setdefault(run["fold"], []).append(run)
+        return [by_number[number] for number in sorted(by_number)]
 
 
-def read_result(path: Path) -> CellResult:
-    try:
-        record = json.loads(path.read_bytes())
-        result = CellResult(**record) if record["version"] <= RESULT_VERSION else None
-    except (ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{path} is not a whole result; move it away and run the cell again."
-        ) from None
-    if result is None:
-        raise InputError(f"{path} is from a newer crepe_kim; upgrade crepe_kim.")
-    return result
+def run_record(result: "FoldResult", fold: int) -> Json:
+    """Return what a cell's record keeps of the `result` on the fold with the number `fold`."""
+    scores = result.test.to_dict()
+    history = {}
+    for name, curve in result.history.items():
+        if name != "learning_rate":
+            history[name] = [round(value, 4) for value in curve]
+    record = {
+        "fold": fold,
+        "seed": result.seed,
+        **{name: scores[name] for name in RECORDED_SCORES if name in scores},
+        "best_epoch": result.best_epoch,
+        "history": history,
+        "seconds": round(result.seconds, 1),
+        **result.provenance,
+        "answers": result.answers.pack(),
+    }
+    if result.answers_alone is not None:
+        record["accuracy_alone"] = float(result.answers_alone.right.mean())
+        record["answers_alone"] = result.answers_alone.pack()
+    return record
+
+
+def _one_line_for_each_run(record: Json) -> str:
+    """Return a cell's `record` as JSON in which a further run changes few lines."""
+    lines = ["{"]
+    for key, value in record.items():
+        if key != "folds":
+            lines.append(f" {json.dumps(key)}: {json.dumps(value)},")
+    runs = ",\n".join(f"  {json.dumps(run)}" for run in record["folds"])
+    return "\n".join([*lines, ' "folds": [', runs, " ]", "}"])
 
 
 def read_results(folder: StrPath) -> list[CellResult]:
@@ -184,14 +235,20 @@ def read_results(folder: StrPath) -> list[CellResult]:
     Returns:
         A result for each file, finished or not, in the order of their names.
     """
-    if not (folder := Path(folder).expanduser()).is_dir():
+    if not Path(folder).expanduser().is_dir():
         raise InputError(f"{folder} is not a folder; name one that replicate has written to.")
-    paths = (path for model in PUBLISHED for path in folder.glob(f"{model}-*.json"))
-    return [read_result(path) for path in sorted(paths)]
+    store = Store(folder)
+    cells = []
+    for paper in sorted(PUBLISHED):
+        cells += store.read_all(f"{paper}-*", CellResult.from_record)
+    return cells
 
 
 def with_spread(cell: CellResult) -> str:
-    return f"{cell.accuracy:.1f}" + ("" if cell.spread is None else f" ± {cell.spread:.1f}")
+    """Return a `cell`'s accuracy, with its standard deviation if it has one."""
+    if cell.spread is None:
+        return f"{cell.accuracy:.1f}"
+    return f"{cell.accuracy:.1f} ± {cell.spread:.1f}"
 
 
 def results_table(cells: Iterable[CellResult]) -> Table:
@@ -205,27 +262,57 @@ def results_table(cells: Iterable[CellResult]) -> Table:
         what departs from the paper, with a number for each set of conditions if there are several.
     """
     cells = list(cells)
-    names = Counter((x.dataset, x.variant, x.description) for x in cells)
-
-    def conditions(cell: CellResult) -> str:  # two files or networks may have one name
-        is_alike = names[cell.dataset, cell.variant, cell.description] > 1
-        return ", ".join(filter(None, [cell.description, f"record {cell.name}" * is_alike]))
-
-    distinct = dict.fromkeys(map(conditions, cells))
-    marks = {x: f" [{n}]" for n, x in enumerate(filter(None, distinct), 1) if len(distinct) > 1}
-    notes = [f"{marks.get(x, 'Every row:')} {x}.".strip() for x in distinct if x]
+    conditions = _conditions_shown(cells)
+    marks, notes = _footnotes(conditions)
     shows_alone = any("accuracy_alone" in cell.folds[0] for cell in cells)
 
-    def row(cell: CellResult) -> list[object]:
-        paper = ["-", "-"]
-        if cell.published is not None:
-            paper = [str(cell.published), f"{cell.accuracy - cell.published:+.1f}"]
-        folds = f"{cell.finished_folds}/{cell.total_folds}"
-        alone = [100 * run["accuracy_alone"] for run in cell.folds if "accuracy_alone" in run]
-        ours = [with_spread(cell), *[f"{np.mean(alone):.1f}" if alone else "-"] * shows_alone]
-        name = cell.variant + marks.get(conditions(cell), "")
-        return [cell.dataset, name, *ours, *paper, folds, cell.seeds]
+    header = ["Data set", "Variant", "Ours"]
+    if shows_alone:
+        header.append("Alone")
+        notes.append(ALONE)
+    header += ["Paper", "Gap", "Folds", "Seeds"]
 
-    header = ["Data set", "Variant", "Ours", *["Alone"] * shows_alone, "Paper"]
-    caption = " ".join(notes + [ALONE] * shows_alone)
-    return Table([*header, "Gap", "Folds", "Seeds"], list(map(row, cells)), 2, caption)
+    rows = []
+    for cell, condition in zip(cells, conditions, strict=True):
+        name = cell.variant + marks.get(condition, "")
+        row: list[object] = [cell.dataset, name, with_spread(cell)]
+        if shows_alone:
+            row.append(_accuracy_alone(cell))
+        if cell.published is None:
+            row += ["-", "-"]
+        else:
+            row += [str(cell.published), f"{cell.accuracy - cell.published:+.1f}"]
+        row += [f"{cell.finished_folds}/{cell.total_folds}", cell.seeds]
+        rows.append(row)
+    return Table(header, rows, left=2, caption=" ".join(notes))
+
+
+def _conditions_shown(cells: list[CellResult]) -> list[str]:
+    """Return what the caption must say of each cell, so that no two rows look alike."""
+    counts = Counter((cell.dataset, cell.variant, cell.description) for cell in cells)
+    conditions = []
+    for cell in cells:
+        phrases = [cell.description] if cell.description else []
+        # Two files or networks may have one name.
+        if counts[cell.dataset, cell.variant, cell.description] > 1:
+            phrases.append(f"record {cell.name}")
+        conditions.append(", ".join(phrases))
+    return conditions
+
+
+def _footnotes(conditions: list[str]) -> tuple[dict[str, str], list[str]]:
+    """Return the mark that a row gets for each of the `conditions`, and the caption's sentences."""
+    distinct = [condition for condition in dict.fromkeys(conditions) if condition]
+    if len(set(conditions)) == 1:
+        return {}, [f"Every row: {condition}." for condition in distinct]
+    marks = {}
+    notes = []
+    for number, condition in enumerate(distinct, 1):
+        marks[condition] = f" [{number}]"
+        notes.append(f"[{number}] {condition}.")
+    return marks, notes
+
+
+def _accuracy_alone(cell: CellResult) -> str:
+    scores = [run["accuracy_alone"] for run in cell.folds if "accuracy_alone" in run]
+    return f"{100 * statistics.fmean(scores):.1f}" if scores else "-"

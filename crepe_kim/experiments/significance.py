@@ -98,7 +98,16 @@ def paired_p_value(first: list[list[Answers]], second: list[list[Answers]]) -> f
     if len(differences[0]) == 1:
         return p_value_over_rows(np.array(differences)[:, 0])
     by_fold = [list(map(np.mean, folds)) for folds in differences]
-    return p_value_over_folds(np.array(by_fold))
+    rows = [len(answers.true) for answers in first[0]]
+    return p_value_over_folds(np.array(by_fold), rows)
+
+
+def mean_and_std(scores: Sequence[float], rows: Sequence[int]) -> tuple[float, float]:
+    """Return the mean and standard deviation of folds' `scores`, each weighted by its `rows`."""
+    mean = statistics.fmean(scores, rows)
+    variance = statistics.fmean([(score - mean) ** 2 for score in scores], rows)
+    correction = len(scores) / max(len(scores) - 1, 1)  # Bessel's
+    return mean, math.sqrt(variance * correction)
 
 
 def overlap_of(folds: Sequence[Sequence[Mapping[str, Any]]]) -> dict[str, Any]:
@@ -245,19 +254,26 @@ def micro_f1_difference(
     return Difference(float(difference(rows @ kinds)), (low, high), p_value)
 
 
-def p_value_over_folds(differences: np.ndarray) -> float:
+def p_value_over_folds(differences: np.ndarray, rows: Sequence[int]) -> float:
     """Run Nadeau and Bengio's corrected t-test, which allows for the rows that folds share.
 
     Args:
         differences: Between two models' scores, [seeds, folds].
+        rows: How many each fold was scored on, which is what it counts for.
 
     Returns:
         The two-sided p-value.
     """
     by_fold = differences.mean(axis=0)  # more seeds steady a fold's score, but add no new rows
-    folds = len(by_fold)
-    variance = by_fold.var(ddof=1) * (1 / folds + 1 / (folds - 1))
-    return _t_test(by_fold.mean(), variance, folds - 1)
+    shares = np.divide(rows, sum(rows))
+    mean = shares @ by_fold
+    # Folds of unequal size are worth fewer equal ones (Kish's effective sample size).
+    folds = 1 / (shares @ shares)
+    deviations = shares * (by_fold - mean)  # what each fold moves the mean by
+    if_independent = deviations @ deviations * folds / (folds - 1)
+    test_to_training = 1 / (folds - 1)
+    variance = if_independent * (1 + folds * test_to_training)
+    return _t_test(mean, variance, folds - 1)
 
 
 def p_value_over_rows(differences: np.ndarray) -> float:

@@ -1,8 +1,7 @@
 """One setting varied over seeds on the same folds, as in Zhang and Wallace's sensitivity study."""
 
 import json
-import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
@@ -11,28 +10,35 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 
 from crepe_kim.classifiers.base import TextClassifier
-from crepe_kim.classifiers.loading import classifier_class
-from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.datasets.files import printable
 from crepe_kim.errors import InputError
-from crepe_kim.experiments.cross_validation import mean_and_std
+from crepe_kim.experiments.candidates import candidates_of, is_whole_model, model_name
 from crepe_kim.experiments.estimators import as_classifier
+from crepe_kim.experiments.fold_runs import FoldResult, Grid, run_grid, seed_range
 from crepe_kim.experiments.parallel import Workers
-from crepe_kim.experiments.runs import FoldResult, run_grid, seed_range
-from crepe_kim.experiments.significance import Answers, overlap_note, overlap_of, paired_p_value
-from crepe_kim.experiments.tables import ALONE, Table, listed, shown
+from crepe_kim.experiments.runner import Runner
+from crepe_kim.experiments.significance import (
+    Answers,
+    mean_and_std,
+    overlap_note,
+    overlap_of,
+    paired_p_value,
+)
+from crepe_kim.experiments.store import Store
+from crepe_kim.experiments.tables import ALONE, Table, shown
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath, atomic_file
 from crepe_kim.training.rows.reading import Column, HeldOutData, read_rows
 from crepe_kim.training.settings import Settings
-from crepe_kim.training.settings.declaration import Role, builtin, declared
+from crepe_kim.training.settings.declaration import Role, declared
 
-BY_NETWORK = "network", "model"  # n-grams would hide what these change, so the CNN alone is tested
-Grid = list[list[FoldResult]]  # [seeds, folds]
+# The n-grams would hide what these settings change, so the CNN is tested alone.
+TESTED_ALONE = ("network", "model")
+DEFAULT_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -41,13 +47,15 @@ class SweptValue:
 
     Attributes:
         value: As JSON holds it, with a file or function reduced to its name.
-        mean: Of its runs' scores.
+        mean: Of its runs' scores, each of which counts by its test rows.
         std: Their standard deviation, or None for a single run.
         runs: How many there were: the folds times the seeds.
         p_value: Of the paired test against the first value, for which it is None.
         scores: Each run's, seed after seed.
         overlap_note: A sentence on the test rows that were also trained on, if any were.
         scores_alone: Each run's for the CNN, or the only part, without any blend or thresholds.
+        mean_alone: The mean of those, or None if there are none.
+        std_alone: Their standard deviation, or None if there are fewer than two.
         difference: From the first value, in the mean score that was tested.
     """
 
@@ -59,6 +67,8 @@ class SweptValue:
     scores: list[float]
     overlap_note: str | None
     scores_alone: list[float]
+    mean_alone: float | None
+    std_alone: float | None
     difference: float | None
 
 
@@ -83,22 +93,30 @@ class Sweep:
     def table(self) -> Table:
         """Return the results in percent, as a table whose `render` gives Markdown or LaTeX."""
         shows_alone = any(result.scores_alone for result in self.results)
+        header = [self.setting, f"Test {self.score}"]
+        if shows_alone:
+            header.append("Alone")
+        header += ["Difference", "p", "Runs"]
 
-        def row(result: SweptValue) -> list[object]:
-            scores = [_percent(result.scores), *[_percent(result.scores_alone)] * shows_alone]
-            tested = ["-", "-"]
-            if result.difference is not None:
-                tested = [f"{100 * result.difference:+.1f}", f"{result.p_value:.2g}"]
-            return [shown(result.value), *scores, *tested, result.runs]
-
-        header = [self.setting, f"Test {self.score}", *["Alone"] * shows_alone]
-        rows = list(map(row, self.results))
-        return Table([*header, "Difference", "p", "Runs"], rows, caption=self.caption)
+        rows = []
+        for result in self.results:
+            row: list[object] = [shown(result.value), _percent(result.mean, result.std)]
+            if shows_alone:
+                row.append(_percent(result.mean_alone, result.std_alone))
+            if result.difference is None:
+                row += ["-", "-"]
+            else:
+                row += [f"{100 * result.difference:+.1f}", f"{result.p_value:.2g}"]
+            rows.append([*row, result.runs])
+        return Table(header, rows, caption=self.caption)
 
     def remarks(self) -> list[str]:
         """Return the sentences that belong under the table's caption."""
-        noted = (result for result in self.results if result.overlap_note)
-        return [f"With {self.setting}={shown(x.value)}: {x.overlap_note}" for x in noted]
+        return [
+            f"With {self.setting}={shown(result.value)}: {result.overlap_note}"
+            for result in self.results
+            if result.overlap_note
+        ]
 
     def plot(self) -> Figure:
         """Return a figure of each run's score, with each value's mean and standard deviation."""
@@ -107,8 +125,9 @@ class Sweep:
         for position, result in enumerate(self.results):
             axes.plot(result.scores, [position + 0.2] * result.runs, ".", color="grey", alpha=0.5)
             axes.errorbar(result.mean, position, xerr=result.std, fmt="o", color="C0", capsize=4)
-            if alone := result.scores_alone:
-                axes.plot(alone, [position - 0.2] * result.runs, "x", color="C1")
+            if result.scores_alone:
+                heights = [position - 0.2] * len(result.scores_alone)
+                axes.plot(result.scores_alone, heights, "x", color="C1")
                 axes.legend(axes.lines[-1:], ["Alone"])
         names = [printable(shown(result.value), 40) for result in self.results]
         axes.set_yticks(range(len(names)), names, parse_math=False, usetex=False)
@@ -168,9 +187,11 @@ def sweep(
     >>> fast.mean > slow.mean, fast.runs
     (True, 2)
     """
-    workers, texts = Workers(jobs, scheduler), as_texts(texts)
+    runner = Runner(Store(out), Workers(jobs, scheduler))
+    texts = as_texts(texts)
     classifier = as_classifier(classifier)
-    name, candidates, values = _candidates(classifier, vary)
+    name, given = _varied_setting(classifier, vary)
+    candidates, values = candidates_of(classifier, name, given)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
     has_test_set = test_data is not None
     if (has_test_set and folds is not None) or (validation_data is not None and not has_test_set):
@@ -178,38 +199,39 @@ def sweep(
             "A sweep scores on folds or on test_data, and validation_data goes with test_data; "
             "keep one of the two ways."
         )
-    # Unlabelled texts are read if any candidate can use them.
-    teachers = [x.teacher for x in candidates.values() if x.teacher is not None]
-    reading = Settings(
-        teacher=teachers[0] if teachers else None,
-        out_of_scope=next(iter(candidates.values())).out_of_scope,
-        group_copies=classifier.group_copies,
-    )
-    extras: dict[str, Any] = {"test_data": test_data, "unlabelled": unlabelled, "groups": groups}
-    data = read_rows(reading, texts, labels, validation_data, **extras)
-    parts = [data] if has_test_set else data.k_folds(10 if folds is None else folds, seed_list[0])
-    runs = run_grid(candidates, parts, seed_list, workers, out)
 
-    first, fits = next(iter(runs.values())), candidates.values()
-    test = "corrected resampled t-test" if len(parts) > 1 else "t-test over rows and seeds"
-    results = [_summary(values[x], runs[x], first, alone=name in BY_NETWORK) for x in runs]
-    caption = [f"Model: {_label(classifier, without=name)}."] * (not _is_model(classifier, name))
-    if any(result.scores_alone for result in results):
-        tested = "the score alone" if name in BY_NETWORK else "the test score"
-        caption += [ALONE, f"The difference and p are of {tested}."]
-    if name == "network" and "residual" in [getattr(x, "stock_network", "") for x in fits]:
-        caption.append("A builder reads the paper's frames, and none is the residual layout.")
-    caption.append(f"p is against the first value ({test}).")
-    swept = Sweep(name, first[0][0].test.headline[0], test, results, " ".join(caption))
+    data = read_rows(
+        _reading_settings(classifier, list(candidates.values())),
+        texts,
+        labels,
+        validation_data,
+        test_data=test_data,
+        unlabelled=unlabelled,
+        groups=groups,
+    )
+    if has_test_set:
+        parts = [data]
+        test = "t-test over rows and seeds"
+    else:
+        parts = data.k_folds(DEFAULT_FOLDS if folds is None else folds, seed_list[0])
+        test = "corrected resampled t-test"
+    grids = run_grid(runner, candidates, parts, seed_list)
+
+    first = next(iter(grids.values()))
+    alone = name in TESTED_ALONE
+    results = [_summary(values[title], grids[title], first, alone=alone) for title in grids]
+    score, _ = first[0][0].test.headline
+    caption = _caption(classifier, name, list(candidates.values()), results, test)
+    swept = Sweep(name, score, test, results, caption)
     if out is not None:
         _write(swept, Path(out).expanduser())
     return swept
 
 
-def _candidates(
+def _varied_setting(
     classifier: TextClassifier, vary: Mapping[str, Sequence[Any]]
-) -> tuple[str, dict[str, TextClassifier], dict[str, Any]]:
-    """Return the setting's name, and by each run's title its classifier and its value as shown."""
+) -> tuple[str, Sequence[Any]]:
+    """Return the name of the one setting in `vary` and its values, if a sweep can compare them."""
     if len(vary) != 1:
         raise InputError("A sweep varies one setting; name one, or use tune to search several.")
     [(name, given)] = vary.items()
@@ -218,97 +240,113 @@ def _candidates(
     entry = declared(classifier).get(name)
     if name == "random_state" or (entry and entry.role is Role.DISPLAY):
         raise InputError(f"{name} does not change the model; vary another setting.")
-    candidates, values = {}, {}
-    for value in given:
-        if _is_model(classifier, name):
-            candidate = _model(classifier, value)
-            value = _label(candidate)
-        else:
-            candidate = clone(classifier).set_params(**{name: value})
-            value = json.loads(json.dumps(builtin(value), default=repr))
-            value = candidate.portable_settings().get(name, value)
-        candidate.check_settings()
-        candidate.checksums()  # every file is found before the first fit
-        while (title := f"{name}={shown(value)}") in candidates:
-            value = f"{shown(value)}+"  # two files or functions may have one name
-        candidates[title], values[title] = candidate, value
-    return name, candidates, values
+    return name, given
 
 
-def _is_model(classifier: TextClassifier, name: str) -> bool:
-    """Return whether `name` stands for the whole model, and not for a pipeline's step."""
-    return name == "model" and "estimator__model" not in classifier.get_params()
-
-
-def _model(classifier: TextClassifier, model: str | BaseEstimator) -> TextClassifier:
-    """Return a `model`. One that is named takes those of the `classifier`'s changes that it has."""
-    if not isinstance(model, str) or model == classifier.kind:
-        return as_classifier(classifier if isinstance(model, str) else model)
-    preset, changes = _nearest_preset(classifier) if classifier.kind in PRESETS else ("", {})
-    kind = classifier_class(model)
-    shared = {name: getattr(classifier, name) for name in changes.keys() & declared(kind)}
-    return kind.from_preset(preset if preset in PRESETS[model] else "default", **shared)
-
-
-def _nearest_preset(classifier: TextClassifier) -> tuple[str, dict[str, Any]]:
-    """Return the preset that the `classifier` is most like, and what it changes in that."""
-    found = ((x, _changes(classifier, classifier.from_preset(x))) for x in PRESETS[classifier.kind])
-    return min(found, key=lambda pair: len(pair[1]))
-
-
-def _changes(classifier: TextClassifier, start: TextClassifier) -> dict[str, Any]:
-    """Return the settings that shape the `classifier`'s results and are not those of `start`."""
-    usual, known = start.portable_settings(), declared(classifier)
-    settings = classifier.portable_settings().items()
-    return {k: v for k, v in settings if v != usual[k] and known[k].role is not Role.DISPLAY}
-
-
-def _label(classifier: TextClassifier, without: str = "") -> str:
-    """Name a `classifier` by its nearest preset and its changes, except that of `without`."""
-    if classifier.kind not in PRESETS:
-        return classifier.portable_settings()["estimator"]
-    preset, changes = _nearest_preset(classifier)
-    changes.pop(without, None)
-    is_stock = type(classifier) is classifier_class(classifier.kind)
-    name = classifier.kind if is_stock else type(classifier).__name__
-    return ", ".join([name, *[f"preset {preset}"] * (preset != "default"), *listed(changes)])
-
-
-def _summary(value: Any, runs: Grid, first: Grid, *, alone: bool) -> SweptValue:
-    """Summarise a value's `runs`, and test them, or `alone` their CNNs, against the `first`."""
-
-    rows = [run.test.rows for run in chain(*runs)]
-
-    def tested(grid: Grid) -> list[list[Answers]]:
-        return [[(run.answers_alone if alone else None) or run.answers for run in x] for x in grid]
-
-    def mean(grid: Grid) -> float:
-        return statistics.fmean([answers.score for answers in chain(*tested(grid))], rows)
-
-    scores = [run.answers.score for run in chain(*runs)]
-    by_fold = [[run.test.to_dict(compact=True) for run in x] for x in zip(*runs, strict=True)]
-    pooled, std = mean_and_std(scores, rows)
-    return SweptValue(
-        value=value,
-        mean=pooled,
-        std=std if len(scores) > 1 else None,
-        runs=len(scores),
-        p_value=None if runs is first else paired_p_value(tested(first), tested(runs)),
-        scores=scores,
-        overlap_note=overlap_note(overlap_of(by_fold)),
-        scores_alone=[run.answers_alone.score for run in chain(*runs) if run.answers_alone],
-        difference=None if runs is first else mean(runs) - mean(first),
+def _reading_settings(classifier: TextClassifier, candidates: list[TextClassifier]) -> Settings:
+    """Return the settings under which the rows are read once, for all `candidates`."""
+    # Unlabelled texts are read if any candidate can use them.
+    teachers = [candidate.teacher for candidate in candidates if candidate.teacher is not None]
+    return Settings(
+        teacher=teachers[0] if teachers else None,
+        out_of_scope=candidates[0].out_of_scope,
+        group_copies=classifier.group_copies,
     )
 
 
-def _percent(scores: list[float]) -> str:
-    spread = f" ± {100 * statistics.stdev(scores):.1f}" if len(scores) > 1 else ""
-    return f"{100 * statistics.fmean(scores):.1f}{spread}" if scores else "-"
+def _caption(
+    classifier: TextClassifier,
+    name: str,
+    candidates: list[TextClassifier],
+    results: list[SweptValue],
+    test: str,
+) -> str:
+    """Say which model was scored in the sweep of the setting `name`, and what was tested."""
+    sentences = []
+    if not is_whole_model(classifier, name):
+        sentences.append(f"Model: {model_name(classifier, without=name)}.")
+    if any(result.scores_alone for result in results):
+        tested = "the score alone" if name in TESTED_ALONE else "the test score"
+        sentences += [ALONE, f"The difference and p are of {tested}."]
+    networks = [getattr(candidate, "stock_network", None) for candidate in candidates]
+    if name == "network" and "residual" in networks:
+        sentences.append("A builder reads the paper's frames, and none is the residual layout.")
+    sentences.append(f"p is against the first value ({test}).")
+    return " ".join(sentences)
+
+
+def _summary(value: Any, grid: Grid, first: Grid, *, alone: bool) -> SweptValue:
+    """Summarise a value's runs, and test them, or `alone` their CNNs, against the `first`."""
+    runs = list(chain(*grid))
+    answers = [run.answers for run in runs]
+    answers_alone = [run.answers_alone for run in runs if run.answers_alone is not None]
+    mean, std = _pooled(answers)
+    mean_alone, std_alone = _pooled(answers_alone) if answers_alone else (None, None)
+
+    p_value = None
+    difference = None
+    if grid is not first:
+        old = _tested_answers(first, alone=alone)
+        new = _tested_answers(grid, alone=alone)
+        p_value = paired_p_value(old, new)
+        old_mean, _ = _pooled(chain(*old))
+        new_mean, _ = _pooled(chain(*new))
+        difference = new_mean - old_mean
+
+    by_fold = []  # [folds, seeds]
+    for fold in zip(*grid, strict=True):
+        by_fold.append([run.test.to_dict(compact=True) for run in fold])
+    return SweptValue(
+        value=value,
+        mean=mean,
+        std=std,
+        runs=len(runs),
+        p_value=p_value,
+        scores=[run.score for run in answers],
+        overlap_note=overlap_note(overlap_of(by_fold)),
+        scores_alone=[run.score for run in answers_alone],
+        mean_alone=mean_alone,
+        std_alone=std_alone,
+        difference=difference,
+    )
+
+
+def _tested_answers(grid: Grid, *, alone: bool) -> list[list[Answers]]:
+    """Return each run's answers [seeds, folds]. If `alone`, those with no blend or threshold."""
+
+    def answers_of(run: FoldResult) -> Answers:
+        if alone and run.answers_alone is not None:
+            return run.answers_alone
+        return run.answers
+
+    return [list(map(answers_of, folds)) for folds in grid]
+
+
+def _pooled(runs: Iterable[Answers]) -> tuple[float, float | None]:
+    """Return the mean of the `runs`' scores by their rows, and the deviation of two or more."""
+    runs = list(runs)
+    scores = [run.score for run in runs]
+    rows = [len(run.true) for run in runs]
+    mean, std = mean_and_std(scores, rows)
+    return mean, std if len(runs) > 1 else None
+
+
+def _percent(mean: float | None, std: float | None) -> str:
+    if mean is None:
+        return "-"
+    if std is None:
+        return f"{100 * mean:.1f}"
+    return f"{100 * mean:.1f} ± {100 * std:.1f}"
 
 
 def _write(swept: Sweep, folder: Path) -> None:
-    texts = {"md": swept.table().render(), "tex": swept.table().render("latex")}
-    for suffix, text in (texts | {"json": json.dumps(swept.to_dict(), indent=1) + "\n"}).items():
+    table = swept.table()
+    texts = {
+        "md": table.render("markdown"),
+        "tex": table.render("latex"),
+        "json": json.dumps(swept.to_dict(), indent=1) + "\n",
+    }
+    for suffix, text in texts.items():
         with atomic_file(folder / f"sweep-{swept.setting}.{suffix}") as draft:
             draft.write_text(text, "utf-8")
     with atomic_file(folder / f"sweep-{swept.setting}.png") as draft:

@@ -50,9 +50,11 @@ class Table(NamedTuple):
         | a\\|b | 76.1 |
         """
         require_choice("The table's format", format, TABLE_FORMATS)
-        lines, escape = TABLE_FORMATS[format]
-        caption = ["", escape(self.caption)] if self.caption else []
-        return "".join(f"{line}\n" for line in [*lines(self), *caption])
+        lines_of, escape = TABLE_FORMATS[format]
+        lines = lines_of(self)
+        if self.caption:
+            lines += ["", escape(self.caption)]
+        return "".join(f"{line}\n" for line in lines)
 
 
 def _in_markdown(text: object) -> str:
@@ -84,8 +86,10 @@ TABLE_FORMATS = {"markdown": (_markdown, _in_markdown), "latex": (_latex, _in_la
 
 def shown(value: object) -> str:
     """Return a setting's `value` as a table shows it. A long list, such as of words, is cut."""
+    if value is None:
+        return "none"
     text = value if isinstance(value, str) else json.dumps(value, default=repr)
-    return "none" if value is None else printable(text, 80 if isinstance(value, list) else None)
+    return printable(text, 80 if isinstance(value, list) else None)
 
 
 def listed(settings: Mapping[str, object]) -> list[str]:

@@ -58,13 +58,13 @@ def test_with_shuffled_labels_every_fold_stays_at_chance(monkeypatch):
     """Each text has a word of its own, so weights that saw it before would know its label."""
     texts = [f"word{row} common" for row in range(240)]
     labels = np.random.default_rng(0).permutation(240) % 2
-    vocabularies, fit = [], KimClassifier.fit
+    vocabularies, fit = [], KimClassifier.fit_rows
 
     def watched(classifier, *rows, **options):
         vocabularies.append(set(fit(classifier, *rows, **options).encoder_.vocabulary))
         return classifier
 
-    monkeypatch.setattr(KimClassifier, "fit", watched)
+    monkeypatch.setattr(KimClassifier, "fit_rows", watched)
     classifier = tiny.plain_kim(validation_fraction=0.0, batch_size=40, group_copies=False)
     result = cross_validate(classifier, texts, labels, folds=3)
 
@@ -105,7 +105,8 @@ def test_predictions_find_a_wrong_label_that_its_copy_would_vouch_for():
     assert any("Every fold trains on 1 row" in str(found.message) for found in caught)
 
     assert result.overlap_note is None
-    assert sum(fold.test.rows for fold in result.folds) == 92
+    distinct = {text.strip() for text in texts[:92]}  # a text's copies are tested once
+    assert sum(fold.test.rows for fold in result.folds) == len(distinct)
     assert result.classes.tolist() == [-1, 2, 7, 10]
     np.testing.assert_allclose(result.probabilities[:93].sum(axis=1), 1)
     own = result.probabilities[np.arange(93), np.searchsorted(result.classes, labels[:93])]
@@ -117,13 +118,13 @@ def test_predictions_find_a_wrong_label_that_its_copy_would_vouch_for():
 
 
 def test_seeds_share_the_folds_and_a_kept_run_is_never_made_twice(tmp_path, monkeypatch):
-    fits, fit = [], KimClassifier.fit
+    fits, fit = [], KimClassifier.fit_rows
 
-    def watched(classifier, texts, *others, **options):
-        fits.append((classifier.random_state, classifier.tensorboard_dir, tuple(texts)))
-        return fit(classifier.set_params(tensorboard_dir=None), texts, *others, **options)
+    def watched(classifier, fold, *others, **options):
+        fits.append((classifier.random_state, classifier.tensorboard_dir, fold.train.texts))
+        return fit(classifier.set_params(tensorboard_dir=None), fold, *others, **options)
 
-    monkeypatch.setattr(KimClassifier, "fit", watched)
+    monkeypatch.setattr(KimClassifier, "fit_rows", watched)
     classifier = tiny.plain_kim(epochs=1, random_state=5, tensorboard_dir=tmp_path / "boards")
     first = cross_validate(classifier, *tiny.rows(), 2, out=tmp_path)
     more = cross_validate(classifier.set_params(verbose=1), *tiny.rows(), 2, seeds=2, out=tmp_path)
@@ -137,7 +138,7 @@ def test_seeds_share_the_folds_and_a_kept_run_is_never_made_twice(tmp_path, monk
     def stopped(*arguments, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(KimClassifier, "fit", stopped)
+    monkeypatch.setattr(KimClassifier, "fit_rows", stopped)
     for other, rows in [({"l2": 0.1}, 48), ({"network": mean_of_words}, 48), ({}, 47)]:
         with pytest.raises(KeyboardInterrupt):
             changed = clone(classifier).set_params(**other)

@@ -13,7 +13,7 @@ from sklearn.metrics import f1_score
 
 from crepe_kim import InputError, KimClassifier, compare, cross_validate, tune
 from crepe_kim.experiments import parallel
-from crepe_kim.experiments.search import trials
+from crepe_kim.experiments.search import trial_cnn
 
 pytestmark = pytest.mark.filterwarnings("ignore::crepe_kim.DataWarning")
 
@@ -44,7 +44,7 @@ def test_cv_of_several_labels_keeps_their_order_and_finds_an_omission():
     assert f1_score(frame.iloc[:, :3], result.probabilities[:, :3] > 0.5, average="micro") > 0.8
     never_learned, *others = result.least_likely()[:4]
     assert never_learned.row == 5
-    assert (0, ["animal", "colour"]) in [doubt[:2] for doubt in others]
+    assert (0, ["colour", "animal"]) in [doubt[:2] for doubt in others]
 
 
 def test_tune_and_compare_judge_several_labels_by_micro_f1():
@@ -80,18 +80,18 @@ def test_rows_out_of_scope_are_spread_over_the_folds_and_are_never_a_class():
 
 def test_no_fold_learns_its_test_texts_and_each_text_is_embedded_once(monkeypatch, caplog):
     texts, labels = tiny.rows(24)
-    unlabelled, prepared, fit = [f" {texts[0]}", "a new fig"], [], KimClassifier.fit
+    unlabelled, prepared, fit = [f" {texts[0]}", "a new fig"], [], KimClassifier.fit_rows
 
-    def watched(*arguments, **options):
-        prepared.append(options["unlabelled"])
-        return fit(*arguments, **options)
+    def watched(classifier, fold, **options):
+        prepared.append(fold.unlabelled.texts)
+        return fit(classifier, fold, **options)
 
-    monkeypatch.setattr(KimClassifier, "fit", watched)
+    monkeypatch.setattr(KimClassifier, "fit_rows", watched)
     classifier = tiny.plain_kim(epochs=1, teacher=teacher())
     with caplog.at_level(logging.INFO, "crepe_kim"):
         cross_validate(classifier, [*texts, "my dog"], [*labels, None], 2, unlabelled=unlabelled)
     assert sorted(prepared, key=len) == [["my dog", "a new fig"], ["my dog", *unlabelled]]
-    assert "Removed 1 test text from the unlabelled ones, fold by fold: " in caplog.text
+    assert "Removed 1 unlabelled text related to the test rows." in caplog.text
     asked = Counter(classifier.teacher.asked)
     assert {asked[text] for text in [*texts, "my dog", "a new fig"]} == {1}
 
@@ -110,17 +110,17 @@ def test_jobs_get_a_teacher_that_has_read_their_texts(monkeypatch):
     assert len(sent) == 2
     for classifier, fold, _ in (task.args for task in sent):
         classifier.teacher._encoder.encode = None
-        assert classifier.teacher.embed([*fold.train[0], "a new fig"]).any(axis=1).all()
+        assert classifier.teacher.embed([*fold.train.texts, "a new fig"]).any(axis=1).all()
 
 
 def test_a_search_labels_the_unlabelled_texts_once_and_never_the_test_texts(monkeypatch):
-    taught, teach = [], trials.teach
+    taught, teach = [], trial_cnn.teach
 
     def watched(settings, splits, progress):
         taught.append(splits[0].unlabelled.texts)
         return teach(settings, splits, progress)
 
-    monkeypatch.setattr(trials, "teach", watched)
+    monkeypatch.setattr(trial_cnn, "teach", watched)
     texts, labels = tiny.rows(24)
     found = tune(
         tiny.plain_kim(epochs=1, teacher=teacher()),
@@ -132,7 +132,7 @@ def test_a_search_labels_the_unlabelled_texts_once_and_never_the_test_texts(monk
         unlabelled=["test fig", "a new fig"],
     )
     assert [trial.error for trial in found.trials] == [None, None]
-    assert taught == [["my dog", "a new fig"], []]
+    assert taught == [["my dog", "a new fig"]]
     assert (found.best_classifier.trained_.record.rows["unlabelled"], found.test.seen_rows) == (
         2,
         0,

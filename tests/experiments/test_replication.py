@@ -11,15 +11,17 @@ from sklearn.model_selection import StratifiedKFold
 from crepe_kim import InputError, KimClassifier, __version__, read_results, replicate, results_table
 from crepe_kim.classifiers.loading import classifier_class
 from crepe_kim.classifiers.presets import PRESETS
-from crepe_kim.datasets.benchmarks import Benchmark, Split
-from crepe_kim.experiments import replication, runs
+from crepe_kim.datasets.benchmarks import Benchmark, Split, load_benchmark
+from crepe_kim.experiments import fold_runs, replication
 from crepe_kim.experiments.results import CellResult
+from crepe_kim.experiments.runner import Runner
 from crepe_kim.experiments.significance import Answers
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.text.thesaurus import Thesaurus
 from crepe_kim.training.cnn.fitter import CnnFitter
 
 TRAIN_CNN = CnnFitter.train
+RESULTS = Path(__file__).parents[2] / "data" / "results"
 TRAIN = Split(*tiny.rows())
 TEST = Split(["Unseen cat", "Unseen red", "Unseen fig"], ["animal", "colour", "fruit"])
 
@@ -29,11 +31,11 @@ def checksums(monkeypatch):
     """Made-up benchmarks stand in for the real ones."""
     checksums = {"train": "abc"}
 
-    def load_benchmark(name, train_file):
+    def made_up(name, train_file):
         train = TRAIN if checksums["train"] == "abc" else Split(*tiny.rows(seed=1))
         return Benchmark(name, train, None, None if name == "mr" else TEST, dict(checksums), None)
 
-    monkeypatch.setattr(replication, "load_benchmark", load_benchmark)
+    monkeypatch.setattr(replication, "load_benchmark", made_up)
     return checksums
 
 
@@ -46,14 +48,14 @@ def fits(monkeypatch):
         fits.append(classifier)
         if run_dir is not None:
             run_dir.mkdir(parents=True)
-        labels = fold.test[1]
+        labels = fold.test.labels.tolist()
         given = labels if classifier.network else ["animal"] * len(labels)
         test = evaluate_labels(labels, given, list(tiny.CUES))
         answers = Answers(*([[label] for label in found] for found in (labels, given)))
         seed = classifier.random_state
-        return runs.FoldResult(test, 1, {"loss": [1.0]}, 0.0, answers, seed, test.labels, {})
+        return fold_runs.FoldResult(test, 1, {"loss": [1.0]}, 0.0, answers, seed, test.labels, {})
 
-    monkeypatch.setattr(runs, "run_fold", run_fold)
+    monkeypatch.setattr(fold_runs, "run_fold", run_fold)
     return fits
 
 
@@ -97,6 +99,33 @@ def test_a_stopped_run_continues_where_it_was(tmp_path, fits):
     assert read_results(tmp_path) == [whole]
     assert whole.accuracy == pytest.approx(100 / 3, abs=1)
     assert whole.conditions["departures"] == {}
+
+
+def test_each_run_is_kept_as_it_ends_and_only_in_its_cell(tmp_path, fits, monkeypatch):
+    run_fold = fold_runs.run_fold
+
+    def killed_in_the_third(*arguments, **options):
+        if len(fits) == 2:
+            raise KeyboardInterrupt
+        return run_fold(*arguments, **options)
+
+    monkeypatch.setattr(fold_runs, "run_fold", killed_in_the_third)
+    with pytest.raises(KeyboardInterrupt):
+        replicate("kim", "mr", "rand", out=tmp_path)
+    [cell] = read_results(tmp_path)
+    assert [run["fold"] for run in cell.folds] == [1, 2]
+    assert [path.stem for path in tmp_path.rglob("*")] == [cell.name]
+
+
+def test_the_paper_preset_repeats_the_first_epochs_of_its_record(real):
+    real("**/TREC.train")
+    cells = read_results(RESULTS)
+    [recorded] = [cell for cell in cells if (cell.dataset, cell.variant) == ("trec", "rand")]
+    [repeated] = replicate("kim", load_benchmark("trec"), "rand", epochs=2)
+    then, now = recorded.folds[0], repeated.folds[0]
+    # Another processor rounds differently, and a record's name for one does not tell them apart.
+    for name, curve in then["history"].items():
+        assert now["history"][name] == pytest.approx(curve[:2], abs=0.005)
 
 
 def test_other_settings_data_or_vectors_are_never_mixed_in(tmp_path, fits, checksums):
@@ -159,7 +188,7 @@ def test_a_benchmark_of_ones_own_comes_from_files(tmp_path, fits):
 
 
 def test_every_record_opens_and_the_same_command_still_finds_it(tmp_path, fits, monkeypatch):
-    folder = shutil.copytree(Path(__file__).parents[2] / "data" / "results", tmp_path / "results")
+    folder = shutil.copytree(RESULTS, tmp_path / "results")
     cells = read_results(folder)
     assert len(cells) == len([*folder.glob("kim-*.json"), *folder.glob("crepe-*.json")]) > 30
     assert len(results_table(cells).rows) == len(cells)
@@ -186,12 +215,14 @@ def test_every_record_opens_and_the_same_command_still_finds_it(tmp_path, fits, 
 def test_the_papers_folds_are_scikit_learns_and_part_copies(monkeypatch):
     texts, labels = (2 * column for column in TRAIN)
     planned = []
-    monkeypatch.setattr(replication, "run_all", lambda runs, *_: planned.extend(runs) or [])
+    monkeypatch.setattr(Runner, "run_all", lambda _, runs: planned.extend(x.fit for x in runs))
     for preset in "paper", "default":
         replicate("kim", Benchmark.from_rows("twice", (texts, labels)), "rand", preset=preset)
     expected = StratifiedKFold(10, shuffle=True, random_state=0).split(texts, labels)
-    assert [run.fold.test_rows.tolist() for run in planned] == 2 * [x.tolist() for _, x in expected]
-    assert all(set(run.fold.test[0]) & set(run.fold.train[0]) for run in planned)
+    assert [run.fold.test.positions.tolist() for run in planned] == 2 * [
+        x.tolist() for _, x in expected
+    ]
+    assert all(set(run.fold.test.texts) & set(run.fold.train.texts) for run in planned)
     assert not any(run.classifier.group_copies for run in planned)  # nor do the validation rows
 
 
@@ -286,7 +317,7 @@ def test_every_cell_is_checked_before_the_first_one_trains(fits, arguments, sett
 
 
 def test_a_damaged_or_newer_result_is_refused(tmp_path):
-    for content, cause in [('{"model": "ki', "not a whole result"), ('{"version": 9}', "newer")]:
+    for content, cause in [('{"model": "ki', "is damaged"), ('{"version": 9}', "newer")]:
         (tmp_path / "kim-mr-rand-0.json").write_text(content)
         with pytest.raises(InputError, match=cause):
             read_results(tmp_path)

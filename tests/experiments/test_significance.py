@@ -4,12 +4,16 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from crepe_kim.experiments.significance import (
+    Answers,
     accuracy_difference,
     micro_f1_difference,
     p_value_over_folds,
     p_value_over_rows,
     paired_design_effect,
+    paired_p_value,
 )
+
+TEN_FOLDS = [20] * 10  # the rows of each
 
 
 @pytest.mark.parametrize(("fixed", "broken"), [(121, 64), (3, 9), (5, 5), (1, 0), (0, 40)])
@@ -24,7 +28,7 @@ def test_models_that_never_differ():
     assert (value, p_value, low) == (0, 1, -high)
     counts = np.array([[1, 2], [0, 3]])
     assert micro_f1_difference(counts, counts) == (0, (0, 0), 1)
-    assert p_value_over_folds(np.zeros((2, 5))) == p_value_over_rows(np.zeros((2, 5))) == 1
+    assert p_value_over_folds(np.zeros((2, 5)), [9] * 5) == p_value_over_rows(np.zeros((2, 5))) == 1
 
 
 @pytest.mark.parametrize("rows", [60, 2_000])
@@ -78,7 +82,9 @@ def test_the_t_tests_are_scipys_with_a_wider_variance():
     plain = stats.ttest_1samp(differences[0], 0)
     assert p_value_over_rows(differences) == pytest.approx(plain.pvalue)
     corrected = plain.statistic / np.sqrt(1 + 10 / 9)
-    assert p_value_over_folds(differences) == pytest.approx(2 * stats.t.sf(abs(corrected), 9))
+    assert p_value_over_folds(differences, TEN_FOLDS) == pytest.approx(
+        2 * stats.t.sf(abs(corrected), 9)
+    )
 
 
 def test_overlapping_folds_raise_few_false_alarms():
@@ -94,9 +100,30 @@ def test_overlapping_folds_raise_few_false_alarms():
 
     equal = np.array([scores(0.1) - scores(0.1) for _ in range(1_000)])
     assert np.mean(stats.ttest_1samp(equal, 0, axis=1).pvalue < 0.05) > 0.07
-    assert np.mean([p_value_over_folds(found[None]) < 0.05 for found in equal]) < 0.05
-    better = [p_value_over_folds((scores(0.25) - scores(0.1))[None]) for _ in range(100)]
+    assert np.mean([p_value_over_folds(found[None], TEN_FOLDS) < 0.05 for found in equal]) < 0.05
+    better = [p_value_over_folds((scores(0.25) - scores(0.1))[None], TEN_FOLDS) for _ in range(100)]
     assert np.median(better) < 0.05
+
+
+def test_a_tiny_fold_neither_hides_a_difference_nor_makes_one():
+    def folds(*counts):
+        """Each fold has so many rows right, and so many wrong."""
+        return [[Answers([["a"]] * (n + m), [["a"]] * n + [["b"]] * m) for n, m in counts]]
+
+    old = folds(*[(400, 100)] * 5, (4, 0))
+    better = folds(*[(420 + n, 80 - n) for n in range(5)], (0, 4))
+    assert paired_p_value(old, better) < 0.05
+
+    old = folds((400, 100), (400, 100), *[(0, 2)] * 8)
+    no_better = folds((390, 110), (394, 106), *[(2, 0)] * 8)
+    assert paired_p_value(old, no_better) > 0.9
+
+
+@pytest.mark.parametrize("rows", [[570, 7, 7], [300, 150, 60, 20, 7]])
+def test_unequal_folds_raise_few_false_alarms_if_each_is_one_author(rows):
+    """An author suits one model by chance, however many rows they wrote."""
+    differences = np.random.default_rng(0).normal(size=(500, 1, len(rows)))
+    assert np.mean([p_value_over_folds(found, rows) < 0.05 for found in differences]) < 0.05
 
 
 def test_lucky_seeds_raise_few_false_alarms_on_one_test_set():

@@ -11,16 +11,12 @@ from crepe_kim.classifiers.cnn import CnnClassifier
 from crepe_kim.classifiers.crepe import CrepeClassifier
 from crepe_kim.classifiers.kim import KimClassifier
 from crepe_kim.errors import InputError
-from crepe_kim.experiments.runs import portable_clone
 from crepe_kim.experiments.search.spaces import Space
-from crepe_kim.progress import Progress
+from crepe_kim.experiments.search.trial_cnn import TrialCnn, rows_for_trials
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath
-from crepe_kim.training.cnn.fitter import CnnFitter
 from crepe_kim.training.cnn.networks import Encoder
-from crepe_kim.training.cnn.part import build_cnn
-from crepe_kim.training.pseudo_labels import teach
 from crepe_kim.training.rows.preparation import prepare_fit
 from crepe_kim.training.rows.reading import read_rows
 from crepe_kim.training.settings.identity import key_of
@@ -50,7 +46,7 @@ class TextHyperModel(keras_tuner.HyperModel):
             raise InputError(f"{type(self).__name__} takes a {self.classifier_class.__name__}.")
         self.space = Space(self.base, space)
         data = prepare_fit(self.base, read_rows(self.base, texts, labels, validation_data))
-        [self.data] = teach(self.base, [data], Progress(0))
+        self.data = rows_for_trials(self.base, data)
         self.epochs = self.base.network_spec().epochs(self.base, self.data)
 
     def classifier(self, hp: keras_tuner.HyperParameters) -> CnnClassifier:
@@ -74,8 +70,7 @@ class TextHyperModel(keras_tuner.HyperModel):
         Returns:
             A function from texts to the input of that trial's network.
         """
-        settings = self.classifier(hp)
-        return build_cnn(settings.network_spec(), settings, self.data).encoder
+        return self._new_trial(hp).cnn.encoder
 
     def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
         """Build a trial's CNN. The tuner calls this.
@@ -86,9 +81,8 @@ class TextHyperModel(keras_tuner.HyperModel):
         Returns:
             The untrained network, which takes ids.
         """
-        self._settings = portable_clone(self.classifier(hp), key_of(self.space.draw(hp), 12))
-        self._cnn = build_cnn(self._settings.network_spec(), self._settings, self.data)
-        model = self._cnn.model
+        self._trial = self._new_trial(hp)
+        model = self._trial.cnn.model
         model.optimizer = None  # a tuner reads it to compile the model, which `fit` then refuses
         return model
 
@@ -128,19 +122,22 @@ class TextHyperModel(keras_tuner.HyperModel):
                 "loss= or optimizer=; set the optimizer on the classifier, and take val_accuracy, "
                 "val_macro_f1 or val_loss as the objective."
             )
-        spanned = self._settings.epochs or self.epochs
-        if "tuner/epochs" not in hp.values:
-            spanned = epochs or spanned
+        schedule_epochs = self._trial.settings.epochs or self.epochs
+        if "tuner/epochs" not in hp.values:  # only Hyperband trains a part of the schedule
+            schedule_epochs = epochs or schedule_epochs
         elif epochs and epochs > self.epochs:
             raise keras_tuner.errors.FatalValueError(
                 f"The learning rate's schedule spans {self.epochs} epochs, not {epochs}; pass "
                 "max_epochs=hypermodel.epochs, or set epochs on the hypermodel's classifier."
             )
         history = keras.callbacks.History()
-        with Progress(self._settings.verbose) as progress:
-            fitter = CnnFitter(self._cnn.spec, self._settings, spanned, [*callbacks, history])
-            fitter.train(self._cnn, self.data, progress, span=(initial_epoch, epochs))
+        span = (initial_epoch, epochs)
+        self._trial.train(span, [*callbacks, history], schedule_epochs=schedule_epochs)
         return history
+
+    def _new_trial(self, hp: keras_tuner.HyperParameters) -> TrialCnn:
+        name = key_of(self.space.draw(hp), 12)
+        return TrialCnn(self.classifier(hp), self.data, name)
 
 
 class KimHyperModel(TextHyperModel):

@@ -21,7 +21,7 @@ from crepe_kim.training.settings.declaration import Role, builtin, declared
 
 log = logging.getLogger(__name__)
 
-Settings = dict[str, Any]
+Params = dict[str, Any]  # values for some settings, by their names
 
 DEFAULT_SPACES: dict[str, dict[str, Any]] = {
     "kim": {
@@ -76,43 +76,52 @@ def read_space(path: StrPath) -> dict[str, Any]:
         raise InputError(
             f"{path} is not TOML in UTF-8: {error}. Write lines such as filters = [64, 256]."
         ) from None
-    return {
-        name: [None if value == "none" else value for value in given]
-        if isinstance(given, list)
-        else given
-        for name, given in space.items()
-    }
+    for name, given in space.items():
+        if isinstance(given, list):
+            space[name] = [None if value == "none" else value for value in given]
+    return space
 
 
 @dataclass(frozen=True)
 class Choices:
     """Values of one setting, or of several that depend on each other."""
 
-    options: list[Settings]
+    options: list[Params]
 
-    def draw(self, hp: keras_tuner.HyperParameters) -> Settings:
-        # keras-tuner takes numbers or strings of one type, so other values travel as JSON.
-        codes = [value for option in self.options for value in option.values()]
-        if len(codes) > len(self.options):
-            codes = [json.dumps(list(option.values())) for option in self.options]
-        elif {type(code) for code in codes} not in ({int}, {float}, {str}):
-            codes = [json.dumps(code) for code in codes]
-        return self.options[codes.index(hp.Choice(",".join(self.options[0]), codes))]
+    def draw(self, hp: keras_tuner.HyperParameters) -> Params:
+        """Declare the choice in `hp`, and return the option that `hp` holds."""
+        codes = self._codes()
+        name = ",".join(self.options[0])
+        return self.options[codes.index(hp.Choice(name, codes))]
+
+    def _codes(self) -> list[Any]:
+        """Return each option as keras-tuner takes it: numbers or strings of one type, or JSON."""
+        rows = [list(option.values()) for option in self.options]
+        if len(rows[0]) > 1:
+            return [json.dumps(row) for row in rows]
+        values = [value for [value] in rows]
+        if {type(value) for value in values} in ({int}, {float}, {str}):
+            return values
+        return [json.dumps(value) for value in values]
 
 
 @dataclass(frozen=True)
 class Range:
+    """The values of one setting between two bounds: whole numbers, if both bounds are whole."""
+
     name: str
     min: float
     max: float
     log: bool = False
 
-    def draw(self, hp: keras_tuner.HyperParameters) -> Settings:
+    def draw(self, hp: keras_tuner.HyperParameters) -> Params:
+        """Declare the range in `hp`, and return the value that `hp` holds."""
         bounds = {"min_value": self.min, "max_value": self.max}
         sampling = "log" if self.log else "linear"
-        if isinstance(self.min + self.max, int):
+        if isinstance(self.min, int) and isinstance(self.max, int):
             return {self.name: hp.Int(self.name, **bounds, sampling=sampling)}
-        rounded = float(f"{hp.Float(self.name, **bounds, sampling=sampling):.3g}")
+        drawn = hp.Float(self.name, **bounds, sampling=sampling)
+        rounded = float(f"{drawn:.3g}")  # short enough to be typed again
         return {self.name: min(max(rounded, self.min), self.max)}
 
 
@@ -130,14 +139,15 @@ class Space:
         dimensions = {name: _dimension(classifier, name, self.given[name]) for name in self.given}
         # A file's path says nothing of what is in it.
         self.checksums = {
-            name: [
-                clone(classifier).set_params(**{name: path}).checksums().get(name) for path in paths
-            ]
+            name: _file_checksums(classifier, name, paths)
             for name, paths in self.given.items()
             if declared(classifier)[name].external
         }
-        is_stock = "network" not in {*self.given, *classifier.checksums()}
-        shape = [dimensions.pop(name) for name in CREPE_SHAPE if is_stock and name in dimensions]
+        # The stock Crepe's shape is one dimension, since its settings limit each other.
+        shape = []
+        has_own_network = "network" in self.given or "network" in classifier.checksums()
+        if not has_own_network:
+            shape = [dimensions.pop(name) for name in CREPE_SHAPE if name in dimensions]
         self.dimensions = [dimensions[name] for name in sorted(dimensions)]
         if shape:
             self.dimensions.append(_possible_shapes(classifier, shape))
@@ -150,16 +160,21 @@ class Space:
             for dimension in self.dimensions
         )
 
-    def draw(self, hp: keras_tuner.HyperParameters) -> Settings:
+    def draw(self, hp: keras_tuner.HyperParameters) -> Params:
         """Declare the space in `hp`, and return the settings that `hp` holds."""
-        return {
-            name: value
-            for dimension in self.dimensions
-            for name, value in dimension.draw(hp).items()
-        }
+        params: Params = {}
+        for dimension in self.dimensions:
+            params |= dimension.draw(hp)
+        return params
+
+
+def _file_checksums(classifier: CnnClassifier, name: str, paths: list[Any]) -> list[str | None]:
+    candidates = [clone(classifier).set_params(**{name: path}) for path in paths]
+    return [candidate.checksums().get(name) for candidate in candidates]
 
 
 def _dimension(classifier: CnnClassifier, name: str, given: Any) -> Choices | Range:
+    """Check the list or range that is `given` for the setting `name`, and return it."""
     setting = declared(classifier).get(name)
     if setting and setting.role in (Role.PROTOCOL, Role.DISPLAY):
         raise InputError(f"{name} is the same for all trials; set it on the classifier (--set).")
@@ -180,31 +195,40 @@ def _dimension(classifier: CnnClassifier, name: str, given: Any) -> Choices | Ra
             )
     if is_range:
         return Range(name, **given)
-    return Choices([{name: value} for n, value in enumerate(values) if value not in values[:n]])
+    distinct = [value for position, value in enumerate(values) if value not in values[:position]]
+    return Choices([{name: value} for value in distinct])
 
 
 def _is_range(given: Any) -> bool:
     if not isinstance(given, dict) or given.keys() - {"log"} != {"min", "max"}:
         return False
-    low, high, is_log = given["min"], given["max"], given.get("log", False)
-    if not ({type(low), type(high)} <= {int, float} and isinstance(is_log, bool)):
+    low = given["min"]
+    high = given["max"]
+    is_log = given.get("log", False)
+    are_numbers = {type(low), type(high)} <= {int, float}
+    if not are_numbers or not isinstance(is_log, bool):
         return False
     return low < high and (low > 0 or not is_log)
 
 
 def _possible_shapes(crepe: CnnClassifier, dimensions: list[Choices | Range]) -> Choices:
+    """Join the `dimensions` of Crepe's shape into one, without frames too short to be pooled."""
     lists = [dimension.options for dimension in dimensions if isinstance(dimension, Choices)]
     if len(lists) < len(dimensions):
         raise InputError("pool_size and frame_length cannot be ranges; list their values.")
 
-    def is_possible(shape: Settings) -> bool:
+    def is_possible(shape: Params) -> bool:
         settings = crepe.get_params() | shape
         is_long = settings["frame_length"] >= shortest_frame(settings["pool_size"])
         return is_long or settings["layout"] != "paper"
 
-    shapes = [{k: v for part in parts for k, v in part.items()} for parts in product(*lists)]
-    if not (possible := list(filter(is_possible, shapes))):
+    shapes: list[Params] = [{}]
+    for options in lists:
+        shapes = [shape | option for shape, option in product(shapes, options)]
+    possible = [shape for shape in shapes if is_possible(shape)]
+    if not possible:
         raise InputError("Every frame_length is too short for every pool_size; try longer frames.")
-    if left_out := len(shapes) - len(possible):
+    left_out = len(shapes) - len(possible)
+    if left_out:
         log.info(f"Leaving out {left_out} shape(s) whose frame is too short for the pool size.")
     return Choices(possible)
