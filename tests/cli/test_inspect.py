@@ -28,6 +28,22 @@ def test_file_options_reach_the_reader(cli, tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "It came late, and wet\nPaid twice\nWhere is it?\n"),
+        ("a.csv", 'id,text\n1,"It came late, and wet"\n2,Paid twice\n3,Where is it?\n'),
+        ("a.tsv", "text\tlabel\nIt came late, and wet\t\nPaid twice\t\nWhere is it?\t\n"),
+    ],
+)
+def test_texts_without_labels(cli, tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    found = json.loads(cli.ok("inspect", tmp_path / name, "--head", 1, "--json").stdout)
+    assert (found["rows"], found["labels"]) == (3, {})
+    assert found["head"] == [{"text": "It came late, and wet"}]
+    assert "3 rows, with no labels." in cli.ok("inspect", tmp_path / name).stdout
+
+
 def test_several_labels(cli, write_csv):
     rows = [("Both", 1, 1, 0), ("Neither", 0, 0, 0), ("Doubtful", 0, 0, 1)]
     path = write_csv(rows, header=("text", "late", "broken", "unsure"))

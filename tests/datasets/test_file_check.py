@@ -84,3 +84,10 @@ def test_unseen_labels_are_named():
 def test_control_characters_are_spelled_out():
     assert printable("\x1b[2Jé\n\x9b\u202e\ud800") == "\\x1b[2Jé\\n\\x9b\\u202e\ufffd"
     assert printable("abcdef", 4) == "abc…"
+
+
+def test_a_target_is_not_advised_where_one_is_given():
+    texts = [f"text {'a' * row}" for row in range(60)]
+    labels = ["rare"] * 5 + ["usual"] * 55
+    assert "--target-recall" in check_data(texts, labels).warnings[0]
+    assert check_data(texts, labels, has_target=True).warnings == []

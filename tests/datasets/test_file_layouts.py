@@ -156,6 +156,10 @@ REFUSED = {
     "shifted.csv": ("label,text,site\na,One,web\nTwo,web\nb,Three,web\n", "line 3 has 2 fields"),
     "broken.csv": ("text,label\n" + "One\ntwo,a\nThree,b\n" * 20, "has 1 field where"),
     "uneven.json": ({"text": ["One", "Two"], "label": ["a"]}, "differ in length"),
+    "batches.jsonl": (
+        json_lines({"texts": x, "labels": [y, "other"]} for y, x in GROUPS.items()),
+        "lists of equal length",
+    ),
     "alias.yml": ("a: &x [One]\nb: *x\n", "alias"),
     "indent.yml": ("a:\n  - One\n b: [\n", "line 3 is not valid YAML"),
     "no-choices.json": (
@@ -170,6 +174,44 @@ def test_a_doubtful_layout_is_refused_with_its_cause(read, name):
     content, cause = REFUSED[name]
     with pytest.raises(InputError, match=cause):
         read(name, content)
+
+
+def test_paths_through_one_list_belong_to_the_same_record(read, tmp_path):
+    items = [{"body": x, "area": y} for x, y in ROWS]
+    threads = [
+        {"id": 1, "pages": [{"items": [items[0], {"body": "No area"}]}, {"items": items[1:3]}]},
+        {"id": 2, "pages": [{"items": items[3:]}]},
+    ]
+    paths = {"text": "pages.items.body", "label": "pages.items.area"}
+    data = read("a.jsonl", json_lines(threads), **paths, group="id")
+    assert (pairs(data), data.unlabelled) == (ROWS, ["No area"])
+    assert data.groups == ["1", "1", "1", "2"]
+    with open_texts(tmp_path / "a.jsonl", trained_on=data.reading.trained_on) as reader:
+        assert next(reader.chunks()).rows[2] == [1, [{"items": [items[1]]}]]
+
+    export = {"export": {"notes": [{"text": "Made today"}], "items": items}}
+    assert (
+        pairs(read("b.json", export, text="export.items.body", label="export.items.area")) == ROWS
+    )
+    assert pairs(read("c.json", [{"a": items}], text="a.1.body", label="a.2.area")) == [
+        ("Stale bread", "no")
+    ]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("short_description", "description"), ("ShortDescription", "Long Description")],
+)
+def test_a_short_description_is_joined_to_the_long_one(read, names):
+    rows = [("Same fault", x if i else "", y) for i, (x, y) in enumerate(ROWS)]
+    data = read("a.csv", table([*names, "queue"], *rows))
+    assert data.texts[:2] == ["Same fault", "Same fault Stale bread"]
+
+
+def test_another_column_of_prose_is_not_left_unread_in_silence(read):
+    content = table(["text", "remark", "label"], *((x, f"They said {x}", y) for x, y in ROWS))
+    assert "under 'remark' was not read" in read("a.csv", content).reading.warnings[0]
+    assert read("a.csv", content, text="text").reading.warnings == []
 
 
 def test_lists_of_tokens_are_not_texts_under_a_label(read):

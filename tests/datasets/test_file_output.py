@@ -1,8 +1,10 @@
+import datetime
 import io
 import json
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -134,3 +136,41 @@ def test_an_earlier_file_survives(tmp_path, suffix):
 def test_an_unknown_suffix_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"\.csv"):
         write(tmp_path / "out.doc", ["one"])
+
+
+def answer_each_row(source, target):
+    with (
+        open_texts(source) as reader,
+        write_predictions(target, reader.reading.columns, ["label"], schema=reader.schema) as add,
+    ):
+        for chunk in reader.chunks():
+            add(chunk.rows, [["a"]] * len(chunk.rows))
+
+
+@pytest.mark.parametrize(
+    ("index", "header"),
+    [
+        (pd.RangeIndex(300), "text,label"),
+        (pd.RangeIndex(5_000, 5_300), "text,__index_level_0__,label"),
+        (pd.RangeIndex(900, 0, -3, name="ticket"), "text,ticket,label"),
+        (pd.Index([f"T{n}" for n in range(300)], name="ticket"), "text,ticket,label"),
+    ],
+)
+def test_a_data_frames_index_is_kept(tmp_path, index, header):
+    pd.DataFrame({"text": "It came late"}, index).to_parquet(tmp_path / "in.parquet")
+    for name in ("out.parquet", "out.csv"):
+        answer_each_row(tmp_path / "in.parquet", tmp_path / name)
+    frame = pd.read_parquet(tmp_path / "out.parquet")
+    assert (list(frame.index), frame.index.name) == (list(index), index.name)
+    assert list(frame) == ["text", "label"]
+    assert (tmp_path / "out.csv").read_text().splitlines()[0] == header
+
+
+def test_xlsx_times_and_durations_keep_their_types(tmp_path):
+    row = ("It came late", datetime.time(9, 30), datetime.timedelta(hours=26))
+    book = openpyxl.Workbook()
+    book.active.append(["text", "opened", "waited"])
+    book.active.append(row)
+    book.save(tmp_path / "in.xlsx")
+    answer_each_row(tmp_path / "in.xlsx", tmp_path / "out.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)[1] == (*row, "a")

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files import (
+    LabelMatcher,
     ReadOptions,
     open_labelled,
     open_texts,
@@ -80,6 +82,8 @@ def to_predict(path, trained_on=None):
 
 SAME = {
     "windows.CSV": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "unicode-text.txt": table([HEADER, *ROWS], delimiter="\t").encode("utf-16"),
+    "big-endian.csv.gz": gzip.compress(("\ufeff" + CLEAN).encode("utf-16-be")),
     "old-mac.csv": CLEAN.replace("\n", "\r"),
     "semicolons.csv": "sep=;\n" + table([(" TEXT ", "Label"), *ROWS, ("", "")], delimiter=";"),
     "pipes.txt": table([("Gast", "Bereich"), *ROWS], delimiter="|"),
@@ -100,6 +104,9 @@ SAME = {
     "array.json": json.dumps(RECORDS, indent=1),
     "array.txt": json.dumps(RECORDS),
     "wrapped.json": json.dumps({"version": 1, "data": RECORDS}, indent=1),
+    "deep.json": json.dumps({"errors": [{"code": 1}], "a": {"by": [{"n": "A B"}], "b": RECORDS}}),
+    "keyed.json": json.dumps({f"t{i}": record for i, record in enumerate(RECORDS)}),
+    "wrapped-columns.json": json.dumps({"data": {k: [r[k] for r in RECORDS] for k in HEADER}}),
     "pandas.json": json.dumps({k: dict(enumerate(r[k] for r in RECORDS)) for k in HEADER}),
     "columns.json": json.dumps({key: [found[key] for found in RECORDS] for key in HEADER}),
     "nested.json": json.dumps([{"a": {"b": x}, "c": {"d": y, "id": x[:2]}} for x, y in ROWS]),
@@ -107,6 +114,8 @@ SAME = {
     "errors.xlsx": workbook([HEADER, *ROWS, ("Lost", "#N/A"), ("Moved", "#REF!")]),
     "errors.csv": CLEAN + "Lost,#N/A\n",
     "fasttext.csv": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
+    "prefix.csv": table((f"__label__{label}", text) for text, label in ROWS),
+    "prefix.tsv": "".join(f"__label__{label}\t{text}\n" for text, label in ROWS),
     "fasttext-quoted.csv": table([f"__label__{label} {text}"] for text, label in ROWS),
     "fasttext.train": "".join(f"__label__{label} {text}\n" for text, label in ROWS),
     "sheet.xlsx": workbook([["Guests"], [], [None, "Gast", "Teil"], *([None, *r] for r in ROWS)]),
@@ -120,8 +129,21 @@ def test_every_way_of_saving_gives_the_same_rows(file, name):
 
 
 REFUSED = {
-    "latin.csv": (CLEAN.encode("cp1252"), "--encoding"),
-    "wide.csv": ("text,label\n".encode("utf-16-le"), "--encoding"),
+    "latin.csv": (CLEAN.encode("cp1252"), "line 3 is not UTF-8.*--encoding windows-1252"),
+    "wide.csv": ("text,label\n".encode("utf-16-le"), "--encoding utf-16-le"),
+    "frame.pkl": (pickle.dumps(ROWS), "a pickle"),
+    "frame.dat": (pickle.dumps(ROWS), "a binary file"),
+    "notes.md": ("# Food\n- Cold soup\n", "Markdown"),
+    "shares.csv": (table([HEADER, *((x, i / 7) for i, x in enumerate(TEXTS))]), "quantity.*bin"),
+    "percent.csv": (table([HEADER, *((x, f"{i},5%") for i, x in enumerate(TEXTS))]), "quantity"),
+    "no-texts.csv": (
+        table([("POSTID", "area", "POST"), *((i, y, "") for i, (_, y) in enumerate(ROWS))]),
+        "'POSTID' holds ids or numbers, and 'POST' is empty",
+    ),
+    "codes.csv": (
+        table([("ref", "label"), *((f"ab-{i}", y) for i, (_, y) in enumerate(ROWS))]),
+        "'ref' holds ids",
+    ),
     "comma.csv": (CLEAN + "Hot, sweet tea,food\n", "line 7 has 3 fields where the header has 2"),
     "open-quote.csv": (CLEAN + '"Hot tea,food\nIced tea,food\n', "line 7 .*--quote"),
     "two-readings.tsv": ('text\tlabel\n"So good\ta\nIt is 6"\tb\nFine\ta\n', "line 2 .*--quote"),
@@ -141,7 +163,7 @@ REFUSED = {
     "calc.ods": ("", "ODS.*CSV"),
     "data.arrow": ("", "Arrow.*Parquet"),
     "empty.csv": ("", "is empty"),
-    "header-only.csv": ("text,label\n", "no row with both"),
+    "header-only.csv": ("id,subject,body,category\n", "no row with both"),
     "cut.csv.gz": (gzip.compress(CLEAN.encode())[:-12], "cut short"),
     "cut.xlsx": (SAME["sheet.xlsx"][:500], "damaged"),
     "cut.parquet": (SAME["table.parquet"][:-20], "damaged"),
@@ -165,12 +187,41 @@ def test_a_doubtful_file_is_refused_with_its_cause(file, name):
         ("two-separators.csv", {"separator": ";"}, ("one, two", "a")),
         ("header-or-not.csv", {"header": True}, ROWS[0]),
         ("header-or-not.csv", {"header": False}, ("What did you think of us?", "Area")),
+        ("splits.json", {"text": "train.text"}, ROWS[0]),
+        ("shares.csv", {"label_separator": "none"}, (TEXTS[0], "0.0")),
+        ("codes.csv", {"text": "ref"}, ("ab-0", "food")),
         ("two-labels.csv", {"label": "3"}, ROWS[0]),
         ("two-texts.csv", {"text": ["Tweet", 2]}, (f"{TEXTS[0]} {TEXTS[0]}", "food")),
     ],
 )
 def test_the_named_option_settles_it(file, name, options, first):
     assert pairs(file(name, REFUSED[name][0]), **options)[0] == first
+
+
+def test_a_failed_encoding_names_the_line_and_is_not_suggested_again(file):
+    path = file("a.csv", CLEAN.encode("cp1252") * 400 + b"Odd \x81,food\n")
+    with pytest.raises(InputError, match="line 2401 is not WINDOWS-1252") as refusal:
+        pairs(path, encoding="windows-1252")
+    assert "--encoding windows-1252" not in str(refusal.value)
+
+
+def test_half_stars_are_classes(file):
+    rows = [(f"Visit {i}", str(1 + i % 9 / 2)) for i in range(45)]
+    assert pairs(file("a.csv", table([HEADER, *rows]))) == rows
+
+
+def test_ids_are_not_taken_for_the_texts_to_predict(file):
+    assert to_predict(file("a.csv", "ref,body\nab-1,\nab-2,\n")) == ["", ""]
+    assert to_predict(file("a.csv", "ref,town,n\nab-1,Oslo,1\nab-2,Bern,2\n")) == ["Oslo", "Bern"]
+    with pytest.raises(InputError, match="'ref' holds ids"):
+        to_predict(file("a.csv", "ref,message\nab-1,7\nab-2,8\n"))
+
+
+def test_fasttexts_prefix_may_stay_in_a_models_classes_and_in_options(file):
+    path = file("a.csv", SAME["prefix.csv"])
+    data = read_labelled(path, ReadOptions(skip_labels="__label__staff"))
+    assert data.reading.warnings == ["Left out 2 rows under --skip-label."]
+    assert LabelMatcher(["__label__food"]).indices(data.labels) == [0, 0, 0]
 
 
 def test_cells_stay_the_strings_that_they_were(file):

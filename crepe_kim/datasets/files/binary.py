@@ -15,6 +15,7 @@ from crepe_kim.datasets.files.cells import listing, printable
 from crepe_kim.datasets.files.folders import parquet_parts
 from crepe_kim.datasets.files.grid import MOST_TITLE_ROWS, column_names, find_table
 from crepe_kim.datasets.files.options import ReadOptions
+from crepe_kim.datasets.files.pandas_index import range_index, with_index_column
 from crepe_kim.datasets.files.table import Row, Table
 from crepe_kim.datasets.streams import refuse_lfs_pointer
 from crepe_kim.errors import InputError
@@ -36,12 +37,14 @@ def open_parquet(name: str, path: Path) -> Table:
     size = sum(part.stat().st_size for part in parts)
     stated = 0  # the expanded size, as the metadata gives it
     schemas = []
+    ranges = {}
     for part in parts:
         refuse_lfs_pointer(part, names[part])
         with _refusing_damage(names[part], "Parquet"), pq.ParquetFile(part) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             stated += sum(group.total_byte_size for group in groups)
             schemas.append(file.schema_arrow)
+            ranges[part] = range_index(file.schema_arrow, file.metadata.num_rows)
         first = schemas[0]
         last = schemas[-1]
         if last.names != first.names or _class_names(last) != _class_names(first):
@@ -50,11 +53,15 @@ def open_parquet(name: str, path: Path) -> Table:
                 "one file, or a folder that holds only the parts of one table."
             )
     limits.check_expansion(name, size, stated)
+    indices = {part: index for part, index in ranges.items() if index is not None}
+    if len(indices) < len(parts) or all(index.is_default for index in indices.values()):
+        indices = {}
 
     def rows() -> Iterator[Row]:
         number = 1
         expanded = 0
         for part in parts:
+            index_values = iter(indices[part].values if indices else ())
             with (
                 _refusing_damage(names[part], "Parquet"),
                 pq.ParquetFile(part, buffer_size=2**20, pre_buffer=False) as file,
@@ -63,6 +70,8 @@ def open_parquet(name: str, path: Path) -> Table:
                     expanded += batch.nbytes  # the metadata counts a repeated value only once
                     limits.check_expansion(name, size, expanded)
                     columns = [column.to_pylist() for column in batch.columns]
+                    if indices:
+                        columns.append(list(islice(index_values, len(batch))))
                     yield from enumerate(map(list, zip(*columns, strict=True)), number)
                     number += len(batch)
 
@@ -72,10 +81,16 @@ def open_parquet(name: str, path: Path) -> Table:
             schema = pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException:
             schema = None  # so the cells are written out as strings
+    columns = first.names
+    if indices:
+        index = indices[parts[0]]
+        columns = [*columns, index.column]
+        if schema is not None:
+            schema = with_index_column(schema, index)
     return Table(
         name=name,
         format="parquet",
-        columns=column_names(first.names),
+        columns=column_names(columns),
         rows=rows,
         unit="row",
         schema=schema,

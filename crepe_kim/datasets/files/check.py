@@ -54,12 +54,15 @@ class DataCheck:
     common_pairs: list[dict[str, Any]] = field(default_factory=list)
 
 
-def check_data(texts: Sequence[str], labels: Sequence[Any]) -> DataCheck:
+def check_data(
+    texts: Sequence[str], labels: Sequence[Any] | None, *, has_target: bool = False
+) -> DataCheck:
     """Count the labels, and look for what would spoil training or flatter a score.
 
     Args:
         texts: The training texts.
-        labels: A label, or a list of labels, for each text.
+        labels: A label, or a list of labels, for each text; or None to check the texts alone.
+        has_target: Whether training has a target for a class, so that none need be advised.
 
     Returns:
         The counts, and a warning for each doubt.
@@ -67,9 +70,13 @@ def check_data(texts: Sequence[str], labels: Sequence[Any]) -> DataCheck:
     >>> check_data(["Late", "Late ", "Broken"], ["delivery", "billing", "quality"]).conflicts
     1
     """
-    is_several = len(labels) > 0 and isinstance(next(iter(labels)), list | tuple | set | frozenset)
+    first = None if labels is None else next(iter(labels), None)
+    is_several = isinstance(first, list | tuple | set | frozenset)
     answers: list[Any]  # for each row, its label or the tuple of its labels
-    if is_several:
+    counts: Counter[Any] = Counter()
+    if labels is None:
+        answers = [None] * len(texts)
+    elif is_several:
         answers = [tuple(sorted(set(map(str, row)))) for row in labels]
         counts = Counter(chain.from_iterable(answers))
     else:
@@ -100,7 +107,7 @@ def check_data(texts: Sequence[str], labels: Sequence[Any]) -> DataCheck:
             pairs.update(combinations(row[:MOST_PAIRED], 2))
         commonest = pairs.most_common(COMMON_PAIRS)
         check.common_pairs = [{"labels": list(pair), "rows": rows} for pair, rows in commonest]
-    check.warnings = list(_warnings(check))
+    check.warnings = list(_warnings(check, has_target))
     return check
 
 
@@ -158,7 +165,7 @@ def _minority_class(check: DataCheck) -> str | None:
     return smallest if 5 * counts[smallest] <= most and 5 * most >= check.rows else None
 
 
-def _warnings(check: DataCheck) -> Iterator[str]:
+def _warnings(check: DataCheck, has_target: bool) -> Iterator[str]:
     if check.mostly_unique_labels:
         yield (
             f"Nearly every row has its own label ({len(check.labels):,} labels on "
@@ -175,7 +182,7 @@ def _warnings(check: DataCheck) -> Iterator[str]:
     for group in map(listing, check.similar_labels[:EXAMPLES]):
         yield f"The labels {group} differ only in case or form, and count as separate classes."
     label = _minority_class(check)
-    if label:
+    if label and not has_target:
         target = shlex.quote(f"{printable(label)}=0.9")
         yield (
             f"The class {listing([label])} is rare, with {check.labels[label]:,} of {check.rows:,} "

@@ -19,12 +19,16 @@ from crepe_kim.datasets.files.table import (
     SAMPLE_ROWS,
     SURE_LABEL_NAMES,
     TEXT_NAMES,
+    NoLabelsError,
     Table,
     is_positional,
 )
 from crepe_kim.errors import InputError
 
-_SUBJECT = re.compile(r"(.*[ _.])?(subject|summary|title|headline)")
+_SUBJECTS = {"subject", "summary", "title", "headline"}
+_SHORT = re.compile(r"(?<![a-z])(short|brief)[ _.-]?")
+_SHORT_OR_LONG = re.compile(r"(?<![a-z])(short|brief|long|full|detailed)[ _.-]?")
+_WORDS_IN_A_TEXT = 3  # on average; names of people and places have fewer
 _PREFIXED = re.compile(r"^(.*[ _.]|)(.*)", re.DOTALL)
 
 
@@ -39,6 +43,7 @@ class Choice:
     labels: list[int]
     splitting: dict[str, int]  # the columns of the "group" and the "time", where there are any
     columns: list[Column] = field(default_factory=list)  # of the first rows
+    notes: list[str] = field(default_factory=list)
 
 
 Rule = Callable[[Choice], list[int]]  # gives no columns where it does not apply
@@ -58,10 +63,13 @@ def choose_columns(
     if labelled and not choice.labels:
         choice.labels = _labels_as_trained(choice)
 
-    if not choice.texts:
+    is_guessed = not choice.texts
+    if is_guessed:
         choice.texts = _first_that_applies(_TEXT_RULES, choice)
     if labelled and not choice.labels:
         choice.labels = _first_that_applies(_LABEL_RULES, choice)
+    if labelled and is_guessed:
+        _note_unread_texts(choice)
     return choice
 
 
@@ -186,8 +194,49 @@ def _find_each(table: Table, names: Iterable[str]) -> dict[str, int]:
 # Rules for the text
 
 
+def _no_column_of_texts(choice: Choice) -> list[int]:
+    """Refuse a table of ids, labels and empty columns, unless an empty one has a usual name."""
+    columns = _free_for_text(choice)
+    has_rows = any(column.rows for column in columns)
+    if columns and choice.labelled and not has_rows:
+        raise InputError(f"{choice.table.name} has no row with both a text and a label.")
+    if not has_rows or any(map(_may_hold_texts, columns)):
+        return []
+    for column in columns:
+        if column.key in TEXT_NAMES and not column.filled:
+            return [column.index]  # its texts may begin after the first rows
+
+    causes = []
+    for column in columns:
+        if not column.filled and not is_positional(column.name):
+            causes.append(f"{listing([column.name])} is empty")
+        elif column.holds_ids:
+            causes.append(f"{listing([column.name])} holds ids or numbers")
+    if not causes:
+        return []
+    raise InputError(
+        f"{choice.table.name} has no text column: {', and '.join(causes[:4])}; add the texts, or "
+        "name their column with --text."
+    )
+
+
+def _may_hold_texts(column: Column) -> bool:
+    if column.key == "text":
+        return True
+    if not column.filled or _holds_only_ids(column):
+        return False
+    if column.key in LABEL_NAMES:
+        return column.is_prose and not column.repeats
+    return column.key in TEXT_NAMES or column.is_prose or not column.repeats
+
+
+def _holds_only_ids(column: Column) -> bool:
+    """Say whether a column holds ids. Words with digits are texts under a name such as `query`."""
+    return column.holds_ids and not (column.key in TEXT_NAMES and column.has_letters)
+
+
 def _subjects_and_body(choice: Choice) -> list[int]:
-    """Join a subject, summary or title to the one body of text that stands beside it."""
+    """Join a subject, title or short description to the one body of text that stands beside it."""
     columns = _free_for_text(choice)
     subjects = [column for column in columns if _is_subject(column)]
     others = [column for column in columns if not _is_subject(column)]
@@ -237,12 +286,17 @@ def _text_candidates(choice: Choice, columns: list[Column]) -> list[Column]:
 
 
 def _is_subject(column: Column) -> bool:
-    return bool(_SUBJECT.fullmatch(column.key)) and column.has_letters and not column.repeats
+    if not column.has_letters:
+        return False
+    kind = _split_prefix(column.key)[1]
+    if kind in TEXT_NAMES and _SHORT.search(column.key):
+        return True  # even if it repeats, as "Password reset" does
+    return kind in _SUBJECTS and not column.repeats
 
 
 def _split_prefix(key: str) -> tuple[str, str]:
-    """Cut a name such as "ticket description" into "ticket " and "description"."""
-    _, prefix, kind, _ = _PREFIXED.split(key)
+    """Cut a name such as "ticket long description" into "ticket " and "description"."""
+    _, prefix, kind, _ = _PREFIXED.split(_SHORT_OR_LONG.sub("", key))
     return prefix, kind
 
 
@@ -263,6 +317,10 @@ def _drop_labels_and_ids(choice: Choice, columns: list[Column]) -> list[Column]:
         return not (choice.table.width == 1 and column.repeats)
 
     return list(filter(may_be_text, columns))
+
+
+def _drop_ids_and_numbers(_: Choice, columns: list[Column]) -> list[Column]:
+    return [column for column in columns if not _holds_only_ids(column)]
 
 
 def _prefer_letters(_: Choice, columns: list[Column]) -> list[Column]:
@@ -288,6 +346,20 @@ def _take_longest_if_it_alone_has_a_usual_name(_: Choice, columns: list[Column])
     longest = max(columns, key=lambda column: column.length, default=None)
     named = [column for column in columns if column.key in TEXT_NAMES]
     return named if named == [longest] else columns
+
+
+def _note_unread_texts(choice: Choice) -> None:
+    """Name the other columns of prose, so that none is left unread in silence."""
+    unread = []
+    for column in _free_for_text(choice):
+        if column.index in choice.texts or column.lists or column.repeats:
+            continue
+        if column.is_prose and column.words >= _WORDS_IN_A_TEXT * column.filled:
+            unread.append(column.name)
+    if unread:
+        choice.notes.append(
+            f"The text under {listing(unread)} was not read; name the columns to read with --text."
+        )
 
 
 # Rules for the label
@@ -370,7 +442,8 @@ def _is_likely_label(column: Column) -> bool:
 def _only(table: Table, candidates: list[Column], role: str, advice: str) -> int:
     """Return the only candidate's index, or refuse the table for having none or several."""
     if not candidates:
-        raise InputError(
+        error = NoLabelsError if role == "label" else InputError
+        raise error(
             f"{table.name} has no {role} column among {listing(table.columns)}; "
             f"name it with {advice}, or check --separator and --format."
         )
@@ -382,8 +455,9 @@ def _only(table: Table, candidates: list[Column], role: str, advice: str) -> int
     return candidates[0].index
 
 
-_TEXT_RULES: tuple[Rule, ...] = (_subjects_and_body, _only_likely_text)
+_TEXT_RULES: tuple[Rule, ...] = (_no_column_of_texts, _subjects_and_body, _only_likely_text)
 _TEXT_FILTERS: tuple[Filter, ...] = (
+    _drop_ids_and_numbers,
     _prefer_filled_and_not_named_as_labels,
     _drop_labels_and_ids,
     _prefer_letters,

@@ -16,6 +16,7 @@ from crepe_kim.datasets.files.table import (
     Lines,
     Row,
     Table,
+    UnreadableLabelsError,
     name_key,
 )
 from crepe_kim.datasets.limits import MAX_CELL_CHARACTERS
@@ -134,7 +135,7 @@ def _refuse_spaced_labels(name: str, sample: list[str]) -> None:
         words = [row[index] for row in rows]
         is_plain = all(re.fullmatch(r"[\w.+/:-]+", word) for word in words)
         if is_plain and 1 < len(set(words)) <= len(words) / 2:
-            raise InputError(
+            raise UnreadableLabelsError(
                 f"{name} has no column of labels. If the {place} word of each line, such as "
                 f"{listing(words[:1])}, is its label, only a space parts it from the text; "
                 "put a tab there."

@@ -1,25 +1,27 @@
 """Open a path as a table, whatever its format."""
 
+import os
 import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO
 
 from crepe_kim.datasets.files import binary, folders
 from crepe_kim.datasets.files.cells import printable
 from crepe_kim.datasets.files.delimited import open_delimited, split_names
 from crepe_kim.datasets.files.exports import recognise_export
 from crepe_kim.datasets.files.labels import LabelList
+from crepe_kim.datasets.files.nested import add_nested_columns
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
-from crepe_kim.datasets.files.records import add_nested_columns, open_records
-from crepe_kim.datasets.files.table import Lines, Row, Table, name_key
-from crepe_kim.datasets.streams import read_lines, refuse_lfs_pointer
+from crepe_kim.datasets.files.records import open_records
+from crepe_kim.datasets.files.table import Lines, Row, Table, UnreadableLabelsError, name_key
+from crepe_kim.datasets.streams import encoding_of, read_lines, refuse_lfs_pointer
 from crepe_kim.datasets.zhang import stream_zhang
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
@@ -39,14 +41,19 @@ _UNREADABLE = {
         "datasets or pandas"
     ),
     ".spacy": "a spaCy DocBin, which is not read; save each text and its cats as JSON Lines",
+    ".pkl .pickle .joblib": (
+        "a pickle, which is not read because it can run code; load it in Python, and save it "
+        "with to_parquet() or to_csv()"
+    ),
+    ".pdf .doc .docx .rtf": "a document, not a table; save its texts and labels as CSV",
     ".zip .tar .tgz .bz2 .xz .zst .7z": "an archive, which is not read; unpack it",
 }
 # A comma after a fastText label is no part of it. Only some files let one end the label unspaced.
 _FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*?)(?: ?,)?(?:\s|$)")
 _LABEL_AND_COMMA = re.compile(r"^(\s*__label__[^\s,]+),(?!__label__)")
 _QUOTED_LINE = re.compile(r'"(__label__.*)"\s*')  # saved as a CSV of one column
-# No CSV begins like this: the label is followed by a space and not by a separator.
-_FASTTEXT_LINE = re.compile(r'\s*"?__label__[^\s,;|"]+ +[^\s,;|]')
+# No CSV begins like this: the label is followed by a space or by another label.
+_FASTTEXT_LINE = re.compile(r'\s*"?__label__[^\s,;|"]+( +[^\s,;|]|\t__label__)')
 
 
 @contextmanager
@@ -54,23 +61,19 @@ def open_table(
     source: StrPath, options: ReadOptions, trained_on: TrainedOn, labelled: bool
 ) -> Iterator[Table]:
     """Open a file, a folder, or "-" for standard input, as a table."""
-    path = Path(source)
-    name = printable(source)
     wanted = options.column_names(trained_on)
     with ExitStack() as stack:
-        if str(source) == "-":
-            path = _spool(sys.stdin.buffer, stack)
-            name = "Standard input"
-        elif not path.exists():
+        source = stack.enter_context(rereadable(source))
+        path = Path(source)
+        name = printable(source)
+        if not path.exists():
             raise InputError(f"{name} does not exist; check the path.")
-        elif path.is_fifo():
-            path = _spool(stack.enter_context(path.open("rb")), stack)
         refuse_lfs_pointer(path, name)
 
         lines = partial(read_lines, path, options.encoding, name)
         format = options.format
         if format is None:
-            format = _format_by_name(name, Path(source), lines, options)
+            format = _format_by_name(name, path, lines, options, labelled)
         if format is None:
             format = _format_by_content(lines, options, wanted, labelled)
         if format in ("parquet", "xlsx") and path.suffix.lower() == ".gz":
@@ -92,12 +95,16 @@ def open_table(
             case _:
                 table = open_delimited(name, lines, format, options, wanted, labelled)
         if format in ("json", "jsonl", "yaml", "parquet"):
-            add_nested_columns(table, wanted)
+            texts = options.text_names(trained_on)
+            add_nested_columns(table, wanted, texts, options.label_names(trained_on))
+        table.encoding = encoding_of(path, options.encoding)
         recognise_export(table, labelled)
         yield table
 
 
-def _format_by_name(name: str, path: Path, lines: Lines, options: ReadOptions) -> str | None:
+def _format_by_name(
+    name: str, path: Path, lines: Lines, options: ReadOptions, labelled: bool
+) -> str | None:
     """Return the format that a folder or a suffix shows, or None if the suffix says nothing."""
     if path.is_dir():
         return folders.format_of_folder(name, path)
@@ -105,6 +112,11 @@ def _format_by_name(name: str, path: Path, lines: Lines, options: ReadOptions) -
     for suffixes, cause in _UNREADABLE.items():
         if suffix in suffixes.split():
             raise InputError(f"{name} is {cause}.")
+    if labelled and suffix in (".md", ".markdown"):
+        raise UnreadableLabelsError(
+            f"{name} is Markdown, not a table; save it as CSV, or if it is in Rasa's old format, "
+            "convert it to YAML with rasa data convert nlu."
+        )
     format = _FORMATS.get(suffix)
     may_be_misnamed = format in ("csv", "tsv") and not options.separator
     if may_be_misnamed and _FASTTEXT_LINE.match(next(filter(str.strip, lines()), "")):
@@ -133,12 +145,39 @@ def _format_by_content(
     return "csv" if names_a_column or all_tabbed else "lines"
 
 
-def _spool(stream: IO[bytes], stack: ExitStack) -> Path:
-    """Copy a pipe to a file, because finding a table takes more than one look."""
-    copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "input"
-    with copy.open("wb") as file:
-        shutil.copyfileobj(stream, file)
-    return copy
+@dataclass(frozen=True)
+class _SpooledPipe(os.PathLike[str]):
+    """Stand for a pipe: it is opened as its copy, and messages call it by its own name."""
+
+    copy: Path
+    name: str
+
+    def __fspath__(self) -> str:
+        return str(self.copy)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@contextmanager
+def rereadable(source: StrPath) -> Iterator[StrPath]:
+    """Copy standard input or a pipe to a file, because finding a table takes more than one look."""
+    is_standard_input = str(source) == "-"
+    if not is_standard_input and not Path(source).is_fifo():
+        yield source
+        return
+    with ExitStack() as stack:
+        if is_standard_input:
+            stream = sys.stdin.buffer
+            name = "Standard input"
+        else:
+            stream = stack.enter_context(Path(source).open("rb"))
+            name = str(source)
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        copy = Path(folder, Path(source).name)  # a named pipe's suffix gives its format
+        with copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        yield _SpooledPipe(copy, name)
 
 
 def _line_rows(name: str, lines: Lines, format: str, labelled: bool) -> Iterator[Row]:

@@ -5,13 +5,15 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Collection, Iterable, Sequence, Sized
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from crepe_kim.datasets.files.cells import cell_text, counted, listing
+from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, listing
 from crepe_kim.runtime.texts import normalize
+
+FASTTEXT_PREFIX = "__label__"
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 # A failed formula is spelled the same in a workbook and in the CSV that is saved from it.
@@ -69,6 +71,17 @@ def plain_form(label: str) -> str:
     return whole[1] if whole else label
 
 
+def is_quantity(classes: Collection[str], rows: int) -> bool:
+    """Say whether labels are measured values. A few fractions, such as half stars, are classes."""
+    if len(classes) <= max(min(rows / 2, 20), 2):
+        return False
+    numbers = [label.removesuffix("%").strip() for label in classes]
+    if not all(map(NUMBER.fullmatch, numbers)):
+        return False
+    fractions = [number for number in numbers if not float(number.replace(",", ".")).is_integer()]
+    return len(fractions) > 2
+
+
 def shortest_spellings(labels: Iterable[str]) -> dict[str, str]:
     """Map each label to the shortest among them that has the same `plain_form`."""
     shortest: dict[str, str] = {}  # by plain form
@@ -94,6 +107,8 @@ def parse_cell(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
     text = cell.strip()
+    if text.startswith(FASTTEXT_PREFIX):
+        return [label.strip(" \t,") for label in text.split(FASTTEXT_PREFIX)[1:]]
     if text[:1] not in ("[", "{", "(") or len(text) > _LONGEST_PRINTED:
         return cell
     with suppress(ValueError, RecursionError):

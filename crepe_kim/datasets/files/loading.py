@@ -9,7 +9,7 @@ from typing import Any
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.formats import open_table
-from crepe_kim.datasets.files.labels import shortest_spellings
+from crepe_kim.datasets.files.labels import is_quantity, shortest_spellings
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
 from crepe_kim.datasets.files.reader import NotOneLabelError, Reader, Reading, open_texts
 from crepe_kim.datasets.files.times import read_times
@@ -121,8 +121,9 @@ def read_labelled_files(
                 for table in tables
             ]
             data = _collect(readers, options, keep_rows)
-            if not trained_on:  # a file to score a model on may well be of one day
+            if not trained_on:  # a file to score a model on may be of one day, or be very small
                 _refuse_equal_times(data)
+                _refuse_a_quantity(data)
             return data
 
         # The first row with several labels makes the reading start again, with a list on each row.
@@ -224,6 +225,18 @@ def _refuse_equal_times(data: Labelled) -> None:
         raise InputError(
             f"Every row of {data.reading.name} has the same time under --time, so none is the "
             "latest; name a column whose times differ, or leave out --time."
+        )
+
+
+def _refuse_a_quantity(data: Labelled) -> None:
+    if data.reading.multi_label or data.reading.label_separator == "none":
+        return
+    classes = data.classes
+    if is_quantity(classes, len(data.labels)):
+        raise InputError(
+            f"The labels in {data.reading.name} are a measured quantity, with {len(classes):,} "
+            f"values such as {listing(classes[:3])}. A classifier needs classes; bin them. If "
+            "they are codes, pass --label-separator none to keep them as they are."
         )
 
 

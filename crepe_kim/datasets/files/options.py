@@ -28,7 +28,7 @@ class ReadOptions:
         label_separator: What joins the labels in a cell, or "none" to keep cells whole.
         skip_labels: Labels to leave out, with the rows that have no other.
         empty_labels: What an empty list of labels means: that "none" applies, or "unlabelled".
-        encoding: The text encoding, which is never guessed.
+        encoding: The text encoding, which is never guessed. A byte-order mark can name UTF-16.
         separator: The character between cells.
         quote: The character around cells, or "none" where quotes are ordinary text.
         header: Whether the first row names the columns.
@@ -110,13 +110,30 @@ class ReadOptions:
         changes["skip_labels"] = (*self.skip_labels, *trained_on.get("skip_labels", ()))
         return replace(self, **changes)
 
-    def column_names(self, trained_on: TrainedOn) -> list[str]:
-        """Return the names that these options or `trained_on` ask for, to find a header by."""
-        asked = [*self.text, *self.label_columns, self.group, self.time]
+    def text_names(self, trained_on: TrainedOn) -> list[str]:
+        """Return the names of the text columns that these options or `trained_on` ask for."""
+        asked = list(self.text)
         if trained_on is not None:
-            for key in ("text", "label", "label_columns"):
-                asked += _as_tuple(trained_on.get(key))
-        return [name for name in asked if isinstance(name, str) and not name.isdecimal()]
+            asked += _as_tuple(trained_on.get("text"))
+        return _names(asked)
+
+    def label_names(self, trained_on: TrainedOn) -> list[str]:
+        """Return the names of the label columns that these options or `trained_on` ask for."""
+        asked = list(self.label_columns)
+        if trained_on is not None:
+            asked += _as_tuple(trained_on.get("label"))
+            asked += _as_tuple(trained_on.get("label_columns"))
+        return _names(asked)
+
+    def column_names(self, trained_on: TrainedOn) -> list[str]:
+        """Return every name that these options or `trained_on` ask for, to find a header by."""
+        splitting = _names([self.group, self.time])
+        return self.text_names(trained_on) + self.label_names(trained_on) + splitting
+
+
+def _names(columns: Sequence[str | int | None]) -> list[str]:
+    """Keep the columns that are given by name, and not by position."""
+    return [name for name in columns if isinstance(name, str) and not name.isdecimal()]
 
 
 def _as_tuple(given: str | int | Sequence[str | int] | None) -> tuple[str | int, ...]:

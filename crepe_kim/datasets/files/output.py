@@ -18,6 +18,7 @@ import numpy as np
 
 from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, printable, valid_unicode
 from crepe_kim.datasets.files.labels import LabelList
+from crepe_kim.datasets.files.pandas_index import index_metadata
 from crepe_kim.datasets.files.table import name_key
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.storage import StrPath, atomic_file, check_file
@@ -66,7 +67,7 @@ def write_predictions(
         columns: The names of the input's columns.
         added: The names of the added columns. One that the input has gets `predicted_` before it.
         overwrite: Whether to replace an existing file.
-        schema: A `Reader`'s, which keeps a Parquet file's column types.
+        schema: A `Reader`'s, which keeps a Parquet file's column types and its index.
 
     Yields:
         `write(input_rows, added_rows)`, as a context manager. An added cell is a string, a
@@ -186,7 +187,7 @@ def _jsonl_writer(file: TextIO, names: list[str]) -> WriteRows:
 
 @contextmanager
 def _xlsx_writer(path: Path, names: list[str]) -> Iterator[WriteRows]:
-    """Write one sheet, in which numbers and dates keep their types and all else is text."""
+    """Write one sheet, in which numbers, dates and times keep their types and all else is text."""
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
@@ -197,7 +198,8 @@ def _xlsx_writer(path: Path, names: list[str]) -> Iterator[WriteRows]:
     def cell(value: Any) -> Any:
         if isinstance(value, int | float) and abs(value) < 1e15:  # Excel rounds longer numbers
             return value
-        if isinstance(value, datetime.date) and getattr(value, "tzinfo", None) is None:
+        is_time = isinstance(value, datetime.date | datetime.time | datetime.timedelta)
+        if is_time and getattr(value, "tzinfo", None) is None:  # Excel has no zones
             return value
         text = _XLSX_ESCAPED.sub(lambda match: f"_x{ord(match[0]):04X}_", cell_text(value))
         if len(text) > XLSX_CELL_CHARACTERS:
@@ -262,7 +264,8 @@ def _parquet_writer(path: Path, names: list[str], inputs: int, schema: Any) -> I
             columns.append([row[index] for row in rows])
         if writer is None:
             types.extend(map(type_of, columns[inputs:]))
-            fields = pa.schema(list(zip(names, types, strict=True)))
+            metadata = index_metadata(schema) if schema else None
+            fields = pa.schema(list(zip(names, types, strict=True)), metadata)
             writer = stack.enter_context(pq.ParquetWriter(path, fields))
         arrays = [column(values, kind) for values, kind in zip(columns, types, strict=True)]
         writer.write_table(pa.Table.from_arrays(arrays, names=names))

@@ -31,6 +31,7 @@ class Column:
     objects: int = 0
     filled: int = 0
     lettered: int = 0  # cells with two letters in a row
+    codes: int = 0  # cells with no letter, or of one word with a digit, such as T-1001
     words: int = 0
     length: int = 0  # in characters, of all the cells
     hashes: set[int] = field(default_factory=set)  # of the different values
@@ -48,7 +49,11 @@ class Column:
         self.filled += 1
         if _LETTERS.search(value):
             self.lettered += 1
-        self.words += count_words(value[:200])
+        start = value[:200]
+        words = count_words(start)
+        self.words += words
+        if not any(map(str.isalpha, start)) or (words == 1 and any(map(str.isdigit, start))):
+            self.codes += 1
         self.length += len(value)
         if len(self.hashes) <= MAX_CLASSES:
             self.hashes.add(hash(value))
@@ -62,6 +67,13 @@ class Column:
     def has_id_name(self) -> bool:
         """Say whether the column is named as ids and row numbers are."""
         return _ID_NAME.fullmatch(self.key) is not None
+
+    @property
+    def holds_ids(self) -> bool:
+        """Say whether the values are ids, numbers or dates, by their look or the column's name."""
+        if not self.filled or self.is_prose:
+            return False
+        return self.has_id_name or 2 * self.codes > self.filled
 
     @property
     def has_letters(self) -> bool:

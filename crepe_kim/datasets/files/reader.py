@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 from crepe_kim.datasets import limits
@@ -12,12 +13,20 @@ from crepe_kim.datasets.files.columns import Choice, choose_columns
 from crepe_kim.datasets.files.formats import open_table
 from crepe_kim.datasets.files.label_columns import IndicatorColumns, NameColumns, hold_names
 from crepe_kim.datasets.files.labels import (
+    FASTTEXT_PREFIX,
     ClassName,
     clean_label,
     plain_form,
 )
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
-from crepe_kim.datasets.files.table import Table, is_positional, name_key, without_number
+from crepe_kim.datasets.files.table import (
+    SAMPLE_ROWS,
+    NoLabelsError,
+    Table,
+    is_positional,
+    name_key,
+    without_number,
+)
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
 
@@ -179,8 +188,11 @@ class Reader:
         self._splitting = choice.splitting
         self._heading = " ".join(table.columns[index] for index in self._texts)
 
-        self._skipped = {plain_form(label): label for label in self._options.skip_labels}
-        self._never_skipped = dict(self._skipped)
+        self._skipped = {}
+        for label in self._options.skip_labels:
+            self._skipped[plain_form(label)] = label
+            self._skipped[plain_form(label.removeprefix(FASTTEXT_PREFIX))] = label
+        self._never_skipped = list(self._options.skip_labels)
         self._empty_lists = 0
         self.schema = table.schema
         self.where = table.where
@@ -189,7 +201,7 @@ class Reader:
         self.reading = Reading(
             name=table.name,
             format=table.format,
-            encoding=options.encoding,
+            encoding=table.encoding,
             separator=table.separator,
             quote=table.quote,
             header=table.header,
@@ -202,7 +214,7 @@ class Reader:
             label_separator=self._options.label_separator,
             skip_labels=list(self._options.skip_labels),
             empty_labels=self._options.empty_labels,
-            notes=list(table.notes),
+            notes=table.notes + choice.notes,
         )
 
     @property
@@ -374,16 +386,18 @@ class Reader:
         forms = [plain_form(label)]
         if isinstance(label, ClassName):
             forms.append(str(label.number))
-        for form in forms:
-            self._never_skipped.pop(form, None)
-        return any(form in self._skipped for form in forms)
+        named = [self._skipped[form] for form in forms if form in self._skipped]
+        if named:
+            self._never_skipped = [label for label in self._never_skipped if label not in named]
+        return bool(named)
 
     def _conclude(self, source: LabelSource) -> None:
         """Refuse the file, or add notes, for what shows only once every row has been read."""
         reading = self.reading
         if not reading.rows:
             reasons = " ".join(reading.warnings)
-            raise InputError(
+            error = NoLabelsError if reading.left_out["no_label"] else InputError
+            raise error(
                 f"{reading.name} has no row with both a text and a label. {reasons}".strip()
             )
         reading.notes += source.doubts()
@@ -399,7 +413,7 @@ class Reader:
             reading.notes.append(f"{doubt} They were read as none.")
         if self._has_model:
             return
-        absent = list(self._never_skipped.values())
+        absent = self._never_skipped
         if absent:
             reading.notes.append(f"No row has {listing(absent, 'or')}, which --skip-label names.")
         if source.has_every_label and not reading.multi_label:
@@ -457,8 +471,26 @@ def _spread_lists_of_texts(choice: Choice) -> None:
     column = choice.columns[choice.texts[0]]
     if 2 * column.lists > column.filled:
         table = choice.table
+        _refuse_parallel_lists(table, column.index, choice.labels[0])
         table.spread(column.index)
         table.notes = [*table.notes, f"Each text listed under {listing([column.name])} is a row."]
+
+
+def _refuse_parallel_lists(table: Table, text: int, label: int) -> None:
+    """Refuse lists of texts beside equally long lists of labels, lest each text get every label."""
+    longest = 0
+    for _, cells in islice(table.rows(), SAMPLE_ROWS):
+        if not isinstance(cells[text], list) or not isinstance(cells[label], list):
+            return
+        if len(cells[text]) != len(cells[label]):
+            return
+        longest = max(longest, len(cells[text]))
+    if longest > 1:
+        names = listing([table.columns[text], table.columns[label]])
+        raise InputError(
+            f"In {table.name}, {names} hold lists of equal length, so a label may belong to one "
+            "text or to all; give each text a record of its own."
+        )
 
 
 def _label_names(choice: Choice) -> list[str]:

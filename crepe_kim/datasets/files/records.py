@@ -1,4 +1,4 @@
-"""Read JSON and YAML records as a table, with a column for each nested value."""
+"""Find the records in a JSON or YAML file, and read them as a table."""
 
 import json
 import re
@@ -8,31 +8,38 @@ from itertools import chain, islice
 from typing import Any
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import cell_text, counted, listing
-from crepe_kim.datasets.files.labels import listed
-from crepe_kim.datasets.files.table import LABEL_NAMES, SAMPLE_ROWS, Lines, Table, name_key, repeats
+from crepe_kim.datasets.files.cells import cell_text, count_words, counted, listing, printable
+from crepe_kim.datasets.files.table import (
+    LABEL_NAMES,
+    SAMPLE_ROWS,
+    TEXT_NAMES,
+    Lines,
+    Table,
+    name_key,
+    repeats,
+)
 from crepe_kim.errors import InputError
 
 Records = Callable[[], Iterator[tuple[int, dict[str, Any]]]]
 
-MOST_OFFERED = 100  # any other path is found when it is asked for
-DEEPEST_OFFERED = 5
+_DEEPEST_RECORDS = 8  # keys above an array of records
 
 # Rasa marks an entity as [text](name), [text]{...} or [text][{...}, ...].
 _ENTITY = re.compile(r"\[([^][]+)\](?:\([^()]*\)|\{[^{}]*\}|\[\{[^][]*\])")
-
-Keys = tuple[str, ...]
 
 
 def open_records(name: str, lines: Lines, format: str, wanted: Collection[str]) -> Table:
     """Open JSON Lines, or one JSON or YAML document. The records' keys are the columns."""
     records: Records = partial(_on_lines, name, lines)
     notes: list[str] = []
+    record_path = ""
     if format == "yaml" or _is_document(lines, format):
         text = "".join(lines(in_pieces=True))
         document = _load_yaml(name, text) if format == "yaml" else _load_json(name, text)
         if isinstance(document, dict) and isinstance(document.get("nlu"), list):
             document, notes = _rasa_examples(document["nlu"])
+        if isinstance(document, dict):
+            record_path, document, notes = _find_records(name, document, wanted)
         records = partial(enumerate, _records_in(name, document, wanted), 1)
         format = format.replace("jsonl", "json")
     else:
@@ -52,6 +59,7 @@ def open_records(name: str, lines: Lines, format: str, wanted: Collection[str]) 
         format=format,
         unit="line" if format == "jsonl" else "item",
         notes=notes,
+        record_path=record_path,
         columns=list(keys),
         rows=lambda: ((number, list(map(record.get, keys))) for number, record in records()),
     )
@@ -150,18 +158,102 @@ def _records_in(name: str, document: Any, wanted: Collection[str]) -> list[dict[
     return document
 
 
+def _find_records(
+    name: str, document: dict[str, Any], wanted: Collection[str]
+) -> tuple[str, Any, list[str]]:
+    """Return the path to a document's array of records, the array, and a note on any others.
+
+    A document that has no such array is returned as it is, with an empty path.
+    """
+    is_one_record = not {"text", "annotations", "messages"}.isdisjoint(document)
+    if is_one_record or _has_numbered_cells(document):
+        return "", document, []
+    arrays = dict(_arrays_of_objects(document, "", 1))
+
+    # Each step narrows the choice, unless it would leave nothing.
+    known_names = TEXT_NAMES | set(map(name_key, wanted))
+    paths = [path for path in arrays if any(column.startswith(path) for column in wanted)]
+    if not paths:
+        paths = [path for path in arrays if _holds_prose(arrays[path])]
+    if not paths:
+        paths = [path for path in arrays if path[:-1] in document]
+    if not paths:
+        return "", document, []
+    named = [path for path in paths if not known_names.isdisjoint(map(name_key, arrays[path][0]))]
+    if named:
+        paths = named
+    least_depth = min(path.count(".") for path in paths)
+    paths = [path for path in paths if path.count(".") == least_depth]
+
+    if len(paths) > 1:
+        example = printable(paths[0] + next(iter(arrays[paths[0]][0]), "text"))
+        raise InputError(
+            f"{name} holds the arrays {listing([path[:-1] for path in paths])}; save one on its "
+            f"own, or choose it by a path, as in --text {example}."
+        )
+    [chosen] = paths
+    others = [path[:-1] for path in arrays if path != chosen]
+    notes = []
+    if others:
+        notes.append(
+            f"Read the records under {listing([chosen[:-1]])}, not {listing(others, 'or')}."
+        )
+    return chosen, arrays[chosen], notes
+
+
+def _arrays_of_objects(
+    value: dict[str, Any], path: str, depth: int
+) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    """Yield each array of objects under nested keys, with its path, such as "export.items."."""
+    for key, part in value.items():
+        if isinstance(part, list) and set(map(type, part)) == {dict}:
+            yield f"{path}{key}.", part
+        elif isinstance(part, dict) and depth < _DEEPEST_RECORDS:
+            yield from _arrays_of_objects(part, f"{path}{key}.", depth + 1)
+
+
+def _holds_prose(records: list[dict[str, Any]]) -> bool:
+    """Say whether any of the first records has a string of several words, at any depth."""
+    values: list[Any] = records[:SAMPLE_ROWS]
+    while values:
+        value = values.pop()
+        if isinstance(value, dict):
+            values += value.values()
+        elif isinstance(value, list):
+            values += value
+        elif isinstance(value, str) and count_words(value) > 1:
+            return True
+    return False
+
+
+def _has_numbered_cells(value: dict[str, Any]) -> bool:
+    parts = value.values()
+    return bool(parts) and all(
+        isinstance(part, dict) and "".join(part).isdecimal() for part in parts
+    )
+
+
+def _are_keyed_records(parts: list[Any]) -> bool:
+    """Say whether an object's values are records, as in `{"t1": {"text": ...}, "t2": ...}`."""
+    if len(parts) < 2 or not all(isinstance(part, dict) for part in parts):
+        return False
+    common = set.intersection(*map(set, parts))
+    return any(name_key(key) in TEXT_NAMES and isinstance(parts[0][key], str) for key in common)
+
+
 def _unwrapped(name: str, value: dict[str, Any], wanted: Collection[str]) -> list[Any]:
-    """Return the records in `{"data": [...]}`, in an object of columns, or under their labels."""
+    """Return the records of an object that holds columns, keyed records, or texts by label."""
     parts = list(value.values())
-    arrays = {key: part for key, part in value.items() if isinstance(part, list)}
-    tables = [key for key, part in arrays.items() if set(map(type, part)) == {dict}]
-    is_one_record = not {"text", "annotations", "messages"}.isdisjoint(value)
-    if tables and not is_one_record:
-        if len(tables) > 1:
-            raise InputError(f"{name} holds the arrays {listing(tables)}; save one on its own.")
-        return arrays[tables[0]]
-    if parts and all(isinstance(part, dict) and "".join(part).isdecimal() for part in parts):
+    if _has_numbered_cells(value):
         return _from_numbered_cells(value)
+    if _are_keyed_records(parts):
+        return [{"key": key} | record for key, record in value.items()]
+    if len(parts) == 1 and isinstance(parts[0], dict):
+        inner = _unwrapped(name, parts[0], wanted)
+        return inner if len(inner) > 1 else [value]  # the key only wraps the records
+    arrays = {key: part for key, part in value.items() if isinstance(part, list)}
+    if any(dict in map(type, part) for part in arrays.values()):
+        return [value]  # one record, such as a chat
     if len(arrays) < len(parts) or not any(parts):
         return [value]
     return _from_arrays(name, arrays, wanted)
@@ -195,50 +287,3 @@ def _from_arrays(
     for label, texts in arrays.items():
         records += [{"text": text, "label": label} for text in texts]
     return records
-
-
-def add_nested_columns(table: Table, wanted: Collection[str]) -> None:
-    """Add a column for each dotted path, such as `message.body`, that is met or is `wanted`."""
-    positions = {name: index for index, name in enumerate(table.columns)}
-
-    def at(path: Keys, cells: list[Any]) -> Any:
-        value = cells[positions[path[0]]]
-        for key in path[1:]:
-            value = _inside(value, key)
-        return value
-
-    paths: dict[str, Keys] = {}
-    for _, cells in islice(table.rows(), SAMPLE_ROWS):
-        for name, cell in zip(positions, cells, strict=True):
-            for path in _leaves((name,), cell):
-                if len(paths) < MOST_OFFERED or ".".join(path) in wanted:
-                    paths[".".join(path)] = path
-    for name in wanted:
-        path = tuple(name.split("."))
-        is_new = name not in paths and name not in positions and path[0] in positions
-        if is_new and any(at(path, cells) not in (None, []) for _, cells in table.rows()):
-            paths[name] = path
-    paths = {name: path for name, path in paths.items() if name not in positions}
-    if paths:
-        table.derive(list(paths), lambda cells: [at(path, cells) for path in paths.values()])
-
-
-def _inside(value: Any, key: str) -> Any:
-    """Take one step of a path. In a list, a number picks an item, and a name looks in each item."""
-    if not isinstance(value, list):
-        return value.get(key) if isinstance(value, dict) else None
-    if key.isdecimal():
-        return value[int(key)] if int(key) < len(value) else None
-    values = [item[key] for item in value if isinstance(item, dict) and key in item]
-    if value and not values:
-        return None  # no item has the key, which differs from an empty list of labels
-    return values
-
-
-def _leaves(path: Keys, value: object) -> Iterator[Keys]:
-    """Yield the path to each plain value, list or object of labels inside `value`."""
-    if not isinstance(value, dict) or (value and listed(value) is not None):
-        yield path
-    elif len(path) < DEEPEST_OFFERED:
-        for key, inner in value.items():
-            yield from _leaves((*path, key), inner)

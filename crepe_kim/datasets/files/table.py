@@ -25,6 +25,14 @@ SURE_LABEL_NAMES = frozenset({"label", "labels", "class", "target"})
 LABEL_NAMES = SURE_LABEL_NAMES | {"category", "sentiment", "intent", "topic", "tag"}
 
 
+class NoLabelsError(InputError):
+    """Report a file that has texts, but no labels for them."""
+
+
+class UnreadableLabelsError(InputError):
+    """Report a file that may have labels, but in a form that is not read."""
+
+
 @dataclass(kw_only=True)
 class Table:
     """Hold a file's columns, and a way to go through its rows again and again."""
@@ -37,9 +45,11 @@ class Table:
     header: bool | None = None  # None where the format leaves no doubt
     separator: str | None = None
     quote: str | None = None
+    encoding: str = "utf-8"
     schema: Any = None  # a Parquet file's column types
     class_names: dict[str, list[str]] = field(default_factory=dict)  # of columns of numbers
     notes: list[str] = field(default_factory=list)
+    record_path: str = ""  # such as "export.items.", which may stand before a column's name
     # What is known of an annotation tool's export:
     text_among: Collection[str] = ()
     label_among: Collection[str] | None = None
@@ -57,6 +67,8 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """Return the index of the column of this name, in any letter case, or None."""
+        if name not in self.columns:
+            name = name.removeprefix(self.record_path)
         if name in self.columns:
             return self.columns.index(name)
         keys = list(map(name_key, self.columns))
