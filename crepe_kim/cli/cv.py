@@ -55,7 +55,7 @@ def cv(
     if predictions is not None:
         check_output(predictions, overwrite=overwrite)
     options = replace(file_options.for_reader(), group=group)
-    data = read_training_files(files, options, keep_rows=predictions is not None)
+    data = read_training_files(files, options, model_options, keep_rows=predictions is not None)
     has_teacher = model_options.given("teacher") is not None
     rows = row_arguments(data, unlabelled_files, options, has_teacher=has_teacher)
     classifier = model_options.classifier(verbose=workers.verbose)

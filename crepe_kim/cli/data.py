@@ -27,13 +27,15 @@ if TYPE_CHECKING:
 
 
 def read_training_files(
-    paths: Sequence[Path], options: ReadOptions, *, keep_rows: bool = False
+    paths: Sequence[Path], options: ReadOptions, model: ModelOptions, *, keep_rows: bool = False
 ) -> Labelled:
+    """Read the files at `paths` as one, and say what is doubtful about them for this `model`."""
     data = read_labelled_files(paths, options, keep_rows=keep_rows)
     for reading in data.readings:
         note(reading.describe())
         warn(*reading.warnings)
-    check = check_data(data.texts, data.labels)
+    has_target = any(map(model.given, ("target_precision", "target_recall", "class_weight")))
+    check = check_data(data.texts, data.labels, has_target=has_target)
     if check.mostly_unique_labels or len(check.labels) == 1:
         raise InputError(check.warnings[0])
     kind = "with {:,} labels" if data.reading.multi_label else "in {:,} classes"
@@ -81,7 +83,7 @@ def read_for_training(
     The files are read first, so that a slip in one is reported before TensorFlow loads.
     """
     options = replace(options, group=held_out.group)
-    training = read_training_files(paths, replace(options, time=held_out.time))
+    training = read_training_files(paths, replace(options, time=held_out.time), model_options)
     no_class = model_options.given("out_of_scope")
     validation = _read_held_out_file(held_out.validation_file, options, training, no_class)
     test = _read_held_out_file(held_out.test_file, options, training, no_class)

@@ -58,7 +58,7 @@ def sweep(
             unlabelled += read_texts(path, options)
         rows = _benchmark_rows(dataset, folds) | {"unlabelled": unlabelled}
     else:
-        data = read_training_files(files or [], options)
+        data = read_training_files(files or [], options, model_options)
         has_teacher = model_options.given("teacher") is not None or name == "teacher"
         rows = row_arguments(data, unlabelled_files, options, has_teacher=has_teacher)
 

@@ -40,6 +40,15 @@ def test_a_test_score_stands_alone_and_nothing_is_said_twice(tmp_path, target):
     assert result.output.count("The label 'fruit' is given") == 1
 
 
+def test_a_rare_class_brings_no_advice_on_a_target_that_was_given(tmp_path):
+    texts, _ = tiny.rows(300)
+    rows = [f"{x},{'rare' if n % 30 == 2 else 'usual'}" for n, x in enumerate(texts)]
+    (file := tmp_path / "rows.csv").write_text("\n".join(["text,label", *rows]))
+    command = "train", file, "--model", "ngrams", "--overwrite", "--out", tmp_path / "model"
+    assert "To catch it" in run(*command).stderr
+    assert "To catch it" not in run(*command, "--target-recall", "rare=0.5").stderr
+
+
 @pytest.mark.parametrize("target", ["0.9", "fruit", "fruit=90", "fruit=1", "=0.9"])
 def test_a_target_needs_a_label_and_a_share(tmp_path, target):
     result = run("train", "absent.csv", "--out", tmp_path, "--target-precision", target)
