@@ -11,7 +11,8 @@ OUTPUTS = ("out", "report", "predictions")  # any other parameter that is a Path
 # Strings that may be paths. Where most values are plain words, only a file counts.
 PATHS = ("file", "vectors", "teacher", "network")
 MAYBE_FILES = ("datasets", "assignments", "vary")
-ADDING_VERBS = ("cv", "sweep", "replicate")  # their folder keeps what it holds, as a wheel's does
+ADDING_VERBS = ("cv", "sweep", "replicate")  # their folder keeps what it holds
+ADDING_FORMATS = ("wheel", "npm")  # and so does a package's
 
 
 def check_outputs(verb: str, given: Mapping[str, Any]) -> None:
@@ -22,7 +23,7 @@ def check_outputs(verb: str, given: Mapping[str, Any]) -> None:
         given: Its arguments and options, by the names of their parameters.
     """
     outputs = {name: given[name] for name in OUTPUTS if given.get(name) is not None}
-    only_adds = verb in ADDING_VERBS or given.get("format") == "wheel"
+    only_adds = verb in ADDING_VERBS or given.get("format") in ADDING_FORMATS
     for output in outputs.values():
         for source in _inputs(given):
             if _lies_in(output, source):

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 from crepe_kim import __version__
 from crepe_kim.errors import InputError
@@ -61,6 +63,14 @@ class Shipment:
             "What was measured or promised for the full model's threshold does not carry over; "
             "export --test FILE shows what it gives in the package."
         )
+
+
+class Package(NamedTuple):
+    """A package that has been written: its file, its bytes when unpacked, and its model."""
+
+    path: Path
+    size: int
+    model: Shipment
 
 
 def without_private(model: Description) -> Description:

@@ -4,23 +4,14 @@ import hashlib
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from crepe_kim.errors import InputError
 from crepe_kim.formats import packaging
-from crepe_kim.formats.shipping import Shipment, ship
+from crepe_kim.formats.shipping import Package, ship
 from crepe_kim.runtime.description import Description, Files
 from crepe_kim.storage import StrPath, atomic_file
 
 LONGEST_VERSION = "9999.12.31.235959.999999.4294967295"  # a package is measured with this one
-
-
-class Package(NamedTuple):
-    """A package that has been written: its file, its bytes when unpacked, and its model."""
-
-    path: Path
-    size: int
-    model: Shipment
 
 
 def export_wheel(

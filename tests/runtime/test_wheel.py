@@ -109,7 +109,7 @@ def test_python_says_so_too(saved, tmp_path):
     with pytest.warns(DataWarning, match=r"keeps [\d,]+ of 6,021 words .* Agreement") as said:
         saved.classifier.export(tmp_path, format="wheel", name="tickets", max_size=0.25)
     assert said[0].filename == __file__
-    with pytest.raises(InputError, match="for a wheel"):
+    with pytest.raises(InputError, match="for a package"):
         saved.classifier.export(tmp_path / "other", max_size=0.25)
 
 

@@ -207,7 +207,7 @@ def test_the_onnx_graph_applies_the_threshold(eager, texts, tmp_path):
 
 
 def test_the_cnn_alone_does_not_inherit_the_threshold(eager):
-    from crepe_kim.formats.folders import task_for_cnn
+    from crepe_kim.formats.exports import task_for_cnn
 
     with pytest.raises(InputError, match="does not hold for the CNN alone"):
         task_for_cnn(eager.trained_.task, None)
