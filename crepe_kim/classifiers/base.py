@@ -332,12 +332,12 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
 
         Args:
             folder: Where to write it.
-            format: "savedmodel" or "wheel", which take raw strings, or "onnx", which takes ids.
+            format: "savedmodel", "wheel", "npm" or "onnx".
             cnn_only: Whether to leave the n-gram part out, as ONNX must.
             overwrite: Whether to replace an earlier export.
             min_confidence: A threshold in place of the model's own. Zero answers every text.
-            name: The wheel's package name.
-            max_size: The megabytes that the wheel's model is shrunk to.
+            name: The name of a wheel or an npm package.
+            max_size: The megabytes that such a package is shrunk to.
         """
         export_model(
             self.trained_,

@@ -54,7 +54,7 @@ def export(
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a wheel for pip, a SavedModel that takes raw strings, or the CNN in ONNX."""
+    """Write a package for pip or npm, a SavedModel that takes raw strings, or the CNN in ONNX."""
     require_choice("--format", format, FORMATS)
     saved = read_description(folder)
     task = saved.task

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.formats import folders
+from crepe_kim.formats.npm import export_npm
 from crepe_kim.formats.shipping import Package
 from crepe_kim.formats.wheel import export_wheel
 from crepe_kim.runtime.description import Description
@@ -68,6 +69,11 @@ FORMATS: dict[str, FolderFormat | PackageFormat] = {
         write=export_wheel,
         noun="wheel",
         usage="After pip install: import {name}; {name}.load().predict([text]).",
+    ),
+    "npm": PackageFormat(
+        write=export_npm,
+        noun="package",
+        usage='After npm install: import {{ load }} from "{name}"; (await load()).predict([text]).',
     ),
 }
 PACKAGES = [name for name, format in FORMATS.items() if isinstance(format, PackageFormat)]

@@ -87,10 +87,9 @@ def package_files(name: str, version: str, model: Files) -> Files:
     files[f"{name}/runtime/__init__.py"] = b""
     files[f"{name}/__init__.py"] = ENTRANCE.format(version=version).encode()
     files[f"{name}/py.typed"] = b""
-    with suppress(metadata.PackageNotFoundError):
-        licence = metadata.distribution("crepe_kim").read_text("licenses/LICENSE")
-        if licence:
-            files[f"{name}/runtime/LICENSE"] = licence.encode()
+    terms = licence()
+    if terms:
+        files[f"{name}/runtime/LICENSE"] = terms
     files |= {f"{name}/model/{path}": data for path, data in model.items()}
 
     about = f"{distribution(name)}-{version}.dist-info"
@@ -110,6 +109,14 @@ def package_files(name: str, version: str, model: Files) -> Files:
     )
     listed = [f"{path},sha256={_digest(data)},{len(data)}" for path, data in files.items()]
     return files | {f"{about}/RECORD": _lines(*listed, f"{about}/RECORD,,")}
+
+
+def licence() -> bytes:
+    """Return the licence of the code that a package copies, or nothing if we are not installed."""
+    try:
+        return (metadata.distribution("crepe_kim").read_text("licenses/LICENSE") or "").encode()
+    except metadata.PackageNotFoundError:
+        return b""
 
 
 def write_zip(path: Path, files: Files) -> None:

@@ -53,6 +53,7 @@ class PartKind(NamedTuple):
         default_weight: What the part counts for, before held-out rows move that.
         restorer: Makes the part as a fit returns it, if that is not its NumPy form.
         exporters: By format, what puts the part into that format.
+        runs_in_javascript: Whether the module of an npm package can run it.
     """
 
     title: str
@@ -60,6 +61,7 @@ class PartKind(NamedTuple):
     default_weight: DefaultWeight
     restorer: str | None = None
     exporters: Mapping[str, str] = MappingProxyType({})
+    runs_in_javascript: bool = False
 
     def exporter(self, format: str) -> Callable[..., Any] | None:
         """Return the function that puts such a part into a `format`, or None if there is none."""
@@ -86,6 +88,7 @@ KINDS = {
     "kim": PartKind(
         title="Kim's network",
         numpy_form=KimNetwork,
+        runs_in_javascript=True,
         default_weight=CNN_WEIGHT,
         restorer=_STOCK_NETWORK,
         exporters=_NETWORK_EXPORTERS,
@@ -100,6 +103,7 @@ KINDS = {
     "residual": PartKind(
         title="Crepe in the residual layout",
         numpy_form=ResidualNetwork,
+        runs_in_javascript=True,
         default_weight=CNN_WEIGHT,
         restorer=_STOCK_NETWORK,
         exporters=_NETWORK_EXPORTERS,
@@ -114,6 +118,7 @@ KINDS = {
     "ngrams": PartKind(
         title="n-grams",
         numpy_form=NgramPart,
+        runs_in_javascript=True,
         default_weight=SVM_WEIGHT,
         exporters=_NGRAM_EXPORTERS,
     ),
