@@ -62,7 +62,7 @@ def test_the_phrases_are_those_found_by_hand(fitted_kim, count, monkeypatch):
 
 def test_the_strongest_filters_find_the_cues_of_their_class(fitted_kim):
     found = filter_phrases(fitted_kim, TEXTS, count=1)
-    strongest = found.loc[(found.vote * found.activation).groupby(found.label).idxmax()]
+    strongest = found.loc[found.vote.groupby(found.label).idxmax()]
     assert list(strongest.label) == list(tiny.CUES)
     for row in strongest.itertuples():
         assert set(row.phrase.split()) & set(tiny.CUES[row.label])
