@@ -15,7 +15,7 @@ _EXPORTS = {
     "datasets.files": ["ReadOptions", "read_labelled"],
     "datasets.vectors": ["load_vectors"],
     "errors": ["DataWarning", "InputError"],
-    "experiments.comparison": ["compare"],
+    "experiments.comparison.comparing": ["compare"],
     "experiments.cross_validation": ["cross_validate"],
     "experiments.inside": ["filter_phrases", "word_neighbours"],
     "experiments.replication": ["replicate"],

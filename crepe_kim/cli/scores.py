@@ -8,6 +8,8 @@ from crepe_kim.cli.logs import SHOWN
 from crepe_kim.cli.terminal import note, percent, say, say_table
 from crepe_kim.datasets.files.cells import counted, printable
 from crepe_kim.reports import summary
+from crepe_kim.reports.measures import ClassScores
+from crepe_kim.reports.opening import lead
 from crepe_kim.reports.result import Evaluation, LabelMistake
 from crepe_kim.runtime.folder import REPORT
 from crepe_kim.runtime.predictor import Predictor, Record
@@ -15,48 +17,38 @@ from crepe_kim.storage import atomic_file
 
 LARGEST_MATRIX = 10
 MISTAKES_LISTED = 5
+WEAKEST_LISTED = 6
+LABEL_COLUMNS = "Precision", "Recall", "F1", "Rows"
 
 
-def say_evaluation(title: str, evaluation: Evaluation, record: Record | None = None) -> None:
-    """Print all scores. A model's `record` adds its teacher's."""
-    overlap = evaluation.overlap_note
-    heading = f"{title}: {counted(evaluation.rows, 'row')}"
-    if overlap in SHOWN:  # as a warning; saved output still has to show that there was one
-        heading += f", {evaluation.seen_rows:,} of them trained on"
-        overlap = None
-    elif summary.standing(evaluation) == summary.USED_FOR_SELECTION:
-        heading += f", {summary.USED_FOR_SELECTION}"
-    say(heading)
-
-    measure, _ = summary.likeliest_label_score(evaluation)
-    for score in summary.main_scores(evaluation, record):
-        _say_score(*score)
-        if score.name == measure:
-            _say_baselines(evaluation)
-    for sentence in summary.scope_note(evaluation), overlap:
-        if sentence:
-            say(f"  {sentence}")
-
+def say_evaluation(title: str, evaluation: Evaluation) -> None:
+    """Print all scores, the main ones first."""
+    _say_main_scores(title, evaluation)
     if summary.rows_in_scope(evaluation):
         _say_labels(evaluation)
         _say_confusion(evaluation)
     _say_mistakes("Missed", evaluation.misses)
     _say_mistakes("Wrongly given", evaluation.false_alarms)
     _say_coverage(evaluation)
+    _say_further_scores(evaluation)
 
 
-def say_held_out(evaluations: Mapping[str, Evaluation], model: Predictor | None = None) -> None:
-    """Print the "test" scores in full, or else the "validation" ones, and any threshold."""
-    record = model.record if model else None
+def say_held_out(evaluations: Mapping[str, Evaluation], model: Predictor) -> None:
+    """Print one screen on the "test" scores, or else the "validation" ones, and any threshold."""
     test = evaluations.get("test")
     validation = evaluations.get("validation")
     if test:
-        say_evaluation("Test", test)
+        _say_main_scores("Test", test)
     elif validation:
-        say_evaluation("Validation", validation, record)
-    if record and record.threshold and record.threshold["summary"] not in SHOWN:
+        _say_main_scores("Validation", validation, model.record)
+    shown = test or validation
+    if shown:
+        _say_weakest_labels(shown)
         say()
-        say(record.threshold["summary"])
+        say(lead(model, shown))
+    threshold = model.record.threshold
+    if threshold and threshold["summary"] not in SHOWN:
+        say(threshold["summary"])
     if not test:
         note("For a score on rows that chose nothing, use --test or --test-fraction.")
 
@@ -87,12 +79,30 @@ def _say_score(name: str, value: str, remark: str = "") -> None:
     say(f"  {name:<20} {value}" + (f"  ({remark})" if remark else ""))
 
 
-def _say_baselines(evaluation: Evaluation) -> None:
-    """Print the score of each part alone, and that of always giving the commonest label."""
-    for part, value in evaluation.parts.items():
-        _say_score(f"  {summary.PART_NAMES.get(part, part)}", percent(value))
-    always = f"always '{printable(evaluation.majority_label, 40)}'"
-    _say_score("  Majority baseline", percent(evaluation.majority_baseline), always)
+def _say_main_scores(title: str, evaluation: Evaluation, record: Record | None = None) -> None:
+    """Print a heading, the main scores and what limits them. A `record` adds its teacher's."""
+    heading = f"{title}: {counted(evaluation.rows, 'row')}"
+    standing = summary.standing(evaluation)
+    say(heading if standing == summary.HELD_OUT else f"{heading}, {standing}")
+    for score in summary.main_scores(evaluation) + summary.teacher_scores(evaluation, record):
+        _say_score(*score)
+    for sentence in summary.scope_note(evaluation), evaluation.overlap_note:
+        if sentence and sentence not in SHOWN:
+            say(f"  {sentence}")
+
+
+def _say_further_scores(evaluation: Evaluation) -> None:
+    """Print the scores that are not main ones, and that of each part alone."""
+    say()
+    say("Further scores")
+    for score in summary.further_scores(evaluation):
+        _say_score(*score)
+    measure, _ = summary.likeliest_label_score(evaluation)
+    if summary.rows_in_scope(evaluation):
+        for part, value in evaluation.parts.items():
+            _say_score(summary.PART_NAMES.get(part, part), percent(value), measure.lower())
+    if evaluation.micro_f1 is not None:  # with one label, it is a main score
+        _say_score(*summary.majority_score(evaluation))
 
 
 def _say_coverage(evaluation: Evaluation) -> None:
@@ -104,18 +114,31 @@ def _say_coverage(evaluation: Evaluation) -> None:
         say_table(["Confidence from", "Rows answered", "Accuracy"], rows)
 
 
-def _say_labels(evaluation: Evaluation) -> None:
-    listed = summary.listed_labels(evaluation)
+def _label_rows(evaluation: Evaluation, listed: Mapping[str, ClassScores]) -> list[tuple[str, ...]]:
     shares = summary.measured(evaluation)
-    rows = [
+    return [
         (printable(label, 40), *map(percent, shares[label]), f"{scores.support:,}")
         for label, scores in listed.items()
     ]
+
+
+def _say_weakest_labels(evaluation: Evaluation) -> None:
+    if not summary.rows_in_scope(evaluation):
+        return
+    listed = summary.weakest_labels(evaluation, WEAKEST_LISTED)
+    labels = len(evaluation.per_class)
+    heading = "Label" if len(listed) == labels else f"Weakest of {labels:,} labels"
+    say_table([heading, *LABEL_COLUMNS], _label_rows(evaluation, listed))
+
+
+def _say_labels(evaluation: Evaluation) -> None:
+    listed = summary.listed_labels(evaluation)
+    rows = _label_rows(evaluation, listed)
     precision = evaluation.weighted_precision if summary.gives_labels(evaluation) else None
     weighted = precision, evaluation.weighted_recall, evaluation.weighted_f1
     support = sum(scores.support for scores in evaluation.per_class.values())
     rows.append(("(weighted mean)", *map(percent, weighted), f"{support:,}"))
-    say_table(["Label", "Precision", "Recall", "F1", "Rows"], rows)
+    say_table(["Label", *LABEL_COLUMNS], rows)
     labels = len(evaluation.per_class)
     if len(listed) < labels:
         say(f"These are the {len(listed)} commonest of {labels:,} labels; --json gives them all.")

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from crepe_kim import __version__
 from crepe_kim.reports import plots, summary
 from crepe_kim.reports.layout import highlight, lay_out_matrix, shorten
+from crepe_kim.reports.opening import opening, title
 from crepe_kim.reports.result import Evaluation
-from crepe_kim.reports.summary import opening, title
 from crepe_kim.runtime.predictor import Predictor, Record
 from crepe_kim.runtime.tasks import SeveralLabels, Task
 

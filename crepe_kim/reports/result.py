@@ -42,6 +42,8 @@ class LabelMistake:
 # JSON leaves out the keys on the right where the key on the left does not apply.
 _OPTIONAL_KEYS = {
     "seen_rows": ["unseen_accuracy", "unseen_accuracy_interval"],
+    "are_latest": ["are_latest"],
+    "unseen_answered": ["unseen_answered", "unseen_answered_accuracy"],
     "unseen_micro_f1": ["unseen_micro_f1"],
     "micro_f1": ["micro_f1", "micro_precision", "micro_recall", "precision_at_1"],
     "accuracy_without_threshold": ["accuracy_without_threshold"],
@@ -78,9 +80,12 @@ class Evaluation:
         curves: Pairs of recall and precision, for each of two classes or those with a target.
         mistakes: The most confident ones. Several labels give `misses` and `false_alarms`.
         used_for_selection: Whether the rows chose an epoch, a weight or a setting, or most of
-            them were trained on.
-        seen_rows: How many rows the model was trained or validated on, or on a copy of.
+            them have a copy or a relative in training, and are not the latest.
+        are_latest: True if the rows were held out for being later than the training rows.
+        seen_rows: How many rows have a copy or a relative among the training or validation rows.
         unseen_accuracy: If there are such rows, the accuracy on the others.
+        unseen_answered: With a threshold too, the share of the others that pass it.
+        unseen_answered_accuracy: The share of those answers that are right.
         micro_f1: With several labels, the F1 of all labels' decisions together.
         precision_at_1: With several labels, the share of rows whose likeliest label is true.
         accuracy_without_threshold: With one, the share whose likeliest label is right.
@@ -106,6 +111,7 @@ class Evaluation:
     majority_baseline: float
     unseen_labels: list[str]
     used_for_selection: bool = False
+    are_latest: bool | None = None
 
     parts: dict[str, float] = field(default_factory=dict)
     loss: float | None = None
@@ -119,6 +125,8 @@ class Evaluation:
     unseen_accuracy: float | None = None
     unseen_accuracy_interval: Interval | None = None
     unseen_micro_f1: float | None = None
+    unseen_answered: float | None = None
+    unseen_answered_accuracy: float | None = None
 
     micro_f1: float | None = None
     micro_precision: float | None = None
@@ -155,17 +163,26 @@ class Evaluation:
 
     @property
     def overlap_note(self) -> str | None:
-        """A sentence on the rows that were trained on and the score without them, if any were."""
+        """A sentence on the rows with relatives in training, and the score on the others."""
         if not self.seen_rows:
             return None
-        overlap = (
-            f"{self.seen_rows:,} of the {counted(self.rows, 'row')}, or a relative, "
-            f"{'was' if self.seen_rows == 1 else 'were'} used to train or validate the model"
-        )
+        has = "has" if self.seen_rows == 1 else "have"
+        some = f"{self.seen_rows:,} of the {counted(self.rows, 'row')} {has}"
+        if self.are_latest:
+            overlap = f"{some} a relative among the earlier rows, as texts to come will"
+        else:
+            overlap = f"{some} a copy or a relative among those that trained or validated the model"
         if self.unseen_accuracy_interval is None:
+            if self.are_latest:
+                return f"{overlap}."
             return f"{overlap}, so these scores say nothing about new texts."
         if self.unseen_micro_f1 is not None:
             return f"{overlap}; on the others, micro-F1 is {self.unseen_micro_f1:.1%}."
+        if self.unseen_answered_accuracy is not None:
+            return (
+                f"{overlap}; of the others, it answers {self.unseen_answered:.1%}, and "
+                f"{self.unseen_answered_accuracy:.1%} of those rightly."
+            )
         interval = interval_text(self.unseen_accuracy_interval)
         return f"{overlap}; on the others, accuracy is {self.unseen_accuracy:.1%} ({interval})."
 

@@ -219,6 +219,7 @@ class OneLabelScorer(Scorer):
         # For each threshold: the rows answered, the right ones, and those of no class.
         thresholds = (*THRESHOLDS, task.min_confidence or 0.0)
         self._answers = {least: np.zeros(3, np.int64) for least in thresholds}
+        self._unseen_answers = np.zeros(2, np.int64)  # given and right, on rows not trained on
         self._confidence_inside: list[np.ndarray] = []
         self._confidence_outside: list[np.ndarray] = []
 
@@ -251,6 +252,8 @@ class OneLabelScorer(Scorer):
             task = self.task.with_min_confidence(least)
             answered = task.answered(confidence, predictions.unreadable)
             counts += answered.sum(), (answered & right).sum(), (answered & ~inside).sum()
+        is_unseen_answer = predictions.answered & ~was_trained_on
+        self._unseen_answers += is_unseen_answer.sum(), (is_unseen_answer & right).sum()
         if self._no_class:
             self._confidence_inside.append(confidence[inside])
             self._confidence_outside.append(confidence[~inside])
@@ -276,6 +279,10 @@ class OneLabelScorer(Scorer):
                 answered_accuracy=point["accuracy"],
             )
             scores["accuracy_without_threshold"] = share(self._answers[0][1], self._pairs.total())
+            if 0 < self.seen_rows < self.rows:
+                answered, right = self._unseen_answers.tolist()
+                scores["unseen_answered"] = answered / (self.rows - self.seen_rows)
+                scores["unseen_answered_accuracy"] = right / answered if answered else None
         if self._no_class:
             scores |= self._scope_scores()
         return scores

@@ -1,32 +1,19 @@
 """Which scores are shown, and in what words. The terminal and the report both show these."""
 
-from collections.abc import Mapping
-from datetime import datetime
 from typing import NamedTuple
 
-from crepe_kim.datasets.files.cells import counted
+from crepe_kim.datasets.files.cells import counted, printable
 from crepe_kim.reports.measures import ClassScores, interval_text
 from crepe_kim.reports.result import NO_ANSWER, Evaluation
-from crepe_kim.runtime.predictor import Predictor, Record
-from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
+from crepe_kim.runtime.predictor import Record
 
 HELD_OUT = "held out"
+LATEST = "the latest, held out"
 USED_FOR_SELECTION = "used for selection"
 PART_NAMES = {"cnn": "CNN alone", "ngrams": "n-grams alone"}
 CONFUSIONS_LISTED = 10
 MOST_LABELS_IN_FULL = 100
 COMMONEST_LABELS = 30  # what is listed of more labels than that
-MODEL_NAMES = {
-    "kim": "Kim's word CNN",
-    "crepe": "Crepe's character CNN",
-    "ngrams": "A linear model on n-grams",
-}
-CLASS_WORDS = {OneLabel.name: "classes", SeveralLabels.name: "labels"}
-PURPOSES = {OneLabel.name: "one of", SeveralLabels.name: "any number of"}
-
-# A model with no threshold is described at the highest of these that answers enough rows.
-EXAMPLE_THRESHOLDS = (0.9, 0.8, 0.7, 0.6, 0.5)
-ENOUGH_ANSWERED = 0.25
 
 
 class Score(NamedTuple):
@@ -39,9 +26,10 @@ class Score(NamedTuple):
 
 def standing(evaluation: Evaluation) -> str:
     """Say what the rows had to do with the model."""
+    if evaluation.are_latest:
+        return LATEST
     if evaluation.seen_rows:
-        rows = counted(evaluation.rows, "row")
-        return f"{evaluation.seen_rows:,} of the {rows} trained on, or related"
+        return f"{evaluation.seen_rows:,} with a copy or a relative in training"
     return USED_FOR_SELECTION if evaluation.used_for_selection else HELD_OUT
 
 
@@ -59,44 +47,71 @@ def likeliest_label_score(evaluation: Evaluation) -> tuple[str, float]:
     return "Precision at 1", evaluation.precision_at_1
 
 
-def main_scores(scores: Evaluation, record: Record | None = None) -> list[Score]:
-    """List the scores to show, the headline first. A `record` adds the teacher's own."""
-    teacher = record.teacher if record and record.teacher else {}
-    # On rows that were used for selection, an interval would promise what they cannot.
-    interval = "" if scores.used_for_selection else interval_text(scores.accuracy_interval)
-    labels_given = ""
-    if scores.micro_f1 is not None:
-        labels_given = "no label was given"
-        if gives_labels(scores):
-            labels_given = (
-                f"precision {scores.micro_precision:.1%}, recall {scores.micro_recall:.1%}"
-            )
-    caveats = [interval] if interval else []
-    if scores.accuracy_without_threshold is not None:
-        caveats.append("a refusal counts as wrong")
-    of_classes = [
-        ("Micro-F1", scores.micro_f1, labels_given),
-        ("Accuracy", None if labels_given else scores.accuracy, "; ".join(caveats)),
-        ("Top-1 accuracy", scores.accuracy_without_threshold, "without the threshold"),
-        ("Teacher", teacher.get("score"), f"the {scores.headline[0]} of {teacher.get('name')}"),
-        ("Macro-F1", scores.macro_f1, ""),
-        ("Precision at 1", scores.precision_at_1, ""),
-        ("Exact match", scores.accuracy if labels_given else None, interval),
-    ]
+def main_scores(scores: Evaluation) -> list[Score]:
+    """List the few scores that decide whether a model is good enough, the headline first."""
+    refused = ("Refused", scores.out_of_scope_recall, f"of {_out_of_scope(scores)}")
     of_threshold = [
         ("Answered", scores.answered, f"from a confidence of {scores.min_confidence or 0:g}"),
         ("Answers right", scores.answered_accuracy, ""),
-        ("Refused", scores.out_of_scope_recall, f"of {_out_of_scope(scores)}"),
+        refused,
     ]
+    if not rows_in_scope(scores):
+        return _as_percentages(of_threshold)
+    macro_f1 = ("Macro-F1", scores.macro_f1, "")
+    if scores.micro_f1 is not None:
+        micro_f1 = ("Micro-F1", scores.micro_f1, _precision_and_recall(scores))
+        exact_match = ("Exact match", scores.accuracy, _interval(scores))
+        return _as_percentages([micro_f1, macro_f1, exact_match])
+    if scores.answered is not None:
+        return [*_as_percentages([*of_threshold, macro_f1]), majority_score(scores)]
+    accuracy = ("Accuracy", scores.accuracy, _interval(scores))
+    return [*_as_percentages([accuracy, refused, macro_f1]), majority_score(scores)]
+
+
+def further_scores(scores: Evaluation) -> list[Score]:
+    """List the scores that `main_scores` leaves out, except each part's."""
+    lines = []
+    if scores.answered is not None and rows_in_scope(scores):
+        caveat = "; ".join(filter(None, [_interval(scores), "a refusal counts as wrong"]))
+        accuracy = ("Accuracy", scores.accuracy, caveat)
+        top_1 = ("Top-1 accuracy", scores.accuracy_without_threshold, "without the threshold")
+        lines += _as_percentages([accuracy, top_1])
+    lines += _as_percentages([("Precision at 1", scores.precision_at_1, "")])
     numbers = [
         ("AUROC", scores.auroc),
         ("Calibration error", scores.calibration_error),
         ("Loss", scores.loss),
     ]
-    shares = of_classes + of_threshold if rows_in_scope(scores) else of_threshold
-    lines = [Score(name, f"{value:.1%}", note) for name, value, note in shares if value is not None]
-    lines += [Score(name, f"{value:.3f}") for name, value in numbers if value is not None]
-    return lines
+    return lines + [Score(name, f"{value:.3f}") for name, value in numbers if value is not None]
+
+
+def majority_score(scores: Evaluation) -> Score:
+    """Give the score of always answering with the commonest label."""
+    always = f"always '{printable(scores.majority_label, 40)}'"
+    return Score("Majority baseline", f"{scores.majority_baseline:.1%}", always)
+
+
+def teacher_scores(scores: Evaluation, record: Record | None) -> list[Score]:
+    """List the score of the `record`'s teacher, if any, to stand beside the validation `scores`."""
+    if record is None or not record.teacher:
+        return []
+    note = f"the {scores.headline[0]} of {record.teacher['name']}"
+    return _as_percentages([("Teacher", record.teacher.get("score"), note)])
+
+
+def _as_percentages(shares: list[tuple[str, float | None, str]]) -> list[Score]:
+    return [Score(name, f"{value:.1%}", note) for name, value, note in shares if value is not None]
+
+
+def _interval(scores: Evaluation) -> str:
+    # On rows that were used for selection, an interval would promise what they cannot.
+    return "" if scores.used_for_selection else interval_text(scores.accuracy_interval)
+
+
+def _precision_and_recall(scores: Evaluation) -> str:
+    if not gives_labels(scores):
+        return "no label was given"
+    return f"precision {scores.micro_precision:.1%}, recall {scores.micro_recall:.1%}"
 
 
 def scope_note(evaluation: Evaluation) -> str | None:
@@ -114,6 +129,15 @@ def listed_labels(evaluation: Evaluation) -> dict[str, ClassScores]:
         return evaluation.per_class
     by_rows = sorted(evaluation.per_class.items(), key=lambda item: -item[1].support)
     return dict(by_rows[:COMMONEST_LABELS])
+
+
+def weakest_labels(evaluation: Evaluation, most: int) -> dict[str, ClassScores]:
+    """Return all labels' scores if there are at `most` so many, or else those of the lowest F1."""
+    if len(evaluation.per_class) <= most:
+        return evaluation.per_class
+    occurring = [item for item in evaluation.per_class.items() if item[1].support]
+    occurring.sort(key=lambda item: (item[1].f1, -item[1].support))
+    return dict(occurring[:most])
 
 
 def measured(evaluation: Evaluation) -> dict[str, tuple[float | None, float | None, float | None]]:
@@ -148,79 +172,8 @@ def commonest_confusions(evaluation: Evaluation) -> list[tuple[str, str, int]]:
     return confusions[:CONFUSIONS_LISTED]
 
 
-def _out_of_scope(evaluation: Evaluation) -> str:
-    return counted(evaluation.out_of_scope_rows or 0, "out-of-scope row")
-
-
-def title(model: Predictor) -> str:
-    """Name the model's network and its number of classes."""
-    return f"{_network(model)}: {_classes(model)}"
-
-
-def opening(model: Predictor, evaluations: Mapping[str, Evaluation]) -> list[str]:
-    """Write the report's first sentences: what was trained, how good it is, what it answers."""
-    if not evaluations:
-        return [_origin(model), "No rows were held out, so how good it is has not been measured."]
-    name, shown = next(iter(evaluations.items()))
-    return [_origin(model), _quality(name, shown), reach(shown)]
-
-
-def _network(model: Predictor) -> str:
-    record = model.record
-    network = f"The network {record.network}" if record.network else MODEL_NAMES[record.model]
-    return f"{network} with n-grams" if len(model.parts) > 1 else network
-
-
-def _classes(model: Predictor) -> str:
-    return f"{len(model.classes_):,} {CLASS_WORDS[model.task.name]}"
-
-
-def _origin(model: Predictor) -> str:
-    """Say in a sentence what was trained, when, and from what."""
-    record = model.record
-    words = [_network(model), "was trained"]
-    if record.finished:
-        day = datetime.fromisoformat(record.finished)
-        words.append(f"on {day.day} {day:%B %Y}")
-    words.append(f"to give each text {PURPOSES[model.task.name]} {_classes(model)}")
-
-    labelled = []
-    if "training" in record.rows:
-        labelled.append(counted(record.rows["training"], "row"))
-    if record.source:
-        labelled.append(record.source)
-    sources = [" of ".join(labelled)] if labelled else []
-    if record.rows.get("unlabelled"):
-        sources.append(counted(record.rows["unlabelled"], "unlabelled text"))
-
-    clauses = [" ".join(words)]
-    if sources:
-        clauses.append(f"from {' and '.join(sources)}")
-    if record.teacher:
-        clauses.append(f"with {record.teacher['name']} as its teacher")
-    return f"{', '.join(clauses)}."
-
-
-def _quality(name: str, shown: Evaluation) -> str:
-    """Give the headline score in a sentence, with what limits its worth."""
-    if not rows_in_scope(shown):
-        return f"Every {name} row is out of scope, so its accuracy was not measured."
-    measure, value = shown.headline
-    scope = " with a class" if shown.out_of_scope_rows else ""
-    rows = counted(rows_in_scope(shown), f"{name} row")
-    if shown.accuracy_without_threshold is not None:
-        measure += ", with a refusal counted as wrong,"
-    score = f"Its {measure} is {value:.1%} on {rows}{scope}"
-    if shown.overlap_note:
-        return f"{score}, but {shown.overlap_note}"
-    if shown.used_for_selection:
-        return f"{score}, which were {USED_FOR_SELECTION}, so expect less on new texts."
-    interval = f" ({interval_text(shown.accuracy_interval)})" if shown.micro_f1 is None else ""
-    return f"{score} that it was not trained on{interval}."
-
-
 def reach(shown: Evaluation) -> str:
-    """Say in a sentence how much the model answers on these rows, and how well."""
+    """Say in a sentence, to a tenth of a point, how much the model answers and how well."""
     if shown.micro_f1 is not None:
         if not gives_labels(shown):
             return "It gives no label to any of these rows."
@@ -229,7 +182,7 @@ def reach(shown: Evaluation) -> str:
             f"{shown.micro_recall:.1%} of the true ones."
         )
     if shown.answered is None:
-        return _reach_with_a_threshold(shown)
+        return "It answers every text."
     sentence = (
         f"At its threshold of {shown.min_confidence:g}, it answers {shown.answered:.1%} "
         f"of all {counted(shown.rows, 'row')}"
@@ -241,16 +194,5 @@ def reach(shown: Evaluation) -> str:
     return f"{sentence}."
 
 
-def _reach_with_a_threshold(shown: Evaluation) -> str:
-    """Say what a model that has no threshold would answer if it had one."""
-    by_threshold = {point["min_confidence"]: point for point in shown.coverage if point["answered"]}
-    points = [by_threshold[least] for least in EXAMPLE_THRESHOLDS if least in by_threshold]
-    if not points:
-        return "It answers every text, but its confidence is under 0.5 on all of these rows."
-    enough = [point for point in points if point["answered"] >= ENOUGH_ANSWERED]
-    point = enough[0] if enough else points[-1]
-    return (
-        f"It answers every text; with a threshold of {point['min_confidence']:g}, it would answer "
-        f"{point['answered']:.1%} of all {counted(shown.rows, 'row')} with an accuracy of "
-        f"{point['accuracy']:.1%}."
-    )
+def _out_of_scope(evaluation: Evaluation) -> str:
+    return counted(evaluation.out_of_scope_rows or 0, "out-of-scope row")

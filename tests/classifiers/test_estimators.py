@@ -240,7 +240,7 @@ def test_a_score_on_the_rows_that_it_was_fitted_on_says_so(fitted_kim):
 def test_evaluate_counts_leaked_rows_and_scores_the_others(fitted_default):
     leaked = [f" {text}  " for text in TEXTS[:3]]
     new = ["qqq cat", "qqq red", "qqq fig", "qqq dog"]
-    with pytest.warns(DataWarning, match=r"3 of the 7 rows, .* others, accuracy is 75\.0%"):
+    with pytest.warns(DataWarning, match=r"3 of the 7 rows .* others, accuracy is 75\.0%"):
         scores = fitted_default.evaluate(leaked + new, [*LABELS[:6], "fruit"])
     assert (scores.seen_rows, scores.accuracy, scores.unseen_accuracy) == (3, 6 / 7, 0.75)
 

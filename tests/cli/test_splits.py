@@ -110,7 +110,7 @@ def test_groups_count_in_every_file_and_latest_rows_ignore_them(cli, tickets, wr
     assert scores("--test", file)["test"]["seen_rows"] == 30
     assert scores("--validation", file)["validation"]["rows"] == 10
     latest = scores("--time", "sent", "--test-fraction", "0.2")["test"]
-    assert (latest["rows"], latest["used_for_selection"]) == (24, False)
+    assert (latest["rows"], latest["used_for_selection"], latest["are_latest"]) == (24, False, True)
     assert latest["seen_rows"] > 12
 
     result = cli.ok("evaluate", tmp_path / "model", file, "--group", "author")

@@ -24,8 +24,10 @@ def test_classes_may_differ_and_rows_that_either_trained_on_are_left_out(
 ):
     fitted_kim.save(tmp_path / "new")
     texts = ["no label", tiny.rows()[0][0], tiny.rows(seed=7)[0][0] + " ", *TEXTS]
+    labels = [None, "animal", "animal", *LABELS]
+    kept_apart = {"food": "food", "fruit": "fruit"}
     with pytest.warns(DataWarning, match="2 of the 62 rows"):
-        found = compare(without_fruit, tmp_path / "new", texts, [None, "animal", "animal", *LABELS])
+        found = compare(without_fruit, tmp_path / "new", texts, labels, class_map=kept_apart)
 
     was, now = (model.predict(TEXTS) == LABELS for model in (without_fruit, fitted_kim))
     fixed, broken = (now & ~was).sum(), (was & ~now).sum()

@@ -1,5 +1,7 @@
 """What may and may not decide compare's verdict, on models whose scores are known."""
 
+import csv
+import json
 import re
 from importlib import import_module
 
@@ -54,7 +56,7 @@ def test_one_group_or_one_text_is_one_piece_of_evidence(lookup, task):
     texts, labels = old.texts, ["a" if task.is_exclusive else ["a"]] * 40
 
     def grouped(groups):
-        with pytest.warns(DataWarning, match="groups were in training could not be checked"):
+        with pytest.warns(DataWarning, match="could not check whether these groups were"):
             return compare(old, new, texts, labels, groups=groups)
 
     apart = compare(old, new, texts, labels)
@@ -64,25 +66,127 @@ def test_one_group_or_one_text_is_one_piece_of_evidence(lookup, task):
     for found in grouped(np.arange(40) // 10), copies:
         assert (found.difference, found.design_effect, found.p_value) == (0.25, 10, 1)
         assert found.difference_interval[0] <= 0
-    with pytest.raises(InputError, match="each of the 40 texts"):
+    with pytest.raises(InputError, match="There are 40 texts; give groups"):
         compare(old, new, texts, labels, groups=[1, 2])
 
 
-@pytest.mark.filterwarnings("ignore:A model does not keep its groups")
-def test_the_verb_reads_groups_and_shows_what_each_model_answers(lookup, monkeypatch, tmp_path):
-    models = {"old": lookup(OneLabel(CLASSES, 0.9), STRONG), "new": lookup(OneLabel(CLASSES), WEAK)}
+def answering(lookup, classes, answers, kind=OneLabel):
+    """A model that gives the texts these `answers`."""
+    return lookup(
+        kind(np.array(classes)), [[3 if c == a else -3 for c in classes] for a in answers]
+    )
+
+
+FINE, COARSE = [*"abc"] * 20, [*"mmc"] * 20  # a and b were merged into m
+
+
+@pytest.mark.parametrize("kind", [OneLabel, SeveralLabels])
+@pytest.mark.parametrize("labels", [FINE, COARSE, FINE[:30] + COARSE[30:]])
+def test_a_merge_or_a_split_is_no_change_with_a_map_and_no_verdict_without(lookup, kind, labels):
+    fine, coarse = answering(lookup, [*"abc"], FINE, kind), answering(lookup, [*"cm"], COARSE, kind)
+    for models in (fine, coarse), (coarse, fine):
+        found = compare(*models, fine.texts, labels, class_map={"a": "m", "b": "m"})
+        assert (found.verdict, found.accuracies, found.changes) == ("undecided", (1, 1), [])
+    with pytest.raises(InputError, match="old one has 'a' and 'b', and only the new one has 'm'"):
+        compare(fine, coarse, fine.texts, labels)
+    with pytest.raises(InputError, match=r"differ: only the old one has 'b'\."):
+        compare(fine, coarse, fine.texts, labels, class_map={"a": "m"})
+
+
+def test_an_added_class_counts_once_it_is_mapped_to_itself(lookup):
+    old, new = answering(lookup, [*"ab"], [*"abb"] * 20), answering(lookup, [*"abc"], FINE)
+    found = compare(old, new, old.texts, FINE, class_map={"c": "c"})
+    assert (found.verdict, found.fixed, found.broken) == ("better", 20, 0)
+
+
+def test_classes_and_the_map_may_spell_numbers_their_own_way(lookup):
+    old = answering(lookup, [1, 2, 3, 9], [1, 2, 3])
+    new = answering(lookup, ["1.0", "2.0", "9.0"], ["1.0", "2.0", "2.0"])
+    assert compare(old, new, old.texts, [1, 2, 3], class_map={"3.0": 2}).accuracies == (1, 1)
+    assert compare(old, new, old.texts, class_map={3: "2"}).changed == 0
+
+
+@pytest.mark.parametrize(
+    ("class_map", "cause"),
+    [({"z": "a"}, "'z', which neither"), ({"a": "b", "b": "a"}, "both replaces"), (["a"], "dict")],
+)
+def test_a_map_that_cannot_be_followed(lookup, class_map, cause):
+    model = answering(lookup, [*"abc"], FINE)
+    with pytest.raises(InputError, match=cause):
+        compare(model, model, model.texts, FINE, class_map=class_map)
+
+
+@pytest.fixture
+def run(lookup, monkeypatch, tmp_path):
+    models = {
+        "strong": lookup(OneLabel(CLASSES, 0.9), STRONG),
+        "weak": lookup(OneLabel(CLASSES), WEAK),
+        "renamed": lookup(OneLabel(np.array(["<=a", "b"])), WEAK),
+    }
     verb = import_module("crepe_kim.cli.compare")
     monkeypatch.setattr(verb, "read_description", lambda folder: folder.name)
     monkeypatch.setattr(verb, "open_model", lambda name, network: models[name])
-    lines = [f"{text},a,user {row // 10}" for row, text in enumerate(models["old"].texts)]
-    (tmp_path / "rows.csv").write_text("\n".join(["text,label,author", *lines]))
 
-    def shown(*options):
-        arguments = ["compare", "old", "new", str(tmp_path / "rows.csv"), *options]
-        result = CliRunner().invoke(make_app("compare"), arguments, catch_exceptions=False)
-        return re.sub(" +", " ", result.stdout)
+    def compare_file(old, new, *options, header="text,label,author", line="{},a,user {}"):
+        lines = [line.format(f"text {row}", row // 10) for row in range(40)]
+        file = tmp_path / ("rows.csv" if header else "rows.txt")
+        file.write_text("\n".join([header, *lines]).strip())
+        arguments = ["compare", old, new, str(file), *map(str, options)]
+        return CliRunner().invoke(make_app("compare"), arguments, catch_exceptions=False)
 
-    plain, grouped = shown(), shown("--group", "author")
-    assert "The new model is worse" in plain
-    assert "Answered 25.0% 100.0%\nAnswers right 100.0% 75.0%" in plain
-    assert "could be chance" in grouped and "the rows count as 4." in grouped
+    return compare_file
+
+
+def test_the_verb_reads_groups_and_shows_what_each_model_answers(run):
+    plain, grouped = run("strong", "weak"), run("strong", "weak", "--group", "author")
+    assert (plain.exit_code, "The new model is worse" in plain.stdout) == (0, True)
+    assert "Answered 25.0% 100.0%\nAnswers right 100.0% 75.0%" in re.sub(" +", " ", plain.stdout)
+    assert "could be chance" in grouped.stdout and "the rows count as 4." in grouped.stdout
+    assert "could not check whether a row quotes" in plain.stderr
+    assert grouped.stderr.count("whether these groups were in training") == 1
+
+
+def test_only_a_model_that_is_worse_beyond_chance_fails(run, tmp_path):
+    worse = run("strong", "weak", "--fail-if-worse", "--json", "--out", tmp_path / "changes.csv")
+    assert (worse.exit_code, json.loads(worse.stdout)["verdict"]) == (3, "worse")
+    assert (tmp_path / "changes.csv").read_text("utf-8-sig").count("broken") == 10
+    assert run("weak", "strong", "--fail-if-worse").exit_code == 0
+    assert run("strong", "weak", "--fail-if-worse", "--group", "author").exit_code == 0
+
+
+def test_the_verb_takes_a_map(run):
+    mapped = run("renamed", "weak", "--map", "<=a=a")
+    assert "fixed 0 rows and broke 0" in mapped.stdout and "Warning" not in mapped.stderr
+    for options, cause in [
+        ([], "only the old one has '<=a'"),
+        (["--map", "a"], "give OLD=NEW"),
+        (["--map", "a=b", "--map", "a=c"], "two names"),
+    ]:
+        refused = run("renamed", "weak", *options)
+        assert (refused.exit_code, refused.stdout, cause in refused.stderr) == (2, "", True)
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("text", "{}"),
+        ("", "{}"),
+        ("text,label", "{},"),
+        ("text,author", "{},user {}"),
+        ("text,author,team", "{0},user {1},team {1}"),
+    ],
+)
+def test_a_file_with_no_labels_lists_the_answers_that_change(run, tmp_path, header, line):
+    result = run("strong", "weak", "--out", tmp_path / "changes.csv", header=header, line=line)
+    shown = re.sub(" +", " ", result.stdout)
+    assert shown.startswith("The answer changes on 30 of 40 texts (75.0%).")
+    assert "(none) a 20\n(none) b 10\n" in shown and "(none) a text 10\n" in shown
+    *_, last = rows = list(csv.reader((tmp_path / "changes.csv").read_text("utf-8").splitlines()))
+    assert (len(rows), last[0], last[-3:]) == (31, "text 39", ["40", "", "b"])
+    refused = run("strong", "weak", "--fail-if-worse", header=header, line=line)
+    assert (refused.exit_code, "needs labels" in refused.stderr) == (2, True)
+
+
+def test_a_labelled_file_that_is_refused_is_not_taken_for_one_with_no_labels(run):
+    refused = run("strong", "weak", "--group", "team")
+    assert (refused.exit_code, "no column 'team'" in refused.stderr) == (2, True)

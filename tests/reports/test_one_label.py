@@ -86,7 +86,7 @@ def test_ten_bytes_are_kept_of_a_row_and_no_text_but_the_worst_mistakes(lookup):
 
 def test_rows_that_were_trained_on_are_counted_and_the_others_scored(lookup):
     model = lookup(TASK, SCORES, seen=["text 0"])
-    with pytest.warns(DataWarning, match=r"1 of the 4 rows, .* accuracy is 33\.3% \(95% interval"):
+    with pytest.warns(DataWarning, match=r"1 of the 4 rows .* accuracy is 33\.3% \(95% interval"):
         result = scored(model)
     assert (result.accuracy, result.seen_rows, result.unseen_accuracy) == (0.5, 1, 1 / 3)
     assert result.to_dict()["unseen_accuracy_interval"] == list(wilson_interval(1, 3))
@@ -94,7 +94,7 @@ def test_rows_that_were_trained_on_are_counted_and_the_others_scored(lookup):
     predictions, seen = model.score_texts(model.texts), np.arange(4) == 0
     assert evaluate_predictions(predictions, model.texts, LABELS, was_trained_on=seen) == result
 
-    with pytest.warns(DataWarning, match="4 of the 4 rows, .* nothing about new texts"):
+    with pytest.warns(DataWarning, match="4 of the 4 rows .* nothing about new texts"):
         result = scored(lookup(TASK, SCORES, seen=model.texts))
     assert result.used_for_selection and result.to_dict()["unseen_accuracy"] is None
 

@@ -8,8 +8,8 @@ import pytest
 
 from crepe_kim.errors import DataWarning
 from crepe_kim.reports.evaluation import evaluation_from_dict
+from crepe_kim.reports.opening import opening
 from crepe_kim.reports.report import render_report
-from crepe_kim.reports.summary import opening
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
 from crepe_kim.training.rows.scoring import evaluate
 
@@ -65,13 +65,14 @@ def full(lookup):
 @pytest.mark.parametrize(
     "expected",
     [
-        "Kim's word CNN with n-grams was trained on 4 March 2026 to give each text one of 2 "
-        "classes, from 1,200 rows of news.csv and 5,000 unlabelled texts, with tiny-encoder as its "
-        "teacher. Its accuracy is 75.0% on 4 test rows that it was not trained on (95% interval "
-        "30.1% to 95.4%). It answers every text; with a threshold of 0.9, it would answer 25.0% of "
-        "all 4 rows with an accuracy of 100.0%.",
+        "It answers every text, and 75% of them rightly. That is on 4 test rows that it was not "
+        "trained on. With a threshold of 0.9, it would answer 25% of texts, and 100% of those "
+        "rightly. Kim's word CNN with n-grams was trained on 4 March 2026 to give each text one of "
+        "2 classes, from 1,200 rows of news.csv and 5,000 unlabelled texts, with tiny-encoder as "
+        "its teacher.",
         "4 test rows held out Accuracy 75.0% 95% interval 30.1% to 95.4% Macro-F1 73.3%",
-        "4 validation rows used for selection Accuracy 75.0% Teacher 85.7%",
+        "4 validation rows used for selection Accuracy 75.0% Macro-F1",
+        "Teacher 85.7%",
         "This model 75.0% CNN alone 75.0% Linear baseline (n-grams alone) 25.0%",
         "Majority baseline (体育) 50.0%",
         "The threshold was chosen so.",
@@ -144,7 +145,7 @@ def test_a_model_of_the_first_format_with_no_scores(lookup):
     settings = {"epochs": None, "variant": "auto"}
     record = {"architecture": {"variant": "rand"}, "history": {"loss": [2, 1]}}
     text = Page(lookup(TASK, SCORES, settings=settings, **record)).text
-    assert "CNN was trained to give each text one of 2 classes. No rows were held out" in text
+    assert "has not been measured. Kim's word CNN was trained to give each text one of 2" in text
     assert "epochs 2 variant rand" in text and "Accuracy" not in text
 
 
@@ -153,29 +154,55 @@ def test_rows_that_were_trained_on_are_not_called_held_out(lookup):
     with pytest.warns(DataWarning):
         result = scored(model)
     text = Page(model, test=result).text
-    assert (
-        "4 test rows 1 of the 4 rows trained on, or related Accuracy 75.0%" in text
-        and "held out" not in text
-    )
-    assert text.count(result.overlap_note) == 2  # in the opening, and beside the scores
+    assert "4 test rows 1 with a copy or a relative in training Accuracy 75.0%" in text
+    assert "held out" not in text
+    assert "1 of them with a copy or a relative in training, so it may do worse" in text
+    assert text.count(result.overlap_note) == 1
+
+
+@pytest.mark.filterwarnings("ignore::crepe_kim.DataWarning")
+@pytest.mark.parametrize("related", [3, 4])
+def test_the_latest_rows_keep_the_headline_whatever_their_relatives(lookup, related):
+    model = lookup(TASK, SCORES, texts=TEXTS, seen=TEXTS[:related])
+    page = Page(model, test=replace(scored(model), used_for_selection=False, are_latest=True))
+    assert "75% of them rightly. That is on 4 test rows, the latest, which it was not" in page.text
+    assert f"{related} of the 4 rows have a relative among the earlier rows" in page.text
+    assert "say nothing" not in page.text and 'warning"' not in page.html
+
+
+GUARDED = replace(TASK, min_confidence=0.8, out_of_scope="x")
 
 
 @pytest.mark.parametrize(
-    ("least", "labels", "expected"),
+    ("task", "labels", "lead"),
     [
-        (0.8, [*LABELS[:3], "x"], "counted as wrong, is 66.7% on 3 test rows with a class that"),
-        (
-            0.8,
-            [*LABELS[:3], "x"],
-            "50.0% of all 4 rows with an accuracy of 100.0%, and refuses 100",
-        ),
-        (1.0, LABELS, "it answers 0.0% of all 4 rows."),
-        (0.8, ["x"] * 4, "Every test row is out of scope"),
+        (GUARDED, [*LABELS[:3], "x"], "It answers 50% of texts, and 100% of those rightly."),
+        (GUARDED, ["x"] * 4, "It answers 50% of texts, and 0% of those rightly."),
+        (replace(TASK, min_confidence=1.0), LABELS, "It answers none of these texts."),
+        (replace(TASK, out_of_scope="x"), [*LABELS[:3], "x"], "100% of those that have a class"),
+        (replace(TASK, out_of_scope="x"), ["x"] * 4, "none of these has a class"),
+        (replace(TASK, targeted=(1,)), LABELS, "It finds 50% of the '财经' texts, and 100% of"),
     ],
 )
-def test_the_opening_with_a_threshold(lookup, least, labels, expected):
-    model = lookup(replace(TASK, min_confidence=least, out_of_scope="x"), SCORES)
-    assert expected in " ".join(opening(model, {"test": scored(model, labels)}))
+def test_the_first_sentence_is_about_what_the_model_was_asked_for(lookup, task, labels, lead):
+    model = lookup(task, SCORES)
+    assert lead in opening(model, {"test": scored(model, labels)}).lead
+
+
+def test_rounding_makes_no_model_perfect(lookup):
+    model = lookup(TASK, SCORES)
+    assert "over 99%" in opening(model, {"test": replace(scored(model), accuracy=0.996)}).lead
+
+
+def test_with_a_threshold_nothing_at_the_top_is_called_accuracy(lookup):
+    model = lookup(replace(TASK, min_confidence=0.8), SCORES, ngrams=-SCORES)
+    test = scored(model)
+    page = Page(model, test=test, validation=replace(test, used_for_selection=True))
+    body = page.html.partition("<body>")[2]
+    assert re.sub(r"<[^>]*>", "", body).strip().startswith("It answers 50% of texts, and 100% of")
+    top, _, rest = body.partition("Confusion matrix")
+    for word in "ccuracy", "Loss", "alone", "validation":
+        assert word not in top and word in rest
 
 
 def test_of_very_many_classes_the_confused_ones_come_first(lookup):
@@ -193,9 +220,9 @@ def test_700_labels_show_the_commonest_with_misses_and_false_alarms(lookup):
     model = lookup(SeveralLabels(np.arange(700)), scores)
     page = Page(model, test=scored(model, [[650], [650, 9], []]))
     for expected in [
-        "any number of 700 labels. Its micro-F1 is 66.7% on 3 test rows",
-        "Micro-F1 66.7% precision 66.7%, recall 66.7% Macro-F1 33.3% Precision at 1 66.7% "
-        "Exact match 33.3%",
+        "It finds 67% of the true labels, and 67% of the labels that it gives are right.",
+        "Micro-F1 66.7% precision 66.7%, recall 66.7% Macro-F1 33.3% Exact match 33.3%",
+        "Precision at 1 66.7%",
         "F1 Rows Threshold 650 100.0% 100.0% 100.0% 2 0.50 9 \N{EN DASH} 0.0% 0.0% 1 0.50",
         "All have the threshold 0.50. For fewer",
         "Missed 9 4.7% True 650, 9 text 1",

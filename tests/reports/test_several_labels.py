@@ -70,6 +70,6 @@ def test_mistakes_and_calibration_worked_by_hand(lookup):
 
 def test_rows_that_were_trained_on_are_left_out_of_a_second_micro_f1(lookup):
     model = lookup(SeveralLabels(NAMES[:2]), [[1, 1], [1, -1], [1, -1]], seen=["text 0"])
-    with pytest.warns(DataWarning, match=r"1 of the 3 rows, .* micro-F1 is 40\.0%"):
+    with pytest.warns(DataWarning, match=r"1 of the 3 rows .* micro-F1 is 40\.0%"):
         result = evaluate(model, [(model.texts, [["a", "b"], ["a", "new"], ["b"]])])
     assert (result.micro_f1, result.unseen_micro_f1, result.unseen_accuracy) == (2 / 3, 0.4, 0)

@@ -14,11 +14,8 @@ from crepe_kim.training.rows.scoring import evaluate
 
 @pytest.fixture
 def shown(capsys):
-    def say(model, labels, parts=("test", "validation")):
-        test = evaluate(model, [(model.texts, labels)])
-        validation = replace(test, used_for_selection=True, seen_rows=0)
-        evaluations = {"test": test, "validation": validation}
-        say_held_out({part: evaluations[part] for part in parts}, model)
+    def say(model, labels):
+        say_evaluation("Test", evaluate(model, [(model.texts, labels)]))
         return re.sub(" +", " ", capsys.readouterr().out)
 
     return say
@@ -53,34 +50,48 @@ def test_rows_that_were_trained_on_are_pointed_out_once(lookup, capsys):
     with plain_logs():
         say_evaluation("Test", evaluate(model, [(model.texts, [0, 1])]))
     out, err = capsys.readouterr()
-    assert (out + err).count("used to train or validate") == 1
-    assert out.startswith("Test: 2 rows, 1 of them trained on")
+    assert (out + err).count("that trained or validated") == 1
+    assert out.startswith("Test: 2 rows, 1 with a copy or a relative in training")
 
 
-def test_the_teacher_the_threshold_and_rows_that_were_trained_on(lookup, shown):
+def test_a_threshold_and_rows_that_were_trained_on(lookup, shown):
+    task = OneLabel(np.arange(2), 0.8, out_of_scope="x")
+    model = lookup(task, [[3, 0], [3, 0], [1, 0], [0, 0.5]], seen=["text 0"])
+    with pytest.warns(DataWarning):
+        top, _, further = shown(model, [0, 1, 0, "x"]).partition("Further scores")
+    for line in [
+        "\n Answered 50.0% (from a confidence of 0.8)\n Answers right 50.0%\n Refused 100.0% (of 1",
+        "the model; of the others, it answers 33.3%, and 0.0% of those rightly",
+        "(1) (2) (below threshold)",
+        "(1) 0 1 0 1",
+    ]:
+        assert line in top
+    assert "a refusal counts as wrong)\n Top-1 accuracy 66.7% (without the threshold)" in further
+    assert "AUROC 1.000" in further
+
+
+@pytest.mark.parametrize("classes", [2, 6, 77, 700])
+@pytest.mark.parametrize("kind", [OneLabel, SeveralLabels])
+def test_training_ends_with_one_screen_and_the_weakest_labels(lookup, capsys, kind, classes):
+    answers = [*range(classes - 1), 0]  # the last class is never found
     model = lookup(
-        OneLabel(np.arange(2), 0.8, out_of_scope="x"),
-        [[3, 0], [3, 0], [1, 0], [0, 0.5]],
-        seen=["text 0"],
+        kind(np.arange(classes), 0.8),
+        20 * np.eye(classes)[answers] - 10,
         teacher={"name": "tiny-encoder", "revision": None, "score": 0.857},
         threshold={"summary": "The threshold was chosen so."},
     )
-    with pytest.warns(DataWarning):
-        test = shown(model, [0, 1, 0, "x"])
-        validation = shown(model, [0, 1, 0, "x"], ["validation"])
-    assert test.startswith("Test: 4 rows\n") and "Validation" not in test
-    assert "Validation: 4 rows, used for selection\n Accuracy 33.3% (a refusal" in validation
-    assert "Teacher 85.7% (the accuracy of tiny-encoder)" in validation and "Teacher" not in test
-    for line in [
-        "Answered 50.0% (from a confidence of 0.8)\n Answers right 50.0%",
-        "Top-1 accuracy 66.7% (without the threshold)",
-        "(1) (2) (below threshold)",
-        "(1) 0 1 0 1",
-        "Refused 100.0% (of 1 out-of-scope row)\n AUROC 1.000",
-        "used to train or validate the model; on the others, accuracy is 0.0%",
-        "The threshold was chosen so.",
-    ]:
-        assert line in test
+    scores = evaluate(model, [(model.texts, range(classes))])
+    validation = replace(scores, used_for_selection=True)
+    say_held_out({"validation": validation}, model)
+    text = re.sub(" +", " ", capsys.readouterr().out)
+    assert len(text.splitlines()) <= 20
+    assert text.startswith(f"Validation: {classes} rows, used for selection\n")
+    assert f"\n{classes - 1} - 0.0% 0.0% 1\n" in text
+    assert "Teacher 85.7% (the " in text and text.endswith("The threshold was chosen so.\n")
+
+    say_held_out({"test": scores, "validation": validation}, model)
+    text = capsys.readouterr().out
+    assert text.startswith(f"Test: {classes} rows\n") and "Teacher" not in text
 
 
 def test_700_labels_fit_on_a_screen_or_two(lookup, shown):
@@ -90,7 +101,8 @@ def test_700_labels_fit_on_a_screen_or_two(lookup, shown):
     assert len(text.splitlines()) < 80
     for line in [
         "Micro-F1 66.7% (precision 66.7%, recall 66.7%)",
-        "Precision at 1 66.7%\n CNN alone 66.7%\n n-grams alone 0.0%",
+        "Precision at 1 66.7%\n",
+        "CNN alone 66.7% (precision at 1)\n n-grams alone 0.0%",
         "650 100.0% 100.0% 100.0% 2",
         "30 commonest of 700 labels",
         "9 b\\x1b 4.7%",

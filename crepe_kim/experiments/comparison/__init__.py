@@ -1,0 +1,1 @@
+"""Whether a new model should replace an old one."""
