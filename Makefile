@@ -8,6 +8,7 @@ METADATA := requirements.txt setup.cfg pyproject.toml
 # Empty files that mark what is installed: the package alone, or with every extra and tool.
 PACKAGE := .venv/installed-package
 EVERYTHING := .venv/installed
+JAVASCRIPT_TOOLS := node_modules/.package-lock.json
 
 .PHONY: demo test lint install requirements
 
@@ -19,13 +20,15 @@ demo: $(PACKAGE)
 	$(BIN)/crepe-kim export runs/demo serving/demo --overwrite
 
 test: $(EVERYTHING)
+	@command -v node >/dev/null || echo "Node is missing, so the tests of JavaScript are skipped."
 	$(BIN)/pytest -n 2 --dist loadfile
 
-lint: $(EVERYTHING)
+lint: $(EVERYTHING) $(JAVASCRIPT_TOOLS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
+	npm run --silent lint
 
 install: $(EVERYTHING)
 
@@ -41,6 +44,9 @@ $(PACKAGE): $(METADATA) | $(BIN)/uv
 $(EVERYTHING): $(METADATA) | $(BIN)/uv
 	$(INSTALL) -r requirements.txt -e .
 	touch $@ $(PACKAGE)
+
+$(JAVASCRIPT_TOOLS): package-lock.json
+	npm ci --no-audit --no-fund
 
 # After a change to setup.cfg. It keeps the pins that still fit.
 requirements: | $(BIN)/uv

@@ -281,7 +281,7 @@ function dense(x, kernel, bias) {
   return sums;
 }
 
-/** @type {(arrays: Arrays, name: string) => (x: Float64Array) => Float64Array} */
+/** @type {(arrays: Arrays, name: string) => (x: ArrayLike<number>) => Float64Array} */
 function denseLayer(arrays, name) {
   const kernel = arrays(`${name}/kernel`).data;
   const bias = arrays(`${name}/bias`).data;
@@ -391,11 +391,15 @@ function ngramPart(config, arrays) {
   /** @type {(items: number[], shortest: number, longest: number, parity: number) => number[]} */
   function countRuns(items, shortest, longest, parity) {
     const features = [];
-    for (let start = 0; start < items.length; start++) {
-      let hash = 0;
-      for (let order = 1; order <= longest && start + order <= items.length; order++) {
-        hash = multiplyAdd(hash, BASE, items[start + order - 1]);
-        const feature = order < shortest ? -1 : find(2 * hash + parity);
+    const hashes = new Array(items.length).fill(0); // of the runs that start at each item
+    for (let order = 1; order <= longest; order++) {
+      const runs = items.length - order + 1;
+      for (let n = 0; n < runs; n++) {
+        hashes[n] = multiplyAdd(hashes[n], BASE, items[n + order - 1]);
+      }
+      if (order < shortest) continue;
+      for (let n = 0; n < runs; n++) {
+        const feature = find(2 * hashes[n] + parity);
         if (feature >= 0 && counts[feature]++ === 0) features.push(feature);
       }
     }
@@ -466,59 +470,67 @@ function wordProducts({ channels, widths }, arrays) {
   };
 }
 
+/**
+ * Returns each filter's highest score among the windows of one kernel, times a `sign`.
+ * @param {number[]} ids
+ * @param {(id: number) => Float32Array} productsOf
+ * @param {{ start: number, width: number, filters: number }} kernel Its place in the products.
+ * @param {number} sign With -1, this finds the lowest score.
+ */
+function pool(ids, productsOf, { start, width, filters }, sign) {
+  const sums = new Array(filters).fill(0);
+  const maxima = new Array(filters).fill(-Infinity);
+  const window = new Array(width).fill(productsOf(0));
+  for (let place = 0; place < ids.length + width; place++) {
+    const last = productsOf(place < ids.length ? ids[place] : 0);
+    window.shift();
+    window.push(last);
+    let first = start;
+    for (let row = 0; row < width - 1; row++, first += filters) {
+      const products = window[row];
+      for (let j = 0; j < filters; j++) sums[j] += products[first + j];
+    }
+    for (let j = 0; j < filters; j++) {
+      const score = sign * (sums[j] + last[first + j]);
+      if (score > maxima[j]) maxima[j] = score;
+      sums[j] = 0;
+    }
+  }
+  return maxima;
+}
+
 /** @type {(config: any, arrays: Arrays) => Part} */
 function kimPart(config, arrays) {
   const { vocabulary, unknown_words, max_length } = config.encoder;
   const unknownId = unknown_words === "vector" ? 1 : 0; // as 0, the word is dropped
   const idOf = new Map();
   for (const [n, word] of vocabulary.entries()) idOf.set(word, unknownId + 1 + n);
-  /** @type {number[]} */
-  const widths = config.widths;
-  const widest = Math.max(...widths);
   const productsOf = wordProducts(config, arrays);
-  const biases = widths.flatMap((width) => [...arrays(`convolution_${width}/bias`).data]);
-  const filters = biases.length / widths.length;
   const activation = choose(ACTIVATIONS, config.activation, "activation");
   const dips = ["gelu", "silu"].includes(config.activation); // so the lowest window may win
   const logits = denseLayer(arrays, "logits");
-  const window = new Float64Array(filters);
-  const highest = new Float64Array(biases.length);
-  const lowest = new Float64Array(biases.length);
-
-  /** @param {Float32Array[]} words The products of the latest words, the last one first. */
-  function scoreWindows(words) {
-    let row = 0;
-    for (let n = 0; n < widths.length; n++) {
-      window.fill(0);
-      for (let back = widths[n] - 1; back >= 0; back--) {
-        const products = words[back];
-        const start = filters * row++;
-        for (let j = 0; j < filters; j++) window[j] += products[start + j];
-      }
-      const start = filters * n;
-      for (let j = 0; j < filters; j++) {
-        if (window[j] > highest[start + j]) highest[start + j] = window[j];
-        if (dips && window[j] < lowest[start + j]) lowest[start + j] = window[j];
-      }
-    }
+  /** @type {{ start: number, width: number, filters: number, bias: Float32Array }[]} */
+  const kernels = [];
+  let start = 0;
+  for (const width of config.widths) {
+    const bias = arrays(`convolution_${width}/bias`).data;
+    kernels.push({ start, width, filters: bias.length, bias });
+    start += width * bias.length;
   }
 
   return (text) => {
     const found = wordsOf(text).map((word) => idOf.get(word) ?? unknownId);
     const ids = found.filter(Boolean).slice(0, max_length || Infinity);
-    highest.fill(-Infinity);
-    lowest.fill(Infinity);
-    const latest = new Array(widest).fill(productsOf(0));
-    for (let place = 0; place < ids.length + widest; place++) {
-      latest.pop();
-      latest.unshift(productsOf(place < ids.length ? ids[place] : 0));
-      scoreWindows(latest);
+    const features = [];
+    for (const kernel of kernels) {
+      const highest = pool(ids, productsOf, kernel, 1);
+      const negated = dips ? pool(ids, productsOf, kernel, -1) : null;
+      for (let j = 0; j < kernel.filters; j++) {
+        let best = activation(kernel.bias[j] + highest[j]);
+        if (negated) best = Math.max(best, activation(kernel.bias[j] - negated[j]));
+        features.push(best * config.keep_rate);
+      }
     }
-    const features = highest.map((score, n) => {
-      let best = activation(score + biases[n]);
-      if (dips) best = Math.max(best, activation(lowest[n] + biases[n]));
-      return best * config.keep_rate;
-    });
     return { scores: logits(features), known: ids.some((id) => id > unknownId) };
   };
 }
@@ -528,8 +540,8 @@ function kimPart(config, arrays) {
 /** @type {(columns: Float64Array[]) => Float64Array} */
 const maximum = (columns) => columns.reduce((a, b) => a.map((x, j) => Math.max(x, b[j])));
 
-/** @type {(arrays: Arrays, layer: number, pool: number) => (x: Float64Array[]) => Float64Array[]} */
-function residualLayer(arrays, layer, pool) {
+/** @type {(arrays: Arrays, layer: number, size: number) => (x: Float64Array[]) => Float64Array[]} */
+function residualLayer(arrays, layer, size) {
   const [width, depth] = arrays(`convolution_${layer}/kernel`).shape;
   const convolution = denseLayer(arrays, `convolution_${layer}`);
   const window = new Float64Array(width * depth);
@@ -547,8 +559,8 @@ function residualLayer(arrays, layer, pool) {
 
   return (columns) => {
     const pooled = [];
-    for (let start = 0; start < columns.length; start += pool) {
-      pooled.push(maximum(Array.from({ length: pool }, (_, n) => convolve(columns, start + n))));
+    for (let start = 0; start < columns.length; start += size) {
+      pooled.push(maximum(Array.from({ length: size }, (_, n) => convolve(columns, start + n))));
     }
     return pooled;
   };
