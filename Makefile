@@ -21,6 +21,8 @@ demo: $(PACKAGE)
 
 test: $(EVERYTHING)
 	@command -v node >/dev/null || echo "Node is missing, so the tests of JavaScript are skipped."
+	@command -v chromium >/dev/null && test -d node_modules || \
+		echo "The test in a browser is skipped. It needs Chromium, and npm ci."
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(EVERYTHING) $(JAVASCRIPT_TOOLS)
