@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 
@@ -30,6 +31,7 @@ from crepe_kim.training.fit import TrainedModel, fit_model
 from crepe_kim.training.linear.ngrams import NgramFitter
 from crepe_kim.training.part_fitter import PartFitter
 from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.frames import plain_values
 from crepe_kim.training.rows.labels import labelled_rows, plain_labels
 from crepe_kim.training.rows.preparation import prepare_fit
 from crepe_kim.training.rows.reading import Column, HeldOutData, one_for_each, read_rows
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
     import keras
 
 Callbacks = Sequence["keras.callbacks.Callback"]
+Requests = dict[str, dict[str, bool | str]]  # by method, and then by argument
 Value = TypeVar("Value")
 
 
@@ -105,7 +108,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         *,
         overwrite: bool = False,
         unlabelled: Texts | None = None,
-        sample_weight: Sequence[float] | np.ndarray | None = None,
+        sample_weight: Column | None = None,
         groups: Column | None = None,
         times: Column | None = None,
         X: Texts | None = None,
@@ -114,7 +117,8 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         """Train from fresh weights. A fit that fails leaves the classifier as it was.
 
         Args:
-            texts: A list, array or Series of strings.
+            texts: Strings, in a list, an array or a column of pandas, polars or Arrow. The
+                columns of a frame are joined.
             labels: A label for each text; or, for several, a list or set for each, or a 0/1
                 matrix. A row whose label is missing is left out, or goes to the teacher.
             validation_data: Texts, labels and perhaps groups, which choose the epoch and the
@@ -210,6 +214,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
 
         Returns:
             The `labels`, `probabilities`, `confidence`, `answered` and each of the `parts`' scores.
+            `pandas.DataFrame` makes a table of it.
         """
         return self.trained_.score_texts(texts)
 
@@ -237,9 +242,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         is_binary = self.trained_.task.is_exclusive and scores.shape[1] == 2
         return scores[:, 1] - scores[:, 0] if is_binary else scores
 
-    def score(
-        self, X: Texts, y: GivenLabels, sample_weight: Sequence[float] | np.ndarray | None = None
-    ) -> float:
+    def score(self, X: Texts, y: GivenLabels, sample_weight: Column | None = None) -> float:
         """Measure accuracy, as scikit-learn's searches do.
 
         Args:
@@ -266,7 +269,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
             is_right.append(
                 set(named(true if isinstance(true, list) else [true])) == set(named(given))
             )
-        weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
+        weights = None if sample_weight is None else np.asarray(plain_values(sample_weight))[kept]
         return float(np.average(is_right, weights=weights))
 
     def evaluate(
@@ -357,7 +360,25 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
 
     def __sklearn_clone__(self) -> Self:
         # Settings are never changed in place, so clones share them: a vector table may be huge.
-        return type(self)(**self.get_params(deep=False))
+        copy = type(self)(**self.get_params(deep=False))
+        copy._set_requests(self._requests())
+        return copy
+
+    def _requests(self) -> Requests:
+        """Return what `set_fit_request` and `set_score_request` were told, as plain data."""
+        routing = self.get_metadata_routing()
+        requests = {}
+        for method in "fit", "score":
+            aliases = getattr(routing, method).requests
+            asked = {name: alias for name, alias in aliases.items() if alias is not None}
+            if asked:
+                requests[method] = asked
+        return requests
+
+    def _set_requests(self, requests: Requests) -> None:
+        with config_context(enable_metadata_routing=True):  # it may be off where a pickle opens
+            for method, asked in requests.items():
+                getattr(self, f"set_{method}_request")(**asked)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -373,11 +394,13 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         state = vars(self).get("_pickled", {"saved": None})
         if "_trained" in vars(self):
             state = {"saved": saving.to_files(self._trained)}
-        return state | {"settings": {name: getattr(self, name) for name in declared(self)}}
+        settings = {name: getattr(self, name) for name in declared(self)}
+        return state | {"settings": settings, "requests": self._requests()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         defaults = {name: entry.default for name, entry in declared(self).items()}
         self.__dict__.update(defaults | self.if_unrecorded | state["settings"])
+        self._set_requests(state.get("requests", {}))
         if state["saved"] is not None:
             self._pickled = state
             self.run_dir_ = None

@@ -20,6 +20,7 @@ from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath
 from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.frames import refuse_labels_among_texts
 from crepe_kim.training.rows.reading import Column, read_rows
 from crepe_kim.training.rows.splitting import NEVER_HELD
 
@@ -180,6 +181,7 @@ def cross_validate(
     classifier = as_classifier(classifier)
     classifier.check_settings()
     runner = Runner(Store(out), Workers(jobs, scheduler))
+    refuse_labels_among_texts(texts, labels)
     texts = as_texts(texts)
     seed_list = seed_range(classifier, seeds, must_repeat=out is not None)
     data = read_rows(classifier, texts, labels, unlabelled=unlabelled, groups=groups)

@@ -30,7 +30,7 @@ from crepe_kim.experiments.significance import (
 from crepe_kim.experiments.store import Store
 from crepe_kim.experiments.tables import ALONE, Table, shown
 from crepe_kim.reports.evaluation import Labels
-from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath, atomic_file
 from crepe_kim.training.rows.reading import Column, HeldOutData, read_rows
 from crepe_kim.training.settings import Settings
@@ -188,7 +188,6 @@ def sweep(
     (True, 2)
     """
     runner = Runner(Store(out), Workers(jobs, scheduler))
-    texts = as_texts(texts)
     classifier = as_classifier(classifier)
     name, given = _varied_setting(classifier, vary)
     candidates, values = candidates_of(classifier, name, given)

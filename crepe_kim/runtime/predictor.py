@@ -1,6 +1,6 @@
 """The one predictor: it tokenises, scores each part, blends, decides and explains."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -60,7 +60,10 @@ class Record:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """What a model makes of some texts. Every array has a row for each text."""
+    """What a model makes of some texts. Every array has a row for each text.
+
+    Iterating gives a dict for each text, so `pandas.DataFrame(predictions)` is a table of them.
+    """
 
     task: Task
     scores: np.ndarray  # [texts, classes]
@@ -107,6 +110,19 @@ class Predictions:
     def labels(self) -> Any:
         """An array of labels, with None for no answer; with several labels, a list of lists."""
         return self.task.labels(self.scores, self.answered)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        labels = self.labels
+        columns = {
+            self.task.answer_key: labels if isinstance(labels, list) else labels.tolist(),
+            "confidence": self.confidence.tolist(),
+            "answered": self.answered.tolist(),
+            "known": self.known.tolist(),
+        }
+        for label, chances in zip(self.task.classes, self.probabilities.T, strict=True):
+            columns[f"probability_{label}"] = chances.tolist()
+        for row in zip(*columns.values(), strict=True):
+            yield dict(zip(columns, row, strict=True))
 
 
 def score_parts(

@@ -3,33 +3,53 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import regex
 
 from ..errors import InputError
 
-Texts = Iterable[str]  # a list, an array, a Series, or a table of one column
+Texts = Iterable[str]  # a list, an array, or any library's column or frame of strings
+MISSING = {"None", "nan", "<NA>"}  # how libraries spell a missing cell
 MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{30,}")  # NFKC turns the last two into marks
 REPLY_MARKS = regex.compile(r"^(?:(?:re|fwd?|aw|wg|sv|tr) ?: ?)+")
 
 
 def as_texts(texts: Texts) -> list[str]:
-    """Check a list, array, Series or single column of strings."""
+    """Check a list, array or column of strings. A frame's columns are joined, as a file's are."""
+    if len(getattr(texts, "shape", ())) == 2:
+        texts = _texts_of_table(texts)
+    elif hasattr(type(texts), "to_pylist"):  # Arrow, whose items are not Python's strings
+        texts = texts.to_pylist()  # type: ignore[attr-defined]
+    elif hasattr(type(texts), "collect"):
+        raise InputError("A lazy frame holds no rows yet; collect it first.")
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise InputError(f"Expected a list of texts, not a {type(texts).__name__}; pass [text].")
-    if getattr(texts, "ndim", 1) == 2:
-        table = np.asarray(texts)
-        if table.ndim != 2 or table.shape[1] != 1:
-            columns = texts.shape[1]  # type: ignore[attr-defined]
-            raise InputError(f"Expected one column of texts, not {columns}; join them.")
-        texts = table[:, 0]
     checked = texts if isinstance(texts, list) else list(texts)
     for row, text in enumerate(checked):
         if not isinstance(text, str):
             raise InputError(f"Text {row} is {text!r:.40}, not a string; drop or convert it.")
     return checked
+
+
+def _texts_of_table(table: Any) -> list[Any]:
+    """Return a table's one column, or join a frame's. Any library's gives NumPy its cells."""
+    cells = np.asarray(table, object)  # [rows, columns]
+    width = table.shape[1]
+    if cells.ndim == 2 and width == 1:
+        return cells[:, 0].tolist()
+    names = list(getattr(table, "column_names", getattr(table, "columns", ())))
+    if not names:
+        raise InputError(f"Expected one column of texts, not {width}; join them, or give a frame.")
+    for name, column in zip(names, cells.T, strict=True):
+        for cell in column:
+            if not isinstance(cell, str) and str(cell) not in MISSING:
+                raise InputError(
+                    f"The texts' column {name!r} holds {cell!s:.40}, not a string; give only the "
+                    "columns of text, or convert it."
+                )
+    return [" ".join(cell for cell in row if isinstance(cell, str) and cell) for row in cells]
 
 
 def spans(texts: Sequence[str], characters: int, most: int = 0) -> Iterator[tuple[int, int]]:

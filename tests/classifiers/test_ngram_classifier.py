@@ -104,7 +104,7 @@ def test_what_needs_a_cnn_is_refused(linear, rows, tmp_path):
 
 def test_a_shrunken_wheel_claims_no_agreement(linear, tmp_path):
     with pytest.warns(DataWarning, match="is not measured"):
-        linear.export(tmp_path, format="wheel", name="small", max_size=0.15)
+        linear.export(tmp_path, format="wheel", name="small", max_size=0.18)
 
 
 def test_predict_obeys_a_threshold_and_score_leaves_out_rows_with_no_label():

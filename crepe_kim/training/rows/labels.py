@@ -11,6 +11,7 @@ import pandas as pd
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.training.rows.frames import plain_values
 from crepe_kim.training.rows.label_forms import LabelLists, holds_lists, label_lists
 from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import Labels, OneLabelTask, SeveralLabelsTask, TrainableTask
@@ -69,6 +70,7 @@ def _one_for_each(labels: Labels, texts: int) -> Labels:
     """Return the `labels`, once it is sure that they are a sequence as long as the `texts`."""
     if labels is None:
         raise InputError("A classifier requires y to be passed, but the target y is None.")
+    labels = plain_values(labels)
     if isinstance(labels, Iterator):
         labels = list(labels)
     rows = None

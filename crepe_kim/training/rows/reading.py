@@ -1,7 +1,7 @@
 """From a user's lists to the table of rows. This is where their relations are worked out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -12,6 +12,7 @@ from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.training.rows.data import TrainingData
+from crepe_kim.training.rows.frames import plain_values, refuse_labels_among_texts
 from crepe_kim.training.rows.labels import plain_labels, read_labels
 from crepe_kim.training.rows.relations import Relations, relate
 from crepe_kim.training.rows.table import Rows
@@ -22,7 +23,9 @@ from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
 
 log = logging.getLogger(__name__)
 
-Column: TypeAlias = Sequence[Any] | np.ndarray | pd.Series  # a value for each row
+Column: TypeAlias = Iterable[
+    Any
+]  # a value for each row, in a list, an array or any library's column
 HeldOutData: TypeAlias = tuple[Texts, Labels] | tuple[Texts, Labels, Column | None]  # and groups
 
 
@@ -54,7 +57,9 @@ def read_rows(
     Returns:
         The rows by their use. None has been drawn for validation or a test yet.
     """
+    refuse_labels_among_texts(texts, labels)
     texts = as_texts(texts)
+    sample_weight = plain_values(sample_weight)
     extra = [] if unlabelled is None else as_texts(unlabelled)
     has_teacher = settings.teacher is not None
     if not texts:
@@ -175,9 +180,10 @@ def one_for_each(name: str, values: Column | None, rows: int) -> np.ndarray | No
     """Return the `values` of the argument `name` as an array, if there is one for each row."""
     if values is None:
         return None
+    values = plain_values(values)
     if isinstance(values, str) or np.shape(values) != (rows,):
         raise InputError(f"There are {rows:,} texts; give {name} as a list with a value for each.")
-    return pd.Series(values).to_numpy(object, na_value=None)
+    return pd.Series(values, dtype=object).to_numpy(object, na_value=None)
 
 
 def _time_order(times: np.ndarray) -> np.ndarray:
