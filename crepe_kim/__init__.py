@@ -18,6 +18,7 @@ _EXPORTS = {
     "experiments.comparison.comparing": ["compare"],
     "experiments.cross_validation": ["cross_validate"],
     "experiments.inside": ["filter_phrases", "word_neighbours"],
+    "experiments.labelling.suggestions": ["suggest"],
     "experiments.replication": ["replicate"],
     "experiments.results": ["read_results", "results_table"],
     "experiments.search.hypermodels": ["CrepeHyperModel", "KimHyperModel"],

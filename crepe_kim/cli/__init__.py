@@ -12,7 +12,7 @@ from crepe_kim import __version__
 
 # Each is the function of that name in the module of that name.
 VERBS: tuple[str, ...] = ("inspect", "train", "evaluate", "predict", "explain", "export", "serve")
-VERBS += ("cv", "compare", "tune", "sweep", "replicate")
+VERBS += ("suggest", "cv", "compare", "tune", "sweep", "replicate")
 
 
 def make_app(asked: str | None = None) -> typer.Typer:

@@ -101,7 +101,7 @@ def compare(
 
     true = dict(enumerate(map(as_list, data.labels)))
     result = compare_rows(models, data.texts, true, data.groups, class_map)
-    warn(*_match_labels(data, models, class_map).warnings)
+    warn(*_match_labels(data, models, class_map).warnings, *data.reading.score_warnings)
     note(unchecked_note(has_groups=group is not None))
     if as_json:
         say_json(result.to_dict())

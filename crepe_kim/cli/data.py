@@ -27,13 +27,20 @@ if TYPE_CHECKING:
 
 
 def read_training_files(
-    paths: Sequence[Path], options: ReadOptions, model: ModelOptions, *, keep_rows: bool = False
+    paths: Sequence[Path],
+    options: ReadOptions,
+    model: ModelOptions,
+    *,
+    keep_rows: bool = False,
+    is_scored: bool = True,
 ) -> Labelled:
     """Read the files at `paths` as one, and say what is doubtful about them for this `model`."""
     data = read_labelled_files(paths, options, keep_rows=keep_rows)
     for reading in data.readings:
         note(reading.describe())
         warn(*reading.warnings)
+        if is_scored:
+            warn(*reading.score_warnings)
     has_target = any(map(model.given, ("target_precision", "target_recall", "class_weight")))
     check = check_data(data.texts, data.labels, has_target=has_target)
     if check.mostly_unique_labels or len(check.labels) == 1:
@@ -83,7 +90,9 @@ def read_for_training(
     The files are read first, so that a slip in one is reported before TensorFlow loads.
     """
     options = replace(options, group=held_out.group)
-    training = read_training_files(paths, replace(options, time=held_out.time), model_options)
+    # A fit's own scores say whether they are of suggested rows.
+    with_times = replace(options, time=held_out.time)
+    training = read_training_files(paths, with_times, model_options, is_scored=False)
     no_class = model_options.given("out_of_scope")
     validation = _read_held_out_file(held_out.validation_file, options, training, no_class)
     test = _read_held_out_file(held_out.test_file, options, training, no_class)
@@ -97,7 +106,12 @@ def read_for_training(
     from crepe_kim.training.rows.reading import read_rows
 
     classifier = model_options.classifier()
-    data = read_rows(classifier, validation_data=validation, test_data=test, **arguments)
+    data = read_rows(
+        classifier, validation_data=_columns(validation), test_data=_columns(test), **arguments
+    )
+    sources = {"validation": validation or training, "test": test or training}
+    suggested = frozenset(use for use, source in sources.items() if source.has_suggested_rows)
+    data = replace(data, suggested=suggested)
     if held_out.test_fraction is not None:
         seed = cast(int | None, classifier.random_state)
         data = data.with_test_share(held_out.test_fraction, seed or 0)
@@ -112,7 +126,7 @@ def with_source(model: "TrainedModel", training: Labelled) -> "TrainedModel":
 
 def _read_held_out_file(
     path: Path | None, options: ReadOptions, training: Labelled, out_of_scope: str | None
-) -> "HeldOutData | None":
+) -> Labelled | None:
     """Read a validation or test file, and spell its labels as the training file does."""
     if path is None:
         return None
@@ -122,7 +136,11 @@ def _read_held_out_file(
     note(data.reading.describe())
     warn(*data.reading.warnings, *matcher.warnings)
     _note_missing_groups(path, options, data.groups)
-    return data.texts, labels, data.groups
+    return replace(data, labels=labels)
+
+
+def _columns(data: Labelled | None) -> "HeldOutData | None":
+    return None if data is None else (data.texts, data.labels, data.groups)
 
 
 def _for_other_file(options: ReadOptions) -> ReadOptions:

@@ -61,7 +61,7 @@ def evaluate(
                     progress.advance(len(chunk.texts))
 
         evaluation = scoring.evaluate(model, chunks())
-    warn(*reader.reading.warnings, *matcher.warnings)
+    warn(*reader.reading.warnings, *reader.reading.score_warnings, *matcher.warnings)
     if out_of_scope is not None and not evaluation.out_of_scope_rows:
         warn(f"No row has the label '{out_of_scope}', which --out-of-scope names.")
     note(scoring.unchecked_note(has_groups=group is not None))

@@ -49,7 +49,11 @@ def say_held_out(evaluations: Mapping[str, Evaluation], model: Predictor) -> Non
     threshold = model.record.threshold
     if threshold and threshold["summary"] not in SHOWN:
         say(threshold["summary"])
-    if not test:
+    if shown and shown.are_suggested:
+        note(
+            "For a fair score, label the rows that suggest --random draws, and pass them to --test."
+        )
+    elif not test:
         note("For a score on rows that chose nothing, use --test or --test-fraction.")
 
 

@@ -47,6 +47,8 @@ def opening(model: Predictor, evaluations: Mapping[str, Evaluation]) -> Opening:
 
 def lead(model: Predictor, shown: Evaluation) -> str:
     """Say in one plain sentence how well the `model` does what it was asked to."""
+    if shown.are_suggested:
+        return "It was scored on suggested rows, so its score is no estimate for new texts."
     if shown.micro_precision is not None and shown.micro_recall is not None:
         if not gives_labels(shown):
             return "It gives no label to any of these texts."
@@ -124,6 +126,11 @@ def _origin(model: Predictor) -> str:
 def _basis(name: str, shown: Evaluation) -> str:
     """Say which rows the lead was measured on, and what limits its worth."""
     rows = counted(shown.rows, f"{name} row")
+    if shown.are_suggested:
+        return (
+            f"Its {rows} were chosen for what they teach, and are unlike other texts. For a fair "
+            "score, label the rows that suggest --random draws."
+        )
     if shown.are_latest:
         return f"That is on {rows}, the latest, which it was not trained on."
     if shown.seen_rows:
@@ -138,6 +145,8 @@ def _basis(name: str, shown: Evaluation) -> str:
 
 def _refusals(shown: Evaluation) -> str | None:
     """Say what the model's threshold does with texts of no class, or what a threshold would do."""
+    if shown.are_suggested:
+        return None
     if shown.answered is None:
         return _reach_with_a_threshold(shown) if shown.coverage else None
     if shown.out_of_scope_recall is None:

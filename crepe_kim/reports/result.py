@@ -43,6 +43,7 @@ class LabelMistake:
 _OPTIONAL_KEYS = {
     "seen_rows": ["unseen_accuracy", "unseen_accuracy_interval"],
     "are_latest": ["are_latest"],
+    "are_suggested": ["are_suggested"],
     "unseen_answered": ["unseen_answered", "unseen_answered_accuracy"],
     "unseen_micro_f1": ["unseen_micro_f1"],
     "micro_f1": ["micro_f1", "micro_precision", "micro_recall", "precision_at_1"],
@@ -82,6 +83,7 @@ class Evaluation:
         used_for_selection: Whether the rows chose an epoch, a weight or a setting, or most of
             them have a copy or a relative in training, and are not the latest.
         are_latest: True if the rows were held out for being later than the training rows.
+        are_suggested: True if `suggest` chose some of the rows, which makes the scores no estimate.
         seen_rows: How many rows have a copy or a relative among the training or validation rows.
         unseen_accuracy: If there are such rows, the accuracy on the others.
         unseen_answered: With a threshold too, the share of the others that pass it.
@@ -112,6 +114,7 @@ class Evaluation:
     unseen_labels: list[str]
     used_for_selection: bool = False
     are_latest: bool | None = None
+    are_suggested: bool | None = None
 
     parts: dict[str, float] = field(default_factory=dict)
     loss: float | None = None

@@ -10,6 +10,7 @@ from crepe_kim.runtime.predictor import Record
 HELD_OUT = "held out"
 LATEST = "the latest, held out"
 USED_FOR_SELECTION = "used for selection"
+SUGGESTED = "suggested, so no estimate"
 PART_NAMES = {"cnn": "CNN alone", "ngrams": "n-grams alone"}
 CONFUSIONS_LISTED = 10
 MOST_LABELS_IN_FULL = 100
@@ -26,6 +27,8 @@ class Score(NamedTuple):
 
 def standing(evaluation: Evaluation) -> str:
     """Say what the rows had to do with the model."""
+    if evaluation.are_suggested:
+        return SUGGESTED
     if evaluation.are_latest:
         return LATEST
     if evaluation.seen_rows:
@@ -104,8 +107,10 @@ def _as_percentages(shares: list[tuple[str, float | None, str]]) -> list[Score]:
 
 
 def _interval(scores: Evaluation) -> str:
-    # On rows that were used for selection, an interval would promise what they cannot.
-    return "" if scores.used_for_selection else interval_text(scores.accuracy_interval)
+    # On rows that were used for selection or suggested, an interval would promise what they cannot.
+    if scores.used_for_selection or scores.are_suggested:
+        return ""
+    return interval_text(scores.accuracy_interval)
 
 
 def _precision_and_recall(scores: Evaluation) -> str:

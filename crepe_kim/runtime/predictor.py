@@ -55,6 +55,8 @@ class Record:
     vectors: dict[str, Any] | None = None  # name, checksum, covered, words
     teacher: dict[str, Any] | None = None  # name, revision, and its validation score
     threshold: dict[str, Any] | None = None  # how the task's thresholds were chosen
+    certainty: dict[str, Any] | None = None  # the validation rows' confidence, and share answered
+    validated_on_suggested: bool = False  # whether some of those were rows that `suggest` chose
     run: dict[str, Any] | None = None  # what a resumed run must repeat
 
 

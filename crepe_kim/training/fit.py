@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, cast
 
@@ -77,6 +77,8 @@ def fit_model(
         "rows": _count_rows(data.on_all_rows() if learned_all_rows else data, held),
         "teacher": teacher,
         "threshold": calibration.threshold,
+        "certainty": asdict(calibration.certainty) if calibration.certainty else None,
+        "validated_on_suggested": "validation" in data.suggested,
     }
     for fitter in fitters:
         fields |= fitter.record(parts[fitter.name])

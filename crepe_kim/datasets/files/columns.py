@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from crepe_kim.datasets.files import suggested
 from crepe_kim.datasets.files.cells import listing, printable
 from crepe_kim.datasets.files.options import ReadOptions
 from crepe_kim.datasets.files.profiles import Column, profile_columns
@@ -43,6 +44,7 @@ class Choice:
     labels: list[int]
     splitting: dict[str, int]  # the columns of the "group" and the "time", where there are any
     columns: list[Column] = field(default_factory=list)  # of the first rows
+    aside: list[int] = field(default_factory=list)  # the columns that `suggest` added or renamed
     notes: list[str] = field(default_factory=list)
 
 
@@ -56,6 +58,9 @@ def choose_columns(
     """Choose the columns of texts, groups and times, and of labels if the table is `labelled`."""
     choice = _as_told(table, options, trained_on, labelled)
     choice.columns = profile_columns(table, islice(table.rows(), SAMPLE_ROWS))
+
+    if suggested.is_from_suggest(table.columns):
+        _as_suggest_wrote(choice)
 
     # What a model remembers comes before any guess, so that no guess takes one of its columns.
     if not choice.texts:
@@ -93,7 +98,7 @@ def _prefer(columns: list[Column], condition: Callable[[Column], bool]) -> list[
     return preferred if preferred else columns
 
 
-# Columns that the user or the model names
+# Columns that the user, the model or `suggest` names
 
 
 def _as_told(
@@ -141,6 +146,19 @@ def _resolve(table: Table, column: str | int, flag: str) -> int:
         f"{table.name} has no column '{printable(column)}'; give {flag} one of "
         f"{listing(table.columns, 'or', 20)}, or a position from 1 to {len(table.columns)}."
     )
+
+
+def _as_suggest_wrote(choice: Choice) -> None:
+    """Take the column that `suggest` left for the labels, and set its other columns aside."""
+    index = choice.table.find(suggested.LABEL)
+    if choice.labelled and not choice.labels:
+        if index is None:  # any other column would be the pile's own, or the model's guess
+            raise NoLabelsError(
+                f"{choice.table.name} is from suggest, but has no column 'label'; name the column "
+                "of your labels with --label."
+            )
+        choice.labels = [index]
+    choice.aside = [column.index for column in choice.columns if suggested.is_added(column.name)]
 
 
 def _texts_as_trained(choice: Choice) -> list[int]:
@@ -272,7 +290,7 @@ def _only_likely_text(choice: Choice) -> list[int]:
 
 
 def _free_for_text(choice: Choice) -> list[Column]:
-    taken = [*choice.labels, *choice.splitting.values()]
+    taken = [*choice.labels, *choice.aside, *choice.splitting.values()]
     columns = [column for column in choice.columns if column.index not in taken]
     columns = _prefer(columns, lambda column: column.name in choice.table.text_among)
     return [column for column in columns if not column.objects]

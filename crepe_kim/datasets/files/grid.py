@@ -7,6 +7,7 @@ from itertools import islice, zip_longest
 from statistics import mode
 
 from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, listing
+from crepe_kim.datasets.files.suggested import ADDED
 from crepe_kim.datasets.files.table import (
     LABEL_NAMES,
     SAMPLE_ROWS,
@@ -147,7 +148,7 @@ def _named_header(grid: Grid, wanted: set[str]) -> int | None:
 def _names_columns(grid: Grid, index: int, wanted: set[str]) -> bool:
     """Say whether a row holds two known column names, or one that is not a title or a label."""
     keys = [name_key(cell) for cell in grid[index] if cell]
-    hits = len((TEXT_NAMES | LABEL_NAMES | wanted).intersection(keys))
+    hits = len((TEXT_NAMES | LABEL_NAMES | wanted).union(ADDED).intersection(keys))
     if hits != 1:
         return hits > 1
     if len(keys) == 1 and any(map(any, grid[:index])):

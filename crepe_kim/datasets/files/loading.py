@@ -54,6 +54,11 @@ class Labelled:
             self.readings = [self.reading]
 
     @property
+    def has_suggested_rows(self) -> bool:
+        """Say whether any of the files holds rows that `suggest` chose, and not at random."""
+        return any(reading.has_suggested_rows for reading in self.readings)
+
+    @property
     def classes(self) -> list[str]:
         """List the different labels, in the order in which they first occur."""
         labels = chain.from_iterable(self.labels) if self.reading.multi_label else self.labels

@@ -168,6 +168,11 @@ def _csv_writer(file: TextIO, names: list[str], separator: str) -> Iterator[Writ
         warnings.warn(message, DataWarning, stacklevel=1)
 
 
+def unguarded(cell: str) -> str:
+    """Return a CSV cell without the `'` that was put before it for beginning like a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
 def _jsonl_writer(file: TextIO, names: list[str]) -> WriteRows:
     """Write a JSON object on each line."""
 

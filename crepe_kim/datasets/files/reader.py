@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from crepe_kim.datasets import limits
+from crepe_kim.datasets.files import suggested
 from crepe_kim.datasets.files.cells import cell_text, count_words, counted, listing
 from crepe_kim.datasets.files.columns import Choice, choose_columns
 from crepe_kim.datasets.files.formats import open_table
@@ -19,6 +20,7 @@ from crepe_kim.datasets.files.labels import (
     plain_form,
 )
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
+from crepe_kim.datasets.files.output import unguarded
 from crepe_kim.datasets.files.table import (
     SAMPLE_ROWS,
     NoLabelsError,
@@ -92,6 +94,21 @@ class Reading:
         ]
         given = {name: getattr(self, name) for name in optional if getattr(self, name)}
         return {"text": self.text_columns, "label": self.label_column, **given}
+
+    @property
+    def has_suggested_rows(self) -> bool:
+        """Say whether `suggest` chose the file's rows, and not at random."""
+        return suggested.has_column(self.columns, suggested.STANDS_FOR)
+
+    @property
+    def score_warnings(self) -> list[str]:
+        """Give a sentence for any reason that a score on the file's rows would mislead."""
+        if not self.has_suggested_rows:
+            return []
+        return [
+            f"{self.name} holds suggested rows, which are unlike other texts, so a score on them "
+            "is no estimate; for a fair one, label the rows that suggest --random draws."
+        ]
 
     def describe(self) -> str:
         """Name the format and the columns, in one sentence."""
@@ -187,6 +204,8 @@ class Reader:
         self._labels = choice.labels
         self._splitting = choice.splitting
         self._heading = " ".join(table.columns[index] for index in self._texts)
+
+        self._is_guarded = bool(table.separator) and suggested.is_from_suggest(table.columns)
 
         self._skipped = {}
         for label in self._options.skip_labels:
@@ -335,6 +354,8 @@ class Reader:
 
     def _text(self, number: int, cells: list[Any]) -> str:
         parts = [cell_text(cells[index]) for index in self._texts]
+        if self._is_guarded:
+            parts = list(map(unguarded, parts))
         text = " ".join(filter(None, parts))
         if len(text) > limits.MAX_CELL_CHARACTERS:
             raise limits.too_long(self._table.where(number))

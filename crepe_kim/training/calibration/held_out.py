@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from crepe_kim.reports.drift import Certainty
 from crepe_kim.reports.evaluation import evaluate_predictions
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.kinds import KINDS, DefaultWeight
@@ -71,6 +72,7 @@ class Calibration(NamedTuple):
     blend: Blend
     threshold: dict[str, Any] | None
     validation: Evaluation | None
+    certainty: Certainty | None = None
 
 
 def calibrate(
@@ -122,8 +124,13 @@ def calibrate(
     if targets:
         task, threshold = meet_targets(task, targets, answers.scores, held.rows)
 
-    validation = _validation_scores(task, blend, held.take(fair_sample)) if len(inside) else None
-    return Calibration(task, blend, threshold, validation)
+    if not len(inside):
+        return Calibration(task, blend, threshold, None)
+    shown = held.take(fair_sample)
+    validation = _validation_scores(task, blend, shown)
+    if "validation" in data.suggested:
+        validation = replace(validation, are_suggested=True)
+    return Calibration(task, blend, threshold, validation, _certainty(task, blend, shown))
 
 
 def _in_proportion(rows: Rows, inside: np.ndarray, ratio: float) -> tuple[np.ndarray, np.ndarray]:
@@ -152,6 +159,14 @@ def _validation_scores(task: TrainableTask, blend: Blend, held: ScoredRows) -> E
         used_for_selection=True,
         groups=held.rows.group_ids,
     )
+
+
+def _certainty(task: TrainableTask, blend: Blend, held: ScoredRows) -> Certainty:
+    _, first_copies = np.unique(held.rows.copy_ids, return_index=True)
+    distinct = held.take(first_copies)
+    answers = distinct.predictions(task, blend)
+    groups = distinct.rows.group_ids
+    return Certainty.of(answers.confidence, answers.answered, groups, task.min_confidence)
 
 
 def fit_blend(data: TrainingData, held: ScoredRows, class_weight: ClassWeight) -> Blend:

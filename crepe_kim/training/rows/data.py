@@ -38,6 +38,7 @@ class TrainingData:
         seed: Of the validation rows, and of all that is trained.
         is_drawn: Whether the validation rows were drawn from the training rows, not given apart.
         is_related_by_text: Whether copies and shared passages were looked for.
+        suggested: Which of "validation" and "test" hold rows that `suggest` chose.
     """
 
     task: TrainableTask
@@ -51,6 +52,7 @@ class TrainingData:
     seed: int = 0
     is_drawn: bool = False
     is_related_by_text: bool
+    suggested: frozenset[str] = frozenset()
 
     @property
     def texts_to_learn(self) -> list[str]:

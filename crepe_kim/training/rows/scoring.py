@@ -93,6 +93,8 @@ def score_test_rows(model: Predictor, data: "TrainingData") -> Evaluation:
         predictions = model.score_texts(rows.texts)
         scorer.add(predictions, rows.texts, rows.labels.tolist(), is_seen[chunk], rows.group_ids)
     evaluation = scorer.result(used_for_selection=False)
+    if "test" in data.suggested:
+        evaluation = replace(evaluation, are_suggested=True)
     if data.test.times is not None:  # the latest rows are a fair test, whatever their relatives
         return replace(evaluation, used_for_selection=False, are_latest=True)
     return evaluation
