@@ -91,6 +91,6 @@ def record(file_name, key, measure, *, folder=RESULTS, again=False):
         figures = measure()
         entry = ({"runs": figures} if isinstance(figures, list) else figures) | provenance()
         write_records(folder / file_name, records(file_name, folder) | {key: entry})
-    hidden = ("finished", "processor", "versions", "calibration_bins")
+    hidden = ("finished", "processor", "instruction_set", "versions", "calibration_bins")
     print(key, json.dumps({name: entry[name] for name in entry if name not in hidden}), flush=True)
     return entry

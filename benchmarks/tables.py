@@ -26,6 +26,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 GLOVE = "glove-840b-subset.txt.gz"
+SEEDS_ON_A_TEST_SET = 3
 PARTS = ("both", "cnn", "ngrams")
 USER_FILES = ("banking77", "sms_spam", "gnad10k", "chnsenticorp", "news_category")
 TEACHER_CASES = {"banking77_ten": "banking77, 10 rows a class", "mr_500": "MR, 500 rows"}
@@ -57,8 +58,20 @@ def finished_cells(model):
     return [cell for cell in cells if cell.finished_folds == cell.total_folds]
 
 
-def is_in_kims_table(cell):
-    return cell.vectors in (None, GLOVE) and not cell.conditions["departures"]
+def kim_cells(*, scaled):
+    """Return the cells of Kim's table that have all their fits, with GloVe scaled or as it is."""
+    cells = []
+    for cell in finished_cells("kim"):
+        is_as_published = not cell.conditions["departures"] and cell.conditions["seed"] == 0
+        has_glove = cell.vectors == GLOVE and cell.has_scaled_vectors == scaled
+        has_its_seeds = cell.total_folds > 1 or cell.seeds >= SEEDS_ON_A_TEST_SET
+        if is_as_published and has_its_seeds and (has_glove or cell.vectors is None):
+            cells.append(cell)
+    return cells
+
+
+def scaled_table_is_whole():
+    return len(kim_cells(scaled=True)) == len(PUBLISHED["kim"]) * len(DATASETS["kim"])
 
 
 def baseline(model, dataset):
@@ -68,13 +81,18 @@ def baseline(model, dataset):
 
 
 def kim_table():
-    cells = filter(is_in_kims_table, finished_cells("kim"))
+    scaled = scaled_table_is_whole()
+    cells = kim_cells(scaled=scaled)
     shown = {(c.dataset, c.variant): f"{with_spread(c)} ({c.published:.1f})" for c in cells}
     rows = (
         [name, *(shown[name, variant] for variant in PUBLISHED["kim"]), baseline("kim", name)]
         for name in DATASETS["kim"]
     )
-    return markdown(["Ours (paper)", *PUBLISHED["kim"], "n-grams"], rows)
+    caption = "GloVe is scaled in this table."
+    if not scaled:
+        caption = "GloVe is unscaled in this table, since the 21 scaled cells are not all recorded."
+    header = ["Ours (paper)", *PUBLISHED["kim"], "n-grams"]
+    return Table(header, list(rows), caption=caption).render()
 
 
 def kim_distances():
@@ -85,12 +103,14 @@ def kim_distances():
         where = f"{gap(worst):+.1f} ({worst.dataset} {worst.variant})"
         return [title, len(cells), f"{abs(gaps).mean():.2f}", f"{gaps.mean():+.2f}", below, where]
 
-    cells = list(filter(is_in_kims_table, finished_cells("kim")))
-    groups = {
-        "All": cells,
-        "Without vectors": [cell for cell in cells if not cell.vectors],
-        "With GloVe for word2vec": [cell for cell in cells if cell.vectors],
-    }
+    unscaled = kim_cells(scaled=False)
+    groups = {"Without vectors": [cell for cell in unscaled if not cell.vectors]}
+    tables = {"unscaled": unscaled}
+    if scaled_table_is_whole():
+        tables = {"scaled": kim_cells(scaled=True)} | tables
+    for name, cells in tables.items():
+        groups[f"With {name} GloVe"] = [cell for cell in cells if cell.vectors]
+        groups[f"All, with GloVe {name}"] = cells
     header = [
         "Kim's cells",
         "Count",
@@ -100,21 +120,6 @@ def kim_distances():
         "Furthest below",
     ]
     return markdown(header, (row(*group) for group in groups.items()))
-
-
-def kim_scale():
-    scores = {
-        (cell.dataset, cell.variant, cell.vectors): cell.accuracy
-        for cell in finished_cells("kim")
-        if cell.conditions["departures"] == {"stopping_patience": 5}
-    }
-
-    def lead(dataset, vectors):
-        points = scores[dataset, "multichannel", vectors] - scores[dataset, "non-static", vectors]
-        return f"{points:+z.1f}"
-
-    rows = ([name, lead(name, GLOVE), lead(name, "glove-rescaled.bin")] for name in ("mr", "cr"))
-    return markdown(["Multichannel minus non-static", "GloVe", "GloVe, rescaled"], rows)
 
 
 def crepe_table():
@@ -343,7 +348,6 @@ def particular_settings_table(settings):
 TABLES = {
     "kim": kim_table,
     "kim-distances": kim_distances,
-    "kim-scale": kim_scale,
     "crepe": crepe_table,
     "with-vectors": lambda: defaults_table(("banking77", "ag_news", *DATASETS["kim"]), "+vectors"),
     "without-vectors": lambda: defaults_table(USER_FILES, ""),

@@ -46,6 +46,9 @@ def replicate(
     test_file: Annotated[
         Path | None, Option("--test", metavar="FILE", help="The test rows for your own file.")
     ] = None,
+    unscaled_vectors: Annotated[
+        bool, Option("--unscaled-vectors", help="Do not scale --vectors to word2vec's size.")
+    ] = False,
     max_folds: Annotated[
         int | None, Option(min=1, metavar="N", help="Run only the first folds of each data set.")
     ] = None,
@@ -93,6 +96,7 @@ def replicate(
             out=out,
             preset=preset,
             train_file=train_file,
+            scale_vectors=not unscaled_vectors,
             max_folds=max_folds,
             seeds=seeds,
             **asdict(workers),

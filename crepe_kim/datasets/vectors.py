@@ -8,7 +8,7 @@ import sys
 import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -42,6 +42,7 @@ class WordVectors:
     _rows: dict[str, int] = field(repr=False)
     _matrix: np.ndarray = field(repr=False)
     _path: Path | None = field(default=None, repr=False)
+    _factor: float = field(default=1.0, repr=False)
 
     @property
     def dimension(self) -> int:
@@ -62,7 +63,13 @@ class WordVectors:
         is_known = rows >= 0
         matrix = np.zeros((len(rows), self.dimension), np.float32)
         matrix[is_known] = self._matrix[rows[is_known]]
+        matrix *= np.float32(self._factor)
         return matrix, is_known
+
+    def scaled(self, factor: float) -> Self:
+        """Return the table with every value multiplied by a `factor`. Nothing is copied."""
+        checksum = hashlib.sha256(f"{self.checksum} {factor}".encode()).hexdigest()
+        return replace(self, checksum=checksum, _factor=self._factor * factor)
 
     def check_coverage(self, counts: Mapping[str, int]) -> None:
         """Raise an `InputError` if the table lacks nearly all of some texts.
@@ -88,8 +95,11 @@ class WordVectors:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._path:  # a worker process maps the cached copy instead of receiving gigabytes
-            return load_vectors, (self._path,)
-        return WordVectors, (self.name, self.checksum, self.words, self._rows, self._matrix)
+            if self._factor == 1:
+                return load_vectors, (self._path,)
+            return WordVectors.scaled, (load_vectors(self._path), self._factor)
+        table = self.words, self._rows, self._matrix
+        return WordVectors, (self.name, self.checksum, *table, None, self._factor)
 
 
 def load_vectors(source: "StrPath | KeyedVectors | WordVectors") -> WordVectors:

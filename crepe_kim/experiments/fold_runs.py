@@ -29,7 +29,7 @@ from crepe_kim.progress import Progress
 from crepe_kim.reports.evaluation import SCORERS, evaluation_from_dict
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.runtime.predictor import Predictions
-from crepe_kim.training.devices import free_memory
+from crepe_kim.training.devices import free_memory, usable_threads
 from crepe_kim.training.pseudo_labels import embed_all
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.scoring import was_trained_on
@@ -51,9 +51,10 @@ class FoldResult:
         answers: Each test row's true labels, and those that it was given.
         seed: Of the weights.
         classes: The names of the model's classes.
-        provenance: When, with which code and on which processor it was made.
+        provenance: When, with which code and on which processor, threads and engine it was made.
         probabilities: If they were asked for, an array [test rows, classes].
         answers_alone: With a blend or thresholds, the CNN's or the only part's without them.
+        cpu_seconds: What its process spent on all threads in those `seconds`.
     """
 
     test: Evaluation
@@ -66,6 +67,7 @@ class FoldResult:
     provenance: dict[str, Any] = field(repr=False, compare=False)
     probabilities: np.ndarray | None = field(default=None, repr=False, compare=False)
     answers_alone: Answers | None = field(default=None, repr=False)
+    cpu_seconds: float = 0.0
 
     def to_record(self) -> dict[str, Any]:
         """Return the result as JSON holds it."""
@@ -183,8 +185,9 @@ def run_fold(
 ) -> FoldResult:
     """Fit a fresh clone of the `classifier`, and test it. It resumes from any `run_dir`."""
     start = time.perf_counter()
+    cpu_start = time.process_time()
     fitted = clone(classifier).fit_rows(fold, run_dir=run_dir, resume=run_dir is not None)
-    result = _test(fitted, fold, start)
+    result = _test(fitted, fold, start, cpu_start)
     if probabilities:
         result = replace(result, probabilities=fitted.predict_proba(fold.test.texts))
     del fitted
@@ -192,8 +195,8 @@ def run_fold(
     return result
 
 
-def _test(fitted: TextClassifier, fold: TrainingData, start: float) -> FoldResult:
-    """Score a classifier, whose fit began at the time `start`, on the `fold`'s test rows."""
+def _test(fitted: TextClassifier, fold: TrainingData, start: float, cpu_start: float) -> FoldResult:
+    """Score a classifier, whose fit began at these two times, on the `fold`'s test rows."""
     assert fold.test.labels is not None
     texts = fold.test.texts
     labels = fold.test.labels.tolist()
@@ -220,9 +223,17 @@ def _test(fitted: TextClassifier, fold: TrainingData, start: float) -> FoldResul
         answers=answers_of(predictions),
         seed=fitted.seed_,
         classes=scorer.classes,
-        provenance=provenance(),
+        provenance=provenance() | {"threads": usable_threads(), "engine": _engine_of(fitted)},
         answers_alone=answers_alone,
+        cpu_seconds=time.process_time() - cpu_start,
     )
+
+
+def _engine_of(fitted: TextClassifier) -> str | None:
+    """Return the engine that ran any CNN, which the setting "auto" does not tell."""
+    if "cnn" not in fitted.trained_.parts:
+        return None
+    return "plain" if fitted.trained_.cnn.fast_form is None else "fast"
 
 
 def _has_blend_or_threshold(predictions: Predictions) -> bool:

@@ -10,9 +10,13 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from crepe_kim import __version__
 
 LIBRARIES = "tensorflow", "keras", "numpy", "scikit-learn"
+# A virtual machine gives many processors one name. Linux lists these beside it, on x86 or Arm.
+MODEL_NUMBERS = "cpu family", "model", "stepping", "CPU implementer", "CPU part"
 
 
 def provenance() -> dict[str, Any]:
@@ -26,6 +30,7 @@ def provenance() -> dict[str, Any]:
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "commit": _commit(),
         "processor": _processor(),
+        "instruction_set": _instruction_set(),
         "versions": versions,
     }
 
@@ -49,8 +54,18 @@ def _commit() -> str | None:
 
 
 def _processor() -> str:
+    """Return the processor's name, with the numbers of its model."""
+    listed = {}
     with suppress(OSError):  # on Linux, `platform` knows only the architecture
-        name = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text("utf-8"))
-        if name:
-            return name[1]
-    return platform.processor() or platform.machine()
+        listing = Path("/proc/cpuinfo").read_text("utf-8")
+        listed = dict(re.findall(r"^(.+?)\t*: (.+)", listing, re.MULTILINE))
+    name = listed.get("model name") or platform.processor() or platform.machine()
+    numbers = [f"{key} {listed[key]}" for key in MODEL_NUMBERS if key in listed]
+    return ", ".join([name, *numbers])
+
+
+def _instruction_set() -> str:
+    """Return the architecture and its vector extensions, which decide how sums are rounded."""
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    found = [*extensions.get("baseline", []), *extensions.get("found", [])]
+    return " ".join([platform.machine(), *found])

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from sklearn.base import BaseEstimator, clone
 
@@ -29,7 +29,9 @@ from crepe_kim.experiments.protocols import (
 from crepe_kim.experiments.results import CellResult, run_record
 from crepe_kim.experiments.runner import Run, Runner
 from crepe_kim.experiments.store import Json, Store
+from crepe_kim.experiments.vector_scale import KIM_DEVIATION, has_stand_in, scaled_vectors
 from crepe_kim.storage import StrPath
+from crepe_kim.training.settings import KimSettings
 from crepe_kim.training.settings.identity import differences, shaping_values
 
 DEFAULT_VARIANTS = {"crepe": ["small", "large"]}  # any other model runs all of its own
@@ -81,6 +83,7 @@ def replicate(
     out: StrPath | None = None,
     preset: str | None = None,
     train_file: StrPath | None = None,
+    scale_vectors: bool = True,
     max_folds: int | None = None,
     seeds: int = 1,
     jobs: int = 1,
@@ -99,6 +102,8 @@ def replicate(
         out: A folder that gets each run as it ends. A run that is there is never made again.
         preset: The named settings to start from. By default, those of the model's paper.
         train_file: Stands in for the official training file of the one benchmark that is named.
+        scale_vectors: Whether Kim's table scales any `vectors` but GoogleNews's word2vec, so that
+            those of the benchmark's words have the deviation of his ±0.25.
         max_folds: Run only so many of each cell's folds.
         seeds: How many times to fit each fold, each time with another seed for the weights.
         jobs: How many processes fit at once; -1 for every core.
@@ -133,6 +138,8 @@ def replicate(
             runs = []
             for variant, entry in column.items():
                 cell = _new_cell(entry, paper, dataset, variant)
+                if scale_vectors and paper == "kim" and has_stand_in(entry.classifier):
+                    cell.conditions["vector_deviation"] = KIM_DEVIATION
                 locks.enter_context(runner.store.lock(cell.name))
                 cell = _as_recorded(cell, entry.classifier, runner.store)
                 cells.append(cell)
@@ -286,6 +293,8 @@ def _runs_of(
     settings = classifier.get_params(deep=False)
     if "vocabulary" in settings and settings["vocabulary"] is None:
         classifier.set_params(vocabulary=corpus_vocabulary(benchmark, classifier.word_rules))
+    if cell.has_scaled_vectors:
+        classifier.set_params(vectors=scaled_vectors(cast(KimSettings, classifier)))
 
     runs = []
     for repeat in range(seeds):

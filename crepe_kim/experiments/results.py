@@ -42,7 +42,8 @@ class CellResult:
         variant: The row of the paper's table, or the name of another model.
         total_folds: Ten, or one where the benchmark has a test set.
         conditions: What tells records apart: the seed, the checksums of the data, the vectors and
-            any network of your own, and the settings that depart from the paper's.
+            any network of your own, the deviation that the vectors were scaled to, and the
+            settings that depart from the paper's.
         settings: All the settings.
         vectors: The name of the word vectors.
         substitute: The file that stood in for the official training set.
@@ -102,6 +103,11 @@ class CellResult:
         return min(map(len, self._accuracies_by_fold()))
 
     @property
+    def has_scaled_vectors(self) -> bool:
+        """Whether its vectors stood in for word2vec, and were scaled to that table's size."""
+        return "vector_deviation" in self.conditions
+
+    @property
     def overlap_note(self) -> str | None:
         """A sentence on the test rows that were also trained on, if the record counts any."""
         return overlap_note(overlap_of(self._runs_by_fold()))
@@ -113,6 +119,8 @@ class CellResult:
         for name in ("estimator", "network", "vectors", "teacher"):
             if self.conditions.get(name):
                 changes[name] = self.settings[name]
+        if self.has_scaled_vectors:
+            changes["vectors"] += f" scaled to a deviation of {self.conditions['vector_deviation']}"
         changes |= self.conditions["departures"]
         if self.conditions["seed"] != 0:
             changes["seed"] = self.conditions["seed"]
@@ -207,6 +215,7 @@ def run_record(result: "FoldResult", fold: int) -> Json:
         "best_epoch": result.best_epoch,
         "history": history,
         "seconds": round(result.seconds, 1),
+        "cpu_seconds": round(result.cpu_seconds, 1),
         **result.provenance,
         "answers": result.answers.pack(),
     }

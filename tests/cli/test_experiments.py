@@ -114,7 +114,8 @@ def test_replicate_names_all_that_differs_from_the_paper(cli, tmp_path):
     shown = re.sub(" +", " ", again.stdout)
     for words in [
         f"mr static {cell['accuracy']:.1f} ± {cell['spread']:.1f} 81.0",
-        "vectors=small.txt, epochs=1, filters=2, trained on mine, not the official training set",
+        "vectors=small.txt scaled to a deviation of 0.1443, epochs=1, filters=2",
+        "trained on mine, not the official training set",
         "Unfinished: 2 of 10 folds",
     ]:
         assert words in shown

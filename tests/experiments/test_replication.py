@@ -1,9 +1,13 @@
+import os
+import pickle
+import platform
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tables
 import tiny
 from mean_network import mean_of_words
 from sklearn.model_selection import StratifiedKFold
@@ -19,6 +23,7 @@ from crepe_kim.experiments.significance import Answers
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.text.thesaurus import Thesaurus
 from crepe_kim.training.cnn.fitter import CnnFitter
+from crepe_kim.training.devices import usable_threads
 
 TRAIN_CNN = CnnFitter.train
 RESULTS = Path(__file__).parents[2] / "data" / "results"
@@ -77,9 +82,62 @@ def test_every_fold_starts_untrained_embeddings_included(tmp_path, monkeypatch):
 
     monkeypatch.setattr(CnnFitter, "train", watched)
     settings = {"epochs": 1, "batch_size": 8, "filter_widths": (1,), "max_folds": 2}
-    (result,) = replicate("kim", "mr", "non-static", vectors=tmp_path / "vectors.txt", **settings)
+    settings |= {"vectors": tmp_path / "vectors.txt", "scale_vectors": False}
+    (result,) = replicate("kim", "mr", "non-static", **settings)
     assert states == [(True, True), (False, False)] * 2
     assert (len(result.folds), result.total_folds, result.published) == (2, 10, 81.5)
+    run = result.folds[0]
+    assert (run["engine"], run["threads"]) == ("fast", usable_threads())
+    assert run["instruction_set"].startswith(platform.machine())
+    assert 0 < run["cpu_seconds"] <= run["seconds"] * os.cpu_count() + 1
+
+
+def test_vectors_that_stand_in_for_word2vec_are_scaled_over_the_benchmarks_words(tmp_path, fits):
+    path = tmp_path / "vectors.txt"
+    matrix = tiny.write_vectors(path, tiny.FILLERS)
+    path.write_text(path.read_text() + "unused" + " 99" * 8 + "\n")
+    options = {"vectors": path, "out": tmp_path / "out"}
+    rand, scaled = replicate("kim", "trec", ["rand", "static"], **options)
+    same_rand, plain = replicate("kim", "trec", ["rand", "static"], scale_vectors=False, **options)
+    assert same_rand == rand
+    assert scaled.name != plain.name
+    assert scaled.conditions == plain.conditions | {"vector_deviation": 0.1443}
+    assert "vectors.txt scaled to a deviation" in results_table([scaled]).caption
+
+    in_a_worker = pickle.loads(pickle.dumps(fits[1].vectors))
+    expected = matrix / matrix.std() * 0.25 / np.sqrt(3)
+    np.testing.assert_allclose(in_a_worker.lookup(tiny.FILLERS)[0], expected, rtol=1e-3)
+    assert in_a_worker.checksum == fits[1].vectors.checksum != plain.conditions["vectors"]
+    assert fits[2].vectors == path
+
+
+def test_word2vec_itself_is_not_scaled(tmp_path, fits):
+    path = tmp_path / "any-name.txt"
+    words = ["</s>", "in", "for", "that", "is", "on", "##", "The", "with", "said", "cat"]
+    path.write_text("".join(word + " 0.5 -0.5" * 150 + "\n" for word in words))
+    (cell,) = replicate("kim", "trec", "static", vectors=path)
+    assert (cell.has_scaled_vectors, fits[0].vectors) == (False, path)
+
+
+def test_the_manual_shows_the_scaled_table_only_once_it_is_whole(monkeypatch):
+    plain = [cell for cell in read_results(RESULTS) if not cell.has_scaled_vectors]
+    scaled = []
+    for cell in plain:
+        if cell.vectors:
+            runs = [run | {"accuracy": cell.published / 100} for run in cell.folds]
+            conditions = cell.conditions | {"vector_deviation": 0.1443}
+            scaled.append(replace(cell, conditions=conditions, folds=runs))
+
+    def shown(cells):
+        kims = [cell for cell in plain + cells if cell.model == "kim"]
+        monkeypatch.setattr(tables, "recorded_cells", lambda model: kims)
+        return tables.kim_table() + tables.kim_distances()
+
+    a_seed_short = replace(scaled[-1], folds=scaled[-1].folds[:2])
+    assert shown([*scaled[:-1], a_seed_short]) == shown([])
+    assert "GloVe is unscaled" in shown([])
+    for words in "GloVe is scaled", "48.0 ± 0.0 (48.0)", "scaled GloVe | 21 | 0.00", "| 28 | 0.93":
+        assert words in shown(scaled)
 
 
 def test_a_record_names_the_version_that_ran_whatever_was_installed(tmp_path, monkeypatch):
@@ -206,7 +264,10 @@ def test_every_record_opens_and_the_same_command_still_finds_it(tmp_path, fits, 
         sums = model.from_preset("paper").checksums() | {"vectors": known["vectors"]}
         with monkeypatch.context() as patch:  # the vectors' file is not here
             patch.setattr(model, "checksums", lambda classifier, sums=sums: sums)
+            patch.setattr(replication, "has_stand_in", lambda classifier: True)
+            patch.setattr(replication, "scaled_vectors", lambda classifier: classifier.vectors)
             options = {"out": folder, "max_folds": cell.finished_folds}
+            options |= {"scale_vectors": cell.has_scaled_vectors}
             options |= {"estimator" if cell.variant == "ngrams" else "variants": cell.variant}
             assert replicate(cell.model, benchmark, **options, **given) == [cell]
     assert fits == []
