@@ -20,6 +20,7 @@ import numpy as np
 from corpora import options, read, recorder
 
 from crepe_kim.formats.npm import export_npm
+from crepe_kim.formats.onnx.export import export_onnx
 from crepe_kim.formats.wheel import export_wheel
 from crepe_kim.runtime.folder import read_description
 
@@ -72,9 +73,29 @@ def npm(model, folder, max_size=None):
     return ["node", Path(__file__).resolve().with_suffix(".js"), folder / "package"], package.size
 
 
+ONNX_OPENER = """
+import numpy as np, onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession(path, options)
+
+def predict(some):
+    encoded = [text.encode() for text in some]
+    data = np.frombuffer(b"".join(encoded), np.uint8)
+    lengths = np.array([len(text) for text in encoded], np.int64)
+    return session.run(["label"], {"bytes": data, "lengths": lengths})[0]
+"""
+
+
+def onnx(model, folder):
+    export_onnx(model.predictor(), folder / "onnx", overwrite=False)
+    path = folder / "onnx/model.onnx"
+    return python_timer(ONNX_OPENER, path), path.stat().st_size
+
+
 def forms(max_size):
     """Each form exports a model to a folder, and returns a timer's command and the model's size."""
-    return {"wheel": wheel, "npm": npm, "small npm": partial(npm, max_size=max_size)}
+    return {"wheel": wheel, "npm": npm, "small npm": partial(npm, max_size=max_size), "onnx": onnx}
 
 
 def long_texts(texts, size):

@@ -1,4 +1,4 @@
-"""A client of an ONNX export, which knows only what the export's own files say."""
+"""Clients of ONNX exports, which know only what an export's own files say."""
 
 import json
 import unicodedata
@@ -7,6 +7,30 @@ from functools import partial
 import numpy as np
 import onnxruntime
 import re2
+
+
+def open_session(model):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model, options)
+
+
+def inputs_of(texts):
+    encoded = [text.encode(errors="surrogatepass") for text in texts]
+    return {
+        "bytes": np.frombuffer(b"".join(encoded), np.uint8),
+        "lengths": np.array([len(text) for text in encoded], np.int64),
+    }
+
+
+def ask(session, texts):
+    """All outputs of a whole model, by name."""
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(names, inputs_of(texts)), strict=True))
+
+
+def run_onnx(folder, texts):
+    return ask(open_session(folder / "model.onnx"), texts)["probabilities"]
 
 
 def replacement(step, match):
@@ -38,8 +62,8 @@ def ids_from_the_description(folder, text):
     return ids + [0] * (tokenizer["min_length" if is_words else "max_length"] - len(ids))
 
 
-def run_onnx(folder, texts):
+def run_cnn_only(folder, texts):
     rows = [ids_from_the_description(folder, text) for text in texts]
     ids = np.array([row + [0] * (max(map(len, rows)) - len(row)) for row in rows], np.int32)
-    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    session = open_session(folder / "model.onnx")
     return session.run(["probabilities"], {"ids": ids})[0]

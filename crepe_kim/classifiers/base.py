@@ -336,7 +336,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         Args:
             folder: Where to write it.
             format: "savedmodel", "wheel", "npm" or "onnx".
-            cnn_only: Whether to leave the n-gram part out, as ONNX must.
+            cnn_only: Whether to leave the n-gram part out. An ONNX export then takes ids.
             overwrite: Whether to replace an earlier export.
             min_confidence: A threshold in place of the model's own. Zero answers every text.
             name: The name of a wheel or an npm package.

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
-from crepe_kim.cli.models import MinConfidence, NetworkFile, register_layers, trained_on
+from crepe_kim.cli.models import MinConfidence, NetworkFile, open_model, register_layers, trained_on
 from crepe_kim.cli.options import AsJson, ModelFolder, Overwrite
 from crepe_kim.cli.terminal import note, percent, say, say_json, warn
 from crepe_kim.datasets.files import LabelMatcher, read_labelled
@@ -21,6 +21,7 @@ from crepe_kim.reports.evaluation import evaluation_from_dict
 from crepe_kim.reports.summary import likeliest_label_score, reach
 from crepe_kim.runtime.description import Description
 from crepe_kim.runtime.folder import read_description
+from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.storage import check_target, locked
 from crepe_kim.training.rows.scoring import evaluate
 
@@ -49,20 +50,21 @@ def export(
         Path | None, Option(metavar="FILE", help="A package: labelled rows to compare it on.")
     ] = None,
     min_confidence: MinConfidence = None,
-    cnn_only: Annotated[bool, Option("--cnn-only", help="Leave the n-gram part out.")] = False,
+    cnn_only: Annotated[
+        bool, Option("--cnn-only", help="Leave the n-grams out. ONNX then takes ids.")
+    ] = False,
     network: NetworkFile = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a package for pip or npm, a SavedModel that takes raw strings, or the CNN in ONNX."""
+    """Write a package for pip or npm, a SavedModel or an ONNX model. Each takes raw text."""
     require_choice("--format", format, FORMATS)
     saved = read_description(folder)
     task = saved.task
     if min_confidence is not None:
         task = task.with_min_confidence(min_confidence)
-    exports.check_export(format, saved.parts, cnn_only=cnn_only)
+    chosen = exports.choose_format(format, saved.parts, cnn_only=cnn_only)
 
-    chosen = FORMATS[format]
     if isinstance(chosen, PackageFormat):
         if cnn_only:
             raise InputError(
@@ -79,12 +81,10 @@ def export(
             exports.task_for_cnn(task, min_confidence)  # it refuses before TensorFlow loads
         with locked(out):
             check_target(out, overwrite=overwrite, is_ours=chosen.is_ours)
-            register_layers(network)
-            from crepe_kim.classifiers.loading import classifier_of
-
-            classifier_of(saved).export(
+            exports.export_model(
+                _open(saved, network, in_keras=chosen.needs_keras),
                 out,
-                format=format,
+                format,
                 cnn_only=cnn_only,
                 min_confidence=min_confidence,
                 overwrite=overwrite,
@@ -109,6 +109,15 @@ def export(
     is_left_to_client = isinstance(chosen, FolderFormat) and not chosen.applies_threshold
     if task.min_confidence and not is_left_to_client:
         say(f"It gives no label below a confidence of {task.min_confidence:.3g}.")
+
+
+def _open(saved: Description, network: str | None, *, in_keras: bool) -> Predictor:
+    if not in_keras:
+        return open_model(saved, network)
+    register_layers(network)
+    from crepe_kim.formats.saving import restore
+
+    return restore(saved)
 
 
 def _refuse_package_flags(flags: dict[str, Any]) -> None:

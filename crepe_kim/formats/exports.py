@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.formats import folders
@@ -13,12 +13,9 @@ from crepe_kim.formats.npm import export_npm
 from crepe_kim.formats.shipping import Package
 from crepe_kim.formats.wheel import export_wheel
 from crepe_kim.runtime.description import Description
-from crepe_kim.runtime.predictor import Blend
+from crepe_kim.runtime.predictor import Blend, Predictor
 from crepe_kim.runtime.tasks import SeveralLabels, Task
 from crepe_kim.training.devices import refuse_forked_child
-
-if TYPE_CHECKING:
-    from crepe_kim.training.fit import TrainedModel
 
 AnyTask = TypeVar("AnyTask", bound=Task)
 
@@ -31,12 +28,14 @@ class FolderFormat(NamedTuple):
         is_ours: Says whether a folder holds such an export and nothing else.
         summary: What the command says that it wrote to `{out}`. `{answer}` is an output's name.
         applies_threshold: Whether the graph itself withholds an answer.
+        needs_keras: Whether the writer needs even a stock network in Keras.
     """
 
     writer: str
     is_ours: Callable[[Path], bool]
     summary: str
     applies_threshold: bool = True
+    needs_keras: bool = True
 
 
 class PackageFormat(NamedTuple):
@@ -60,10 +59,10 @@ FORMATS: dict[str, FolderFormat | PackageFormat] = {
         summary="a SavedModel to {out}: text in; {answer}, probabilities and confidence out",
     ),
     "onnx": FolderFormat(
-        writer="crepe_kim.formats.onnx_export:export_onnx",
+        writer="crepe_kim.formats.onnx.export:export_onnx",
         is_ours=folders.is_onnx_export,
-        summary="ONNX to {out}: ids in, probabilities out; tokenizer.json explains the ids",
-        applies_threshold=False,
+        summary="ONNX to {out}: UTF-8 in; {answer}, probabilities and confidence out",
+        needs_keras=False,
     ),
     "wheel": PackageFormat(
         write=export_wheel,
@@ -76,11 +75,20 @@ FORMATS: dict[str, FolderFormat | PackageFormat] = {
         usage='After npm install: import {{ load }} from "{name}"; (await load()).predict([text]).',
     ),
 }
+# What --cnn-only writes, for a format in which that is not the same graph with fewer parts.
+CNN_ONLY_FORMATS = {
+    "onnx": FolderFormat(
+        writer="crepe_kim.formats.onnx.cnn_only:export_cnn",
+        is_ours=folders.is_onnx_export,
+        summary="ONNX to {out}: ids in, probabilities out; tokenizer.json explains the ids",
+        applies_threshold=False,
+    ),
+}
 PACKAGES = [name for name, format in FORMATS.items() if isinstance(format, PackageFormat)]
 
 
 def export_model(
-    model: "TrainedModel",
+    model: Predictor,
     folder: Path,
     format: str,
     *,
@@ -91,12 +99,11 @@ def export_model(
     max_size: float | None = None,
 ) -> None:
     """Write `model` to `folder`, with the arguments of a classifier's `export`."""
-    check_export(format, model.parts, cnn_only=cnn_only)
+    chosen = choose_format(format, model.parts, cnn_only=cnn_only)
     if cnn_only and len(model.parts) > 1:
         model = _cnn_alone(model, min_confidence)
     model = model.with_min_confidence(min_confidence)
 
-    chosen = FORMATS[format]
     if isinstance(chosen, PackageFormat):
         description = Description.of(model)
         package = chosen.write(
@@ -113,30 +120,30 @@ def export_model(
         raise InputError(
             f"name and max_size are for a package; add format={choices}, or omit them."
         )
-    refuse_forked_child()
+    if chosen.needs_keras:
+        refuse_forked_child()
     write = resolve_name(chosen.writer)
     write(model, folder, overwrite=overwrite)
 
 
-def check_export(format: str, parts: Collection[str], *, cnn_only: bool) -> None:
-    """Refuse an unknown `format`, and one that would drop one of the model's `parts` unasked."""
+def choose_format(
+    format: str, parts: Collection[str], *, cnn_only: bool
+) -> FolderFormat | PackageFormat:
+    """Return the `format` of this name for a model of these `parts`, or raise an `InputError`."""
     require_choice("format", format, FORMATS)
-    if "cnn" not in parts and (cnn_only or format == "onnx"):
+    if not cnn_only:
+        return FORMATS[format]
+    if "cnn" not in parts:
         raise InputError(
-            "ONNX and --cnn-only (cnn_only= in Python) export a CNN, and this model is n-grams "
-            "alone; export all of it as a wheel or a SavedModel."
+            "--cnn-only (cnn_only= in Python) exports a CNN, and this model is n-grams alone; "
+            "leave it out."
         )
-    if format == "onnx" and len(parts) > 1 and not cnn_only:
-        raise InputError(
-            "ONNX cannot hold this model's n-gram part; export a SavedModel, or pass --cnn-only "
-            "(cnn_only=True in Python) to export the CNN alone."
-        )
+    return CNN_ONLY_FORMATS.get(format, FORMATS[format])
 
 
-def _cnn_alone(model: "TrainedModel", min_confidence: float | None) -> "TrainedModel":
+def _cnn_alone(model: Predictor, min_confidence: float | None) -> Predictor:
     task = task_for_cnn(model.task, min_confidence)
-    blend = Blend({"cnn": 1.0})
-    return replace(model, parts={"cnn": model.cnn}, blend=blend, task=task, validation=None)
+    return replace(model, parts={"cnn": model.parts["cnn"]}, blend=Blend({"cnn": 1.0}), task=task)
 
 
 def task_for_cnn(task: AnyTask, min_confidence: float | None) -> AnyTask:

@@ -6,7 +6,10 @@ from crepe_kim.errors import InputError
 from crepe_kim.runtime.folder import CHECKPOINT, OUR_FILES, entries, holds_model
 from crepe_kim.storage import check_target, sha256
 
-ONNX_ENTRIES = {"model.onnx", "vocabulary.json", "labels.json", "tokenizer.json"}
+ONNX_GRAPH = "model.onnx"
+ONNX_SELF_CHECK = "self-check.json"
+ONNX_ENTRIES = {ONNX_GRAPH, ONNX_SELF_CHECK}
+CNN_ONLY_ENTRIES = {ONNX_GRAPH, "vocabulary.json", "labels.json", "tokenizer.json"}
 THRESHOLDS = "thresholds.json"
 GRAPH = "saved_model.pb"
 MARK = "assets.extra/crepe_kim.sha256"  # of the graph, in the folder that TensorFlow leaves to us
@@ -39,7 +42,8 @@ def is_our_saved_model(folder: Path) -> bool:
 
 def is_onnx_export(folder: Path) -> bool:
     """Return whether `folder` holds an ONNX export and nothing else."""
-    return {entry.name for entry in folder.iterdir()} - {THRESHOLDS} == ONNX_ENTRIES
+    names = {entry.name for entry in folder.iterdir()}
+    return names == ONNX_ENTRIES or names - {THRESHOLDS} == CNN_ONLY_ENTRIES
 
 
 def check_run_folder(folder: Path, *, resume: bool, overwrite: bool) -> None:

@@ -82,6 +82,7 @@ _NETWORK_EXPORTERS = {
 _NGRAM_EXPORTERS = {
     "savedmodel": "crepe_kim.formats.saved_model:track_ngrams",
     "shrunk": "crepe_kim.formats.shrinking:shrink_ngrams",
+    "onnx": "crepe_kim.formats.onnx.ngrams:score_ngrams",
 }
 
 KINDS = {
@@ -91,14 +92,14 @@ KINDS = {
         runs_in_javascript=True,
         default_weight=CNN_WEIGHT,
         restorer=_STOCK_NETWORK,
-        exporters=_NETWORK_EXPORTERS,
+        exporters=_NETWORK_EXPORTERS | {"onnx": "crepe_kim.formats.onnx.kim:score_kim"},
     ),
     "crepe": PartKind(
         title="Crepe in the paper's layout",
         numpy_form=CrepeNetwork,
         default_weight=CNN_WEIGHT,
         restorer=_STOCK_NETWORK,
-        exporters=_NETWORK_EXPORTERS,
+        exporters=_NETWORK_EXPORTERS | {"onnx": "crepe_kim.formats.onnx.crepe:score_crepe"},
     ),
     "residual": PartKind(
         title="Crepe in the residual layout",
@@ -106,14 +107,17 @@ KINDS = {
         runs_in_javascript=True,
         default_weight=CNN_WEIGHT,
         restorer=_STOCK_NETWORK,
-        exporters=_NETWORK_EXPORTERS,
+        exporters=_NETWORK_EXPORTERS | {"onnx": "crepe_kim.formats.onnx.crepe:score_residual"},
     ),
     "keras": PartKind(
         title="its own network, or one that an early release saved",
         numpy_form=None,
         default_weight=CNN_WEIGHT,
         restorer="crepe_kim.training.cnn.restoring:restore_keras",
-        exporters={"savedmodel": _NETWORK_EXPORTERS["savedmodel"]},
+        exporters={
+            "savedmodel": _NETWORK_EXPORTERS["savedmodel"],
+            "onnx": "crepe_kim.formats.onnx.own_network:score_own_network",
+        },
     ),
     "ngrams": PartKind(
         title="n-grams",

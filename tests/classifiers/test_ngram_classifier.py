@@ -91,9 +91,8 @@ def test_every_way_of_opening_it_gives_the_same_answers(rows, several, tmp_path)
 
 
 def test_what_needs_a_cnn_is_refused(linear, rows, tmp_path):
-    for options in {"format": "onnx"}, {"cnn_only": True}:
-        with pytest.raises(InputError, match="n-grams alone"):
-            linear.export(tmp_path / "out", **options)
+    with pytest.raises(InputError, match="n-grams alone"):
+        linear.export(tmp_path / "out", cnn_only=True)
     with pytest.raises(InputError, match="NgramClassifier has none"):
         crepe_kim.tune(linear, *rows)
     with pytest.raises(InputError, match="Callbacks watch a CNN"):

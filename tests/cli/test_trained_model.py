@@ -184,10 +184,8 @@ def test_export(cli, trained, tmp_path):
     assert "lies in the input" in cli.refusal("export", trained.out, trained.out / "serving")
 
 
-def test_onnx_needs_cnn_only_and_then_gives_the_cnns_own_score(cli, trained, tmp_path):
+def test_onnx_with_cnn_only_gives_the_cnns_own_score(cli, trained, tmp_path):
     command = "export", trained.out, tmp_path / "onnx", "--format", "onnx"
-    assert "--cnn-only" in cli.refusal(*command)
-    assert not (tmp_path / "onnx").exists()
     alone = json.loads((trained.out / "model.json").read_bytes())["validation"]["parts"]["cnn"]
     assert f"the CNN alone {alone:.1%}" in cli.ok(*command, "--cnn-only").stdout
     assert (tmp_path / "onnx" / "model.onnx").is_file()

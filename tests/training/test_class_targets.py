@@ -198,7 +198,7 @@ def test_the_threshold_travels(eager, texts, tmp_path):
 def test_the_onnx_graph_applies_the_threshold(eager, texts, tmp_path):
     pytest.importorskip("tf2onnx")
     onnxruntime = pytest.importorskip("onnxruntime")
-    eager.export(tmp_path / "onnx", format="onnx")
+    eager.export(tmp_path / "onnx", format="onnx", cnn_only=True)
     session = onnxruntime.InferenceSession(tmp_path / "onnx" / "model.onnx")
     ids = json.loads((tmp_path / "onnx" / "vocabulary.json").read_bytes())
     rows = ([[0, *(ids[word] for word in text.split()), 0]] for text in texts)

@@ -1,12 +1,12 @@
-"""The CNN in ONNX, from ids, with what a client needs to make the ids and read the answer."""
+"""The CNN alone, from ids, with what a client needs to make the ids and read the answer."""
 
 import json
 from pathlib import Path
 
 import tensorflow as tf
 
-from crepe_kim.errors import InputError, require_extra
-from crepe_kim.formats.folders import THRESHOLDS, is_onnx_export
+from crepe_kim.errors import require_extra
+from crepe_kim.formats.folders import ONNX_GRAPH, THRESHOLDS, is_onnx_export
 from crepe_kim.formats.graphs import probabilities_of
 from crepe_kim.models.heads import scores_of
 from crepe_kim.runtime.tasks import SeveralLabels
@@ -16,11 +16,10 @@ from crepe_kim.training.fit import TrainedModel
 OPSET = 17
 
 
-def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
+def export_cnn(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
     """Write the CNN of `model` to `folder`, whole or not at all. Only `overwrite` replaces one."""
-    require_extra("onnx", "An ONNX export", "tf2onnx")
-    import onnx
-    import tf2onnx
+    require_extra("onnx", "An ONNX export", "onnx")
+    from crepe_kim.formats.onnx.own_network import convert
 
     cnn = model.cnn
     task = model.task
@@ -48,21 +47,13 @@ def export_onnx(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
     if task.targeted and task.is_exclusive:  # the graph applies these thresholds itself
         wanted.append("position")
 
-    @tf.function(input_signature=[tf.TensorSpec([None, network.input_shape[1]], tf.int32, "ids")])
     def answer(ids: tf.Tensor) -> dict[str, tf.Tensor]:
         scores = tf.cast(to_scores(cnn.encoder.frames(ids), training=False), tf.float32)
         outputs = probabilities_of(task, model.blend.join({"cnn": scores}))
         return {name: outputs[name] for name in wanted}
 
     with atomic_folder(folder, overwrite=overwrite, is_ours=is_onnx_export) as draft:
-        graph, _ = tf2onnx.convert.from_function(answer, answer.input_signature, opset=OPSET)
-        try:
-            onnx.checker.check_model(graph)  # tf2onnx only logs an op that it cannot convert
-        except onnx.checker.ValidationError as error:
-            cause = str(error).splitlines()[0]
-            raise InputError(
-                f"ONNX cannot hold this network ({cause}); export a SavedModel."
-            ) from None
-        (draft / "model.onnx").write_bytes(graph.SerializeToString())
+        graph = convert(answer, network.input_shape[1], OPSET)
+        (draft / ONNX_GRAPH).write_bytes(graph.SerializeToString())
         for name, contents in descriptions.items():
             (draft / name).write_text(json.dumps(contents, indent=1) + "\n", encoding="utf-8")
