@@ -6,7 +6,7 @@ export default [
   js.configs.recommended,
   { files: ["crepe_kim/**"], languageOptions: { globals: globals.browser } },
   {
-    files: ["benchmarks/**", "tests/**"],
+    files: ["benchmarks/**", "docs/**", "tests/**"],
     languageOptions: { globals: { ...globals.node, ...globals.browser } },
   },
 ];

@@ -31,6 +31,12 @@ PARTS = ("both", "cnn", "ngrams")
 USER_FILES = ("banking77", "sms_spam", "gnad10k", "chnsenticorp", "news_category")
 TEACHER_CASES = {"banking77_ten": "banking77, 10 rows a class", "mr_500": "MR, 500 rows"}
 CHARACTER_MODELS = {"crepe": "Crepe", "kim": "Kim's CNN", "svm": "TF-IDF SVM"}
+LANGUAGES = {
+    "wheel": "Wheel",
+    "npm": "npm package",
+    "small npm": "npm package of at most 3 MB",
+    "onnx": "ONNX",
+}
 WAYS = {
     "small": "Wheel of at most 3 MB",
     "whole": "Wheel",
@@ -318,6 +324,27 @@ def ways_table():
     return markdown(["", *(title for title, _ in columns.values())], rows)
 
 
+def languages_table():
+    forms = records("languages.json")["banking77"]["forms"]
+
+    def row(name):
+        figures = forms[name]
+        return [
+            LANGUAGES[name],
+            f"{figures['accuracy']:.2%}",
+            f"{figures['model_mb']:.1f}",
+            f"{figures['first_texts_a_second']:,.0f}",
+            f"{figures['texts_a_second']:,.0f}",
+            f"{figures['texts_a_second'] / forms['wheel']['texts_a_second']:.2f}",
+            f"{figures['one_text_ms']:.2f}",
+            f"{max(figures['megabyte_seconds'].values()):.1f}",
+        ]
+
+    rates = "Texts a second, first call", "Later calls", "Times the wheel's"
+    header = ["", "Accuracy", "Model, MB", *rates, "One text, ms", "A 1 MB text, s"]
+    return markdown(header, map(row, forms))
+
+
 def choices(annotation):
     if annotation == Monitor:  # they are listed once, below the table
         return []
@@ -376,6 +403,7 @@ TABLES = {
     "layouts": layouts_table,
     "copies": copies_table,
     "ways": ways_table,
+    "languages": languages_table,
     "settings": lambda: settings_table(COMMON, common_default),
     "kim-settings": lambda: particular_settings_table(KIM),
     "crepe-settings": lambda: particular_settings_table(CREPE),

@@ -34,6 +34,7 @@ const description = fileOf("model.json");
 const weights = readFileSync(fileOf("weights.safetensors"));
 const unaligned = Buffer.concat([Buffer.of(0), weights]).subarray(1);
 await selfCheck(await load({ description, weights: unaligned }));
+await selfCheck(await load({ description, weights: new Uint8Array(weights).buffer }));
 await selfCheck(await load(new URL(".", description)));
 await assert.rejects(load({ description, weights: weights.subarray(0, -4) }), /cut short/);
 await assert.rejects(load({ description: Buffer.from("<html>"), weights }), /not JSON/);

@@ -55,7 +55,7 @@ function locate(from) {
 /** @type {(source: Source) => Promise<ArrayBuffer>} */
 async function read(source) {
   if (typeof source !== "string" && !(source instanceof URL)) {
-    return new Uint8Array(source).slice().buffer;
+    return ArrayBuffer.isView(source) ? new Uint8Array(source).buffer : source.slice(0); // a copy
   }
   const address = String(source);
   const fs = /** @type {any} */ (globalThis).process?.getBuiltinModule?.("fs/promises");
