@@ -8,9 +8,10 @@ const { load } = await import(pathToFileURL(`${folder}/index.js`));
 const model = await load();
 
 function seconds(some) {
-  const start = performance.now();
+  const start = process.cpuUsage();
   model.predict(some);
-  return (performance.now() - start) / 1000;
+  const { user, system } = process.cpuUsage(start);
+  return (user + system) / 1e6;
 }
 
 function peakKilobytes() {

@@ -3,7 +3,7 @@
     python benchmarks/languages.py MODEL [--max-size 3]
 
 MODEL was trained on banking77. Each form has a process of its own, and answers the test texts.
-It needs Linux and Node. Records go to languages.json.
+Times are CPU time. It needs Linux and Node. Records go to languages.json.
 """
 
 import json
@@ -36,9 +36,9 @@ texts = given["texts"]
 {opener}
 
 def seconds(some):
-    start = time.perf_counter()
+    start = time.process_time()
     predict(some)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 def peak_kilobytes():
     return int(re.search(r"VmHWM:\s+(\d+)", open("/proc/self/status").read())[1])
