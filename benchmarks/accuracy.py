@@ -200,7 +200,7 @@ def measure_svm(fold):
     with timed() as times:
         svm = fitted(fold.train[0], targets)
     on_test = scores(svm, fold.test[0])
-    if has_several and data.is_drawn:
+    if has_several and data.validation_was_drawn:
         del svm
         svm = fitted(data.train.texts, data.train.targets)
     return score_peer(fold, data, scores(svm, data.validation.texts), on_test) | times

@@ -61,7 +61,7 @@ def read_description(folder: StrPath) -> Description:
 
 def description_in(files: Files, origin: str) -> Description:
     """Read the model in a folder's `files`, of any format. An error names its `origin`."""
-    if MANIFEST in files:
+    if MANIFEST in files and DESCRIPTION not in files:
         return upgrade(files, origin)
     return Description.from_files(files, origin)
 

@@ -1,4 +1,4 @@
-"""The whole fit. It is stacking: held-out rows weigh the parts, which then learn from all rows."""
+"""The whole fit. It is stacking: the parts are fitted, and held-out rows weigh them."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -59,8 +59,9 @@ def fit_model(
     splits = choose_splits(settings, data)  # one holdout, or three folds
     with Progress(settings.verbose) as progress, ExitStack() as background:
         teacher = teacher_record(settings, splits, progress)
-        # With a teacher, each split's unlabelled texts get labels, and join its training rows.
-        *splits, all_rows = teach(settings, [*splits, data.on_all_rows()], progress)
+        all_rows = data.on_all_rows()
+        # A teacher labels each one's unlabelled texts. Without a teacher, nothing changes.
+        *splits, all_rows = teach(settings, [*splits, all_rows], progress)
         for fitter in fitters:
             background.enter_context(fitter.fit_in_background([*splits, all_rows]))
         if len(splits) == 1:
@@ -72,6 +73,7 @@ def fit_model(
     trained = _score_training_sample(parts, data) if settings.class_weight else None
     calibration = calibrate(settings, data, held, trained)
 
+    # The record counts the rows that any part was trained on.
     learned_all_rows = len(splits) > 1 or any(fitter.is_quick for fitter in fitters)
     fields: dict[str, Any] = {
         "rows": _count_rows(data.on_all_rows() if learned_all_rows else data, held),
@@ -102,7 +104,7 @@ def fit_model(
 def choose_splits(settings: Settings, data: TrainingData) -> list[TrainingData]:
     """Return three folds where a holdout is too small for the blend or a target, or the `data`."""
     # Folds cannot serve rows in order of time, nor a CNN that validation rows are to stop or slow.
-    if not data.is_drawn or data.is_ordered or settings.stops_on_validation:
+    if not data.validation_was_drawn or data.is_ordered or settings.stops_on_validation:
         return [data]
     is_small = settings.ngrams and len(data.texts_to_learn) < SMALL_FILE
     has_strict_target = any(
@@ -120,7 +122,7 @@ def _fit_with_holdout(
     """Fit the parts and score the held-out rows. Then the quick parts learn those rows too."""
     parts = {fitter.name: fitter.fit(split, progress) for fitter in fitters}
     held = ScoredRows.by(parts, split.held_out, split.task)
-    if split.is_drawn:  # validation rows that were given apart are never trained on
+    if split.validation_was_drawn:  # validation rows that were given apart are never trained on
         for fitter in fitters:
             if fitter.is_quick:
                 parts[fitter.name] = fitter.fit(all_rows, progress)

@@ -75,16 +75,36 @@ def test_each_text_of_a_standing_message_is_a_group(ids):
     assert groups_of([*texts, *map(str.upper, texts)]) == [*range(20)] * 2
 
 
-def test_short_replies_to_one_mail_are_no_standing_message():
+@pytest.mark.parametrize(
+    ("quoting", "has_mail"),
+    [(" ", True), (" to support on Monday ", True), ("\n>", False), ("\n\nLe 3 mai:\n", False)],
+)
+def test_short_replies_to_one_mail_are_no_standing_message(quoting, has_mail):
     mail = " ".join(WORDS[100:130])
-    assert set(groups_of([mail, *(f"{word}\n> {mail}" for word in WORDS[:9])])) == {0}
+    replies = [f"{word}{quoting}{mail}" for word in WORDS[:9]]
+    assert set(groups_of(replies + [mail] * has_mail)) == {0}
+
+
+def test_a_short_signature_or_a_short_marked_quotation_relates_texts():
+    texts = tickets(100, 0)[0]
+    signed = [f"{text}\nThanks, Quixwell" for text in texts[:3]]
+    short = " ".join(WORDS[:6])
+    groups = groups_of([*signed, f"{short} Bob", f"Sorry\n> {short}", *texts[3:]])
+    assert groups[:6] == [0, 0, 0, 1, 1, 2]
+
+
+@pytest.mark.parametrize(("fillings", "repeats"), [(range(4), 1), (["north", "east", "west"], 5)])
+def test_alerts_with_few_ids_are_standing_messages_where_a_file_is_full_of_them(fillings, repeats):
+    messages = [" ".join(WORDS[start : start + 10]) for start in range(0, 200, 10)]
+    texts = [f"{message} > 5 {filling}" for message in messages for filling in fillings]
+    assert len(set(groups_of(texts * repeats))) == len(texts)
 
 
 def test_footers_and_signatures_do_not_chain_a_file_into_one_group():
     texts, _ = tickets(400, 0)
     footers = tickets(120, 1)[0]
     signed = [f"{footers[n % 60]} {text} {footers[60 + n % 59]}" for n, text in enumerate(texts)]
-    assert 3 < np.bincount(groups_of(signed)).max() <= 40
+    assert 3 < np.bincount(groups_of(signed)).max() <= 80
 
 
 def test_copies_join_groups_unless_they_chain_them_all():

@@ -85,6 +85,8 @@ def test_the_latest_rows_are_held_out_and_rows_of_one_time_stay_together():
     assert np.flatnonzero(latest(times, 0.1)).tolist() == [0]
     assert np.flatnonzero(latest(times, 0.3)).tolist() == [0, 7, 8, 9]
     assert latest(np.repeat([1, 2], [9, 1]), 0.9).sum() == 1
+    with pytest.raises(InputError, match="same time"):
+        latest(np.repeat([1, 2], [1, 9]), 0.2)
 
 
 def test_a_class_that_has_just_been_added_keeps_rows_to_learn_from():

@@ -142,13 +142,14 @@ def _in_proportion(rows: Rows, inside: np.ndarray, ratio: float) -> tuple[np.nda
     expected = ratio * len(inside)
     weights = rows.copy_weights
     weights[outside] *= min(expected / max(len(outside), 1), 1)
-    # Any that were given as validation rows stand last, and are the first to be shown.
+    # `prepare_fit` puts any that were given as validation rows last, and those are shown first.
     shown = outside[::-1][: max(round(expected), 1)]
     return weights, np.append(inside, shown)
 
 
 def _is_lone_network(held: ScoredRows) -> bool:
-    return [default.is_log_odds for default in held.default_weights.values()] == [True]
+    first, *others = held.default_weights.values()
+    return first.is_log_odds and not others
 
 
 def _validation_scores(task: TrainableTask, blend: Blend, held: ScoredRows) -> Evaluation:

@@ -36,7 +36,7 @@ class TrainingData:
         out_of_scope: The rows of no class, all of which help to choose the threshold.
         out_of_scope_ratio: How many of those to expect for each row that has a class.
         seed: Of the validation rows, and of all that is trained.
-        is_drawn: Whether the validation rows were drawn from the training rows, not given apart.
+        validation_was_drawn: Whether the validation rows were drawn, not given apart.
         is_related_by_text: Whether copies and shared passages were looked for.
         suggested: Which of "validation" and "test" hold rows that `suggest` chose.
     """
@@ -50,7 +50,7 @@ class TrainingData:
     out_of_scope: Rows
     out_of_scope_ratio: float = 0.0
     seed: int = 0
-    is_drawn: bool = False
+    validation_was_drawn: bool = False
     is_related_by_text: bool
     suggested: frozenset[str] = frozenset()
 
@@ -130,14 +130,16 @@ class TrainingData:
         else:  # a class that has just been added keeps rows to learn from
             is_eligible = splitting.later_halves(rows.times, self.task.strata(rows.targets))
             is_held = splitting.latest(rows.times, share, is_eligible)
-        return replace(self._with_validation_rows(is_held), is_drawn=bool(is_held.any()))
+        return replace(
+            self._with_validation_rows(is_held), validation_was_drawn=bool(is_held.any())
+        )
 
     def on_all_rows(self) -> Self:
         """Return the data with any validation rows that were drawn back among the training rows."""
-        if not self.is_drawn:
+        if not self.validation_was_drawn:
             return self
         train = self.train.concat(self.validation)
-        return replace(self, train=train, validation=train.take([]), is_drawn=False)
+        return replace(self, train=train, validation=train.take([]), validation_was_drawn=False)
 
     def fold_numbers(self, folds: int, seed: int) -> np.ndarray:
         """Return the fold of each training row, or `NEVER_HELD` for one that no fold can spare."""

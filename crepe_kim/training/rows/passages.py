@@ -1,9 +1,10 @@
-"""Finding the texts that share a run of words, in time that grows linearly.
+"""Finding the wordings that share a run of words, in time that grows linearly.
 
-Every function takes distinct wordings: texts without their case, punctuation and ids.
+A *wording* is a text without its case, its punctuation and its ids. All here are distinct.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Collection
 from difflib import SequenceMatcher
 from itertools import count, pairwise
 from typing import NamedTuple
@@ -15,34 +16,30 @@ from crepe_kim.runtime.fingerprints import UNSPACED
 
 # Lengths are in words. A character of a script without spaces counts as half a word.
 PASSAGE = 9  # so long a run is seldom shared by chance
-PHRASE = 5  # enough for a whole text, or for a run with a word that stands nowhere else
+PHRASE = 5  # enough for a quotation, or for a run with a word that stands nowhere else
+LEAST_SIGNATURE = 2  # on a line of its own
 LEAST_WORDS_BESIDE_TYPO = 3
 LEAST_LIKENESS = 0.8  # of a word and its typo
-
-MOST_SLOT_WORDS = 6  # that fill in a template,
-MOST_SLOT_SHARE = 0.4  # and their share of its text
-USUAL = 0.75  # the share of a template's texts that have each fixed word, and that fit it
-TEXTS_SAMPLED = 24
 
 BASE = 0x9E3779B97F4A7C15  # odd, so that it has an inverse modulo 2**64
 IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
 class Runs(NamedTuple):
-    """Runs of words, sorted so that equal ones are together. No text has the same one twice."""
+    """Runs of words, sorted so that equal ones are together. No wording has the same one twice."""
 
     numbers: np.ndarray  # equal runs have one number
-    texts: np.ndarray
+    wordings: np.ndarray  # the number of the wording that each stands in
     starts: np.ndarray  # positions among all words
     ends: np.ndarray
 
-    def where(self, mask: np.ndarray) -> "Runs":
-        """Return the runs that the `mask` selects."""
-        return Runs(*(column[mask] for column in self))
+    def where(self, selection: np.ndarray) -> "Runs":
+        """Return the runs that a mask or some numbers select."""
+        return Runs(*(column[selection] for column in self))
 
     @property
     def holders(self) -> np.ndarray:
-        """For each run, how many texts have it."""
+        """For each run, how many wordings have it."""
         return np.bincount(self.numbers)[self.numbers]
 
 
@@ -53,21 +50,21 @@ class Words:
         id_of: dict[str, int] = defaultdict(count().__next__)
         every_word = (word for wording in wordings for word in wording.split())
         self.ids = np.fromiter(map(id_of.__getitem__, every_word), np.int32)  # [words]
-        self.vocabulary = list(id_of)
+        self.id_of = dict(id_of)
         self.wordings = wordings
 
-        self.counts = np.array([len(wording.split()) for wording in wordings], int)  # [texts]
+        self.counts = np.array([len(wording.split()) for wording in wordings], int)  # [wordings]
         self.ends = self.counts.cumsum()
         self.starts = self.ends - self.counts
-        self.texts = np.arange(len(wordings), dtype=np.int32).repeat(self.counts)  # [words]
+        self.owners = np.arange(len(wordings), dtype=np.int32).repeat(self.counts)  # [words]
 
-        sizes = np.array([0.5 if IS_UNSPACED.match(word) else 1 for word in self.vocabulary])
-        self.lengths_before = np.append(0, sizes[self.ids].cumsum())  # [words + 1]
+        self.sizes = np.array([0.5 if IS_UNSPACED.match(word) else 1 for word in id_of])  # by id
+        self.lengths_before = np.append(0, self.sizes[self.ids].cumsum())  # [words + 1]
 
         # A run's hash is a polynomial in BASE of its words' codes. All of it wraps at 2**64.
-        codes = np.random.default_rng(0).integers(2**64, size=len(id_of), dtype=np.uint64)
+        self._codes = np.random.default_rng(0).integers(2**64, size=len(id_of), dtype=np.uint64)
         powers = np.full(len(self.ids), BASE, np.uint64).cumprod()
-        self._sums = np.append(np.uint64(0), (codes[self.ids] * powers).cumsum())
+        self._sums = np.append(np.uint64(0), (self._codes[self.ids] * powers).cumsum())
         self._inverses = np.full(len(self.ids) + 1, pow(BASE, -1, 2**64), np.uint64).cumprod()
 
     def hashes(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -77,77 +74,77 @@ class Words:
     def shared_runs(self, length: int) -> Runs:
         """Return the runs of this `length` that occur more than once."""
         ends = self.lengths_before.searchsorted(self.lengths_before[:-1] + length)
-        starts = np.flatnonzero(ends <= self.ends[self.texts])
+        starts = np.flatnonzero(ends <= self.ends[self.owners])
         return self.equal_runs(starts, ends[starts], self.hashes(starts, ends[starts]))
+
+    def find(self, sought: Collection[str], shortest: int, longest: int) -> list[Runs]:
+        """Find where those `sought` wordings stand that are from `shortest` to under `longest`."""
+        ids_by_count = defaultdict(list)
+        for wording in sought:
+            ids = [self.id_of.get(word, -1) for word in wording.split(maxsplit=2 * longest)]
+            if -1 not in ids and shortest <= self.sizes[ids].sum() < longest:
+                ids_by_count[len(ids)].append(ids)
+
+        found = []
+        for size, sought_ids in sorted(ids_by_count.items()):
+            powers = np.array([pow(BASE, place, 2**64) for place in range(size)], np.uint64)
+            wanted = np.unique(self._codes[sought_ids] @ powers)
+            starts = np.flatnonzero(np.arange(len(self.ids)) + size <= self.ends[self.owners])
+            hashes = self.hashes(starts, starts + size)
+            is_wanted = wanted.take(wanted.searchsorted(hashes), mode="clip") == hashes
+            starts = starts[is_wanted]
+            found.append(self.equal_runs(starts, starts + size, hashes[is_wanted]))
+        return found
 
     def equal_runs(self, starts: np.ndarray, ends: np.ndarray, hashes: np.ndarray) -> Runs:
         """Of the runs from `starts` to `ends`, return those whose `hashes` occur more than once."""
         _, numbers, occurrences = np.unique(hashes, return_inverse=True, return_counts=True)
-        runs = Runs(numbers, self.texts[starts], starts, ends).where(occurrences[numbers] > 1)
-        _, first = np.unique(runs.numbers * len(self.counts) + runs.texts, return_index=True)
+        runs = Runs(numbers, self.owners[starts], starts, ends).where(occurrences[numbers] > 1)
+        _, first = np.unique(runs.numbers * len(self.counts) + runs.wordings, return_index=True)
         return runs.where(first)
 
 
-def shared_passages(words: Words, phrases: Runs) -> list[Runs]:
-    """List every kind of run that relates the texts that have it.
-
-    Args:
-        words: The texts' words.
-        phrases: Their shared runs of `PHRASE` words.
-
-    Returns:
-        Long passages, signatures, texts that are quoted whole, and texts alike but for a typo.
-    """
-    found = [words.shared_runs(PASSAGE), _signatures(words, phrases)]
-    return [*found, *_quotations(words), _typos(words)]
+def quotations(words: Words, quoted: Collection[str]) -> list[Runs]:
+    """Find long passages, typos, and where a short wording or one that is `quoted` stands whole."""
+    is_short = words.counts < 2 * PASSAGE
+    short = [words.wordings[wording] for wording in np.flatnonzero(is_short)]
+    whole = words.find({*short, *quoted}, PHRASE, PASSAGE)
+    return [words.shared_runs(PASSAGE), _typos(words), *whole]
 
 
-def _signatures(words: Words, phrases: Runs) -> Runs:
-    """Keep the `phrases` with a word that no other text uses, such as a sender's name."""
-    if not len(phrases.starts):
-        return phrases
-    pairs = np.unique(words.ids.astype(np.int64) * len(words.counts) + words.texts)
-    texts_with_word = np.bincount(pairs // len(words.counts))[words.ids]  # [words]
-    rarest = texts_with_word[phrases.starts]
-    for step in range(1, 2 * PHRASE):
-        places = np.minimum(phrases.starts + step, phrases.ends - 1)
-        rarest = np.minimum(rarest, texts_with_word[places])
-    return phrases.where(rarest == phrases.holders)
-
-
-def _quotations(words: Words) -> list[Runs]:
-    """Find where a text that is shorter than a passage stands, whole, in others."""
-    lengths = words.lengths_before[words.ends] - words.lengths_before[words.starts]
-    is_short = (lengths >= PHRASE) & (lengths < PASSAGE)
+def signatures(words: Words, phrases: Runs, lines: Collection[str]) -> list[Runs]:
+    """Find the `phrases` and short `lines` with a word that stands nowhere else, as a name does."""
+    pairs = np.unique(words.ids.astype(np.int64) * len(words.counts) + words.owners)
+    holders_of_word = np.bincount(pairs // len(words.counts))[words.ids]  # [words]
     found = []
-    for size in np.unique(words.counts[is_short]):
-        short = np.flatnonzero(is_short & (words.counts == size))
-        whole = np.unique(words.hashes(words.starts[short], words.ends[short]))
-        starts = np.flatnonzero(np.arange(len(words.ids)) + size <= words.ends[words.texts])
-        hashes = words.hashes(starts, starts + size)
-        is_quote = whole.take(whole.searchsorted(hashes), mode="clip") == hashes
-        found.append(words.equal_runs(starts[is_quote], starts[is_quote] + size, hashes[is_quote]))
+    for runs in phrases, *words.find(lines, LEAST_SIGNATURE, PHRASE):
+        rarest = holders_of_word[runs.starts]
+        for step in range(1, 2 * PHRASE):  # a phrase of half words has twice as many
+            places = np.minimum(runs.starts + step, runs.ends - 1)
+            rarest = np.minimum(rarest, holders_of_word[places])
+        found.append(runs.where(rarest == runs.holders))
     return found
 
 
 def _typos(words: Words) -> Runs:
-    """Find short texts that are equal but for one word, which they spell nearly alike."""
+    """Find short wordings that are equal but for one word, which they spell nearly alike."""
     is_short = (words.counts > LEAST_WORDS_BESIDE_TYPO) & (words.counts < 2 * PASSAGE)
-    places = np.flatnonzero(is_short[words.texts])
-    texts = words.texts[places]
-    before = words.hashes(words.starts[texts], places)
-    after = words.hashes(places + 1, words.ends[texts])
-    runs = words.equal_runs(places, places + 1, before * np.uint64(3) + after)
+    places = np.flatnonzero(is_short[words.owners])
+    owners = words.owners[places]
+    before = words.hashes(words.starts[owners], places)
+    after = words.hashes(places + 1, words.ends[owners])
+    around = before * np.uint64(3) + after  # the factor keeps the two sides apart
+    runs = words.equal_runs(places, places + 1, around)
 
     # Of the words that fill one gap, a typo sorts beside its word, unless its start is wrong.
-    fillers = [words.vocabulary[word] for word in words.ids[runs.starts]]
+    vocabulary = list(words.id_of)
+    fillers = [vocabulary[word] for word in words.ids[runs.starts]]
     order = sorted(range(len(fillers)), key=lambda run: (runs.numbers[run], fillers[run]))
-    pairs = [
-        (first, second)
-        for first, second in pairwise(order)
-        if runs.numbers[first] == runs.numbers[second]
-        and _are_alike(fillers[first], fillers[second])
-    ]
+    pairs = []
+    for first, second in pairwise(order):
+        is_same_gap = runs.numbers[first] == runs.numbers[second]
+        if is_same_gap and _are_alike(fillers[first], fillers[second]):
+            pairs.append((first, second))
     paired = runs.where(np.array(pairs, int).ravel())
     return paired._replace(numbers=np.arange(len(pairs)).repeat(2))
 
@@ -155,54 +152,3 @@ def _typos(words: Words) -> Runs:
 def _are_alike(first: str, second: str) -> bool:
     # The comparison is quadratic, and so long a word is no word.
     return SequenceMatcher(None, first[:50], second[:50]).ratio() >= LEAST_LIKENESS
-
-
-def fill_templates(words: Words, phrases: Runs, texts: np.ndarray, least: int) -> np.ndarray:
-    """Find the wordings that fill in a template with a few words, such as a name or a month.
-
-    Args:
-        words: The wordings' words.
-        phrases: Their shared runs of `PHRASE` words.
-        texts: How many distinct texts have each wording.
-        least: How many texts it takes to show a template.
-
-    Returns:
-        Whether each wording is of a template.
-    """
-    texts_with_phrase = np.bincount(phrases.numbers, texts[phrases.texts])[phrases.numbers]
-    is_common = (texts_with_phrase >= least) & (phrases.holders > 1)
-    common = phrases.where(is_common)
-    # Templates may share some phrases, so a wording is judged among the holders of its rarest.
-    rarest_first = common.where(np.argsort(texts_with_phrase[is_common], kind="stable"))
-    _, first = np.unique(rarest_first.texts, return_index=True)
-    judged_by = defaultdict(list)
-    for phrase, wording in zip(rarest_first.numbers[first], rarest_first.texts[first], strict=True):
-        judged_by[phrase].append(wording)
-
-    is_template = np.zeros(len(texts), bool)
-    for phrase, judged in judged_by.items():
-        start, end = common.numbers.searchsorted([phrase, phrase + 1])
-        fixed = _fixed_words(words, common.texts[start:end], texts)
-        if fixed:
-            is_template[judged] = [_fits(words.wordings[n].split(), fixed) for n in judged]
-    return is_template
-
-
-def _fixed_words(words: Words, holders: np.ndarray, texts: np.ndarray) -> set[str]:
-    """Return the words of the template that a phrase's `holders` follow, or none if they do not."""
-    sample = holders[:: len(holders) // TEXTS_SAMPLED + 1]
-    worded = [words.wordings[wording].split() for wording in sample]
-    uses = Counter(word for wording in worded for word in set(wording))
-    fixed = {word for word, holding in uses.items() if holding >= USUAL * len(sample)}
-    fitting = [_fits(wording, fixed) for wording in worded]
-    if np.average(fitting, weights=texts[sample]) < USUAL:
-        return set()
-    # A text with no slot is no template, but a mail that the others quote.
-    shortest = holders[words.counts[holders].argmin()]
-    is_mail = texts[shortest] == 1 and fixed.issuperset(words.wordings[shortest].split())
-    return set() if is_mail else fixed
-
-
-def _fits(wording: list[str], fixed: set[str]) -> bool:
-    in_slots = sum(word not in fixed for word in wording)
-    return in_slots <= min(MOST_SLOT_WORDS, MOST_SLOT_SHARE * len(wording))

@@ -16,14 +16,27 @@ from scipy.sparse.csgraph import connected_components
 
 from crepe_kim.errors import DataWarning
 from crepe_kim.runtime.fingerprints import digests, wording_of, words_of
-from crepe_kim.training.rows.passages import PHRASE, Runs, Words, fill_templates, shared_passages
+from crepe_kim.training.rows.passages import PHRASE, Runs, Words, quotations, signatures
+from crepe_kim.training.rows.templates import fill_templates
 
 STANDING = 8  # so many distinct texts show that a message recurs
-MACHINE_WRITTEN = 1 / 3  # where this share of the texts recur, two short ones show it
-SHORT_MESSAGE = 15  # words
-LARGEST_FAMILY = 10, 100  # distinct texts: a tenth of the file, but within these bounds
+MOST_REPEATS = 3  # of one text that count towards a template
+# Where a third of a file's texts recur four times, machines wrote it, and two short ones will do.
+MACHINE_WRITTEN = 1 / 3
+MACHINE_REPEATS = 4
+SHORT_MESSAGE = 25  # words
+
+# A family has at most a fifth of a file's distinct texts, but may always have ten.
+FAMILY_SHARE = 0.2
+SMALL_FAMILY = 10
+LARGEST_THREAD = 50
+LARGEST_SIGNED = 200
 LARGEST_GROUP = 0.3  # the share of texts at which groups are too chained together to be split
-REPLY = re.compile(r"^(?:re|fwd?|aw|wg) ?:|(?:^|\s)> |wrote:|original message", re.IGNORECASE)
+
+REPLY = re.compile(
+    r"\A(?:re|fwd?|aw|wg) ?:|^ *>|\s> [^\d\s]|wrote:|schrieb|original message|^(?:from|von|de) ?:",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 class Relations(NamedTuple):
@@ -61,69 +74,125 @@ def relate(texts: Sequence[str], groups: np.ndarray | None, *, by_text: bool) ->
 
 
 def _by_text(texts: Sequence[str]) -> Relations:
-    # From rows to distinct texts, and from those to distinct wordings, which have no ids.
-    exact_ids, exact = _distinct(texts)
-    spelled = [" ".join(words_of(text)) or text.strip() for text in exact]
-    copy_of_exact, distinct = _distinct(spelled)
-    copy_ids = copy_of_exact[exact_ids]
-    wording_ids, wordings = _distinct([wording_of(text.split()) for text in distinct])
-    texts_with = np.bincount(wording_ids)  # [wordings]
+    """Relate rows by their texts, which are narrowed down in three steps.
+
+    Equal strings are one *raw* text. Raw texts with the same words are one *distinct* text.
+    Distinct texts that differ only in their ids have one *wording*.
+    """
+    raw_of_row, raw = _distinct(texts)
+    distinct_of_raw, distinct = _distinct([" ".join(words_of(x)) or x.strip() for x in raw])
+    wording_of_distinct, wordings = _distinct([wording_of(text.split()) for text in distinct])
+    wording_of_raw = wording_of_distinct[distinct_of_raw]
+    variants = np.bincount(wording_of_distinct)  # [wordings]: how many distinct texts have each
 
     words = Words(wordings)
     phrases = words.shared_runs(PHRASE)
-    # Short replies that quote one mail would look like a template too.
-    replies = [number for number, text in enumerate(exact) if REPLY.search(text)]
-    is_in_reply = np.isin(phrases.texts, wording_ids[copy_of_exact[replies]])
-    is_template = fill_templates(words, phrases.where(~is_in_reply), texts_with, STANDING)
-    recurs = (texts_with >= STANDING) | is_template
-    if texts_with[recurs].sum() >= MACHINE_WRITTEN * len(distinct):
-        recurs |= (texts_with > 1) & (words.counts <= SHORT_MESSAGE)
+    rows_of_wording = np.bincount(wording_of_raw[raw_of_row])
+    recurs = _standing_wordings(words, phrases, raw, wording_of_raw, variants, rows_of_wording)
 
-    passages = [runs.where(~recurs[runs.texts]) for runs in shared_passages(words, phrases)]
-    family_of_wording = _families(passages, texts_with)
-    is_standing = recurs[wording_ids]  # [distinct texts], like all that follows
+    lines, quoted = _lines_and_quotes(raw)
+    families = Families(variants, recurs)
+    signed = signatures(words, phrases, lines)
+    families.join([*quotations(words, quoted), *signed], LARGEST_THREAD)
+    families.join(signed, LARGEST_SIGNED)
+
+    is_standing = recurs[wording_of_distinct]  # [distinct texts], like all that follows
     own_family = len(wordings) + np.arange(len(distinct))
-    families = pd.factorize(np.where(is_standing, own_family, family_of_wording[wording_ids]))[0]
-
+    family_ids = np.where(is_standing, own_family, families.roots()[wording_of_distinct])
+    family_ids = pd.factorize(family_ids)[0]
     # A family is known by its shortest text, since replies that are added later are longer.
     lengths = np.fromiter(map(len, distinct), int)
-    hashes = _first_hash(families, digests(distinct), lengths)
-    has_ids = lengths > np.fromiter(map(len, wordings), int)[wording_ids]
+    hashes = _first_hash(family_ids, digests(distinct), lengths)
+    # A fingerprint ignores ids, so that of a standing message would match all its later rows.
+    has_ids = lengths > np.fromiter(map(len, wordings), int)[wording_of_distinct]
     has_fingerprint = ~(is_standing & has_ids)
-    family_ids = families[copy_ids]
+
+    copy_ids = distinct_of_raw[raw_of_row]
+    family_ids = family_ids[copy_ids]
     return Relations(copy_ids, family_ids, family_ids, hashes[copy_ids], has_fingerprint[copy_ids])
 
 
-def _families(passages: list[Runs], sizes: np.ndarray) -> np.ndarray:
-    """Join the wordings that share `passages`, the closest first, into families of bounded size.
+def _standing_wordings(
+    words: Words,
+    phrases: Runs,
+    raw: list[str],
+    wording_of_raw: np.ndarray,
+    variants: np.ndarray,
+    rows: np.ndarray,
+) -> np.ndarray:
+    """Say which wordings recur with other ids or slots, given each one's `variants` and `rows`."""
+    has_lines = np.zeros(len(variants), bool)
+    has_lines[wording_of_raw[["\n" in text.strip() for text in raw]]] = True
+    replies = wording_of_raw[[bool(REPLY.search(text)) for text in raw]]
+    outside_replies = phrases.where(~np.isin(phrases.wordings, replies))
+    uses = np.maximum(variants, np.minimum(rows, MOST_REPEATS))
+    recurs = fill_templates(words, outside_replies, uses, has_lines, STANDING)
+    recurs |= variants >= STANDING
 
-    Without the bound, footers and stock phrases would chain most of a file into one family.
+    if variants[recurs | (variants >= MACHINE_REPEATS)].sum() >= MACHINE_WRITTEN * variants.sum():
+        recurs |= (variants > 1) & (words.counts <= SHORT_MESSAGE)
+    return recurs
+
+
+def _lines_and_quotes(raw: list[str]) -> tuple[set[str], set[str]]:
+    """Return the wordings of the lines of texts that have several, and of what they mark with >."""
+    lines = set()
+    quotes = set()
+    for text in raw:
+        if "\n" in text:
+            own_lines = text.split("\n")
+            lines.update(own_lines)
+            quotes.add(" ".join(line for line in own_lines if line.startswith(">")))
+    return {wording_of(words_of(x)) for x in lines}, {wording_of(words_of(x)) for x in quotes}
+
+
+class Families:
+    """Wordings in disjoint sets, which are joined by the runs of words that they share.
+
+    Args:
+        sizes: How many distinct texts have each wording.
+        is_apart: Which wordings join no family.
     """
-    largest = np.clip(sizes.sum() // 10, *LARGEST_FAMILY)
-    links = sparse.csr_array((len(sizes), len(sizes)))
-    for runs in passages:
-        rare = runs.where(runs.holders <= largest)
-        first_holders = rare.texts[rare.numbers.searchsorted(rare.numbers)]
-        links += sparse.csr_array((1 / rare.holders, (first_holders, rare.texts)), links.shape)
-    pairs = sparse.triu(links + links.T, k=1)
-    closest_first = np.argsort(-pairs.data, kind="stable")
 
-    parents = list(range(len(sizes)))
-    family_sizes = sizes.tolist()
+    def __init__(self, sizes: np.ndarray, is_apart: np.ndarray) -> None:
+        self.parents = list(range(len(sizes)))
+        self.sizes = sizes.tolist()  # for a root, that of its whole family
+        self.is_apart = is_apart
+        self.largest = max(FAMILY_SHARE * sizes.sum(), SMALL_FAMILY)
 
-    def root(wording: int) -> int:
-        while parents[wording] != wording:
-            wording = parents[wording]
+    def join(self, shared: list[Runs], largest: float) -> None:
+        """Join the holders of the `shared` runs, the closest first, up to the `largest` size.
+
+        Without that bound, footers and stock phrases would chain most of a file into one family.
+        """
+        largest = min(largest, self.largest)
+        links = sparse.csr_array((len(self.sizes), len(self.sizes)))
+        for runs in shared:
+            runs = runs.where(~self.is_apart[runs.wordings])
+            runs = runs.where(runs.holders <= largest)
+            # Each holder is linked to the run's first holder, and a rarer run weighs more.
+            first_holders = runs.wordings[runs.numbers.searchsorted(runs.numbers)]
+            pairs = first_holders, runs.wordings
+            links += sparse.csr_array((1 / runs.holders, pairs), links.shape)
+        links = sparse.triu(links + links.T, k=1)
+        closest_first = np.argsort(-links.data, kind="stable")
+
+        for one, other in zip(links.row[closest_first], links.col[closest_first], strict=True):
+            kept = self._root(one)
+            joined = self._root(other)
+            size = self.sizes[kept] + self.sizes[joined]
+            if kept != joined and size <= largest:
+                self.parents[joined] = kept
+                self.sizes[kept] = size
+
+    def roots(self) -> np.ndarray:
+        """Return a number for each wording, which its family shares."""
+        return np.array([self._root(wording) for wording in range(len(self.parents))], int)
+
+    def _root(self, wording: int) -> int:
+        while self.parents[wording] != wording:
+            wording = self.parents[wording]
         return wording
-
-    for one, other in zip(pairs.row[closest_first], pairs.col[closest_first], strict=True):
-        kept = root(one)
-        joined = root(other)
-        size = family_sizes[kept] + family_sizes[joined]
-        if kept != joined and size <= largest:
-            parents[joined] = kept
-            family_sizes[kept] = size
-    return np.array([root(wording) for wording in range(len(sizes))], int)
 
 
 def _with_groups(relations: Relations, groups: np.ndarray) -> Relations:
@@ -138,6 +207,7 @@ def _with_groups(relations: Relations, groups: np.ndarray) -> Relations:
     group_ids = connected_components(links, directed=False)[1][families]
 
     copy_weights = 1 / np.bincount(relations.copy_ids)[relations.copy_ids]
+    # A group that the user made large is no chain, so it may double.
     allowed = max(LARGEST_GROUP * copy_weights.sum(), 2 * np.bincount(given, copy_weights).max())
     if np.bincount(group_ids, copy_weights).max() > allowed:
         warnings.warn(

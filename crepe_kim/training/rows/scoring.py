@@ -95,6 +95,7 @@ def score_test_rows(model: Predictor, data: "TrainingData") -> Evaluation:
     evaluation = scorer.result(used_for_selection=False)
     if "test" in data.suggested:
         evaluation = replace(evaluation, are_suggested=True)
-    if data.test.times is not None:  # the latest rows are a fair test, whatever their relatives
+    # Rows that mostly have relatives count as no fair test, but the latest rows always are one.
+    if data.test.times is not None:
         return replace(evaluation, used_for_selection=False, are_latest=True)
     return evaluation

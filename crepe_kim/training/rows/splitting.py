@@ -17,6 +17,10 @@ from crepe_kim.training.rows.table import Rows
 
 NEVER_HELD = -1  # in place of a fold's number
 FEW_GROUPS = 8  # a stratum that holds out fewer may miss its share by one group
+TIES = (
+    "Too many texts have the same time, or first come at the same time, to hold out the latest; "
+    "give finer times, or none."
+)
 
 
 class Groups(NamedTuple):
@@ -52,7 +56,7 @@ class Groups(NamedTuple):
 
 
 def _uniform(numbers: np.ndarray) -> np.ndarray:
-    """Scramble 64-bit `numbers` into fractions, as SplitMix64 does."""
+    """Scramble 64-bit `numbers` into fractions, as SplitMix64 does. The products wrap."""
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         numbers = (numbers ^ (numbers >> np.uint64(shift))) * np.uint64(factor)
     return (numbers ^ (numbers >> np.uint64(31))) / 2.0**64
@@ -66,8 +70,8 @@ def holdout(
     A group's draw does not depend on other rows, so as a file grows, most rows keep their side.
     """
     groups = Groups.of(rows, labels, seed, stream)
-    # A group that is larger than the whole share comes last.
-    draws = groups.draws + (groups.sizes > share * groups.sizes.sum())
+    is_oversized = groups.sizes > share * groups.sizes.sum()
+    draws = np.where(is_oversized, 1 + groups.draws, groups.draws)  # such a group comes last
     strata = groups.rarest_labels()
     by_draw = np.lexsort([draws, strata])
 
@@ -117,13 +121,13 @@ def latest(times: np.ndarray, share: float, is_eligible: np.ndarray | None = Non
         is_eligible = np.ones(len(times), bool)
     is_eligible = is_eligible & (times > times.min())
     if not is_eligible.any():
-        raise InputError(
-            "Too many rows have the same time to hold out the latest; give finer times, or none."
-        )
+        raise InputError(TIES)
     moments, rows_at = np.unique(times[is_eligible], return_counts=True)
     rows_from = rows_at[::-1].cumsum()[::-1]
-    start = moments[np.abs(rows_from - share * len(times)).argmin()]
-    return is_eligible & (times >= start)
+    nearest = np.abs(rows_from - share * len(times)).argmin()
+    if rows_from[nearest] > (1 + share) / 2 * len(times):  # over half of the others would go too
+        raise InputError(TIES)
+    return is_eligible & (times >= moments[nearest])
 
 
 def later_halves(times: np.ndarray, strata: np.ndarray) -> np.ndarray:
