@@ -32,7 +32,7 @@ from crepe_kim.training.linear.ngrams import NgramFitter
 from crepe_kim.training.part_fitter import PartFitter
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.frames import plain_values
-from crepe_kim.training.rows.labels import labelled_rows, plain_labels
+from crepe_kim.training.rows.labels import checked_weights, labelled_rows, plain_labels
 from crepe_kim.training.rows.preparation import prepare_fit
 from crepe_kim.training.rows.reading import Column, HeldOutData, one_for_each, read_rows
 from crepe_kim.training.rows.scoring import evaluate
@@ -269,7 +269,9 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
             is_right.append(
                 set(named(true if isinstance(true, list) else [true])) == set(named(given))
             )
-        weights = None if sample_weight is None else np.asarray(plain_values(sample_weight))[kept]
+        weights = None
+        if sample_weight is not None:
+            weights = checked_weights(plain_values(sample_weight), len(texts))[kept]
         return float(np.average(is_right, weights=weights))
 
     def evaluate(

@@ -80,7 +80,7 @@ def export_npm(
     outputs = self_check.expected_outputs(shipment.shipped)
     data = shipment.files | {SELF_CHECK: json.dumps(outputs).encode()}
 
-    version = _version(name, data, out)
+    version = _version(name, out)
     files = _package_files(name, version, data)
     path = out / f"{_stem(name)}-{version}.tgz"
     with atomic_file(path, overwrite=overwrite) as draft:
@@ -157,32 +157,19 @@ def _package_files(name: str, version: str, data: Files) -> Files:
     return files | data
 
 
-def _version(name: str, data: Files, out: Path) -> str:
-    """Return the time of the export as a version, so that a later package is an upgrade.
-
-    A package that is the same as the latest in `out` keeps that one's version.
-    """
+def _version(name: str, out: Path) -> str:
+    """Return the time of the export as a version, so that a later package is an upgrade."""
     now = datetime.now(UTC)
-    numbers = (now.year, int(f"{now:%m%d}"), int(f"{now:%H%M%S%f}") // 1000)
+    versions = [(now.year, int(f"{now:%m%d}"), int(f"{now:%H%M%S%f}") // 1000)]
 
+    # Another machine's clock may be ahead, so the version also follows those in the folder.
     pattern = re.compile(re.escape(_stem(name)) + r"-(\d+)\.(\d+)\.(\d+)\.tgz")
-    earlier = {}
     for path in out.glob("*.tgz"):
         match = pattern.fullmatch(path.name)
         if match:
-            earlier[tuple(map(int, match.groups()))] = path
-    if not earlier:
-        return _dotted(numbers)
-
-    latest = max(earlier)
-    if earlier[latest].read_bytes() == _archive(_package_files(name, _dotted(latest), data)):
-        return _dotted(latest)
-    year, day, time = latest
-    return _dotted(max(numbers, (year, day, time + 1)))  # another machine's clock may be ahead
-
-
-def _dotted(numbers: tuple[int, ...]) -> str:
-    return ".".join(map(str, numbers))
+            year, day, time = map(int, match.groups())
+            versions.append((year, day, time + 1))
+    return ".".join(map(str, max(versions)))
 
 
 def _stem(name: str) -> str:

@@ -1,7 +1,5 @@
 """A model and the runtime as a package that pip installs. TensorFlow is not needed."""
 
-import hashlib
-import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from crepe_kim.formats.shipping import Package, ship
 from crepe_kim.runtime.description import Description, Files
 from crepe_kim.storage import StrPath, atomic_file
 
-LONGEST_VERSION = "9999.12.31.235959.999999.4294967295"  # a package is measured with this one
+LONGEST_VERSION = "9999.12.31.235959.999999"  # a package is measured with this one
 
 
 def export_wheel(
@@ -45,7 +43,7 @@ def export_wheel(
         return _size(packaging.package_files(name, LONGEST_VERSION, model_files))
 
     shipment = ship(model, max_size, size_of)
-    version = _version(name, shipment.files, out)
+    version = _version()
     files = packaging.package_files(name, version, shipment.files)
     path = out / f"{packaging.distribution(name)}-{version}-{packaging.TAG}.whl"
     with atomic_file(path, overwrite=overwrite) as draft:
@@ -53,23 +51,10 @@ def export_wheel(
     return Package(path, _size(files), shipment)
 
 
-def _version(name: str, model_files: Files, out: Path) -> str:
-    """Join the time of the export and a checksum, so that pip takes a later wheel for an upgrade.
-
-    A wheel that is the same as the latest in `out` keeps that one's version.
-    """
-    *_, record = packaging.package_files(name, "0", model_files).values()  # every file's checksum
-    checksum = int.from_bytes(hashlib.sha256(record).digest()[:4])
-
-    pattern = re.escape(packaging.distribution(name)) + r"-(\d+(?:\.\d+){5})-"
-    matches = (re.match(pattern, path.name) for path in out.glob("*.whl"))
-    versions = [tuple(map(int, match[1].split("."))) for match in matches if match]
-    if versions and max(versions)[-1] == checksum:
-        numbers = max(versions)
-    else:
-        now = datetime.now(UTC)
-        numbers = now.year, now.month, now.day, int(f"{now:%H%M%S}"), now.microsecond, checksum
-    return ".".join(map(str, numbers))
+def _version() -> str:
+    """Return the time of the export as a version, so that a later wheel is an upgrade."""
+    now = datetime.now(UTC)
+    return f"{now.year}.{now.month}.{now.day}.{int(f'{now:%H%M%S}')}.{now.microsecond}"
 
 
 def _size(files: Files) -> int:

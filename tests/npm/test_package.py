@@ -95,7 +95,7 @@ def test_the_command_meets_the_least_size_that_it_names(tmp_path):
     assert 'import { load } from "tickets"' in export(least, "--overwrite").stdout
 
 
-def test_a_changed_package_is_an_upgrade_and_the_others_stay(released, tmp_path):
+def test_a_later_package_is_an_upgrade_and_the_others_stay(released, tmp_path):
     def export(model, **options):
         return export_npm(released(model), tmp_path, name="tickets", **options).path
 
@@ -105,10 +105,7 @@ def test_a_changed_package_is_an_upgrade_and_the_others_stay(released, tmp_path)
         return tuple(map(int, written.split(".")))
 
     first = export("kim")
-    with pytest.raises(InputError, match="--overwrite"):
-        export("kim")
-    assert export("kim", overwrite=True) == first
-    assert version(first) < version(export("ngrams")) < version(export("kim"))
+    assert version(first) < version(export("kim")) < version(export("ngrams"))
     (tmp_path / "tickets-9000.101.7.tgz").touch()
     assert version(export("kim")) == (9000, 101, 8)
     assert len(list(tmp_path.iterdir())) == 5

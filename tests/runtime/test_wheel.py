@@ -140,17 +140,15 @@ def test_a_name_that_would_shadow_a_module_is_refused(saved, tmp_path, name):
 
 
 @pytest.mark.skipif(not find_spec("pip"), reason="needs pip")
-def test_a_changed_wheel_is_an_upgrade_and_the_others_stay(saved, tmp_path, monkeypatch):
+def test_a_later_wheel_is_an_upgrade_and_the_others_stay(saved, tmp_path, monkeypatch):
     def export(least, out=tmp_path / "dist", **options):
         return export_wheel(saved.folder, out, name="tickets", min_confidence=least, **options).path
 
     first = export(0.5)
-    with pytest.raises(InputError, match="--overwrite"):
-        export(0.5)
-    assert export(0.5, overwrite=True) == first
     elsewhere = export(0.7, tmp_path / "elsewhere")
-    assert Version(elsewhere.name.split("-")[1]) > Version(first.name.split("-")[1])
-    paths = [first, export(0.7, overwrite=True), export(0.5)]
+    paths = [first, export(0.5), export(0.7, overwrite=True)]
+    versions = [Version(path.name.split("-")[1]) for path in (first, elsewhere, *paths[1:])]
+    assert versions == sorted(set(versions))
     assert len(set(paths)) == 3 and set(paths) == set(first.parent.iterdir())
 
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-compile"]

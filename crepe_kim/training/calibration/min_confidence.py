@@ -103,12 +103,13 @@ def choose_threshold(
 
     # The threshold is settled. The rest only measures it and tells of it.
     is_answered = task.answered(confidence, predictions.unreadable)
-    if shown is not None:
-        is_answered = is_answered[shown]
-        is_right = is_right[shown]
-        weights = np.ones(len(shown))
+    if shown is None:
+        coverage = _coverage(is_answered, is_right, weights)
+    else:
+        counts = np.ones(len(shown))  # of independent rows, which a row of a group is not quite
         if groups is not None:
-            weights /= design_effect(is_answered, groups[shown])
+            counts /= design_effect(is_answered[shown], groups[shown])
+        coverage = _coverage(is_answered[shown], is_right[shown], counts)
     record: dict[str, Any] = {
         "rule": choice.rule,
         "signal": "score" if task.score_curve else "probability",
@@ -116,7 +117,7 @@ def choose_threshold(
         "target_accuracy": target_accuracy,
         "confidence_level": proof.CONFIDENCE_LEVEL if choice.rule == "target accuracy" else None,
         "rows": len(targets),
-        **_coverage(is_answered, is_right, weights),
+        **coverage,
     }
     doubt = sentences.doubt_of_min_confidence(record, choice.shortfall)
     record["summary"] = sentences.of_min_confidence(record, doubt, choice.cost)

@@ -35,7 +35,7 @@ def read_labels(
         labels = lists if has_several else lists.rows
     plain, kept = _usable(kind, labels, warn)
     if weights is not None:
-        weights = _checked_weights(weights, len(texts))
+        weights = checked_weights(weights, len(texts))
         kept = kept[weights[kept] > 0]
     task = kind.from_labels(plain[kept], out_of_scope)
     if isinstance(task, OneLabelTask) and lists is not None:
@@ -108,7 +108,8 @@ def _as_one_hot(task: OneLabelTask, given: LabelLists) -> OneLabelTask:
     return one_hot.for_labels(task.classes, task.out_of_scope)
 
 
-def _checked_weights(weights: Any, rows: int) -> np.ndarray:
+def checked_weights(weights: Any, rows: int) -> np.ndarray:
+    """Return one weight for each of the `rows`, or refuse weights that cannot be used."""
     try:
         checked = np.broadcast_to(np.asarray(weights, np.float64), rows)
     except ValueError:
