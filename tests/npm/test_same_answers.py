@@ -186,7 +186,7 @@ def test_long_runs_of_marks(check, model_of):
 
 
 def test_a_replacement_is_plain_text(check, model_of):
-    steps = [replace_step("cat", r"$& \0$1"), replace_step("d.g", r"$\0", unless="dig")]
+    steps = [replace_step("(?i)Cat", r"$& \0$1"), replace_step("d.g", r"$\0", unless="dig")]
     texts = ["a cat", "dog dig"]
     check(model_of(random_ngrams(texts, steps)), texts)
 

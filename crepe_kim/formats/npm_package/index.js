@@ -189,7 +189,7 @@ const escaped = (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
 function fromRe2(pattern) {
   // The i flag would change \b, so each letter becomes a class. Such a group holds no other.
   const cased = pattern.replace(/^\(\?i\)(.*)|\(\?i:(.*?)\)/gs, (_, rest, group) => {
-    return `(?:${(rest ?? group).replace(/\\.|[a-z]/g, anyCase)})`;
+    return `(?:${(rest ?? group).replace(/\\.|[a-z]/gi, anyCase)})`;
   });
   return cased.replace(/\\([pP])(?:\{(\w+)\}|(\w))|\\(\W|_)/g, (_, p, name, letter, sign) => {
     if (sign) return escaped(sign);
@@ -201,8 +201,9 @@ function fromRe2(pattern) {
 /** @param {string} letter */
 function anyCase(letter) {
   if (letter.startsWith("\\")) return letter;
-  const third = { s: "\u017f", k: "\u212a" }[letter] ?? ""; // the long s, and the Kelvin sign
-  return `[${letter}${letter.toUpperCase()}${third}]`;
+  const small = letter.toLowerCase();
+  const third = { s: "\u017f", k: "\u212a" }[small] ?? ""; // the long s, and the Kelvin sign
+  return `[${small}${small.toUpperCase()}${third}]`;
 }
 
 /**
