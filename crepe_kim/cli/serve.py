@@ -4,7 +4,7 @@ import ipaddress
 import re
 import signal
 import socket
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -33,6 +33,10 @@ def serve(
         list[str] | None,
         Option(metavar="ORIGIN", help="Let pages from this site call the server. Repeat for more."),
     ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Answer to this name too, beside localhost. Repeat for more."),
+    ] = None,
     network: NetworkFile = None,
 ) -> None:
     """Answer over HTTP, in TensorFlow Serving's REST protocol."""
@@ -43,6 +47,7 @@ def serve(
     if not 0 < max_body < 1e6:
         raise InputError(f"--max-body cannot be {max_body:g}; give megabytes, such as 4.")
     origins = [_as_browsers_write(origin) for origin in allow_origin or ()]
+    hosts = [_as_host_name(allowed) for allowed in allow_host or ()]
     model = open_model(read_description(folder), network).with_min_confidence(min_confidence)
 
     import uvicorn
@@ -50,31 +55,48 @@ def serve(
     from threadpoolctl import threadpool_limits
 
     from crepe_kim.cli.server.application import make_application
+    from crepe_kim.cli.server.hosts import HostCheck, host_name
     from crepe_kim.cli.server.limits import Connection
 
-    application = make_application(model, name, max_body=int(max_body * 1e6), max_batch=max_batch)
-    server = uvicorn.Server(
-        uvicorn.Config(
-            # Outermost, so that a page can read the reply to a failure too.
-            CORSMiddleware(application, origins, ["GET", "POST"], ["*"])
-            if origins
-            else application,
+    application: Any = make_application(
+        model, name, max_body=int(max_body * 1e6), max_batch=max_batch
+    )
+    # Requests run side by side, and would otherwise wait for one another's matrix threads.
+    with _listen(host, port) as listener, threadpool_limits(1, "blas"):
+        address, port = listener.getsockname()[:2]
+        is_loopback = ipaddress.ip_address(address).is_loopback
+        if (is_loopback or hosts) and "*" not in hosts:
+            application = HostCheck(application, [*hosts, host_name(host) or address])
+        if origins:  # outermost, so that a page can read the reply to a failure too
+            application = CORSMiddleware(application, origins, ["GET", "POST"], ["*"])
+        config = uvicorn.Config(
+            application,
             http=Connection,
             log_level="warning",
             lifespan="off",
             timeout_graceful_shutdown=SECONDS_TO_FINISH,
         )
-    )
-    # After stopping, Uvicorn passes the signal on to this handler; the usual one would kill us.
-    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
-    # Requests run side by side, and would otherwise wait for one another's matrix threads.
-    with _listen(host, port) as listener, threadpool_limits(1, "blas"):
-        address, port = listener.getsockname()[:2]
-        if not ipaddress.ip_address(address).is_loopback:
+        server = uvicorn.Server(config)
+        # After stopping, Uvicorn passes the signal on to this handler; the usual one would kill us.
+        signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+
+        if not is_loopback:
             warn("Other machines can reach this server, which has no passwords or encryption.")
         shown = f"[{address}]" if ":" in address else address
         note(f"Serving http://{shown}:{port}/v1/models/{name}:predict. Stop it with Ctrl-C.")
         server.run([listener])
+
+
+def _as_host_name(allowed: str) -> str:
+    from crepe_kim.cli.server.hosts import host_name  # it needs the extra
+
+    name = "*" if allowed == "*" else host_name(allowed)
+    if name is None:
+        raise InputError(
+            f"--allow-host cannot be {allowed!r}; give a name such as models.example.org, or * "
+            "for every name."
+        )
+    return name
 
 
 def _as_browsers_write(origin: str) -> str:

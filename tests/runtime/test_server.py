@@ -43,7 +43,7 @@ def serving(folder, *options, **limits):
 @pytest.fixture(scope="module")
 def port(saved):
     limits = "--max-batch", "3", "--max-body", "0.3", "--min-confidence", "0.01"
-    with serving(saved.folder, *limits) as (_, port):
+    with serving(saved.folder, *limits, "--allow-host", "Models.Example.org") as (_, port):
         yield port
 
 
@@ -58,6 +58,22 @@ def ask(port, path, body=None, encoding=None):
         connection.request("GET" if body is None else "POST", path, data, headers)
         response = connection.getresponse()
         return response.status, json.load(response)
+
+
+@pytest.mark.parametrize(
+    ("status", "hosts"),
+    [
+        (200, ["localhost", "LocalHost.:80", "a.localhost", "[::1]:8501", "models.example.org:1"]),
+        (403, ["example.org", "localhost.example.org", "127.0.0.1.example.org", "a@localhost", ""]),
+    ],
+)
+def test_only_local_and_allowed_names_are_answered(port, status, hosts):
+    for host in hosts:
+        with connect(port) as connection:
+            connection.request("POST", PREDICT, '{"instances": ["my cat"]}', {"Host": host})
+            response = connection.getresponse()
+            assert (host, response.status) == (host, status)
+            assert ("--allow-host" in json.load(response).get("error", "")) == (status == 403)
 
 
 def test_the_status_and_the_metadata(port):
