@@ -17,6 +17,7 @@ StrPath = str | os.PathLike[str]
 
 READ_ATTEMPTS = 1_000
 _OVERWRITE = "pass --overwrite (overwrite=True in Python) to replace it, or choose another name"
+_CLEAN_UPS: list[Callable[[], object]] = []  # of the drafts that the main thread is writing
 
 
 @contextmanager
@@ -25,7 +26,7 @@ def atomic_file(path: StrPath, *, overwrite: bool = True) -> Iterator[Path]:
     check_file(path, overwrite=overwrite)
     target = Path(path).resolve()
     draft = _draft_beside(target)
-    try:
+    with _cleaning_up(lambda: draft.unlink(missing_ok=True)):
         with _naming(path), _keeping_interrupts():
             if target.exists():
                 draft.touch(0o600)  # private, until it takes the target's permissions
@@ -35,8 +36,6 @@ def atomic_file(path: StrPath, *, overwrite: bool = True) -> Iterator[Path]:
         _copy_permissions(target, draft)
         draft.replace(target)
         _sync(target.parent)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -47,23 +46,23 @@ def atomic_folder(
     check_target(path, overwrite=overwrite, is_ours=is_ours)
     target = Path(path).resolve()
     draft = _draft_beside(target)
-    draft.mkdir(0o700 if target.exists() else 0o777)
-    try:
+
+    def clean_up() -> None:
+        shutil.rmtree(draft, ignore_errors=True)
+        _finish_swap(target, trash=draft)
+
+    with _cleaning_up(clean_up):
+        draft.mkdir(0o700 if target.exists() else 0o777)
         with _naming(path), _keeping_interrupts():
             yield draft
             for written in [*draft.rglob("*"), draft]:
                 _sync(written)
                 _copy_permissions(target / written.relative_to(draft), written)
         check_target(path, overwrite=overwrite, is_ours=is_ours)
-        try:
-            if target.exists():
-                target.rename(_set_aside(target))
-            draft.rename(target)
-            _sync(target.parent)
-        finally:
-            recover(target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        if target.exists():
+            target.rename(_set_aside(target))
+        draft.rename(target)
+        _sync(target.parent)
 
 
 def check_file(path: StrPath, *, overwrite: bool) -> None:
@@ -101,12 +100,17 @@ def recover(path: StrPath) -> None:
     A swap is two renames, and a kill can fall between them. Only a writer may call this.
     """
     target = Path(path).resolve()
+    if _set_aside(target).exists():
+        _finish_swap(target, trash=_draft_beside(target))
+
+
+def _finish_swap(target: Path, *, trash: Path) -> None:
     earlier = _set_aside(target)
     if not earlier.exists():
         return
-    if target.exists() and any(target.iterdir()):
+    if _has_entries(target):
         # Renamed first, so that a half-deleted folder can never be put back.
-        shutil.rmtree(earlier.rename(_draft_beside(target)), ignore_errors=True)
+        shutil.rmtree(earlier.rename(trash), ignore_errors=True)
     else:
         earlier.replace(target)
 
@@ -158,7 +162,7 @@ def locked(folder: StrPath, *, wait: bool = False) -> Iterator[None]:
 
     target = Path(folder).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(target.parent / f".{target.name}.lock", is_singleton=True)  # re-entrant
+    lock = FileLock(_lock_beside(target), is_singleton=True)  # re-entrant
     try:
         lock.acquire(timeout=-1 if wait else 0)
     except Timeout:
@@ -177,6 +181,23 @@ def locked(folder: StrPath, *, wait: bool = False) -> Iterator[None]:
         lock.release()
 
 
+def is_locked(folder: StrPath) -> bool:
+    """Say whether another run holds the lock on `folder`. A killed one leaves only its file."""
+    path = _lock_beside(Path(folder).resolve())
+    if not path.exists():
+        return False
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path, is_singleton=True)
+    try:
+        with lock.acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # it is not ours to open
+        return False
+
+
 def sha256(path: StrPath) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -191,6 +212,38 @@ def _naming(path: StrPath) -> Iterator[None]:
         if error.errno is not None and error.filename is None:
             error.filename = os.fspath(path)
         raise
+
+
+@contextmanager
+def _cleaning_up(clean_up: Callable[[], object]) -> Iterator[None]:
+    """Call `clean_up` when the block ends, or when SIGTERM would end the process within it."""
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    # A program's own handler decides what follows, and the outermost block installs ours.
+    installs = is_main_thread and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    if is_main_thread:
+        _CLEAN_UPS.append(clean_up)
+    if installs:
+        signal.signal(signal.SIGTERM, _terminate)
+    try:
+        yield
+    finally:
+        try:
+            clean_up()
+        finally:
+            if is_main_thread:
+                _CLEAN_UPS.remove(clean_up)
+            if installs and signal.getsignal(signal.SIGTERM) is _terminate:
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    """Remove the drafts, and then end as the signal would have made the process end."""
+    for clean_up in reversed(_CLEAN_UPS):
+        with suppress(OSError):
+            clean_up()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # a container's first process outlives a signal that it does not handle
 
 
 @contextmanager
@@ -230,6 +283,10 @@ def _copy_permissions(earlier: Path, draft: Path) -> None:
 def _draft_beside(target: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     return target.parent / f".partial-{secrets.token_hex(4)}-{target.name}"
+
+
+def _lock_beside(target: Path) -> Path:
+    return target.parent / f".{target.name}.lock"
 
 
 def _set_aside(target: Path) -> Path:

@@ -97,6 +97,44 @@ def test_a_kill_at_each_step_of_a_swap_leaves_a_result_and_no_lock(tmp_path, ren
         assert (folder / "result").read_text() == survivor
 
 
+TERMINATED = """
+import pathlib, signal, sys
+from crepe_kim.storage import atomic_file, atomic_folder
+
+steps = int(sys.argv[2])
+
+def step():
+    global steps
+    steps -= 1
+    if steps == 0:
+        signal.raise_signal(signal.SIGTERM)
+
+def rename(path, target, usual=pathlib.Path.rename):
+    renamed = usual(path, target)
+    step()
+    return renamed
+
+pathlib.Path.rename = rename
+with atomic_file(sys.argv[1] + ".txt") as file:
+    file.write_text("new")
+    with atomic_folder(sys.argv[1], overwrite=True, is_ours=bool) as draft:
+        (draft / "result").write_text("new")
+        step()
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs SIGTERM")
+@pytest.mark.parametrize(("step", "survivor"), [(1, "old"), (2, "old"), (3, "new"), (4, "new")])
+def test_sigterm_at_each_step_of_a_save_leaves_one_result_and_no_draft(tmp_path, step, survivor):
+    usual = signal.getsignal(signal.SIGTERM)
+    save(tmp_path / "run", "old")
+    assert signal.getsignal(signal.SIGTERM) == usual
+    command = [sys.executable, "-c", TERMINATED, tmp_path / "run", str(step)]
+    assert subprocess.call(command) == -signal.SIGTERM
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+    assert (tmp_path / "run/result").read_text() == survivor
+
+
 def look_from_another_thread(folder):
     def look():
         with locked(folder):

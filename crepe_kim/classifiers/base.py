@@ -17,7 +17,7 @@ from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.formats import saving
 from crepe_kim.formats.exports import export_model
-from crepe_kim.formats.folders import check_run_folder
+from crepe_kim.formats.folders import check_outside_models, check_run_folder
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.reports.scorers import LabelNames, require_rows
 from crepe_kim.runtime.explanation import Explanation
@@ -141,6 +141,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         if (texts is None) == (X is None) or not (labels is None or y is None):
             raise InputError("Give the texts once (texts or X), and the labels once (labels or y).")
         self.check_settings()
+        check_outside_models(run_dir, is_own_folder=True)
         data = read_rows(
             self,
             cast(Texts, X if texts is None else texts),
@@ -319,6 +320,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
         """
         model = self.trained_
         path = Path(folder)
+        check_outside_models(path, is_own_folder=True)
         is_own_run = self.run_dir_ == path.resolve() and not holds_model(path)
         saving.save_model(model, path, overwrite=overwrite or is_own_run)
 

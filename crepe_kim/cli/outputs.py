@@ -1,4 +1,4 @@
-"""The check, before every verb, that nothing it writes would land on something it reads."""
+"""The check, before every verb, that nothing it writes would land on its input or in a model."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crepe_kim.errors import InputError
+from crepe_kim.formats.folders import check_outside_models
 
 OUTPUTS = ("out", "report", "predictions")  # any other parameter that is a Path is read
 # Strings that may be paths. Where most values are plain words, only a file counts.
@@ -13,10 +14,13 @@ PATHS = ("file", "vectors", "teacher", "network")
 MAYBE_FILES = ("datasets", "assignments", "vary")
 ADDING_VERBS = ("cv", "sweep", "replicate")  # their folder keeps what it holds
 ADDING_FORMATS = ("wheel", "npm")  # and so does a package's
+SAVING_VERBS = ("train", "tune")  # they check what their own folder holds
 
 
 def check_outputs(verb: str, given: Mapping[str, Any]) -> None:
     """Refuse an output that is an input, lies in one, or would replace the folder around one.
+
+    An output in the folder of a model, or of a fit, is refused too.
 
     Args:
         verb: The command's name.
@@ -40,6 +44,8 @@ def check_outputs(verb: str, given: Mapping[str, Any]) -> None:
             f"--report quotes texts, so it cannot be in the model's folder {outputs['out']}; "
             "name a file outside it."
         )
+    for name, output in outputs.items():
+        check_outside_models(output, is_own_folder=name == "out" and verb in SAVING_VERBS)
 
 
 def _inputs(given: Mapping[str, Any]) -> Iterator[Path]:

@@ -16,6 +16,7 @@ from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runner import Runner
 from crepe_kim.experiments.significance import mean_and_std, overlap_note, overlap_of
 from crepe_kim.experiments.store import Store
+from crepe_kim.formats.folders import check_outside_models
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.storage import StrPath
@@ -180,6 +181,7 @@ def cross_validate(
         raise InputError("predictions=True needs predict_proba; try CalibratedClassifierCV.")
     classifier = as_classifier(classifier)
     classifier.check_settings()
+    check_outside_models(out)
     runner = Runner(Store(out), Workers(jobs, scheduler))
     refuse_labels_among_texts(texts, labels)
     texts = as_texts(texts)

@@ -30,6 +30,7 @@ from crepe_kim.experiments.results import CellResult, run_record
 from crepe_kim.experiments.runner import Run, Runner
 from crepe_kim.experiments.store import Json, Store
 from crepe_kim.experiments.vector_scale import KIM_DEVIATION, has_stand_in, scaled_vectors
+from crepe_kim.formats.folders import check_outside_models
 from crepe_kim.storage import StrPath
 from crepe_kim.training.settings import KimSettings
 from crepe_kim.training.settings.identity import differences, shaping_values
@@ -113,6 +114,7 @@ def replicate(
     Returns:
         A result for each cell, with every run that `out` holds of it.
     """
+    check_outside_models(out)
     runner = Runner(Store(out), Workers(jobs, scheduler))
     paper = _paper_of(model)
     _check_count("max_folds", max_folds)

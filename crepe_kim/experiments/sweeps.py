@@ -29,6 +29,7 @@ from crepe_kim.experiments.significance import (
 )
 from crepe_kim.experiments.store import Store
 from crepe_kim.experiments.tables import ALONE, Table, shown
+from crepe_kim.formats.folders import check_outside_models
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath, atomic_file
@@ -187,6 +188,7 @@ def sweep(
     >>> fast.mean > slow.mean, fast.runs
     (True, 2)
     """
+    check_outside_models(out)
     runner = Runner(Store(out), Workers(jobs, scheduler))
     classifier = as_classifier(classifier)
     name, given = _varied_setting(classifier, vary)

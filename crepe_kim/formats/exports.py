@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from crepe_kim.errors import DataWarning, InputError, require_choice
 from crepe_kim.formats import folders
+from crepe_kim.formats.folders import check_outside_models
 from crepe_kim.formats.npm import export_npm
 from crepe_kim.formats.shipping import Package
 from crepe_kim.formats.wheel import export_wheel
@@ -100,6 +101,7 @@ def export_model(
 ) -> None:
     """Write `model` to `folder`, with the arguments of a classifier's `export`."""
     chosen = choose_format(format, model.parts, cnn_only=cnn_only)
+    check_outside_models(folder)
     if cnn_only and len(model.parts) > 1:
         model = _cnn_alone(model, min_confidence)
     model = model.with_min_confidence(min_confidence)

@@ -1,10 +1,12 @@
 """When a folder may be written to. TensorFlow is not needed."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.folder import CHECKPOINT, OUR_FILES, entries, holds_model
-from crepe_kim.storage import check_target, sha256
+from crepe_kim.storage import StrPath, check_target, is_locked, sha256
 
 ONNX_GRAPH = "model.onnx"
 ONNX_SELF_CHECK = "self-check.json"
@@ -22,6 +24,26 @@ def is_ours(folder: Path) -> bool:
     if not names <= OUR_FILES:
         return False
     return not names or CHECKPOINT in names or holds_model(folder)
+
+
+def check_outside_models(output: StrPath | None, *, is_own_folder: bool = False) -> None:
+    """Refuse an `output` in the folder of a model or a fit, whose next save it would block.
+
+    Args:
+        output: A file or folder that is to be written, if any.
+        is_own_folder: Whether a model is to be saved as the `output`, which may then hold one.
+    """
+    if output is None:
+        return
+    path = Path(os.path.realpath(os.path.expanduser(output)))  # noqa: PTH111 (pathlib may raise)
+    for folder in path.parents if is_own_folder else (path, *path.parents):
+        with suppress(PermissionError):  # a folder that cannot be listed is not one that we wrote
+            # A fit's folder stays empty until its first epoch ends.
+            if is_ours(folder) and (entries(folder) or is_locked(folder)):
+                raise InputError(
+                    f"{folder} is the folder of a model or of a run under way, and holds nothing "
+                    f"else; write {output} somewhere else."
+                )
 
 
 def mark_saved_model(folder: Path) -> None:

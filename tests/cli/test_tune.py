@@ -27,7 +27,7 @@ def test_a_chief_and_two_workers_share_a_grid(cli, rows_file, tmp_path, cluster)
     try:
         for name in ("worker0", "worker1"):
             processes.append(cli.start(*command, **cluster, KERASTUNER_TUNER_ID=name))
-        for worker in processes:  # one that came after the end would wait for another chief
+        for worker in processes:  # so that both get trials
             assert any("Waiting for the chief" in line for line in worker.stderr)
         processes.append(cli.start(*command, "--json", **cluster, KERASTUNER_TUNER_ID="chief"))
         *workers, chief = [process.communicate(timeout=300) for process in processes]
@@ -63,6 +63,22 @@ def test_a_worker_that_cannot_reach_a_chief_says_so(cli, rows_file, tmp_path, cl
     assert not (tmp_path / "search").exists()
     monkeypatch.setenv("KERASTUNER_ORACLE_PORT", "80a")
     assert "not '80a'" in cli.refusal("tune", rows_file, "--out", tmp_path / "search")
+
+
+def test_workers_and_a_chief_that_start_after_the_end_do_not_wait(
+    cli, rows_file, tmp_path, cluster, monkeypatch
+):
+    command = "tune", rows_file, "--out", tmp_path / "search", "--epochs", 1, *cli.PLAIN_CNN
+    first = cli.ok(*command, "--max-trials", 1, "--json").stdout
+    for name, value in (cluster | {"KERASTUNER_TUNER_ID": "worker0"}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("crepe_kim.experiments.search.tuners.CHIEF_TIMEOUT_MINUTES", 0)
+    assert "its trials have ended" in cli.ok(*command, "--max-trials", 1).stderr
+    assert "No chief answered" in cli.refusal(*command, "--max-trials", 2)  # this one goes on
+    monkeypatch.setenv("KERASTUNER_TUNER_ID", "chief")
+    monkeypatch.delattr("crepe_kim.experiments.search.tuning.run_trials")  # it would never return
+    again = cli.ok(*command, "--max-trials", 1, "--json").stdout
+    assert json.loads(again)["trials"] == json.loads(first)["trials"]
 
 
 def test_typed_settings_are_not_searched_and_the_best_can_be_typed_again(cli, rows_file, tmp_path):

@@ -11,6 +11,7 @@ from crepe_kim.errors import InputError
 from crepe_kim.experiments.search.plan import SearchPlan
 from crepe_kim.experiments.search.result import SearchResult
 from crepe_kim.experiments.store import Store
+from crepe_kim.formats.folders import check_outside_models
 from crepe_kim.runtime.folder import BEST, entries
 from crepe_kim.storage import StrPath, atomic_file
 from crepe_kim.training.settings.identity import differences, holds_run, identity
@@ -22,6 +23,7 @@ SEARCH_VERSION = 4
 def search_folder(out: StrPath | None) -> Iterator[Path]:
     """Yield the folder `out`, or else a temporary one, for the trials and their checkpoints."""
     if out is not None:
+        check_outside_models(out, is_own_folder=True)
         yield Path(out).expanduser()
         return
     with tempfile.TemporaryDirectory() as parent:
@@ -50,6 +52,28 @@ def open_search(folder: Path, plan: SearchPlan) -> None:
             f"The search in {folder} differs in its {', '.join(changed)}; go on with what its "
             "search.json records, or choose another folder."
         )
+
+
+def end_trials(folder: Path, plan: SearchPlan) -> None:
+    """Record that the `plan`'s budget is spent, for processes that start later."""
+    record = {"version": SEARCH_VERSION, "identity": plan.identity(), "spent": _budget(plan)}
+    Store(folder).write("search", record)
+
+
+def have_trials_ended(folder: Path, plan: SearchPlan) -> bool:
+    """Say whether the `folder` shows that no trial of the `plan` is left to run."""
+    record = Store(folder).read("search", dict)
+    if record is None:
+        return False
+    if record["version"] == SEARCH_VERSION and record.get("spent") != _budget(plan):
+        return False  # with another budget, the search goes on
+    open_search(folder, plan)  # it refuses another search
+    return True
+
+
+def _budget(plan: SearchPlan) -> dict[str, float]:
+    limits = {"max_trials": plan.options.max_trials, "minutes": plan.options.minutes}
+    return {name: float(limit) for name, limit in limits.items() if limit is not None}
 
 
 def load_best(folder: Path, winner: CnnClassifier, plan: SearchPlan) -> CnnClassifier | None:

@@ -63,7 +63,6 @@ def run_trials(search: Search, on_joining: Callable[[], object] | None = None) -
     with tempfile.TemporaryDirectory() as folder:
         tuner = _Tuner(_make_oracle(search), directory=folder)
         if on_joining is not None:
-            _wait_for_chief()
             tuner.oracle.get_space()  # only a chief answers, and it has made the folder by then
             on_joining()
         try:
@@ -109,21 +108,25 @@ def _poor_score(plan: SearchPlan) -> float:
     return 0.0
 
 
-def _wait_for_chief() -> None:
+def wait_for_chief(*, unless: Callable[[], bool]) -> bool:
+    """Wait until the chief listens, `unless` the search has ended. Say whether it listens."""
     # gRPC would wait too, but its pauses grow to two minutes, in which a search may begin and end.
     host = os.environ["KERASTUNER_ORACLE_IP"]
     port = os.environ["KERASTUNER_ORACLE_PORT"]
     log.info(f"Waiting for the chief at {host}:{port}.")
     address = host.strip("[]"), int(port)  # gRPC takes an IPv6 address in brackets
     deadline = time.monotonic() + 60 * CHIEF_TIMEOUT_MINUTES
-    while time.monotonic() < deadline:
+    while not unless():
+        if time.monotonic() >= deadline:
+            raise InputError(
+                f"No chief answered at {host}:{port} in {CHIEF_TIMEOUT_MINUTES} minutes; "
+                "start one there, or unset KERASTUNER_ORACLE_IP to search alone."
+            )
         with suppress(OSError, UnicodeError), socket.create_connection(address, timeout=5):
-            return
+            return True
         time.sleep(0.2)
-    raise InputError(
-        f"No chief answered at {host}:{port} in {CHIEF_TIMEOUT_MINUTES} minutes; "
-        "start one there, or unset KERASTUNER_ORACLE_IP to search alone."
-    )
+    log.info("The search's folder shows that its trials have ended.")
+    return False
 
 
 class _Tuner(keras_tuner.Tuner):

@@ -9,6 +9,8 @@ from crepe_kim.classifiers.cnn import CnnClassifier, require_cnn
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.parallel import share_gpus
 from crepe_kim.experiments.search.folder import (
+    end_trials,
+    have_trials_ended,
     load_best,
     open_search,
     save_best,
@@ -18,7 +20,7 @@ from crepe_kim.experiments.search.folder import (
 from crepe_kim.experiments.search.plan import SearchOptions, plan_search
 from crepe_kim.experiments.search.result import SearchResult
 from crepe_kim.experiments.search.trials import Search, Trial
-from crepe_kim.experiments.search.tuners import role, run_trials
+from crepe_kim.experiments.search.tuners import role, run_trials, wait_for_chief
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath, locked
@@ -116,11 +118,15 @@ def tune_rows(
     with search_folder(out) as folder:
         search = Search(plan, folder)
         if role() == "worker":
-            run_trials(search, on_joining=partial(_begin, search))
+            if wait_for_chief(unless=partial(have_trials_ended, folder, plan)):
+                run_trials(search, on_joining=partial(_begin, search))
             return None
         with locked(folder):
             _begin(search)
-            run_trials(search)
+            # The workers of a search that has ended do not come, so a chief must not wait for them.
+            if role() == "alone" or not have_trials_ended(folder, plan):
+                run_trials(search)
+                end_trials(folder, plan)
             search.finish_contenders()
             trials = search.trials()
             winner = search.winner_of(trials)

@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike
 
 from crepe_kim.errors import InputError
 from crepe_kim.training.teachers.model_files import (
+    EXAMPLE,
     INSTALL,
     MODULES,
     POOLING,
@@ -37,6 +38,8 @@ _GUESS = (
     f"The teacher %s names no pooling in {POOLING}, so the pooling is a guess. "
     "If its model card names another than the mean, add that file to a copy of its folder."
 )
+# This copy leaves out its original's pooling file, which names the mean.
+_KNOWN_TO_AVERAGE = {EXAMPLE}
 _OUTPUTS = ("sentence_embedding", "last_hidden_state", "token_embeddings")  # the best first
 # [texts, tokens, dimension] -> [texts, dimension]. A batch has texts of one length, so no padding.
 _POOLS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -185,7 +188,7 @@ class OnnxEncoder:
         strange = set(modes) - _POOLS.keys()
         if strange:
             raise ValueError(f"its pooling, {', '.join(strange)}, is unknown")
-        if not (modes or is_pooled):
+        if not (modes or is_pooled or name in _KNOWN_TO_AVERAGE):
             logger.warning(_GUESS, name)
         self._pools = [_POOLS[mode] for mode in modes or ["mean"]]
 

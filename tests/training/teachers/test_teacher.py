@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,6 +21,7 @@ from crepe_kim.errors import InputError
 from crepe_kim.training.teachers import open_teacher
 from crepe_kim.training.teachers.cache import EmbeddingCache
 from crepe_kim.training.teachers.encoders import OnnxEncoder
+from crepe_kim.training.teachers.model_files import EXAMPLE, ModelFiles
 from crepe_kim.training.teachers.vocabulary import whole_words
 
 VECTORS = tiny_teacher.token_vectors()
@@ -87,6 +89,7 @@ def test_the_pooling_is_the_models(build, settings, weights):
 
 
 def test_a_guessed_pooling_is_announced(build, caplog):
+    OnnxEncoder(ModelFiles.find(Path(build("the manual's")), EXAMPLE), EXAMPLE)
     open_teacher(build("named", **{POOLING: {"pooling_mode": "mean"}}))
     assert not caplog.text
     open_teacher(build())
