@@ -145,8 +145,9 @@ def _read(
     """Read the labelled rows or, if the file has no labels for these models, its texts alone."""
     # A model of several labels, if there is one, knows best how to read the file.
     model = max(reversed(models), key=lambda model: not model.task.is_exclusive)
-    trained_on = dict(model.record.columns or {}, multi_label=not model.task.is_exclusive)
-    label_columns = trained_on.get("label_columns") or [trained_on.get("label") or "label"]
+    recorded = model.record.columns or {}
+    trained_on = recorded | {"multi_label": not model.task.is_exclusive}
+    label_columns = recorded.get("label_columns") or [recorded.get("label") or "label"]
 
     def expects_labels(columns: list[str]) -> bool:
         is_there = not set(map(name_key, columns)).isdisjoint(map(name_key, label_columns))
@@ -168,7 +169,11 @@ def _read(
     has_a_class = len(_match_labels(data, models, class_map).unseen) < len(data.classes)
     if has_a_class or expects_labels(data.reading.columns):
         return data
-    return _read_texts(file, options, trained_on, keep_rows=keep_rows)  # another column was taken
+    texts = _read_texts(file, options, trained_on, keep_rows=keep_rows)
+    texts.reading.notes.append(
+        f"It was read without labels, since neither model has {listing(data.classes, 'or', 3)}."
+    )
+    return texts
 
 
 def _read_texts(

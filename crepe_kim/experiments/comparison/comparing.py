@@ -5,7 +5,7 @@ import warnings
 from dataclasses import fields
 from itertools import chain
 from pathlib import Path
-from typing import overload
+from typing import TypeAlias, overload
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -28,7 +28,7 @@ from crepe_kim.training.rows.reading import Column, one_for_each
 from crepe_kim.training.rows.scoring import unchecked_note
 from crepe_kim.training.rows.tasks import TASKS, OneLabelTask, SeveralLabelsTask
 
-Model = BaseEstimator | Predictor | StrPath
+Model: TypeAlias = BaseEstimator | Predictor | StrPath
 
 
 @overload
