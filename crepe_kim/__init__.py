@@ -26,7 +26,7 @@ _EXPORTS = {
     "experiments.search.tuning": ["tune"],
     "experiments.sweeps": ["sweep"],
     "models.crepe": ["build_crepe", "build_residual_crepe"],
-    "models.kim": ["build_kim_cnn"],
+    "models.kim": ["build_kim_cnn", "kim_output"],
     "reports.plots": ["plot_confusion", "plot_frame", "plot_learning_curves"],
     "text.characters": ["ByteEncoder", "CharacterEncoder"],
     "text.vocabulary": ["build_vocabulary"],

@@ -49,6 +49,12 @@ def deeper_crepe(*arguments, **settings):
     return with_hidden_layer(build_crepe(*arguments, **settings), "dropout_8")
 
 
+def shallow_crepe(num_classes, frame_length, alphabet_size):
+    frames = keras.Input((frame_length, alphabet_size))
+    maxima = layers.GlobalMaxPooling1D()(layers.Conv1D(4, 3)(frames))
+    return keras.Model(frames, layers.Dense(num_classes)(maxima))
+
+
 class DeeperKim(KimClassifier):
     @staticmethod
     def build_network(architecture, **start):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from inspect import getattr_static
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -21,6 +21,7 @@ from crepe_kim.training.linear.ngrams import NgramFitter
 from crepe_kim.training.part_fitter import PartFitter
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import CnnSettings
+from crepe_kim.training.settings.declaration import OWN_ARGUMENT, builtin
 
 Json = dict[str, Any]
 
@@ -33,6 +34,27 @@ class CnnClassifier(CnnSettings, TextClassifier):
     best_epoch_ = View[int]("record.best_epoch", "The epoch that was kept, counted from 1.")
     architecture_ = View[Json]("record.architecture", "The builder's arguments.")
     vectors_ = View[Json | None]("record.vectors", "The vectors' name, checksum and coverage.")
+
+    def set_params(self, **params: Any) -> Self:
+        """Change the settings that `params` names. `network__NAME` is the builder's argument."""
+        own = {}
+        for name in list(params):
+            if name.startswith(OWN_ARGUMENT):
+                own[name.removeprefix(OWN_ARGUMENT)] = params.pop(name)
+        super().set_params(**params)
+        if own:
+            self.network_arguments = (self.network_arguments or {}) | own
+        return self
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        if self.network_arguments:
+            if self.network is None:
+                raise InputError(
+                    f"{OWN_ARGUMENT}{min(self.network_arguments)} is for a builder of your own; "
+                    "name one with --network (network= in Python)."
+                )
+            self.network_spec()  # refuses an argument that the builder does not have
 
     def _fitters(
         self, data: TrainingData, callbacks: Callbacks, checkpoint: Checkpoint | None
@@ -61,7 +83,8 @@ class CnnClassifier(CnnSettings, TextClassifier):
         if builder is None:
             return stock
         if self.network is not None:
-            return custom_network(stock, self.portable_settings()["network"], builder)
+            name = self.portable_settings()["network"]
+            return custom_network(stock, name, builder, builtin(self.network_arguments))
 
         def overridden(**arguments: Any) -> keras.Model:
             start = {"seed": arguments.pop("seed", None)}

@@ -13,6 +13,7 @@ _NEITHER: dict[str, Any] = {
     "plateau_patience": 2,
     "plateau_factor": 0.2,
     "network": None,
+    "network_arguments": None,
     "teacher": None,
     "min_confidence": None,
     "target_accuracy": None,

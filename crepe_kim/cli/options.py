@@ -198,7 +198,10 @@ class ModelOptions(SettingOptions):
         takes = {x: {*declared(classifier_class(x)), *PRESETS[x]} for x in models}
         for model in models:
             foreign = set().union(*takes.values()) - takes[model]
-            typed = [f"{k}={v}" for k, v in self._as_typed().items() if k not in foreign]
+            typed = []
+            for name, value in self._as_typed().items():
+                if name.partition("__")[0] not in foreign:  # network__units goes with network
+                    typed.append(f"{name}={value}")
             preset = "default" if self.preset in foreign else self.preset
             yield ModelOptions(model=model, preset=preset, assignments=typed)
 

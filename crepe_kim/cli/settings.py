@@ -9,6 +9,7 @@ from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.errors import InputError
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False, "yes": True, "no": False}
+_UNDECLARED = float | bool | list[float] | None  # what a builder's own argument is tried as
 
 
 def split_assignment(assignment: str) -> tuple[str, str]:
@@ -38,11 +39,15 @@ def shares_by_label(name: str, assignments: list[str] | None) -> str | None:
 
 def read_settings(classifier_class: Any, typed: dict[str, str]) -> dict[str, Any]:
     """Turn settings as they were `typed` into the values that the `classifier_class` takes."""
-    from crepe_kim.training.settings.declaration import declared
+    from crepe_kim.training.settings.declaration import OWN_ARGUMENT, declared
 
     classifier_class().set_params(**typed)  # refuses an unknown name, and suggests a near one
     known = declared(classifier_class)
-    return {name: read_value(text, known[name].annotation) for name, text in typed.items()}
+    settings = {}
+    for name, text in typed.items():
+        annotation = _UNDECLARED if name.startswith(OWN_ARGUMENT) else known[name].annotation
+        settings[name] = read_value(text, annotation)
+    return settings
 
 
 def read_value(text: str, annotation: Any) -> Any:

@@ -55,6 +55,7 @@ class FoldResult:
         probabilities: If they were asked for, an array [test rows, classes].
         answers_alone: With a blend or thresholds, the CNN's or the only part's without them.
         cpu_seconds: What its process spent on all threads in those `seconds`.
+        lacking: The settings that a user's network does not carry out.
     """
 
     test: Evaluation
@@ -68,6 +69,7 @@ class FoldResult:
     probabilities: np.ndarray | None = field(default=None, repr=False, compare=False)
     answers_alone: Answers | None = field(default=None, repr=False)
     cpu_seconds: float = 0.0
+    lacking: list[str] = field(default_factory=list)
 
     def to_record(self) -> dict[str, Any]:
         """Return the result as JSON holds it."""
@@ -226,6 +228,7 @@ def _test(fitted: TextClassifier, fold: TrainingData, start: float, cpu_start: f
         provenance=provenance() | {"threads": usable_threads(), "engine": _engine_of(fitted)},
         answers_alone=answers_alone,
         cpu_seconds=time.process_time() - cpu_start,
+        lacking=fitted.trained_.record.lacking,
     )
 
 

@@ -108,6 +108,11 @@ class CellResult:
         return "vector_deviation" in self.conditions
 
     @property
+    def lacking(self) -> list[str]:
+        """Those of the `settings` that a network of your own does not carry out."""
+        return sorted({name for run in self.folds for name in run.get("lacking", [])})
+
+    @property
     def overlap_note(self) -> str | None:
         """A sentence on the test rows that were also trained on, if the record counts any."""
         return overlap_note(overlap_of(self._runs_by_fold()))
@@ -125,6 +130,8 @@ class CellResult:
         if self.conditions["seed"] != 0:
             changes["seed"] = self.conditions["seed"]
         phrases = listed(changes)
+        if self.lacking:
+            phrases.append(f"a network that does not carry out {', '.join(self.lacking)}")
         if self.substitute:
             phrases.append(f"trained on {self.substitute}, not the official training set")
         return ", ".join(phrases)
@@ -219,6 +226,8 @@ def run_record(result: "FoldResult", fold: int) -> Json:
         **result.provenance,
         "answers": result.answers.pack(),
     }
+    if result.lacking:
+        record["lacking"] = result.lacking
     if result.answers_alone is not None:
         record["accuracy_alone"] = float(result.answers_alone.right.mean())
         record["answers_alone"] = result.answers_alone.pack()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import inspect
 import json
-import logging
 import re
 import site
 import sys
@@ -23,8 +22,6 @@ from crepe_kim.storage import sha256
 
 if TYPE_CHECKING:  # an experiment with no CNN reads this file too
     import keras
-
-log = logging.getLogger(__name__)
 
 Builder = Callable[..., "keras.Model"]
 INSTALLED: tuple[str | Path, ...] = (
@@ -100,7 +97,6 @@ def call_builder(
     if renames_leading or starts_as_stock:
         placed = [named.pop(name) for name in leading]
     if inspect.Parameter.VAR_KEYWORD not in kinds:
-        _note_unused(tuple(name for name in named if name not in parameters))
         named = {name: value for name, value in named.items() if name in parameters}
     try:
         inspect.signature(builder).bind(*placed, **named)
@@ -110,12 +106,6 @@ def call_builder(
             f"The network's builder must take ({wanted}, **settings): {error}."
         ) from None
     return builder(*placed, **named)
-
-
-@cache
-def _note_unused(names: tuple[str, ...]) -> None:
-    if names:
-        log.info(f"The network's builder does not take {', '.join(names)}.")
 
 
 def fingerprint(model: keras.Model, builder: Builder | None) -> str:

@@ -1,9 +1,11 @@
 """Kim (2014), "Convolutional Neural Networks for Sentence Classification"."""
 
+import inspect
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Literal
+from itertools import islice
+from typing import Any, Literal
 
 import keras
 import numpy as np
@@ -23,6 +25,8 @@ CHANNELS = {
     "multichannel": {"embedding": True, "frozen_embedding": False},
 }
 DROPOUT_MASKS = 32
+INITIALIZERS = "paper", "glorot"
+PAPER_FILTER_START = 0.01  # the filters start within so much of zero
 
 
 def build_kim_cnn(
@@ -59,7 +63,7 @@ def build_kim_cnn(
     660902
     """
     require_choice("variant", variant, CHANNELS)
-    require_choice("initializer", initializer, ("paper", "glorot"))
+    require_choice("initializer", initializer, INITIALIZERS)
     widths = [int(width) for width in filter_widths]
     if not widths or min(widths) < 1 or len(set(widths)) < len(widths):
         raise InputError(f"filter_widths cannot be {widths}; give distinct widths from 1.")
@@ -71,7 +75,8 @@ def build_kim_cnn(
         depth += 1
 
     def filter_start(width: int) -> keras.Initializer:
-        limit = 0.01 if paper else math.sqrt(6 / (width * depth * (channels + filters)))
+        glorot = math.sqrt(6 / (width * depth * (channels + filters)))
+        limit = PAPER_FILTER_START if paper else glorot
         return initializers.RandomUniform(-limit, limit, next(seeds))
 
     convolution = partial(layers.Conv2D, filters, activation=activation, dtype=dtype)
@@ -90,22 +95,84 @@ def build_kim_cnn(
         features.append(layers.GlobalMaxPooling2D(dtype=dtype, name=f"max_over_time_{width}")(maps))
     x = layers.Concatenate(dtype=dtype, name="features")(features)  # [batch, widths * filters]
 
-    # Dropout, and a softmax layer whose weights have a cap on their length (section 2.1).
+    probabilities = kim_output(
+        x,
+        num_classes,
+        dropout=dropout,
+        inverted_dropout=inverted_dropout,
+        max_norm=max_norm,
+        l2=l2,
+        initializer=initializer,
+        dtype=dtype,
+        seed=seed,
+        filter_widths=widths,
+        embedding_dropout=embedding_dropout,
+    )
+    return keras.Model(ids, probabilities, name="kim_cnn")
+
+
+def kim_output(features: keras.KerasTensor, num_classes: int, **settings: Any) -> keras.KerasTensor:
+    """End a network as Kim does: dropout, and a softmax layer with capped weights (section 2.1).
+
+    Args:
+        features: [batch, features].
+        num_classes: How many probabilities it gives.
+        **settings: Any of `build_kim_cnn`'s, with the same defaults. The end is shaped by
+            `dropout`, `inverted_dropout`, `max_norm`, `l2`, `initializer`, `dtype` and `seed`.
+
+    Returns:
+        The probabilities, [batch, classes]. On the stock network's `features`, and with its
+        settings, they come from the stock network's own starting weights.
+
+    >>> features = keras.Input((300,))
+    >>> keras.Model(features, kim_output(features, 2)).get_layer("logits").kernel.shape.as_list()
+    [300, 2]
+    """
+    settings = _with_defaults(settings)
+    dropout = settings["dropout"]
+    max_norm = settings["max_norm"]
+    l2 = settings["l2"]
+    dtype = settings["dtype"]
+    require_choice("initializer", settings["initializer"], INITIALIZERS)
+
+    # The stock network's earlier layers have the first seeds.
+    earlier = len(settings["filter_widths"])
+    if settings["embedding_dropout"]:
+        earlier += 1
+    dropout_seed, output_seed = islice(layer_seeds(settings["seed"]), earlier, earlier + 2)
+    paper = settings["initializer"] == "paper"
+
     reserve_names(layers.Dropout, 0)
-    x = layers.Dropout(dropout, seed=next(seeds), dtype=dtype, name="dropout")(x)
-    if not inverted_dropout:  # Kim scales down to predict, where Keras scales up to train
+    name = _name_after(features, "dropout")
+    x = layers.Dropout(dropout, seed=dropout_seed, dtype=dtype, name=name)(features)
+    if not settings["inverted_dropout"]:  # Kim scales down to predict; Keras scales up to train
         x = layers.Rescaling(1 - dropout, dtype=dtype, name="keep_rate")(x)
     logits = layers.Dense(
         num_classes,
-        kernel_initializer="zeros" if paper else initializers.GlorotUniform(next(seeds)),
+        kernel_initializer="zeros" if paper else initializers.GlorotUniform(output_seed),
         kernel_constraint=keras.constraints.MaxNorm(max_norm, axis=0) if max_norm else None,
         kernel_regularizer=keras.regularizers.L2(l2) if l2 else None,
         dtype=dtype,
         name="logits",
     )(x)
     full_precision = keras.DTypePolicy(dtype).variable_dtype
-    probabilities = layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
-    return keras.Model(ids, probabilities, name="kim_cnn")
+    return layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
+
+
+def _with_defaults(settings: dict[str, Any]) -> dict[str, Any]:
+    """Fill in the stock builder's defaults, and refuse any of the `settings` that it lacks."""
+    try:
+        arguments = inspect.signature(build_kim_cnn).bind_partial(**settings)
+    except TypeError as error:
+        raise InputError(f"kim_output {error}; give it the settings of build_kim_cnn.") from None
+    arguments.apply_defaults()
+    return arguments.arguments
+
+
+def _name_after(tensor: keras.KerasTensor, name: str) -> str | None:
+    """Return a layer's `name`, or None if one of the layers that lead to a `tensor` has it."""
+    so_far = keras.Model(keras.utils.get_source_inputs(tensor), tensor)
+    return None if name in [layer.name for layer in so_far.layers] else name
 
 
 def _embed(

@@ -89,7 +89,10 @@ def _settings_as_used(record: Record) -> dict[str, Any]:
     for name, value in record.settings.items():
         if value in (None, "auto"):
             settings[name] = known.get(name, value)
-    return settings | record.resolved
+    settings |= record.resolved
+    for name in record.lacking:
+        settings[name] = f"{_setting(settings.get(name))}, but the network does not carry it out"
+    return settings
 
 
 def _setting(value: object) -> str:

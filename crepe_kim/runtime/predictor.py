@@ -45,6 +45,7 @@ class Record:
     seed: int
     architecture: dict[str, Any] = field(default_factory=dict)  # the builder's arguments
     network: str | None = None  # the name of a user's own builder
+    lacking: list[str] = field(default_factory=list)  # settings that it does not carry out
     resolved: dict[str, Any] = field(default_factory=dict)  # settings that were left to a rule
     history: dict[str, list[float]] = field(default_factory=dict)
     best_epoch: int | None = None

@@ -19,7 +19,7 @@ from keras import layers
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from crepe_kim import DataWarning, InputError, load
+from crepe_kim import DataWarning, InputError, build_kim_cnn, kim_output, load
 
 ROOT = Path(__file__).parents[2]
 ROWS = TEXTS, LABELS = tiny.rows()
@@ -97,6 +97,72 @@ def test_a_subclass_survives_pickling(fitted_own):
     again = pickle.loads(pickle.dumps(fitted_own("DeeperKim")))
     assert type(again) is own_networks.DeeperKim
     assert_array_equal(again.predict_proba(TEXTS), fitted_own("DeeperKim").predict_proba(TEXTS))
+
+
+def readded(num_classes, embedding_matrix, after="features", **settings):
+    stock = build_kim_cnn(num_classes, embedding_matrix, **settings)
+    features = stock.get_layer(after).output
+    return keras.Model(stock.input, kim_output(features, num_classes, **settings))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"initializer": "paper", "l2": 0.1, "embedding_dropout": 0.0, "mark_padding": True},
+        {"initializer": "glorot", "inverted_dropout": True, "activation": "leaky_relu"},
+    ],
+)
+def test_a_builder_that_only_adds_kims_output_again_is_the_stock_network(settings):
+    stock = tiny.untrained(tiny.kim(**settings))
+    own = tiny.untrained(tiny.kim(network=readded, **settings))
+    assert own.trained_.record.lacking == []
+    assert tiny.same_weights(own.model_.get_weights(), stock.model_.get_weights())
+    for name in "dropout", "logits":
+        assert own.model_.get_layer(name).get_config() == stock.model_.get_layer(name).get_config()
+    assert list(map(type, own.model_.layers)) == list(map(type, stock.model_.layers))
+
+
+def test_kims_output_refuses_a_misspelled_setting():
+    with pytest.raises(InputError, match="maxnorm"):
+        kim_output(keras.Input((4,)), 2, maxnorm=1)
+
+
+@pytest.mark.parametrize(
+    ("classifier", "lacking"),
+    [
+        (
+            tiny.kim(network=own_networks.deeper, initializer="paper", l2=0.1),
+            "initializer, inverted_dropout, l2, max_norm",
+        ),
+        (
+            tiny.kim(network=own_networks.average, activation="elu", max_norm=None),
+            "activation, dropout, embedding_dropout, filter_widths, inverted_dropout",
+        ),
+        (tiny.crepe(network=own_networks.deeper_crepe), ""),
+        (
+            tiny.crepe(network=own_networks.shallow_crepe, filters=None),
+            "dense_units, dropout, pool_size, size",
+        ),
+    ],
+)
+def test_the_settings_that_a_network_does_not_carry_out_are_recorded(classifier, lacking, caplog):
+    with caplog.at_level(logging.INFO, "crepe_kim"):
+        record = tiny.untrained(clone(classifier)).trained_.record
+    assert ", ".join(record.lacking) == lacking
+    assert (f"does not carry out these settings: {lacking}" in caplog.text) == bool(lacking)
+
+
+def test_a_builders_own_argument_is_a_setting():
+    classifier = clone(tiny.kim(network=readded, network__after="dropout"))
+    layer_types = [type(layer) for layer in tiny.untrained(classifier).model_.layers]
+    assert layer_types.count(layers.Dropout) == 3  # on the vectors, and twice at the end
+    for settings, cause in [
+        ({"network__aftr": 1}, "no argument 'aftr' of its own; choose from after"),
+        ({"network__filters": 1}, "drop network__"),
+        ({"network": None}, "name one with --network"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            clone(classifier).set_params(**settings).check_settings()
 
 
 def test_the_fast_engine_is_declined_with_a_note(caplog):

@@ -141,7 +141,7 @@ class Space:
         self.checksums = {
             name: _file_checksums(classifier, name, paths)
             for name, paths in self.given.items()
-            if declared(classifier)[name].external
+            if name in declared(classifier) and declared(classifier)[name].external
         }
         # The stock Crepe's shape is one dimension, since its settings limit each other.
         shape = []

@@ -16,26 +16,42 @@ from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.models.custom import Builder, call_builder, import_network
 from crepe_kim.models.heads import scores_of
 from crepe_kim.models.keras_file import why_not_loadable
+from crepe_kim.models.lacking import lacking_settings
 from crepe_kim.models.seeds import default_seeds
 from crepe_kim.text.vocabulary import count_words
 from crepe_kim.text.words import WordEncoder
-from crepe_kim.training.cnn.networks import Encoder, NetworkSpec
+from crepe_kim.training.cnn.networks import Arguments, Encoder, NetworkSpec
 
 log = logging.getLogger(__name__)
 
 LEAST_PADDED_LENGTH = 16
 
 
-def custom_network(stock: NetworkSpec, name: str, builder: Builder | None = None) -> NetworkSpec:
-    """Describe the network called `name`, which a `builder` makes in place of the `stock` one's."""
+def custom_network(
+    stock: NetworkSpec, name: str, builder: Builder | None = None, own: Arguments | None = None
+) -> NetworkSpec:
+    """Describe a user's network.
+
+    Args:
+        stock: The network whose place it takes.
+        name: What it is called.
+        builder: Its builder, unless it was loaded.
+        own: Values for the arguments that the builder has beyond the stock one's.
+
+    Returns:
+        The description.
+    """
     signature = inspect.signature(stock.builder).parameters.values()
     leading = tuple(entry.name for entry in signature if entry.default is entry.empty)
+    own = own or {}
+    if builder is not None:
+        _check_own_arguments(stock, name, builder, own)
 
     def build(**arguments: Any) -> keras.Model:
         if builder is None:  # it was loaded
             raise InputError(f"Building {name} again needs its builder; set network.")
         with default_seeds(arguments.get("seed")):
-            model = call_builder(builder, leading, arguments)
+            model = call_builder(builder, leading, arguments | own)
         if not isinstance(model, keras.Model) or not getattr(model, "inputs", None):
             raise InputError(
                 f"{name} gave a {type(model).__name__} with no keras.Input; return "
@@ -49,6 +65,30 @@ def custom_network(stock: NetworkSpec, name: str, builder: Builder | None = None
         return model
 
     return replace(stock, builder=build, fast_form=None, describe=None, custom=name)
+
+
+def _check_own_arguments(stock: NetworkSpec, name: str, builder: Builder, own: Arguments) -> None:
+    """Refuse an argument that the `builder` does not name, or that a setting gives it."""
+    stock_arguments = inspect.signature(stock.builder).parameters
+    choices = []
+    for entry in inspect.signature(builder).parameters.values():
+        is_named = entry.kind in (entry.POSITIONAL_OR_KEYWORD, entry.KEYWORD_ONLY)
+        if is_named and entry.name not in stock_arguments:
+            choices.append(entry.name)
+    for argument in own:
+        if argument in stock_arguments:
+            raise InputError(f"The classifier gives every builder {argument}; drop network__.")
+        if argument not in choices:
+            remedy = f"choose from {', '.join(choices)}" if choices else "add it to the function"
+            raise InputError(f"{name} has no argument {argument!r} of its own; {remedy}.")
+
+
+def note_lacking_settings(spec: NetworkSpec, model: keras.Model, arguments: Arguments) -> list[str]:
+    """Return the settings that a user's untrained `model` does not carry out, and log them."""
+    lacking = lacking_settings(model, spec.name, arguments)
+    if lacking:
+        log.info(f"{spec.custom} does not carry out these settings: {', '.join(lacking)}.")
+    return lacking
 
 
 def find_builder(network: str | Builder) -> Builder:

@@ -22,7 +22,7 @@ from crepe_kim.runtime.steps import Step
 from crepe_kim.runtime.tokens import Batch
 from crepe_kim.text.strings import to_utf8, trace
 from crepe_kim.training.cnn.batches import batches_by_length
-from crepe_kim.training.cnn.custom_network import adapt_encoder
+from crepe_kim.training.cnn.custom_network import adapt_encoder, note_lacking_settings
 from crepe_kim.training.cnn.networks import Encoder, NetworkSpec
 from crepe_kim.training.cnn.objectives import start_at_log_odds
 from crepe_kim.training.cnn.word_vectors import Perturbation
@@ -166,11 +166,14 @@ def build_cnn(spec: NetworkSpec, settings: CnnSettings, data: TrainingData) -> C
         model = with_head(spec.build(arguments, **inputs.start, seed=data.seed), task.activation)
         start_at_log_odds(output_layer(model), task, data.train.targets)
     encoder = inputs.encoder
+    lacking = []
     if spec.custom:
+        lacking = note_lacking_settings(spec, model, arguments)
         encoder = adapt_encoder(spec.custom, model, encoder, data.texts_to_learn)
     usual = asdict(settings.rate_recipe()) | {"batch_size": settings.batch_size_in_use}
     record = {
         "network": spec.custom,
+        "lacking": lacking,
         "architecture": arguments,
         "vectors": inputs.vectors,
         "resolved": inputs.resolved | usual | {"random_state": data.seed},

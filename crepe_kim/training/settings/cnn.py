@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt
 
 from crepe_kim.datasets.vectors import load_vectors
 from crepe_kim.errors import InputError
@@ -60,6 +60,9 @@ class CnnSettings(Settings):
 
     network: str | Callable[..., Any] | None = setting(
         None, "Your own builder: a function, or `FILE.py:FUNCTION`.", external=True
+    )
+    network_arguments: dict[str, JsonValue] | None = setting(
+        None, "Further arguments for that builder. `network__NAME` sets one of them."
     )
     dropout: Share = setting(
         0.5, "The share of its features that the CNN drops in training.", Role.NETWORK

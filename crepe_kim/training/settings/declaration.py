@@ -15,6 +15,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 FilePath = str | os.PathLike
+OWN_ARGUMENT = "network__"  # before the name of an argument that only a user's builder has
 Kind = TypeVar("Kind", bound=type)
 
 
