@@ -1,13 +1,14 @@
-"""Quicker recipes for the default `KimClassifier`, scored on rows held out from the training rows.
+"""Recipes for the default `KimClassifier`, scored on rows held out from the training rows.
 
     python benchmarks/recipes.py RECIPE... --vectors glove.txt.gz [--tasks TASK...]
 
-A recipe is BATCH/RATE/SHARE/MOST: the batch size, Adam's rate, the share of 75,000 rows plus
-1,250 for each class (250,000 with several labels) that training reads, and the most epochs. No test
-row is read. Records go to recipes.json, under "RECIPE TASK".
+A recipe is BATCH/RATE/ROWS/PER_CLASS/KEPT: the four values of a `KimRecipe`, and the epoch that is
+kept, `last` or `best`. The usual one is 64/0.004/75000/1100/last. No test row is read. Records go
+to recipes.json, under "RECIPE TASK".
 """
 
 import os
+from ast import literal_eval
 from functools import partial
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -17,14 +18,16 @@ from corpora import as_rows, options, recorder
 from teacher import TEACHER
 
 from crepe_kim import KimClassifier
+from crepe_kim.training.settings.cnn import KimRecipe
 
 LARGE = "banking77+vectors", "mr+vectors", "trec+vectors", "cr+vectors", "subj+vectors", "banking77"
-OTHERS = "banking77+ten", "banking77+teacher", "mr+teacher", "cooking+vectors"
+OTHERS = "banking77+ten", "banking77+teacher", "banking77+pile", "mr+teacher", "cooking+vectors"
 TASKS = [*LARGE, *(f"{name}+small" for name in SMALL_FILES), *OTHERS]
 
 
 def measure(recipe, task, vectors):
     name, _, kind = task.partition("+")
+    pile = None
     if kind == "small":
         size, rows = SMALL_FILES[name]
         # The draws of accuracy.py --small come from other seeds.
@@ -35,21 +38,30 @@ def measure(recipe, task, vectors):
     else:
         rows = as_rows(*load_folds(name)[0].train)
         held, train = rows.split(len(rows.texts) // 4, seed=0)
-    held = held.take(slice(2_000)) if kind in ("small", "ten", "teacher") else held
-    batch, rate, share, most = map(float, recipe.split("/"))
-    wanted = share * (250_000 if name == "cooking" else 75_000 + 1_250 * len(set(train.labels)))
-    classifier = KimClassifier(
+    if kind == "pile":
+        train, others = train.split(10, seed=1, of_each_class=True)
+        pile = others.texts
+    if kind in ("small", "ten", "teacher"):
+        held = held.take(slice(2_000))
+
+    *values, kept = recipe.split("/")
+    batch, rate, rows, per_class = map(literal_eval, values)
+    usual = KimRecipe(batch_size=batch, learning_rate=rate, rows=rows, rows_per_class=per_class)
+
+    class WithRecipe(KimClassifier):
+        def recipe(self, workload):
+            return usual
+
+    classifier = WithRecipe(
         vectors=vectors if kind == "vectors" else None,
-        teacher=TEACHER if kind == "teacher" else None,
-        batch_size=int(batch),
-        learning_rate=rate,
-        epochs=int(min(max(round(wanted / (0.9 * len(train.texts))), 3), most)),
+        teacher=TEACHER if kind in ("teacher", "pile") else None,
+        checkpoint_monitor={"last": None, "best": "val_accuracy"}[kept],
     )
     with timed() as times:
-        classifier.fit(*train)
+        classifier.fit(*train, unlabelled=pile)
     scores = classifier.evaluate(*held)
     both = scores.micro_f1 or scores.accuracy
-    return {"epochs": classifier.epochs, "both": both, **scores.parts, **times}
+    return {"epochs": len(classifier.history_["loss"]), "both": both, **scores.parts, **times}
 
 
 def main():

@@ -351,7 +351,7 @@ def layout(name):
         fit(steps, 2, [keras.callbacks.LambdaCallback(on_epoch_begin=lambda n, _: n and start())])
 
     return {
-        "training": round(classifier.batch_size_in_use / seconds_a_step(fit, steps)),
+        "training": round(classifier.batch_size_in_use() / seconds_a_step(fit, steps)),
         "prediction": round(prediction_rate(classifier.predict, texts[:1_024])),
         "busiest_ops": busiest_ops(second_epoch),
         "weights": classifier.model_.count_params(),

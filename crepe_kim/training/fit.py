@@ -106,7 +106,7 @@ def choose_splits(settings: Settings, data: TrainingData) -> list[TrainingData]:
     # Folds cannot serve rows in order of time, nor a CNN that validation rows are to stop or slow.
     if not data.validation_was_drawn or data.is_ordered or settings.stops_on_validation:
         return [data]
-    is_small = settings.ngrams and len(data.texts_to_learn) < SMALL_FILE
+    is_small = settings.ngrams and data.workload(settings).rows < SMALL_FILE
     has_strict_target = any(
         data.held_rows_of(target) * (1 - target.share) < FEW_MISTAKES
         for target in data.class_targets(settings)

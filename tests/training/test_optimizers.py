@@ -63,7 +63,7 @@ def test_warm_up_and_linear_decay():
     [
         ("adadelta", Adadelta, 1.0, 1.0, None),
         ("sgd", SGD, 0.01, 0.005, None),
-        ("adam", Adam, 0.007, 0.007 * 0.45, None),
+        ("adam", Adam, 0.004, 0.004 * 0.45, None),
         ("adamw", Adam, 0.001 / 4_000, 0.0005, 0.01),
     ],
 )

@@ -7,8 +7,10 @@ from crepe_kim.models.fast.common import SharedWeights
 from crepe_kim.training.cnn import optimizers
 from crepe_kim.training.cnn.objectives import loss_and_metrics
 from crepe_kim.training.cnn.part import Cnn
+from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.tasks import TrainableTask
 from crepe_kim.training.settings import CnnSettings
+from crepe_kim.training.settings.cnn import USUAL_WORKLOAD, Workload
 
 STEPS_TO_REPAY_A_LOOP = 1_500  # a graph of several steps takes longer to trace
 
@@ -16,7 +18,7 @@ STEPS_TO_REPAY_A_LOOP = 1_500  # a graph of several steps takes longer to trace
 def compile_network(
     cnn: Cnn,
     settings: CnnSettings,
-    task: TrainableTask,
+    data: TrainingData,
     *,
     total_steps: int,
     steps_done: int,
@@ -27,7 +29,7 @@ def compile_network(
     Args:
         cnn: What is to be trained.
         settings: They give the optimiser and the metrics.
-        task: It gives the loss.
+        data: Its task gives the loss, and its size may set the rate.
         total_steps: How many steps the learning rate's schedule spans.
         steps_done: Where in that schedule training begins.
         one_step_a_call: Whether Python must get control back after every batch.
@@ -40,22 +42,24 @@ def compile_network(
         steps_per_execution = network.steps_at_once
 
     with cnn.model.distribute_strategy.scope():
-        optimizer = make_optimizer(settings, total_steps)
+        optimizer = make_optimizer(settings, total_steps, data.workload(settings))
         network.compile(
             optimizer,
-            **loss_and_metrics(task, settings),
+            **loss_and_metrics(data.task, settings),
             steps_per_execution=steps_per_execution,
             jit_compile=False,
         )
         optimizer.build(network.trainable_weights)
         optimizer.iterations.assign(steps_done)
-        _build_metrics(network, task)
+        _build_metrics(network, data.task)
     return network
 
 
-def make_optimizer(settings: CnnSettings, total_steps: int) -> keras.optimizers.Optimizer:
+def make_optimizer(
+    settings: CnnSettings, total_steps: int, workload: Workload = USUAL_WORKLOAD
+) -> keras.optimizers.Optimizer:
     """Return the optimiser that the `settings` describe, for a run of `total_steps`."""
-    recipe = settings.rate_recipe()
+    recipe = settings.rate_recipe(workload)
     rate: optimizers.Rate = recipe.learning_rate
     if recipe.schedule == "halving":
         rate = optimizers.halving(recipe.learning_rate, settings.halving_steps)

@@ -39,7 +39,7 @@ class Feeds:
             lengths = np.fromiter(map(len, train.texts), np.int32)
         sampler = Sampler(
             data.task.strata(train.targets),
-            settings.batch_size_in_use,
+            settings.batch_size_in_use(data.workload(settings)),
             data.seed,
             settings.steps_per_epoch,
             settings.balanced_sampling,

@@ -109,7 +109,7 @@ class CnnFitter(PartFitter):
         network = compile_network(
             cnn,
             self.settings,
-            data.task,
+            data,
             total_steps=self.epochs * feeds.steps,
             steps_done=span[0] * feeds.steps,
             one_step_a_call=any(map(sees_batches, self.callbacks)),

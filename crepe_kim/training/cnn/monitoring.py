@@ -22,8 +22,9 @@ def monitors_for(settings: CnnSettings, data: TrainingData) -> list[Callback]:
 
     slow_start = _slow_start(settings, data)
     chosen: list[Callback] = [slow_start]
-    if settings.checkpoint_monitor and is_scored(settings.checkpoint_monitor):
-        chosen.append(BestModel(settings.checkpoint_monitor))
+    checkpoint_monitor = settings.checkpoint_monitor_in_use
+    if checkpoint_monitor and is_scored(checkpoint_monitor):
+        chosen.append(BestModel(checkpoint_monitor))
     if settings.rate_recipe().schedule == "plateau" and is_scored(settings.plateau_monitor):
         plateau = ReduceLROnPlateau(
             settings.plateau_monitor,

@@ -87,47 +87,55 @@ class NetworkSpec:
         """Return an uncompiled model of these `arguments`, with the first weights of `start`."""
         arguments = arguments | start
         arguments.pop("layout", None)
-        if shape := arguments.pop("embedding_shape", None):
+        shape = arguments.pop("embedding_shape", None)
+        if shape:
             arguments.setdefault("embedding_matrix", np.zeros(shape, np.float32))
         return self.builder(**arguments)
 
 
 def _network_settings(settings: CnnSettings) -> Arguments:
     names = [name for name, entry in declared(settings).items() if entry.role is Role.NETWORK]
-    return {name: builtin(getattr(settings, name)) for name in names} | {
-        "dtype": settings.precision
-    }
+    arguments = {name: builtin(getattr(settings, name)) for name in names}
+    return arguments | {"dtype": settings.precision}
 
 
 def _kim_arguments(settings: KimSettings) -> Arguments:
+    # Four ids stand in for the vocabulary, which the texts decide.
     words = {"variant": settings.variant_in_use, "embedding_shape": [4, settings.embedding_dim]}
     return _network_settings(settings) | words
 
 
 def _kim_inputs(settings: KimSettings, data: TrainingData) -> Inputs:
     words = choose_words(settings, data)
-    matrix = words.starting_matrix(words.dimension or int(settings.embedding_dim), data.seed)
+    dimension = words.dimension or int(settings.embedding_dim)
+    matrix = words.starting_matrix(dimension, data.seed)  # [ids, dimension]
+    perturb = None
+    if settings.unknown_words == "vector":
+        perturb = word_dropout(words.encoder, data)
     return Inputs(
         words.encoder,
         arguments={"embedding_shape": list(matrix.shape)},
         start={"embedding_matrix": matrix},
-        resolved={"variant": settings.variant_in_use, "embedding_dim": matrix.shape[1]},
+        resolved={"variant": settings.variant_in_use, "embedding_dim": dimension},
         vectors=words.coverage,
-        perturb=word_dropout(words.encoder, data) if settings.unknown_words == "vector" else None,
+        perturb=perturb,
     )
 
 
 def _kim_epochs(settings: KimSettings, data: TrainingData) -> int:
-    """Read enough rows. More classes need more, and sigmoids need more however many they are."""
-    wanted = 75_000 + 1_250 * len(data.task.classes) if data.task.is_exclusive else 250_000
-    rows = (settings.steps_per_epoch or 0) * settings.batch_size_in_use or len(data.texts_to_learn)
-    return min(max(round(settings.recipe.reading * wanted / rows), 3), settings.recipe.most_epochs)
+    """Return how many epochs it takes to read the rows that the recipe asks for."""
+    workload = data.workload(settings)
+    rows_in_epoch = workload.rows
+    if settings.steps_per_epoch:
+        rows_in_epoch = settings.steps_per_epoch * settings.batch_size_in_use(workload)
+    return settings.recipe(workload).epochs(rows_in_epoch, len(data.task.classes))
 
 
 def _kim_weights(arguments: Arguments) -> int:
     ids, dimension = arguments["embedding_shape"]
-    widths, filters = arguments["filter_widths"], arguments["filters"]
-    return dimension * (ids + sum(widths) * filters) + filters * arguments["num_classes"]
+    filters = arguments["filters"]
+    convolutions = dimension * sum(arguments["filter_widths"]) * filters
+    return ids * dimension + convolutions + filters * arguments["num_classes"]
 
 
 def _describe_kim(model: keras.Model) -> dict[str, Any]:
@@ -171,14 +179,16 @@ def _check_reading(encoder: CharacterEncoder | ByteEncoder, texts: list[str]) ->
         options = encoder.get_config() | {"steps": None}  # its own steps may blank what is missed
         spell = compile_steps(character_steps(options))
         sample = (spell(text[-encoder.frame_length :]) for text in even_sample(texts))
-        counts = Counter("".join(" ".join(sample).split()))
+        words = " ".join(sample).split()
+        counts = Counter("".join(words))
         missed = sum(counts[letter] for letter in counts.keys() - set(encoder.alphabet))
         if missed > MOST_MISSED * counts.total():
             raise InputError(
                 f"Crepe's alphabet lacks {missed / counts.total():.0%} of the texts' characters; "
                 "set alphabet to their script's, or use the residual layout without an alphabet."
             )
-    if longer := sum(len(text) > encoder.frame_length for text in texts):
+    longer = sum(len(text) > encoder.frame_length for text in texts)
+    if longer:
         log.info(
             f"The CNN reads the last {encoder.frame_length:,} characters of {longer:,} text(s)."
         )
@@ -195,7 +205,8 @@ def _crepe_arguments(settings: CrepeSettings) -> Arguments:
 
 
 def _crepe_inputs(settings: CrepeSettings, data: TrainingData) -> Inputs:
-    texts, encoder = data.train.texts, _encoder_of(CharacterEncoder, settings)
+    texts = data.train.texts
+    encoder = _encoder_of(CharacterEncoder, settings)
     _check_reading(encoder, texts)
     if len(texts) < CREPE_ROWS:
         warnings.warn(
@@ -214,8 +225,12 @@ def _crepe_suits(encoder: CharacterEncoder, arguments: Arguments) -> bool:
 
 
 def _crepe_weights(arguments: Arguments) -> int:
-    filters, units = _crepe_widths(arguments).values()
+    widths = _crepe_widths(arguments)
+    filters = widths["filters"]
+    units = widths["dense_units"]
+    # Three poolings shorten the frame, and the convolutions take under 30 more columns off it.
     columns = max(arguments["frame_length"] // arguments["pool_size"] ** 3 - 30, 1)
+    # The first kernel is 7 wide, and the other five are 19 wide together.
     convolutions = filters * (7 * arguments["alphabet_size"] + 19 * filters)
     return convolutions + units * (columns * filters + units + arguments["num_classes"])
 
@@ -223,8 +238,10 @@ def _crepe_weights(arguments: Arguments) -> int:
 def _describe_crepe(model: keras.Model) -> dict[str, Any]:
     layers = {layer.name: layer for layer in model.layers}
     count = sum(isinstance(layer, keras.layers.Conv1D) for layer in model.layers)
-    pools = (layers.get(f"pool_{number}") for number in range(1, count + 1))
-    sizes = [1 if pool is None else pool.pool_size[0] for pool in pools]
+    sizes = []  # after each convolution
+    for number in range(1, count + 1):
+        pool = layers.get(f"pool_{number}")
+        sizes.append(1 if pool is None else pool.pool_size[0])
     return {"pool_sizes": sizes}
 
 
@@ -250,20 +267,24 @@ def _residual_arguments(settings: CrepeSettings) -> Arguments:
 
 
 def _residual_inputs(settings: CrepeSettings, data: TrainingData) -> Inputs:
-    _check_reading(encoder := _encoder_of(ByteEncoder, settings), data.train.texts)
+    encoder = _encoder_of(ByteEncoder, settings)
+    _check_reading(encoder, data.train.texts)
     return Inputs(encoder, resolved={"filters": _residual_arguments(settings)["filters"]})
 
 
 def _residual_epochs(settings: CrepeSettings, data: TrainingData) -> int:
     """Take half the epochs for four times the text."""
     frames = (text[-settings.frame_length :] for text in data.texts_to_learn)
-    size = sum(len(frame.encode(errors="replace")) for frame in frames)
-    return min(max(round(15_000 / math.sqrt(size + 1)), 8), 30)
+    total_bytes = sum(len(frame.encode(errors="replace")) for frame in frames)
+    epochs = round(15_000 / math.sqrt(total_bytes + 1))
+    return min(max(epochs, 8), 30)
 
 
 def _residual_weights(arguments: Arguments) -> int:
-    filters, units = arguments["filters"], arguments["dense_units"] or 0
-    return 19 * filters**2 + units**2 + (units or filters) * arguments["num_classes"]
+    filters = arguments["filters"]
+    units = arguments["dense_units"] or 0
+    features = units or filters  # the least that the output layer reads
+    return 19 * filters**2 + units**2 + features * arguments["num_classes"]
 
 
 RESIDUAL = NetworkSpec(

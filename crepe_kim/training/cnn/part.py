@@ -170,7 +170,9 @@ def build_cnn(spec: NetworkSpec, settings: CnnSettings, data: TrainingData) -> C
     if spec.custom:
         lacking = note_lacking_settings(spec, model, arguments)
         encoder = adapt_encoder(spec.custom, model, encoder, data.texts_to_learn)
-    usual = asdict(settings.rate_recipe()) | {"batch_size": settings.batch_size_in_use}
+    workload = data.workload(settings)
+    usual = asdict(settings.rate_recipe(workload))
+    usual["batch_size"] = settings.batch_size_in_use(workload)
     record = {
         "network": spec.custom,
         "lacking": lacking,

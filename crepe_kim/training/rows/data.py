@@ -15,6 +15,7 @@ from crepe_kim.training.rows import splitting
 from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import ClassTarget, ClassWeight, TrainableTask
 from crepe_kim.training.settings import Settings
+from crepe_kim.training.settings.cnn import Workload
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,13 @@ class TrainingData:
     def is_ordered(self) -> bool:
         """Whether the rows have times, so that the latest are held out."""
         return self.train.times is not None
+
+    def workload(self, settings: Settings) -> Workload:
+        """Say what the parts learn from under the `settings`, whose teacher may label more rows."""
+        rows = len(self.train)
+        if settings.teacher is not None:
+            rows += len(self.unlabelled)
+        return Workload(rows, several_labels=not self.task.is_exclusive)
 
     def weighted(self, rows: Rows, class_weight: ClassWeight) -> Rows:
         """Return the `rows`, weighted by their classes as the training rows are."""

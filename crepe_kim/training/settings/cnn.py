@@ -30,6 +30,22 @@ Percentile = Annotated[str, Field(pattern=r"^(100|[1-9]\d?(\.\d+)?)%$")]
 
 
 @dataclass(frozen=True)
+class Workload:
+    """What a recipe depends on, beside the settings.
+
+    Attributes:
+        rows: How many the CNN trains on, with any that a teacher has labelled.
+        several_labels: Whether a text may have more than one label.
+    """
+
+    rows: int = 10_000
+    several_labels: bool = False
+
+
+USUAL_WORKLOAD = Workload()  # it stands in where no rows are at hand
+
+
+@dataclass(frozen=True)
 class RateRecipe:
     """The settings that an optimiser has usual values for."""
 
@@ -39,19 +55,35 @@ class RateRecipe:
     weight_decay: float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class KimRecipe:
-    """How Kim's network trains where its settings are None."""
+    """How Kim's network trains where its settings are None.
+
+    Attributes:
+        batch_size: The rows in a step.
+        learning_rate: Adam's.
+        rows: How many rows training reads, over all its epochs.
+        rows_per_class: How many it reads for each class, where that comes to more.
+    """
 
     batch_size: int
-    learning_rate: float  # Adam's
-    reading: float  # multiplies the rows that the rule for epochs asks for
-    most_epochs: int
+    learning_rate: float
+    rows: int
+    rows_per_class: int = 0
+
+    def epochs(self, rows_in_epoch: int, classes: int) -> int:
+        """Return how many epochs read the recipe's rows, from 3 to 25."""
+        wanted = max(self.rows, self.rows_per_class * classes)
+        return min(max(round(wanted / rows_in_epoch), 3), 25)
 
 
-KIM_RECIPE = KimRecipe(batch_size=128, learning_rate=0.007, reading=0.5, most_epochs=20)
-# On a teacher's vectors, the filters need more and smaller steps.
-TAUGHT_KIM_RECIPE = KimRecipe(batch_size=50, learning_rate=0.004, reading=1, most_epochs=25)
+KIM_RECIPE = KimRecipe(batch_size=64, learning_rate=0.004, rows=75_000, rows_per_class=1_100)
+# The sigmoids of rare labels need more and smaller steps, however many labels there are.
+SEVERAL_LABELS_RECIPE = KimRecipe(batch_size=50, learning_rate=0.002, rows=250_000)
+# So do filters on a teacher's vectors. Few rows give few steps, which must then be larger.
+TAUGHT_RECIPE = KimRecipe(batch_size=50, learning_rate=0.002, rows=75_000, rows_per_class=2_250)
+TAUGHT_FEW_ROWS_RECIPE = KimRecipe(batch_size=50, learning_rate=0.004, rows=75_000)
+FEW_ROWS = 3_000  # with fewer, every recipe ends at the most epochs
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -90,8 +122,11 @@ class CnnSettings(Settings):
     )
     halving_steps: PositiveInt = setting(15_000, "Steps between two halvings of the rate.")
 
-    checkpoint_monitor: Monitor | None = setting(
-        "val_accuracy", "Chooses the epoch that is kept. `None` keeps the last.", Role.PROTOCOL
+    checkpoint_monitor: Literal["auto"] | Monitor | None = setting(
+        "val_accuracy",
+        "Chooses the epoch that is kept. `None` keeps the last. So does `auto` if the rate falls "
+        "to zero without early stopping; otherwise it is `val_accuracy`.",
+        Role.PROTOCOL,
     )
     stopping_monitor: Monitor = setting("val_accuracy", "What early stopping watches.")
     stopping_patience: PositiveInt | None = setting(None, "Stop after so many epochs without gain.")
@@ -124,14 +159,13 @@ class CnnSettings(Settings):
         return self.kind
 
     @property
-    def usual_adam(self) -> RateRecipe:
-        """What Adam does where the rate's settings are None."""
-        raise NotImplementedError
-
-    @property
-    def batch_size_in_use(self) -> int:
-        """The rows in a step."""
-        return int(self.batch_size or 32)
+    def checkpoint_monitor_in_use(self) -> str | None:
+        """The score that chooses the epoch, or None if the last is kept."""
+        if self.checkpoint_monitor != "auto":
+            return self.checkpoint_monitor
+        # At a rate of zero the weights have settled. An earlier epoch mostly wins by chance.
+        settles = self.rate_recipe().schedule == "linear" and not self.stopping_patience
+        return None if settles else "val_accuracy"
 
     @property
     def stops_on_validation(self) -> bool:
@@ -147,12 +181,20 @@ class CnnSettings(Settings):
             checksum = sha256(path)
         return super().checksums() | {"thesaurus": checksum}
 
-    def rate_recipe(self) -> RateRecipe:
+    def batch_size_in_use(self, workload: Workload = USUAL_WORKLOAD) -> int:
+        """Return the rows in a step, for a `workload`."""
+        return int(self.batch_size or 32)
+
+    def usual_adam(self, workload: Workload) -> RateRecipe:
+        """Return what Adam does where the rate's settings are None."""
+        raise NotImplementedError
+
+    def rate_recipe(self, workload: Workload = USUAL_WORKLOAD) -> RateRecipe:
         """Return the rate's settings, and the optimiser's usual ones where they are None."""
         usual = {
             "adadelta": RateRecipe(1.0, "constant"),
             "sgd": RateRecipe(0.01, "halving"),
-            "adam": self.usual_adam,
+            "adam": self.usual_adam(workload),
             "adamw": RateRecipe(0.001, "linear", warmup_fraction=0.1, weight_decay=0.01),
         }[self.optimizer]
         return RateRecipe(
@@ -212,21 +254,21 @@ class KimSettings(CnnSettings):
         2_000, 'The CNN reads so many of a text\'s first words. It may be a percentile, as `"95%"`.'
     )
     ngrams: bool = True
+    checkpoint_monitor: Literal["auto"] | Monitor | None = "auto"
 
-    @property
-    def recipe(self) -> KimRecipe:
-        """The usual batch, rate and length of training."""
-        return KIM_RECIPE if self.teacher is None else TAUGHT_KIM_RECIPE
+    def recipe(self, workload: Workload) -> KimRecipe:
+        """Return the usual batch, rate and length of training, for a `workload`."""
+        if self.teacher is not None and workload.rows < FEW_ROWS:
+            return TAUGHT_FEW_ROWS_RECIPE
+        if workload.several_labels:
+            return SEVERAL_LABELS_RECIPE
+        return KIM_RECIPE if self.teacher is None else TAUGHT_RECIPE
 
-    @property
-    def usual_adam(self) -> RateRecipe:
-        """Adam's usual rate and schedule."""
-        return RateRecipe(self.recipe.learning_rate, "linear")
+    def batch_size_in_use(self, workload: Workload = USUAL_WORKLOAD) -> int:
+        return int(self.batch_size or self.recipe(workload).batch_size)
 
-    @property
-    def batch_size_in_use(self) -> int:
-        """The rows in a step."""
-        return int(self.batch_size or self.recipe.batch_size)
+    def usual_adam(self, workload: Workload) -> RateRecipe:
+        return RateRecipe(self.recipe(workload).learning_rate, "linear")
 
     @property
     def variant_in_use(self) -> str:
@@ -286,9 +328,8 @@ class CrepeSettings(CnnSettings):
         """The layout's name. A user's network reads the paper's frames."""
         return self.kind if self.layout == "paper" or self.has_own_network else self.layout
 
-    @property
-    def usual_adam(self) -> RateRecipe:
-        """Adam's usual rate and schedule. Without residual sums, the layers bear a lower rate."""
+    def usual_adam(self, workload: Workload) -> RateRecipe:
+        # Without residual sums, the layers bear only a lower rate.
         rate = 0.003 if self.stock_network == "residual" else 0.001
         return RateRecipe(rate, "linear", warmup_fraction=0.05)
 
