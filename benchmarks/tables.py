@@ -30,6 +30,12 @@ SEEDS_ON_A_TEST_SET = 3
 PARTS = ("both", "cnn", "ngrams")
 USER_FILES = ("banking77", "sms_spam", "gnad10k", "chnsenticorp", "news_category")
 TEACHER_CASES = {"banking77_ten": "banking77, 10 rows a class", "mr_500": "MR, 500 rows"}
+PILES = {
+    "ag_news": "AG News",
+    "banking77": "banking77",
+    "mr": "MR",
+    "chnsenticorp": "Chinese hotel reviews",
+}
 CHARACTER_MODELS = {"crepe": "Crepe", "kim": "Kim's CNN", "svm": "TF-IDF SVM"}
 LANGUAGES = {
     "wheel": "Wheel",
@@ -241,6 +247,20 @@ def teacher_table():
     return markdown(header, (row(*case) for case in TEACHER_CASES.items()))
 
 
+def unlabelled_table():
+    def row(name, title):
+        alone = runs_of("unlabelled.json", name)
+        helped = runs_of("unlabelled.json", f"{name}+unlabelled")
+        sizes = [f"{helped[0][rows]:,}" for rows in ("labelled", "unlabelled")]
+        return [title, *sizes, percent(alone, "both"), percent(helped, "both")]
+
+    header = ["Data", "Labelled", "Unlabelled", "Without them, %", "With them, %"]
+    measured = [
+        case for case in PILES.items() if runs_of("unlabelled.json", f"{case[0]}+unlabelled")
+    ]
+    return markdown(header, (row(*case) for case in measured))
+
+
 def teacher_cost_table():
     def row(title, run):
         size, rate = f"{run['bytes'] / 1e6:.1f}", f"{round(run['rate'], -2):,.0f}"
@@ -384,6 +404,7 @@ TABLES = {
     "typos": typos_table,
     "german": german_table,
     "teacher": teacher_table,
+    "unlabelled": unlabelled_table,
     "teacher-cost": teacher_cost_table,
     "scope": lambda: thresholds_table(
         "scope",

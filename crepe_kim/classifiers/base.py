@@ -120,14 +120,15 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
             texts: Strings, in a list, an array or a column of pandas, polars or Arrow. The
                 columns of a frame are joined.
             labels: A label for each text; or, for several, a list or set for each, or a 0/1
-                matrix. A row whose label is missing is left out, or goes to the teacher.
+                matrix. A row whose label is missing joins `unlabelled`, or else is left out.
             validation_data: Texts, labels and perhaps groups, which choose the epoch and the
                 parts' weights. Without them, `validation_fraction` of the rows are held out.
             callbacks: Keras callbacks for the CNN's training.
             run_dir: A folder in which every epoch leaves a checkpoint.
             resume: Whether to go on from the checkpoint in `run_dir`.
             overwrite: Whether `run_dir` may hold an earlier run or model.
-            unlabelled: More texts of the same kind, for the `teacher` to label.
+            unlabelled: More texts of the same kind, for the `teacher` to label or, in Kim's
+                model with no teacher and no vectors, for word2vec to learn word vectors from.
             sample_weight: What each row counts for. A row of weight zero is left out.
             groups: A value for each row, such as its author. Rows of one value stay on one side
                 of every split, as the copies of a text always do.

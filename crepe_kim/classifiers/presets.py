@@ -38,6 +38,7 @@ _NEITHER: dict[str, Any] = {
 KIM_PAPER = _NEITHER | {
     "variant": "auto",
     "vectors": None,
+    "word2vec": False,
     "embedding_dim": 300,
     "filter_widths": (3, 4, 5),
     "filters": 100,

@@ -56,9 +56,10 @@ def cv(
         check_output(predictions, overwrite=overwrite)
     options = replace(file_options.for_reader(), group=group)
     data = read_training_files(files, options, model_options, keep_rows=predictions is not None)
-    has_teacher = model_options.given("teacher") is not None
-    rows = row_arguments(data, unlabelled_files, options, has_teacher=has_teacher)
     classifier = model_options.classifier(verbose=workers.verbose)
+    rows = row_arguments(
+        data, unlabelled_files, options, uses_unlabelled=classifier.uses_unlabelled
+    )
     with workers.running(out):
         result = crepe_kim.cross_validate(
             classifier,

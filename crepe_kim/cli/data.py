@@ -17,7 +17,6 @@ from crepe_kim.datasets.files import (
 from crepe_kim.datasets.files.cells import counted
 from crepe_kim.datasets.files.loading import Labelled, read_unlabelled
 from crepe_kim.errors import InputError
-from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier
@@ -38,7 +37,8 @@ def read_training_files(
     data = read_labelled_files(paths, options, keep_rows=keep_rows)
     for reading in data.readings:
         note(reading.describe())
-        warn(*reading.warnings)
+        # The fit says what becomes of the rows with no label.
+        warn(*replace(reading, left_out=reading.left_out | {"no_label": 0}).warnings)
         if is_scored:
             warn(*reading.score_warnings)
     has_target = any(map(model.given, ("target_precision", "target_recall", "class_weight")))
@@ -52,20 +52,19 @@ def read_training_files(
 
 
 def row_arguments(
-    training: Labelled, paths: Sequence[Path] | None, options: ReadOptions, *, has_teacher: bool
+    training: Labelled, paths: Sequence[Path] | None, options: ReadOptions, *, uses_unlabelled: bool
 ) -> dict[str, Any]:
     """Return the `texts`, `labels` and `groups` that `fit` and the experiments take.
 
-    For a teacher, the `training` rows that have no label follow the others, and then the texts of
-    the files at `paths`. Their label is None.
+    The `training` rows that have no label follow the others, and then the texts of the files at
+    `paths`, which are refused unless the model `uses_unlabelled` texts. Their label is None.
     """
-    if paths and not has_teacher:
-        raise InputError(NEEDS_TEACHER)
-    texts = list(training.texts)
-    groups = list(training.groups or [])
-    if has_teacher:
-        texts += training.unlabelled
-        groups += training.unlabelled_groups or []
+    from crepe_kim.training.rows.reading import CANNOT_USE_PILE
+
+    if paths and not uses_unlabelled:
+        raise InputError(CANNOT_USE_PILE)
+    texts = training.texts + training.unlabelled
+    groups = (training.groups or []) + (training.unlabelled_groups or [])
     for path in paths or []:
         more, their_groups = read_unlabelled(
             path, _for_other_file(options), training.reading.trained_on
@@ -96,8 +95,10 @@ def read_for_training(
     no_class = model_options.given("out_of_scope")
     validation = _read_held_out_file(held_out.validation_file, options, training, no_class)
     test = _read_held_out_file(held_out.test_file, options, training, no_class)
-    has_teacher = model_options.given("teacher") is not None
-    arguments = row_arguments(training, unlabelled_paths, options, has_teacher=has_teacher)
+    classifier = model_options.classifier()
+    arguments = row_arguments(
+        training, unlabelled_paths, options, uses_unlabelled=classifier.uses_unlabelled
+    )
     if training.times:
         arguments["times"] = training.times + [None] * (
             len(arguments["texts"]) - len(training.times)
@@ -105,7 +106,6 @@ def read_for_training(
 
     from crepe_kim.training.rows.reading import read_rows
 
-    classifier = model_options.classifier()
     data = read_rows(
         classifier, validation_data=_columns(validation), test_data=_columns(test), **arguments
     )

@@ -31,7 +31,7 @@ LabelledFiles = Annotated[
 ]
 Unlabelled = Annotated[
     list[Path] | None,
-    Option("--unlabelled", metavar="FILE", help="Texts for the teacher to label. Repeatable."),
+    Option("--unlabelled", metavar="FILE", help="Texts to learn from too. Repeatable."),
 ]
 Group = Annotated[
     str | None,

@@ -23,6 +23,9 @@ from crepe_kim.cli.terminal import note, say_json
 from crepe_kim.datasets.files import read_texts
 from crepe_kim.errors import InputError
 
+# Some value of one of these settings may use unlabelled texts, where the given one does not.
+DECIDE_ON_UNLABELLED = ("teacher", "vectors", "variant", "word2vec")
+
 
 def sweep(
     files: Annotated[
@@ -52,23 +55,25 @@ def sweep(
         raise InputError("Give either a FILE, with any --group, or --dataset NAME.")
     name, typed = _setting_and_values(vary)
     options = replace(file_options.for_reader(), group=group)
-    if dataset:
-        unlabelled = []
-        for path in unlabelled_files or []:
-            unlabelled += read_texts(path, options)
-        rows = _benchmark_rows(dataset, folds) | {"unlabelled": unlabelled}
-    else:
-        data = read_training_files(files or [], options, model_options)
-        has_teacher = model_options.given("teacher") is not None or name == "teacher"
-        rows = row_arguments(data, unlabelled_files, options, has_teacher=has_teacher)
+    data = None if dataset else read_training_files(files or [], options, model_options)
 
     if name == "model":
         models = model_options.for_models(typed)
         values = [model.classifier(verbose=workers.verbose) for model in models]
         classifier = values[0]
+        uses_unlabelled = any(model.uses_unlabelled for model in values)
     else:
         classifier = model_options.classifier(verbose=workers.verbose)
         values = [read_settings(type(classifier), {name: text})[name] for text in typed]
+        uses_unlabelled = classifier.uses_unlabelled or name in DECIDE_ON_UNLABELLED
+
+    if data is None:
+        unlabelled = []
+        for path in unlabelled_files or []:
+            unlabelled += read_texts(path, options)
+        rows = _benchmark_rows(str(dataset), folds) | {"unlabelled": unlabelled}
+    else:
+        rows = row_arguments(data, unlabelled_files, options, uses_unlabelled=uses_unlabelled)
 
     with workers.running(out):
         swept = crepe_kim.sweep(

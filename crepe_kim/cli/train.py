@@ -75,7 +75,8 @@ def train(
             if as_json:
                 chosen = "best_epoch", "teacher", "threshold"
                 summary: dict[str, Any] = {"model": classifier.kind, "preset": model_options.preset}
-                summary |= {"variant": classifier.variant_in_use, "validation": None}
+                variant = model.record.resolved.get("variant", classifier.variant_in_use)
+                summary |= {"variant": variant, "validation": None}
                 summary |= {name: getattr(model.record, name) for name in chosen}
                 say_json(summary | {name: scored.to_dict() for name, scored in scores.items()})
             else:

@@ -163,7 +163,7 @@ def cross_validate(
             copies of a text always do.
         seeds: How many times to fit each fold, each time with the next seed for the weights.
         predictions: Whether to keep each row's probabilities.
-        unlabelled: More texts for the classifier's teacher. A fold's test texts are removed.
+        unlabelled: More texts, as for `fit`. A fold's test texts are removed.
         out: A folder that keeps each finished fit, so that the same call goes on from there.
         jobs: How many processes fit at once; -1 for every core.
         scheduler: The address of a Dask cluster to fit on.

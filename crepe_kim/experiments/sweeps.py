@@ -34,7 +34,7 @@ from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath, atomic_file
 from crepe_kim.training.rows.reading import Column, HeldOutData, read_rows
-from crepe_kim.training.settings import Settings
+from crepe_kim.training.settings import KimSettings, Settings
 from crepe_kim.training.settings.declaration import Role, declared
 
 # The n-grams would hide what these settings change, so the CNN is tested alone.
@@ -173,7 +173,7 @@ def sweep(
         folds: How many folds to make; ten, unless there is `test_data`.
         test_data: Texts and their labels, to score on in place of folds.
         validation_data: With `test_data`, the texts and labels that choose the epoch.
-        unlabelled: More texts for the classifier's teacher. A fold's test texts are removed.
+        unlabelled: More texts, as for `fit`. A fold's test texts are removed.
         out: A folder for the table, the plot and each finished fit, which is never made twice.
         jobs: How many processes fit at once; -1 for every core.
         scheduler: The address of a Dask cluster to fit on.
@@ -248,8 +248,9 @@ def _reading_settings(classifier: TextClassifier, candidates: list[TextClassifie
     """Return the settings under which the rows are read once, for all `candidates`."""
     # Unlabelled texts are read if any candidate can use them.
     teachers = [candidate.teacher for candidate in candidates if candidate.teacher is not None]
-    return Settings(
+    return KimSettings(
         teacher=teachers[0] if teachers else None,
+        word2vec=any(candidate.uses_unlabelled for candidate in candidates),
         out_of_scope=candidates[0].out_of_scope,
         group_copies=classifier.group_copies,
     )

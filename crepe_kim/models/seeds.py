@@ -27,6 +27,7 @@ class Stream(IntEnum):
     TEST_ROWS = 7
     VALIDATION_ROWS = 8
     FOLDS = 9
+    WORD2VEC = 10
 
 
 def generator(seed: int, stream: Stream, epoch: int = 0, *step: int) -> np.random.Generator:

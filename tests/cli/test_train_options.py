@@ -31,6 +31,7 @@ def test_several_files_a_teacher_and_rows_of_no_class(cli, write_csv, tmp_path):
     assert f"{found['teacher']['score']:.1%}" in page
 
 
-def test_unlabelled_texts_need_a_teacher(cli, rows_file, tmp_path):
-    error = cli.refusal("train", rows_file, "--out", tmp_path / "run", "--unlabelled", rows_file)
+def test_the_ngrams_alone_need_a_teacher_for_unlabelled_texts(cli, rows_file, tmp_path):
+    options = "--model", "ngrams", "--unlabelled", rows_file
+    error = cli.refusal("train", rows_file, "--out", tmp_path / "run", *options)
     assert "--teacher" in error

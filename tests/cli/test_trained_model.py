@@ -231,7 +231,7 @@ def build(num_classes, embedding_matrix, **settings):
 def test_a_network_from_a_file(cli, rows_file, tmp_path):
     file, out = tmp_path / "mine.py", tmp_path / "model"
     file.write_text(OWN_NETWORK)
-    options = "--network", f"{file}:build", "--out", out, "--epochs", 6, *cli.CNN_ONLY
+    options = "--network", f"{file}:build", "--out", out, "--epochs", 12, *cli.CNN_ONLY
     assert "fast engine does not know mine.py:build" in cli.ok("train", rows_file, *options).stderr
     assert "already finished" in cli.ok("train", rows_file, *options, "--resume").stderr
     assert str(tmp_path) not in (out / "model.json").read_text(encoding="utf-8")

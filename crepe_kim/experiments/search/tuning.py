@@ -67,7 +67,7 @@ def tune(
         minutes: Stop trying after so long.
         validation_data: The texts, labels and perhaps groups that score the trials.
         test_data: The same, on which the best model is scored, once.
-        unlabelled: More texts for the classifier's teacher. The test texts are removed.
+        unlabelled: More texts, as for `fit`. The test texts are removed.
         groups: A value for each row. Rows of one value stay on one side of every split.
         times: A number or date for each row. The latest rows then score the trials.
 

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 Arguments = dict[str, Any]  # a builder's, as JSON holds them
 Encoder = WordEncoder | CharacterEncoder | ByteEncoder
 CrepeEncoder = TypeVar("CrepeEncoder", CharacterEncoder, ByteEncoder)
+WORD2VEC_VARIANT = "static"
 RESIDUAL_FILTERS = {"small": 128, "large": 256}
 MOST_MISSED = 0.5  # of the characters, by a fixed alphabet
 CREPE_ROWS = 20_000  # with fewer, the paper's network learns little
@@ -109,14 +110,17 @@ def _kim_inputs(settings: KimSettings, data: TrainingData) -> Inputs:
     words = choose_words(settings, data)
     dimension = words.dimension or int(settings.embedding_dim)
     matrix = words.starting_matrix(dimension, data.seed)  # [ids, dimension]
+    variant = settings.variant_in_use
+    if settings.learns_vectors and words.vectors is not None:
+        variant = WORD2VEC_VARIANT
     perturb = None
     if settings.unknown_words == "vector":
         perturb = word_dropout(words.encoder, data)
     return Inputs(
         words.encoder,
-        arguments={"embedding_shape": list(matrix.shape)},
+        arguments={"variant": variant, "embedding_shape": list(matrix.shape)},
         start={"embedding_matrix": matrix},
-        resolved={"variant": settings.variant_in_use, "embedding_dim": dimension},
+        resolved={"variant": variant, "embedding_dim": dimension},
         vectors=words.coverage,
         perturb=perturb,
     )

@@ -24,6 +24,7 @@ from crepe_kim.text.vocabulary import (
     spelled_as_in,
 )
 from crepe_kim.text.words import Tokenizer, WordEncoder
+from crepe_kim.training.cnn import word2vec
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import KimSettings
 
@@ -67,9 +68,14 @@ class Words:
 def choose_words(settings: KimSettings, data: TrainingData) -> Words:
     """Choose the vocabulary for the `data`, and find its vectors."""
     tokenizer = Tokenizer(**asdict(settings.word_rules))
+    learned = None
+    if settings.learns_vectors and data.unlabelled:
+        learned = word2vec.learn_vectors(settings, data)
+
     # A word that the CNN never reads in training would keep its random vector.
+    starts_random = learned is None and settings.variant_in_use == "rand"
     words_read = None
-    if settings.variant_in_use == "rand" and isinstance(settings.max_length, int):
+    if starts_random and isinstance(settings.max_length, int):
         words_read = settings.max_length
     counts, lengths = count_words(data.texts_to_learn, tokenizer, words_read)
     if settings.vocabulary is None:
@@ -77,9 +83,11 @@ def choose_words(settings: KimSettings, data: TrainingData) -> Words:
     else:
         words = list(settings.vocabulary)
 
-    vectors = _vectors(settings, words, tokenizer)
+    vectors = learned or _vectors(settings, words, tokenizer)
     coverage = None
-    if vectors is not None and words:
+    if learned is not None and words:  # its other words are too rare to be shipped
+        coverage = _coverage(words, learned)
+    elif vectors is not None and words:
         as_in_table = _as_in(vectors, list(counts), tokenizer)
         vectors.check_coverage(dict(zip(as_in_table, counts.values(), strict=True)))
         coverage = _coverage(_as_in(vectors, words, tokenizer), vectors)

@@ -20,6 +20,7 @@ from crepe_kim.training.settings.cnn import Workload
 log = logging.getLogger(__name__)
 
 INNER_FOLDS = 3
+LEAST_PILE = 1_000  # unlabelled texts for word2vec, which must also outnumber the training rows
 SMALL_FILE = 2_000  # rows to learn from, under which folds take the place of one holdout
 
 
@@ -31,7 +32,7 @@ class TrainingData:
         task: What the labels ask of a model.
         train: The rows to learn from.
         validation: The rows that choose the epoch, the blend and the thresholds. There may be none.
-        unlabelled: The texts that a teacher is to label.
+        unlabelled: The texts that a teacher is to label, or word2vec to read.
         test: The rows that score the finished model. A fit never reads them.
         is_related_test_row: For each of those, whether a fit reads a relative of it.
         out_of_scope: The rows of no class, all of which help to choose the threshold.
@@ -181,7 +182,8 @@ class TrainingData:
         for fold in range(INNER_FOLDS):
             outside = self.out_of_scope.take(range(fold, len(self.out_of_scope), INNER_FOLDS))
             data = self._with_validation_rows(fold_of == fold)
-            folds.append(replace(data, out_of_scope=outside))
+            unlabelled = data.unlabelled.where(~data.unlabelled.have_relatives_in(data.validation))
+            folds.append(replace(data, unlabelled=unlabelled, out_of_scope=outside))
         return folds
 
     def drop_unlabelled_relatives(self, rows: Rows, use: str) -> Self:
@@ -198,6 +200,19 @@ class TrainingData:
             return self
         log.info(f"Removed {counted(int(is_dropped.sum()), 'unlabelled text')} {reason}.")
         return replace(self, unlabelled=self.unlabelled.where(~is_dropped))
+
+    def without_small_pile(self, settings: Settings) -> Self:
+        """Leave the unlabelled texts out, with a warning, if they are too few for word2vec."""
+        least = max(LEAST_PILE, len(self.train))
+        if settings.teacher is not None or not 0 < len(self.unlabelled) < least:
+            return self
+        warnings.warn(
+            f"Left out {counted(len(self.unlabelled), 'row')} with no label. Without a teacher, "
+            f"unlabelled texts are used only if there are {least:,} or more.",
+            DataWarning,
+            stacklevel=2,
+        )
+        return replace(self, unlabelled=self.unlabelled.take([]))
 
     def identity(self) -> dict[str, Any]:
         """Return what tells the rows of this fit from others, for the identity of a run."""

@@ -28,7 +28,7 @@ def prepare_fit(settings: Settings, data: TrainingData) -> TrainingData:
     if vars(settings).get("tokenizer") == "masked":
         _check_masking(data.train.texts)
     # The rows may have been read for several classifiers, whose settings differ.
-    if settings.teacher is None:
+    if not settings.uses_unlabelled:
         data = replace(data, unlabelled=data.unlabelled.take([]))
     if settings.group_copies != data.is_related_by_text:
         data = with_relations(data, by_text=bool(settings.group_copies))
@@ -48,7 +48,7 @@ def prepare_fit(settings: Settings, data: TrainingData) -> TrainingData:
     teacher = settings.open_teacher()
     if teacher:
         teacher.check_coverage(data.texts_to_learn)
-    return _drop_needless_unlabelled(data)
+    return _drop_needless_unlabelled(data).without_small_pile(settings)
 
 
 def even_sample(texts: list[str]) -> list[str]:

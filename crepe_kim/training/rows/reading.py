@@ -19,13 +19,18 @@ from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import Labels, TrainableTask
 from crepe_kim.training.settings import Settings
 from crepe_kim.training.settings.declaration import builtin
-from crepe_kim.training.teachers.model_files import NEEDS_TEACHER
+from crepe_kim.training.teachers.model_files import EXAMPLE
 
 log = logging.getLogger(__name__)
 
-Column: TypeAlias = Iterable[
-    Any
-]  # a value for each row, in a list, an array or any library's column
+CANNOT_USE_PILE = (
+    f"With these settings, unlabelled texts need a teacher to label them; add --teacher {EXAMPLE} "
+    "(teacher= in Python). Only Kim's model can do without one, by learning word vectors "
+    "from them; that needs word2vec=true, which the paper preset lacks, and no vectors or variant."
+)
+
+# A value for each row, in a list, an array or any library's column.
+Column: TypeAlias = Iterable[Any]
 HeldOutData: TypeAlias = tuple[Texts, Labels] | tuple[Texts, Labels, Column | None]  # and groups
 
 
@@ -49,7 +54,7 @@ def read_rows(
         labels: Their labels. A row with none is an unlabelled text, or else is left out.
         validation_data: Texts, labels and perhaps groups, which choose the epoch and the blend.
         test_data: The same, to score the finished model on.
-        unlabelled: More texts, for a teacher to label.
+        unlabelled: More texts, for a teacher to label or word2vec to read.
         sample_weight: What each row counts for.
         groups: A name for each row. The rows of one name stay on one side of every split.
         times: A number or date for each row that has a label.
@@ -61,16 +66,17 @@ def read_rows(
     texts = as_texts(texts)
     sample_weight = plain_values(sample_weight)
     extra = [] if unlabelled is None else as_texts(unlabelled)
-    has_teacher = settings.teacher is not None
     if not texts:
         raise InputError("There are no rows; give some texts and their labels.")
-    if extra and not has_teacher:
-        raise InputError(NEEDS_TEACHER)
+    if extra and not settings.uses_unlabelled:
+        raise InputError(CANNOT_USE_PILE)
     names = one_for_each("groups", groups, len(texts))
     moments = one_for_each("times", times, len(texts))
 
     no_class = builtin(settings.out_of_scope)
-    task, train = read_labels(texts, labels, no_class, sample_weight, warn=not has_teacher)
+    task, train = read_labels(
+        texts, labels, no_class, sample_weight, warn=not settings.uses_unlabelled
+    )
     train = replace(
         train,
         groups=None if names is None else names[train.positions],
@@ -78,7 +84,7 @@ def read_rows(
     )
     no_rows = train.take([])
     pile = no_rows
-    if has_teacher:
+    if settings.uses_unlabelled:
         pile = _unlabelled_rows(Rows(texts, groups=names), train, sample_weight, extra)
 
     data = TrainingData(
@@ -90,6 +96,9 @@ def read_rows(
         out_of_scope=no_rows,
         is_related_by_text=False,
     )
+    data = data.without_small_pile(settings)
+    if data.unlabelled:
+        _log_use(settings, data.unlabelled)
     data = with_relations(data, by_text=bool(settings.group_copies))
     _log_relations(data.train)
     return _with_test_set(data, _given_rows("test_data", test_data, task, train))
@@ -141,10 +150,7 @@ def _unlabelled_rows(given: Rows, labelled: Rows, weights: Any, extra: list[str]
     is_spare[labelled.positions] = False
     spare = given.where(is_spare)
     no_groups = None if spare.groups is None else np.full(len(extra), None)
-    rows = spare.concat(Rows(extra, groups=no_groups))
-    if rows:
-        log.info(f"The teacher will label {counted(len(rows), 'text')}.")
-    return rows
+    return spare.concat(Rows(extra, groups=no_groups))
 
 
 def _given_rows(name: str, given: Any, task: TrainableTask, train: Rows) -> Rows:
@@ -162,6 +168,14 @@ def _given_rows(name: str, given: Any, task: TrainableTask, train: Rows) -> Rows
         raise InputError(f"{name} has groups, and the training rows none; give groups= too.")
     rows = Rows(texts, groups=groups).take(positions)
     return replace(rows, labels=labels, positions=positions)
+
+
+def _log_use(settings: Settings, unlabelled: Rows) -> None:
+    texts = counted(len(unlabelled), "text")
+    if settings.teacher is None:
+        log.info(f"word2vec will learn from {texts} with no label, so the variant will be static.")
+    else:
+        log.info(f"The teacher will label {texts}.")
 
 
 def _log_relations(rows: Rows) -> None:

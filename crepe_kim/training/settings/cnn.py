@@ -217,8 +217,13 @@ class KimSettings(CnnSettings):
     vectors: Any = setting(
         None, "A vector file, a gensim-data name or a `KeyedVectors`.", Role.PROTOCOL, external=True
     )
+    word2vec: bool = setting(
+        True,
+        "With no vectors, teacher or variant, learn vectors from any unlabelled texts.",
+        Role.PROTOCOL,
+    )
     embedding_dim: PositiveInt = setting(
-        128, "The length of a word's vector in the `rand` variant."
+        128, "The length of a word's vector in the `rand` variant, or from `word2vec`."
     )
     filter_widths: Sequence[PositiveInt] = setting((1, 2, 3), "Words in a window.", Role.NETWORK)
     filters: PositiveInt = setting(128, "Filters of each width.", Role.NETWORK)
@@ -272,10 +277,21 @@ class KimSettings(CnnSettings):
 
     @property
     def variant_in_use(self) -> str:
-        """The variant that `auto` stands for."""
+        """The variant that `auto` stands for, unless word2vec gives the fit vectors."""
         if self.variant != "auto":
             return self.variant
         return "rand" if self.vectors is None and self.teacher is None else "static"
+
+    @property
+    def learns_vectors(self) -> bool:
+        """Whether word2vec makes the word vectors, if there are unlabelled texts."""
+        has_other_source = self.vectors is not None or self.teacher is not None
+        return self.word2vec and self.variant == "auto" and not has_other_source
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        """Whether a teacher labels such texts, or word2vec reads them."""
+        return super().uses_unlabelled or self.learns_vectors
 
     def checksums(self) -> dict[str, str | None]:
         is_used = self.vectors is not None and self.variant_in_use != "rand"

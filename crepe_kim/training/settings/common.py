@@ -91,6 +91,11 @@ class Settings:
         return False
 
     @property
+    def uses_unlabelled(self) -> bool:
+        """Whether texts that have no label can help a fit."""
+        return self.teacher is not None
+
+    @property
     def word_rules(self) -> WordRules:
         """How texts are cut into words."""
         chosen = vars(self)  # Crepe has no setting for addresses or punctuation

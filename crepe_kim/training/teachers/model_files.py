@@ -13,9 +13,6 @@ from crepe_kim.errors import InputError
 from crepe_kim.storage import sha256
 
 EXAMPLE = "Xenova/all-MiniLM-L6-v2"
-NEEDS_TEACHER = (
-    f"Unlabelled texts need a teacher to label them; add --teacher {EXAMPLE} (teacher= in Python)."
-)
 INSTALL = "run pip install 'sentence-transformers>=6'"  # older ones run code in a model's folder
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
