@@ -16,7 +16,7 @@ from corpora import RESULTS, records
 
 from crepe_kim import read_results
 from crepe_kim.experiments.protocols import DATASETS, PUBLISHED
-from crepe_kim.experiments.results import with_spread
+from crepe_kim.experiments.result_tables import with_spread
 from crepe_kim.experiments.tables import Table
 from crepe_kim.training.settings import CnnSettings, CrepeSettings, KimSettings
 from crepe_kim.training.settings.cnn import Monitor

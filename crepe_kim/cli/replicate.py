@@ -53,6 +53,9 @@ def replicate(
         int | None, Option(min=1, metavar="N", help="Run only the first folds of each data set.")
     ] = None,
     seeds: Seeds = 1,
+    against: Annotated[
+        str | None, Option(metavar="VARIANT", help="Test the other rows against this one.")
+    ] = None,
     preset: Annotated[
         str | None, Option(metavar="NAME", help="In place of paper: default or (Crepe) adam.")
     ] = None,
@@ -62,8 +65,14 @@ def replicate(
     output: TableOptions,
 ) -> None:
     """Run a paper's experiments, and show its numbers beside ours."""
-    from crepe_kim.experiments.protocols import PUBLISHED, VARIANTS, is_papers
-    from crepe_kim.experiments.results import results_table
+    from crepe_kim.experiments.protocols import (
+        PUBLISHED,
+        VARIANTS,
+        default_variants,
+        is_papers,
+        row_name,
+    )
+    from crepe_kim.experiments.result_tables import results_table
 
     require_choice("The model", paper, PUBLISHED)
     model = model or paper
@@ -74,6 +83,9 @@ def replicate(
     own_files = [dataset for dataset in datasets or [] if not is_papers(paper, dataset)]
     for variant in variants or []:
         require_choice("--variant", variant, VARIANTS[model])
+    if against is not None:
+        require_choice("--against", against, variants or default_variants(model))
+        against = row_name(paper, model, against)
     if train_file is not None and not train_file.expanduser().exists():
         raise InputError(f"{train_file} does not exist; check the path after --train.")
     if test_file is not None and len(own_files) != 1:
@@ -106,16 +118,22 @@ def replicate(
         say_json({"cells": [_as_json(cell) for cell in cells]})
     else:
         heading = "Test accuracy in percent, with the standard deviation between folds or seeds:"
-        output.show(heading, results_table(cells), _all_remarks(cells))
+        output.show(heading, results_table(cells, against), _all_remarks(cells))
 
 
 def _all_remarks(cells: list["CellResult"]) -> list[str]:
     """Return each remark once, with the table's rows that it is about."""
+    from crepe_kim.experiments.significance import overlap_notes
+
+    overlaps: dict[str, dict[str, Any]] = defaultdict(dict)
     rows_with = defaultdict(list)
     for cell in cells:
+        overlaps[cell.dataset][cell.variant] = cell.overlap
         for remark in _remarks(cell):
             rows_with[remark].append(f"{cell.dataset} {cell.variant}")
     sentences = []
+    for dataset, by_variant in overlaps.items():
+        sentences += [f"{dataset}: {sentence}" for sentence in overlap_notes(by_variant)]
     for remark, names in rows_with.items():
         is_on_all = len(cells) > 1 and len(names) == len(cells)
         where = "every row" if is_on_all else ", ".join(names)
@@ -127,8 +145,6 @@ def _remarks(cell: "CellResult") -> Iterator[str]:
     scores = [run["micro_f1"] for run in cell.folds if "micro_f1" in run]
     if scores:
         yield f"Accuracy counts the rows exactly right; micro-F1 is {statistics.fmean(scores):.1%}"
-    if cell.overlap_note:
-        yield cell.overlap_note.removesuffix(".")
     if cell.finished_folds < cell.total_folds:
         yield f"Unfinished: {cell.finished_folds} of {cell.total_folds} folds"
 

@@ -1,8 +1,8 @@
 """The classifiers that a sweep compares, and the names that its table gives them."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator, clone
 
@@ -10,41 +10,55 @@ from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.classifiers.loading import classifier_class
 from crepe_kim.classifiers.presets import PRESETS
 from crepe_kim.experiments.estimators import as_classifier
+from crepe_kim.experiments.learning_curves import ROWS
 from crepe_kim.experiments.tables import listed, shown
-from crepe_kim.training.settings.declaration import Role, builtin, declared
+from crepe_kim.training.settings.declaration import OWN_ARGUMENT, Role, builtin, declared
+
+Values = Sequence[Any] | Mapping[str, Any]  # of one setting, perhaps by their names
 
 
-def candidates_of(
-    classifier: TextClassifier, name: str, given: Sequence[Any]
-) -> tuple[dict[str, TextClassifier], dict[str, Any]]:
+class Candidate(NamedTuple):
+    """A `classifier` with one `value` of the setting, as JSON holds it, and its `name`."""
+
+    classifier: TextClassifier
+    value: Any
+    name: str
+
+
+def candidates_of(classifier: TextClassifier, setting: str, given: Values) -> list[Candidate]:
     """Make and check a classifier for each value of a setting.
 
     Args:
         classifier: It holds the other settings.
-        name: The setting, or "model".
-        given: Its values.
+        setting: Its name, or "model" or "rows".
+        given: Its values, with or without names.
 
     Returns:
-        The classifiers, and the values as JSON holds them. Both are keyed by NAME=VALUE.
+        The candidates, no two of which have one name.
     """
-    candidates = {}
-    values = {}
-    for value in given:
-        if is_whole_model(classifier, name):
-            candidate = _model(classifier, value)
-            value = model_name(candidate)
-        else:
-            candidate = clone(classifier).set_params(**{name: value})
-            as_json = json.loads(json.dumps(builtin(value), default=repr))
-            value = candidate.portable_settings().get(name, as_json)
-        candidate.check_settings()
-        candidate.checksums()  # every file is found before the first fit
-        while f"{name}={shown(value)}" in candidates:
-            value = f"{shown(value)}+"  # two files or functions may have one name
-        title = f"{name}={shown(value)}"
-        candidates[title] = candidate
-        values[title] = value
-    return candidates, values
+    candidates: dict[str, Candidate] = {}
+    for entry in given:
+        value = given[entry] if isinstance(given, Mapping) else entry
+        changed, value = _with_value(classifier, setting, value)
+        changed.check_settings()
+        changed.checksums()  # every file is found before the first fit
+        name = str(entry) if isinstance(given, Mapping) else shown(value)
+        while name in candidates:
+            name += "+"  # two files or functions may have one name
+        candidates[name] = Candidate(changed, value, name)
+    return list(candidates.values())
+
+
+def _with_value(classifier: TextClassifier, setting: str, value: Any) -> tuple[TextClassifier, Any]:
+    """Return the `classifier` with a `value` of the `setting`, and that as JSON holds it."""
+    if is_whole_model(classifier, setting):
+        model = _model(classifier, value)
+        return model, model_name(model)
+    as_json = json.loads(json.dumps(builtin(value), default=repr))
+    if setting == ROWS:
+        return classifier, as_json
+    changed = clone(classifier).set_params(**{setting: value})
+    return changed, changed.portable_settings().get(setting, as_json)
 
 
 def is_whole_model(classifier: TextClassifier, name: str) -> bool:
@@ -58,6 +72,9 @@ def model_name(classifier: TextClassifier, without: str = "") -> str:
         return classifier.portable_settings()["estimator"]
     preset, changes = _nearest_preset(classifier)
     changes.pop(without, None)
+    for name, value in (changes.pop("network_arguments", None) or {}).items():
+        if OWN_ARGUMENT + name != without:
+            changes[OWN_ARGUMENT + name] = value
     is_stock = type(classifier) is classifier_class(classifier.kind)
     phrases = [classifier.kind if is_stock else type(classifier).__name__]
     if preset != "default":

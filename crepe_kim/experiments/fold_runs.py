@@ -19,6 +19,7 @@ from crepe_kim import __version__
 from crepe_kim.classifiers.base import TextClassifier
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.estimators import ForeignClassifier, from_labels_alone
+from crepe_kim.experiments.learning_curves import with_sample
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.provenance import provenance
 from crepe_kim.experiments.runner import Run, Runner
@@ -160,8 +161,12 @@ def run_grid(
     seeds: range,
     *,
     probabilities: bool = False,
+    sizes: Mapping[str, int] | None = None,
 ) -> dict[str, Grid]:
-    """Fit each of the named `classifiers` on all `folds` with all `seeds`, and give its results."""
+    """Fit each of the named `classifiers` on all `folds` with all `seeds`, and give its results.
+
+    With `sizes`, each is trained on so many rows of a fold, and each seed draws other ones.
+    """
     runs = {}
     for seed, number, name in product(seeds, range(len(folds)), classifiers):
         title = f"fold {number + 1}"
@@ -170,6 +175,8 @@ def run_grid(
         if len(seeds) > 1:
             title += f", seed {seed}"
         fold = folds[number]
+        if sizes:
+            fold = with_sample(fold, seed, sizes[name])
         runs[name, seed, number] = FoldRun(title, classifiers[name], fold, seed, probabilities)
     with runner.store.lock():
         results = runner.run_all(list(runs.values()))

@@ -1,8 +1,11 @@
 """The papers' test accuracies, and how each turns a benchmark into settings and folds."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from crepe_kim.datasets.benchmarks import KIM_BENCHMARKS, ZHANG_BENCHMARKS, Benchmark
 from crepe_kim.errors import InputError
@@ -12,6 +15,7 @@ from crepe_kim.text.thesaurus import DEBIAN_THESAURUS
 from crepe_kim.text.vocabulary import build_vocabulary
 from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.reading import read_rows
+from crepe_kim.training.rows.relations import relate
 from crepe_kim.training.settings import Settings
 
 # Kim (2014), Table 2.
@@ -51,6 +55,8 @@ PUBLISHED: dict[str, dict[str, dict[str, float]]] = {
 }
 VARIANTS = {"kim": [*_KIM_ACCURACY], "crepe": [*_ZHANG_ERROR], "ngrams": ["ngrams"]}
 KIM_FOLDS = 10
+# In a larger benchmark, only whole copies are counted, to save memory.
+MOST_ROWS_TO_RELATE = 200_000
 # Steps in one of Zhang's epochs (the paper's Table 3), where they are not the preset's 5,000.
 LONG_EPOCHS = {
     "yahoo_answers": 10_000,
@@ -69,6 +75,16 @@ def is_papers(model: str, dataset: StrPath) -> bool:
             f"{', '.join(map(repr, DATASETS[model]))}."
         )
     return dataset in DATASETS[model]
+
+
+def default_variants(model: str) -> list[str]:
+    """Return the rows of a `model`'s table that are run unless others are named."""
+    return ["small", "large"] if model == "crepe" else VARIANTS[model]
+
+
+def row_name(paper: str, model: str, variant: str) -> str:
+    """Return what a `model`'s `variant` is called in a `paper`'s table."""
+    return variant if model in (paper, variant) else f"{model}-{variant}"
 
 
 def cell_settings(
@@ -125,4 +141,16 @@ def benchmark_folds(benchmark: Benchmark, seed: int) -> list[TrainingData]:
     """Return the `benchmark`'s own split, or Kim's ten folds, which take no care of copies."""
     as_papers = Settings(group_copies=False)
     data = read_rows(as_papers, *benchmark.train, benchmark.validation, test_data=benchmark.test)
-    return [data] if benchmark.test else data.k_folds(KIM_FOLDS, seed)
+    folds = [data] if benchmark.test else data.k_folds(KIM_FOLDS, seed)
+    texts = data.test.texts + data.train.texts + data.validation.texts
+    if len(texts) > MOST_ROWS_TO_RELATE:
+        return folds
+    families = dict(zip(texts, relate(texts, None, by_text=True).family_ids.tolist(), strict=True))
+    return [_with_relatives_marked(fold, families) for fold in folds]
+
+
+def _with_relatives_marked(fold: TrainingData, families: dict[str, int]) -> TrainingData:
+    """Mark the test rows whose text's family is trained on, as `sweep` does. No row moves."""
+    trained = {families[text] for text in fold.seen.texts}
+    is_related = np.array([families[text] in trained for text in fold.test.texts])
+    return replace(fold, is_related_test_row=is_related)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from typing import Any, NamedTuple, cast
 
@@ -24,7 +24,9 @@ from crepe_kim.experiments.protocols import (
     benchmark_folds,
     cell_settings,
     corpus_vocabulary,
+    default_variants,
     is_papers,
+    row_name,
 )
 from crepe_kim.experiments.results import CellResult, run_record
 from crepe_kim.experiments.runner import Run, Runner
@@ -32,10 +34,9 @@ from crepe_kim.experiments.store import Json, Store
 from crepe_kim.experiments.vector_scale import KIM_DEVIATION, has_stand_in, scaled_vectors
 from crepe_kim.formats.folders import check_outside_models
 from crepe_kim.storage import StrPath
+from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.settings import KimSettings
 from crepe_kim.training.settings.identity import differences, shaping_values
-
-DEFAULT_VARIANTS = {"crepe": ["small", "large"]}  # any other model runs all of its own
 
 Dataset = StrPath | Benchmark
 
@@ -137,6 +138,7 @@ def replicate(
         for dataset, column in zip(chosen, columns, strict=True):
             if isinstance(dataset, str):
                 dataset = load_benchmark(dataset, train_file=train_file)
+            folds_of = cache(partial(benchmark_folds, dataset))
             runs = []
             for variant, entry in column.items():
                 cell = _new_cell(entry, paper, dataset, variant)
@@ -145,7 +147,8 @@ def replicate(
                 locks.enter_context(runner.store.lock(cell.name))
                 cell = _as_recorded(cell, entry.classifier, runner.store)
                 cells.append(cell)
-                runs += _runs_of(cell, entry.classifier, dataset, seeds, max_folds)
+                folds = folds_of(cell.conditions["seed"])
+                runs += _runs_of(cell, entry.classifier, dataset, folds, seeds, max_folds)
             runner.run_all(runs)
     return cells
 
@@ -216,13 +219,12 @@ def _entries(
     usual_preset = "paper" if kind in PUBLISHED else "default"
     preset = preset or usual_preset
     entries = {}
-    for variant in _distinct(variants or DEFAULT_VARIANTS.get(kind, VARIANTS[kind])):
+    for variant in _distinct(variants or default_variants(kind)):
         require_choice("variant", variant, VARIANTS[kind])
         changes = cell_settings(kind, dataset, variant, given, preset)
         classifier = model.from_preset(preset, **changes)
         usual = model.from_preset(usual_preset, **cell_settings(kind, dataset, variant))
-        name = variant if kind in (paper, variant) else f"{kind}-{variant}"
-        entries[name] = Entry(classifier, usual)
+        entries[row_name(paper, kind, variant)] = Entry(classifier, usual)
     return entries
 
 
@@ -286,12 +288,12 @@ def _runs_of(
     cell: CellResult,
     classifier: TextClassifier,
     benchmark: Benchmark,
+    folds: list[TrainingData],
     seeds: int,
     max_folds: int | None,
 ) -> list[CellRun]:
     """List a `cell`'s runs. Each has its own seed: 0 to 9 for ten folds, then 10 to 19."""
     first_seed = cell.conditions["seed"]
-    folds = benchmark_folds(benchmark, first_seed)
     settings = classifier.get_params(deep=False)
     if "vocabulary" in settings and settings["vocabulary"] is None:
         classifier.set_params(vocabulary=corpus_vocabulary(benchmark, classifier.word_rules))

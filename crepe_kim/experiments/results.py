@@ -1,10 +1,8 @@
-"""The records of `replicate`, one for each cell and set of conditions, and their table."""
+"""The records of `replicate`, one for each cell and set of conditions."""
 
 import json
 import re
 import statistics
-from collections import Counter
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from operator import itemgetter
 from pathlib import Path
@@ -14,9 +12,15 @@ import numpy as np
 
 from crepe_kim.errors import InputError
 from crepe_kim.experiments.protocols import PUBLISHED
-from crepe_kim.experiments.significance import Answers, overlap_note, overlap_of, paired_p_value
+from crepe_kim.experiments.significance import (
+    Answers,
+    Difference,
+    overlap_note,
+    overlap_of,
+    paired_difference,
+)
 from crepe_kim.experiments.store import Json, Store
-from crepe_kim.experiments.tables import ALONE, Table, listed
+from crepe_kim.experiments.tables import listed
 from crepe_kim.reports.evaluation import evaluate_labels
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.storage import StrPath
@@ -115,7 +119,12 @@ class CellResult:
     @property
     def overlap_note(self) -> str | None:
         """A sentence on the test rows that were also trained on, if the record counts any."""
-        return overlap_note(overlap_of(self._runs_by_fold()))
+        return overlap_note(self.overlap)
+
+    @property
+    def overlap(self) -> dict[str, Any]:
+        """The counts and the score that the `overlap_note` gives."""
+        return overlap_of(self._runs_by_fold())
 
     @property
     def description(self) -> str:
@@ -170,6 +179,10 @@ class CellResult:
         return by_seed
 
     def p_value(self, other: "CellResult") -> float:
+        """Return the two-sided p-value of the `difference` from an `other` cell."""
+        return self.difference(other).p_value
+
+    def difference(self, other: "CellResult") -> Difference:
         """Test the difference from another cell, by the paired test of `sweep`.
 
         Args:
@@ -177,14 +190,16 @@ class CellResult:
                 Different variants or networks are tested without any n-gram part.
 
         Returns:
-            The two-sided p-value, from the seeds that both have finished.
+            This cell's score minus the other's as a share (`value`), its 95% `interval` and the
+            `p_value`, from the seeds that both have finished.
         """
         if any(self.conditions[name] != other.conditions[name] for name in ("data", "seed")):
             raise InputError("A paired test needs the same folds; give cells of one data and seed.")
         seeds = min(self.seeds, other.seeds)
         has_other_network = self.conditions.get("network") != other.conditions.get("network")
         alone = self.variant != other.variant or has_other_network
-        return paired_p_value(self.answers(alone=alone)[:seeds], other.answers(alone=alone)[:seeds])
+        theirs = other.answers(alone=alone)[:seeds]
+        return paired_difference(theirs, self.answers(alone=alone)[:seeds])
 
     def run_of(self, seed: int) -> Json | None:
         """Return the finished run that had this `seed`, if there is one."""
@@ -260,77 +275,3 @@ def read_results(folder: StrPath) -> list[CellResult]:
     for paper in sorted(PUBLISHED):
         cells += store.read_all(f"{paper}-*", CellResult.from_record)
     return cells
-
-
-def with_spread(cell: CellResult) -> str:
-    """Return a `cell`'s accuracy, with its standard deviation if it has one."""
-    if cell.spread is None:
-        return f"{cell.accuracy:.1f}"
-    return f"{cell.accuracy:.1f} ± {cell.spread:.1f}"
-
-
-def results_table(cells: Iterable[CellResult]) -> Table:
-    """Set cells' accuracies beside the papers'.
-
-    Args:
-        cells: From `replicate` or `read_results`.
-
-    Returns:
-        A table with a row for each cell, whose `render` gives Markdown or LaTeX. Its caption says
-        what departs from the paper, with a number for each set of conditions if there are several.
-    """
-    cells = list(cells)
-    conditions = _conditions_shown(cells)
-    marks, notes = _footnotes(conditions)
-    shows_alone = any("accuracy_alone" in cell.folds[0] for cell in cells)
-
-    header = ["Data set", "Variant", "Ours"]
-    if shows_alone:
-        header.append("Alone")
-        notes.append(ALONE)
-    header += ["Paper", "Gap", "Folds", "Seeds"]
-
-    rows = []
-    for cell, condition in zip(cells, conditions, strict=True):
-        name = cell.variant + marks.get(condition, "")
-        row: list[object] = [cell.dataset, name, with_spread(cell)]
-        if shows_alone:
-            row.append(_accuracy_alone(cell))
-        if cell.published is None:
-            row += ["-", "-"]
-        else:
-            row += [str(cell.published), f"{cell.accuracy - cell.published:+.1f}"]
-        row += [f"{cell.finished_folds}/{cell.total_folds}", cell.seeds]
-        rows.append(row)
-    return Table(header, rows, left=2, caption=" ".join(notes))
-
-
-def _conditions_shown(cells: list[CellResult]) -> list[str]:
-    """Return what the caption must say of each cell, so that no two rows look alike."""
-    counts = Counter((cell.dataset, cell.variant, cell.description) for cell in cells)
-    conditions = []
-    for cell in cells:
-        phrases = [cell.description] if cell.description else []
-        # Two files or networks may have one name.
-        if counts[cell.dataset, cell.variant, cell.description] > 1:
-            phrases.append(f"record {cell.name}")
-        conditions.append(", ".join(phrases))
-    return conditions
-
-
-def _footnotes(conditions: list[str]) -> tuple[dict[str, str], list[str]]:
-    """Return the mark that a row gets for each of the `conditions`, and the caption's sentences."""
-    distinct = [condition for condition in dict.fromkeys(conditions) if condition]
-    if len(set(conditions)) == 1:
-        return {}, [f"Every row: {condition}." for condition in distinct]
-    marks = {}
-    notes = []
-    for number, condition in enumerate(distinct, 1):
-        marks[condition] = f" [{number}]"
-        notes.append(f"[{number}] {condition}.")
-    return marks, notes
-
-
-def _accuracy_alone(cell: CellResult) -> str:
-    scores = [run["accuracy_alone"] for run in cell.folds if "accuracy_alone" in run]
-    return f"{100 * statistics.fmean(scores):.1f}" if scores else "-"

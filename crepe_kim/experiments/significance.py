@@ -24,6 +24,14 @@ RESAMPLES = 9_999
 SIGNIFICANT = 0.05  # a smaller p-value is taken for a real difference
 
 
+class Difference(NamedTuple):
+    """The second score minus the first, its 95% interval, and the two-sided p-value."""
+
+    value: float
+    interval: tuple[float, float]
+    p_value: float
+
+
 def given_labels(predictions: Predictions) -> list[list[Label]]:
     """List each text's labels. A refusal is the out-of-scope label if there is one, else wrong."""
     task = predictions.task
@@ -89,17 +97,17 @@ class Answers:
         return cls(*json.loads(plain))
 
 
-def paired_p_value(first: list[list[Answers]], second: list[list[Answers]]) -> float:
+def paired_difference(first: list[list[Answers]], second: list[list[Answers]]) -> Difference:
     """Test two models' runs [seeds, folds], which were scored on the same rows."""
     differences = []  # [seeds, folds, rows]
     for old_folds, new_folds in zip(first, second, strict=True):
         pairs = zip(old_folds, new_folds, strict=True)
         differences.append([new.marks - old.marks for old, new in pairs])
     if len(differences[0]) == 1:
-        return p_value_over_rows(np.array(differences)[:, 0])
+        return difference_over_rows(np.array(differences)[:, 0])
     by_fold = [list(map(np.mean, folds)) for folds in differences]
     rows = [len(answers.true) for answers in first[0]]
-    return p_value_over_folds(np.array(by_fold), rows)
+    return difference_over_folds(np.array(by_fold), rows)
 
 
 def mean_and_std(scores: Sequence[float], rows: Sequence[int]) -> tuple[float, float]:
@@ -133,20 +141,30 @@ def overlap_note(overlap: Mapping[str, Any]) -> str | None:
     """Put what `overlap_of` counted into a sentence, unless it is nothing."""
     if not overlap:
         return None
-    note = "{seen_rows:,} of the {rows:,} rows had a relative that was trained on".format(**overlap)
-    for key, name in SCORE_NAMES.items():
-        score = overlap.get(f"unseen_{key}")
-        if score is not None:
-            return f"{note}; on the others, {name} is {score:.1%}."
-    return f"{note}, so these scores say nothing about new texts."
+    [note] = overlap_notes({"": overlap})
+    return note
 
 
-class Difference(NamedTuple):
-    """The second score minus the first, its 95% interval, and the two-sided p-value."""
+def overlap_notes(overlaps: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """Put several models' `overlaps`, by their names, into one sentence for each count."""
+    names_by_count: dict[tuple[int, int], list[str]] = {}
+    for name, overlap in overlaps.items():
+        if overlap:
+            names_by_count.setdefault((overlap["seen_rows"], overlap["rows"]), []).append(name)
 
-    value: float
-    interval: tuple[float, float]
-    p_value: float
+    notes = []
+    for (seen_rows, rows), names in names_by_count.items():
+        note = f"{seen_rows:,} of the {rows:,} rows had a relative that was trained on"
+        keys = [key for key in SCORE_NAMES if f"unseen_{key}" in overlaps[names[0]]]
+        if not keys:
+            notes.append(f"{note}, so these scores say nothing about new texts.")
+            continue
+        scores = []
+        for name in names:
+            score = f"{overlaps[name][f'unseen_{keys[0]}']:.1%}"
+            scores.append(f"{score} ({name})" if len(overlaps) > 1 else score)
+        notes.append(f"{note}; on the others, {SCORE_NAMES[keys[0]]} is {', '.join(scores)}.")
+    return notes
 
 
 def paired_design_effect(changes: np.ndarray, copies: np.ndarray, groups: np.ndarray) -> float:
@@ -254,7 +272,7 @@ def micro_f1_difference(
     return Difference(float(difference(rows @ kinds)), (low, high), p_value)
 
 
-def p_value_over_folds(differences: np.ndarray, rows: Sequence[int]) -> float:
+def difference_over_folds(differences: np.ndarray, rows: Sequence[int]) -> Difference:
     """Run Nadeau and Bengio's corrected t-test, which allows for the rows that folds share.
 
     Args:
@@ -262,7 +280,7 @@ def p_value_over_folds(differences: np.ndarray, rows: Sequence[int]) -> float:
         rows: How many each fold was scored on, which is what it counts for.
 
     Returns:
-        The two-sided p-value.
+        The mean difference, with its interval and p-value.
     """
     by_fold = differences.mean(axis=0)  # more seeds steady a fold's score, but add no new rows
     shares = np.divide(rows, sum(rows))
@@ -276,14 +294,14 @@ def p_value_over_folds(differences: np.ndarray, rows: Sequence[int]) -> float:
     return _t_test(mean, variance, folds - 1)
 
 
-def p_value_over_rows(differences: np.ndarray) -> float:
+def difference_over_rows(differences: np.ndarray) -> Difference:
     """Run a t-test on one test set, adding the variance between rows to that between seeds.
 
     Args:
         differences: Between two models' marks of 1 for right and 0 for wrong, [seeds, rows].
 
     Returns:
-        The two-sided p-value, with Welch and Satterthwaite's degrees of freedom.
+        The mean difference, tested with Welch and Satterthwaite's degrees of freedom.
     """
     by_row = differences.mean(axis=0)
     by_seed = differences.mean(axis=1)
@@ -294,8 +312,15 @@ def p_value_over_rows(differences: np.ndarray) -> float:
     return _t_test(differences.mean(), variances.sum(), freedom)
 
 
-def _t_test(mean: float, variance: float, freedom: float) -> float:
-    """Return the two-sided p-value of a `mean` that has this `variance`."""
+def _t_test(mean: float, variance: float, freedom: float) -> Difference:
+    """Test a `mean` that has this `variance`. Its interval holds zero just if p is not small."""
+    mean = float(mean)
     if variance < 1e-20:  # all differences are equal, and only their sign is evidence
-        return 1.0 if abs(mean) < 1e-10 else 0.5**freedom
-    return float(2 * stats.t.sf(abs(mean) / math.sqrt(variance), freedom))
+        p_value = 1.0 if abs(mean) < 1e-10 else float(0.5**freedom)
+        if p_value < SIGNIFICANT:
+            return Difference(mean, (mean, mean), p_value)
+        return Difference(mean, (min(mean, 0.0), max(mean, 0.0)), p_value)
+    error = math.sqrt(variance)
+    margin = error * float(stats.t.isf(SIGNIFICANT / 2, freedom))
+    interval = max(mean - margin, -1.0), min(mean + margin, 1.0)
+    return Difference(mean, interval, float(2 * stats.t.sf(abs(mean) / error, freedom)))

@@ -10,6 +10,7 @@ from crepe_kim.errors import require_choice
 
 # An underscore inside a word starts no emphasis in Markdown.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
+_MINUS = re.compile(r"(?<!\S)-(?=\d)")  # LaTeX would set it as a hyphen
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # they would modify the \\ before
@@ -25,6 +26,8 @@ _LATEX_ESCAPES = str.maketrans(
 )
 
 ALONE = "Alone is the score of the CNN, or of a model's only part, with no blend or threshold."
+ONE_SEED = "With one seed, the test ignores the spread between seeds, so p may be too small."
+DIFFERENCE_COLUMNS = "Difference", "95% interval", "p"
 
 
 class Table(NamedTuple):
@@ -62,7 +65,7 @@ def _in_markdown(text: object) -> str:
 
 
 def _in_latex(text: object) -> str:
-    return printable(text).translate(_LATEX_ESCAPES)
+    return _MINUS.sub("$-$", printable(text).translate(_LATEX_ESCAPES))
 
 
 def _markdown(table: Table) -> list[str]:
@@ -82,6 +85,13 @@ def _latex(table: Table) -> list[str]:
 
 
 TABLE_FORMATS = {"markdown": (_markdown, _in_markdown), "latex": (_latex, _in_latex)}
+
+
+def difference_cells(value: float, interval: Sequence[float], p_value: float) -> list[str]:
+    """Return a difference in points, with its test, for the `DIFFERENCE_COLUMNS`."""
+    low, high = interval
+    p_shown = "<0.001" if p_value < 0.001 else f"{p_value:.2g}"
+    return [f"{100 * value:+z.1f}", f"{100 * low:+.1f} to {100 * high:+.1f}", p_shown]
 
 
 def shown(value: object) -> str:

@@ -28,6 +28,7 @@ class Stream(IntEnum):
     VALIDATION_ROWS = 8
     FOLDS = 9
     WORD2VEC = 10
+    SAMPLE = 11
 
 
 def generator(seed: int, stream: Stream, epoch: int = 0, *step: int) -> np.random.Generator:

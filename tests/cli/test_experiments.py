@@ -7,6 +7,8 @@ import mean_network
 import pytest
 import tiny
 
+import crepe_kim
+
 
 def test_cv_of_an_own_network_in_parallel_is_quiet_and_equals_cv_in_turn(cli, rows_file):
     network = f"{mean_network.__file__}:mean_of_words"
@@ -81,6 +83,21 @@ def test_sweep_prints_json_or_only_a_table(cli, rows_file, tmp_path):
     assert f"0.01 & {100 * second['mean']:.1f} $" in table
     assert "once for each value" in cli.refusal("sweep", rows_file, "--vary", "l2=0,1")
     assert "either a FILE, with any --group, or" in cli.refusal("sweep", *command[2:])
+
+
+def test_sweep_names_its_values_and_draws_several_data_sets(cli, tmp_path, monkeypatch):
+    def made_up(name):
+        return crepe_kim.Benchmark.from_rows(name, tiny.rows(), tiny.rows(seed=len(name)))
+
+    monkeypatch.setattr(crepe_kim, "load_benchmark", made_up, raising=False)
+    command = (
+        *("sweep", "--dataset", "mr", "--dataset", "trec", "--model", "ngrams", "--seeds", 1),
+        *("--vary", "rows=12", "--vary", "rows=48", "--out", tmp_path, "--name", "Few"),
+    )
+    assert "--name once for each" in cli.refusal(*command)
+    found = json.loads(cli.ok(*command, "--name", "All", "--json").stdout)
+    assert [(x["name"], x["value"]) for x in found["trec"]["results"]] == [("Few", 12), ("All", 48)]
+    assert (tmp_path / "sweep-rows.pdf").exists() and (tmp_path / "mr/sweep-rows.tex").exists()
 
 
 def test_replicate_takes_files_of_ones_own_and_counts_the_rows_trained_on(

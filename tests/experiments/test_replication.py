@@ -222,6 +222,29 @@ def test_another_network_never_gets_the_stock_ones_record(tmp_path, fits):
     assert stock.p_value(own) < 0.001
     assert stock.p_value(stock) == 1
 
+    unfinished = run(Subclass, max_folds=1)
+    table = results_table([own, stock, unfinished], against=stock)
+    tested = [row[3:6] for row in table.rows]
+    low, high = own.difference(stock).interval
+    assert 0 < low < 2 / 3 < high
+    assert tested[0] == ["+66.7", f"{100 * low:+.1f} to {100 * high:+.1f}", "<0.001"]
+    assert tested[1:] == [["-"] * 3] * 2
+    assert "With one seed" in table.caption
+    assert results_table([own, stock], against="rand").rows[1][3] == "-66.7"
+    with pytest.raises(InputError, match="names no row"):
+        results_table([own, stock], against="static")
+
+
+def test_a_record_and_its_caption_name_what_a_network_lacks(tmp_path, fits, monkeypatch):
+    run_fold = fold_runs.run_fold
+
+    def without_a_cap(*arguments, **options):
+        return replace(run_fold(*arguments, **options), lacking=["max_norm"])
+
+    monkeypatch.setattr(fold_runs, "run_fold", without_a_cap)
+    replicate("kim", "trec", "rand", out=tmp_path, network=mean_of_words)
+    assert "does not carry out max_norm" in results_table(read_results(tmp_path)).caption
+
 
 def test_more_seeds_add_runs_on_the_same_folds(tmp_path, fits):
     replicate("kim", "mr", "rand", out=tmp_path)

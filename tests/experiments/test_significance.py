@@ -6,11 +6,11 @@ from sklearn.metrics import f1_score
 from crepe_kim.experiments.significance import (
     Answers,
     accuracy_difference,
+    difference_over_folds,
+    difference_over_rows,
     micro_f1_difference,
-    p_value_over_folds,
-    p_value_over_rows,
     paired_design_effect,
-    paired_p_value,
+    paired_difference,
 )
 
 TEN_FOLDS = [20] * 10  # the rows of each
@@ -28,7 +28,11 @@ def test_models_that_never_differ():
     assert (value, p_value, low) == (0, 1, -high)
     counts = np.array([[1, 2], [0, 3]])
     assert micro_f1_difference(counts, counts) == (0, (0, 0), 1)
-    assert p_value_over_folds(np.zeros((2, 5)), [9] * 5) == p_value_over_rows(np.zeros((2, 5))) == 1
+    assert (
+        difference_over_folds(np.zeros((2, 5)), [9] * 5).p_value
+        == difference_over_rows(np.zeros((2, 5))).p_value
+        == 1
+    )
 
 
 @pytest.mark.parametrize("rows", [60, 2_000])
@@ -80,9 +84,9 @@ def test_the_bootstrap_agrees_with_scipys():
 def test_the_t_tests_are_scipys_with_a_wider_variance():
     differences = np.random.default_rng(0).normal(0.3, size=(1, 10))
     plain = stats.ttest_1samp(differences[0], 0)
-    assert p_value_over_rows(differences) == pytest.approx(plain.pvalue)
+    assert difference_over_rows(differences).p_value == pytest.approx(plain.pvalue)
     corrected = plain.statistic / np.sqrt(1 + 10 / 9)
-    assert p_value_over_folds(differences, TEN_FOLDS) == pytest.approx(
+    assert difference_over_folds(differences, TEN_FOLDS).p_value == pytest.approx(
         2 * stats.t.sf(abs(corrected), 9)
     )
 
@@ -100,8 +104,14 @@ def test_overlapping_folds_raise_few_false_alarms():
 
     equal = np.array([scores(0.1) - scores(0.1) for _ in range(1_000)])
     assert np.mean(stats.ttest_1samp(equal, 0, axis=1).pvalue < 0.05) > 0.07
-    assert np.mean([p_value_over_folds(found[None], TEN_FOLDS) < 0.05 for found in equal]) < 0.05
-    better = [p_value_over_folds((scores(0.25) - scores(0.1))[None], TEN_FOLDS) for _ in range(100)]
+    assert (
+        np.mean([difference_over_folds(found[None], TEN_FOLDS).p_value < 0.05 for found in equal])
+        < 0.05
+    )
+    better = [
+        difference_over_folds((scores(0.25) - scores(0.1))[None], TEN_FOLDS).p_value
+        for _ in range(100)
+    ]
     assert np.median(better) < 0.05
 
 
@@ -112,18 +122,20 @@ def test_a_tiny_fold_neither_hides_a_difference_nor_makes_one():
 
     old = folds(*[(400, 100)] * 5, (4, 0))
     better = folds(*[(420 + n, 80 - n) for n in range(5)], (0, 4))
-    assert paired_p_value(old, better) < 0.05
+    assert paired_difference(old, better).p_value < 0.05
 
     old = folds((400, 100), (400, 100), *[(0, 2)] * 8)
     no_better = folds((390, 110), (394, 106), *[(2, 0)] * 8)
-    assert paired_p_value(old, no_better) > 0.9
+    assert paired_difference(old, no_better).p_value > 0.9
 
 
 @pytest.mark.parametrize("rows", [[570, 7, 7], [300, 150, 60, 20, 7]])
 def test_unequal_folds_raise_few_false_alarms_if_each_is_one_author(rows):
     """An author suits one model by chance, however many rows they wrote."""
     differences = np.random.default_rng(0).normal(size=(500, 1, len(rows)))
-    assert np.mean([p_value_over_folds(found, rows) < 0.05 for found in differences]) < 0.05
+    assert (
+        np.mean([difference_over_folds(found, rows).p_value < 0.05 for found in differences]) < 0.05
+    )
 
 
 def test_lucky_seeds_raise_few_false_alarms_on_one_test_set():
@@ -135,4 +147,16 @@ def test_lucky_seeds_raise_few_false_alarms_on_one_test_set():
 
     equal = [marks() - marks() for _ in range(500)]
     assert np.mean([stats.ttest_1samp(found.mean(0), 0).pvalue < 0.05 for found in equal]) > 0.1
-    assert np.mean([p_value_over_rows(found) < 0.05 for found in equal]) < 0.08
+    assert np.mean([difference_over_rows(found).p_value < 0.05 for found in equal]) < 0.08
+
+
+def test_a_t_tests_interval_is_scipys_and_holds_zero_just_if_p_is_not_small():
+    rng = np.random.default_rng(0)
+    differences = rng.normal(0.02, 0.1, (1, 50))
+    plain = stats.ttest_1samp(differences[0], 0).confidence_interval()
+    assert difference_over_rows(differences).interval == pytest.approx(tuple(plain))
+    cases = [rng.normal(0.02, 0.02, (2, 10)) for _ in range(50)]
+    found = [difference_over_folds(case, TEN_FOLDS) for case in cases]
+    found += [difference_over_folds(np.full((1, folds), 0.1), [9] * folds) for folds in (2, 10)]
+    verdicts = {(p_value < 0.05, low <= 0 <= high) for _, (low, high), p_value in found}
+    assert verdicts == {(True, False), (False, True)}

@@ -22,7 +22,7 @@ def test_latex_escapes_its_special_characters():
     assert lines[:3] == [r"\begin{tabular}{lr}", r"\hline", r"max\_norm & Ours \\"]
     assert lines[4].endswith(r"\_d\_ & 76.1 $\pm$ 1.2 \\")
     assert lines[5] == (
-        r"\textbackslash{}x\{5\%\}\&\$\#\textasciitilde{}\textasciicircum{} & -1 \\"
+        r"\textbackslash{}x\{5\%\}\&\$\#\textasciitilde{}\textasciicircum{} & $-$1 \\"
     )
 
 

@@ -101,7 +101,7 @@ def read_rows(
         _log_use(settings, data.unlabelled)
     data = with_relations(data, by_text=bool(settings.group_copies))
     _log_relations(data.train)
-    return _with_test_set(data, _given_rows("test_data", test_data, task, train))
+    return with_test_set(data, _given_rows("test_data", test_data, task, train))
 
 
 def with_relations(data: TrainingData, *, by_text: bool) -> TrainingData:
@@ -131,7 +131,7 @@ def _related_together(parts: list[Rows], *, by_text: bool) -> list[Rows]:
     return related
 
 
-def _with_test_set(data: TrainingData, test: Rows) -> TrainingData:
+def with_test_set(data: TrainingData, test: Rows) -> TrainingData:
     """Add `test` rows that were given apart, without letting them change the others' relations."""
     if not test:
         return data
