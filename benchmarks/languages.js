@@ -20,7 +20,7 @@ function peakKilobytes() {
 
 const timings = {
   first: seconds(texts),
-  all: Array.from({ length: 5 }, () => seconds(texts)),
+  all: Array.from({ length: 9 }, () => seconds(texts)),
   each: texts.map((text) => seconds([text])),
   long: [],
   peaks: [peakKilobytes()],

@@ -123,12 +123,12 @@ def random_kim(texts, steps, *, marks_padding=False, encoder=None, **config):
     config = usual | config | {"encoder": encoder}
     ids = len(vocabulary) + (2 if encoder["unknown_words"] == "vector" else 1)
     inputs = (6 if marks_padding else 5) * len(config["channels"])
-    arrays = {"logits/kernel": normal(4 * len(config["widths"]), 3), "logits/bias": normal(3)}
+    arrays = {"logits/kernel": normal(7 * len(config["widths"]), 3), "logits/bias": normal(3)}
     for scale, channel in enumerate(config["channels"], 1):
         arrays[f"{channel}/embeddings"] = normal(ids, 5, scale=scale)
     for width in config["widths"]:
-        arrays[f"convolution_{width}/kernel"] = normal(width, 1, inputs, 4)
-        arrays[f"convolution_{width}/bias"] = normal(4) - 0.3 * width
+        arrays[f"convolution_{width}/kernel"] = normal(width, 1, inputs, 7)
+        arrays[f"convolution_{width}/bias"] = normal(7) - 0.3 * width
     return PartDescription("kim", steps, config, arrays)
 
 

@@ -161,11 +161,9 @@ const STEPS = {
   },
   replace(step) {
     const pattern = new RegExp(fromRe2(step.pattern), "gu");
-    const replacement = step.with.split("$").join("$$").split("\\0").join("$&");
-    if (!step.unless) return (text) => text.replace(pattern, replacement);
-    const unless = new RegExp(`^(?:${fromRe2(step.unless)})$`, "u");
+    const unless = step.unless && new RegExp(`^(?:${fromRe2(step.unless)})$`, "u");
     const pieces = step.with.split("\\0");
-    return (text) => text.replace(pattern, (all) => (unless.test(all) ? all : pieces.join(all)));
+    return (text) => text.replace(pattern, (all) => (unless?.test(all) ? all : pieces.join(all)));
   },
 };
 
@@ -244,50 +242,52 @@ const wordsOf = (text) => text.split(" ").filter(Boolean);
 // Arithmetic
 
 /**
- * Adds some `rows` of a `matrix` to the `sums`, each times its factor. Four at once is quicker.
- * @type {(sums: Float64Array, matrix: Float32Array, rows: number[], factors: number[]) => void}
+ * Adds some `rows` of a `matrix` to the `sums`, each times its factor. Six at once is quicker.
+ * @type {(sums: Float64Array, matrix: Float32Array, rows: number[], factors: Float64Array) => void}
  */
 function addRows(sums, matrix, rows, factors) {
   const width = sums.length;
   let n = 0;
-  for (; n + 4 <= rows.length; n += 4) {
+  for (; n + 6 <= rows.length; n += 6) {
     const a = rows[n] * width;
     const b = rows[n + 1] * width;
     const c = rows[n + 2] * width;
     const d = rows[n + 3] * width;
+    const e = rows[n + 4] * width;
+    const f = rows[n + 5] * width;
     const p = factors[n];
     const q = factors[n + 1];
     const r = factors[n + 2];
     const s = factors[n + 3];
+    const t = factors[n + 4];
+    const u = factors[n + 5];
     for (let j = 0; j < width; j++) {
-      sums[j] += p * matrix[a + j] + q * matrix[b + j] + (r * matrix[c + j] + s * matrix[d + j]);
+      const half = p * matrix[a + j] + q * matrix[b + j] + r * matrix[c + j];
+      sums[j] += half + (s * matrix[d + j] + t * matrix[e + j] + u * matrix[f + j]);
     }
   }
   for (; n < rows.length; n++) {
-    for (let j = 0; j < width; j++) sums[j] += factors[n] * matrix[rows[n] * width + j];
+    const start = rows[n] * width;
+    const factor = factors[n];
+    for (let j = 0; j < width; j++) sums[j] += factor * matrix[start + j];
   }
 }
 
-/** @type {(x: ArrayLike<number>, kernel: Float32Array, bias: Float32Array) => Float64Array} */
-function dense(x, kernel, bias) {
-  const rows = [];
-  const factors = [];
-  for (let row = 0; row < x.length; row++) {
-    if (x[row] === 0) continue;
-    rows.push(row);
-    factors.push(x[row]);
-  }
-  const sums = new Float64Array(bias);
-  addRows(sums, kernel, rows, factors);
-  return sums;
+/** @typedef {(x: Float64Array) => Float64Array} Layer */
+
+/** @type {(kernel: Float32Array, bias: Float32Array) => Layer} */
+function dense(kernel, bias) {
+  const rows = [...new Array(kernel.length / bias.length).keys()];
+  return (x) => {
+    const sums = new Float64Array(bias);
+    addRows(sums, kernel, rows, x);
+    return sums;
+  };
 }
 
-/** @type {(arrays: Arrays, name: string) => (x: ArrayLike<number>) => Float64Array} */
-function denseLayer(arrays, name) {
-  const kernel = arrays(`${name}/kernel`).data;
-  const bias = arrays(`${name}/bias`).data;
-  return (x) => dense(x, kernel, bias);
-}
+/** @type {(arrays: Arrays, name: string) => Layer} */
+const denseLayer = (arrays, name) =>
+  dense(arrays(`${name}/kernel`).data, arrays(`${name}/bias`).data);
 
 /** @typedef {(x: number) => number} Activation */
 /** @type {Activation} */
@@ -388,6 +388,7 @@ function ngramPart(config, arrays) {
   const kernel = arrays("kernel").data;
   const bias = arrays("bias").data;
   const counts = new Int32Array(idf.length); // all zero between texts
+  const values = new Float64Array(idf.length);
 
   /** @type {(items: number[], shortest: number, longest: number, parity: number) => number[]} */
   function countRuns(items, shortest, longest, parity) {
@@ -409,17 +410,16 @@ function ngramPart(config, arrays) {
 
   /** @param {number[]} features */
   function weigh(features) {
-    const values = [];
     let squares = 0;
-    for (const feature of features) {
+    for (let n = 0; n < features.length; n++) {
+      const feature = features[n];
       const count = counts[feature];
-      const value = count === 1 ? idf[feature] : (1 + Math.log(count)) * idf[feature];
-      values.push(value);
-      squares += value * value;
+      values[n] = count === 1 ? idf[feature] : (1 + Math.log(count)) * idf[feature];
+      squares += values[n] * values[n];
       counts[feature] = 0;
     }
     const length = Math.sqrt(squares);
-    for (let n = 0; n < values.length; n++) values[n] /= length;
+    for (let n = 0; n < features.length; n++) values[n] /= length;
     return values;
   }
 
@@ -446,14 +446,15 @@ function wordProducts({ channels, widths }, arrays) {
   const tables = channels.map((/** @type {string} */ name) => arrays(`${name}/embeddings`));
   const dimension = tables[0].shape[1];
   const [, , inputs, filters] = arrays(`convolution_${widths[0]}/kernel`).shape;
-  /** @type {Float32Array[]} */
-  const rows = []; // each [depth × channels, filters]
+  const noBias = new Float32Array(filters);
+  /** @type {Layer[]} */
+  const rows = []; // each multiplies by [depth × channels, filters]
   for (const width of widths) {
     const { data } = arrays(`convolution_${width}/kernel`);
     const size = inputs * filters;
-    for (let row = 0; row < width; row++) rows.push(data.subarray(row * size, (row + 1) * size));
+    for (let n = 0; n < width; n++)
+      rows.push(dense(data.subarray(n * size, (n + 1) * size), noBias));
   }
-  const noBias = new Float32Array(filters);
   const kept = new Map();
 
   return (id) => {
@@ -463,38 +464,50 @@ function wordProducts({ channels, widths }, arrays) {
       if (depth === dimension) return id === 0 ? 1 : 0; // this input marks a pad
       return id === 0 ? 0 : tables[input % tables.length].data[id * dimension + depth];
     });
-    const products = new Float32Array(rows.length * filters);
-    rows.forEach((row, n) => products.set(dense(vector, row, noBias), n * filters));
+    const products = new Float32Array(rows.length * filters + 3); // `pool` reads in fours
+    rows.forEach((row, n) => products.set(row(vector), n * filters));
     if (kept.size * products.length > PRODUCTS_KEPT) kept.clear();
     kept.set(id, products);
     return products;
   };
 }
 
+/** @typedef {{ start: number, width: number, bias: Float32Array }} Kernel */
+
+const FLOOR = -1e6; // below any score
+
+/** @type {(a: number, b: number) => number} */
+const greater = (a, b) => (a + b + Math.abs(a - b)) * 0.5; // quicker than a branch
+
 /**
- * Returns each filter's highest score among the windows of one kernel, times a `sign`.
- * @param {number[]} ids
- * @param {(id: number) => Float32Array} productsOf
- * @param {{ start: number, width: number, filters: number }} kernel Its place in the products.
- * @param {number} sign With -1, this finds the lowest score.
+ * Returns each filter's highest score among a kernel's windows. With a `sign` of -1, it is the
+ * highest of the negated scores. Four filters at once is quicker.
+ * @type {(ids: number[], productsOf: (id: number) => Float32Array, kernel: Kernel, sign: number) => number[]}
  */
-function pool(ids, productsOf, { start, width, filters }, sign) {
-  const sums = new Array(filters).fill(0);
-  const maxima = new Array(filters).fill(-Infinity);
+function pool(ids, productsOf, { start, width, bias }, sign) {
+  const filters = bias.length;
+  const maxima = new Array(filters + 3).fill(FLOOR);
   const window = new Array(width).fill(productsOf(0));
   for (let place = 0; place < ids.length + width; place++) {
-    const last = productsOf(place < ids.length ? ids[place] : 0);
     window.shift();
-    window.push(last);
-    let first = start;
-    for (let row = 0; row < width - 1; row++, first += filters) {
-      const products = window[row];
-      for (let j = 0; j < filters; j++) sums[j] += products[first + j];
-    }
-    for (let j = 0; j < filters; j++) {
-      const score = sign * (sums[j] + last[first + j]);
-      if (score > maxima[j]) maxima[j] = score;
-      sums[j] = 0;
+    window.push(productsOf(place < ids.length ? ids[place] : 0));
+    for (let j = 0; j < filters; j += 4) {
+      let a = 0;
+      let b = 0;
+      let c = 0;
+      let d = 0;
+      for (let row = 0; row < width; row++) {
+        const products = window[row];
+        const at = start + row * filters + j;
+        a += products[at];
+        b += products[at + 1];
+        c += products[at + 2];
+        d += products[at + 3];
+      }
+      maxima[j] = greater(maxima[j], sign * a);
+      maxima[j + 1] = greater(maxima[j + 1], sign * b);
+      maxima[j + 2] = greater(maxima[j + 2], sign * c);
+      maxima[j + 3] = greater(maxima[j + 3], sign * d);
     }
   }
   return maxima;
@@ -510,26 +523,27 @@ function kimPart(config, arrays) {
   const activation = choose(ACTIVATIONS, config.activation, "activation");
   const dips = ["gelu", "silu"].includes(config.activation); // so the lowest window may win
   const logits = denseLayer(arrays, "logits");
-  /** @type {{ start: number, width: number, filters: number, bias: Float32Array }[]} */
+  /** @type {Kernel[]} */
   const kernels = [];
   let start = 0;
   for (const width of config.widths) {
     const bias = arrays(`convolution_${width}/bias`).data;
-    kernels.push({ start, width, filters: bias.length, bias });
+    kernels.push({ start, width, bias });
     start += width * bias.length;
   }
+  const features = new Float64Array(kernels.length * kernels[0].bias.length);
 
   return (text) => {
     const found = wordsOf(text).map((word) => idOf.get(word) ?? unknownId);
     const ids = found.filter(Boolean).slice(0, max_length || Infinity);
-    const features = [];
+    let feature = 0;
     for (const kernel of kernels) {
       const highest = pool(ids, productsOf, kernel, 1);
       const negated = dips ? pool(ids, productsOf, kernel, -1) : null;
-      for (let j = 0; j < kernel.filters; j++) {
+      for (let j = 0; j < kernel.bias.length; j++) {
         let best = activation(kernel.bias[j] + highest[j]);
         if (negated) best = Math.max(best, activation(kernel.bias[j] - negated[j]));
-        features.push(best * config.keep_rate);
+        features[feature++] = best * config.keep_rate;
       }
     }
     return { scores: logits(features), known: ids.some((id) => id > unknownId) };
