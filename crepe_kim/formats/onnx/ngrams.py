@@ -3,16 +3,19 @@
 import numpy as np
 
 from crepe_kim.formats.onnx.characters import BOUNDARY, take
-from crepe_kim.formats.onnx.graph import Tensor, constant, named, op
+from crepe_kim.formats.onnx.graph import Tensor, constant, for_each, named, op
 from crepe_kim.formats.onnx.texts import Batch, Ragged, Scores, is_letter, split_words
 from crepe_kim.formats.onnx.vectors import (
     column,
+    count_by,
+    distinct,
     following,
     look_up,
     owners,
     positions,
     previous,
     sum_by,
+    sums_before,
 )
 from crepe_kim.runtime.ngrams import NgramPart
 from crepe_kim.runtime.rules import BASE, CHARACTER_ORDERS, LETTER_FACTORS, MODULUS, WORD_ORDERS
@@ -25,12 +28,25 @@ def score_ngrams(part: NgramPart, batch: Batch) -> Scores:
     texts = batch.after(part.description.steps)
     keys = part.index.keys
     with named("words"):
-        words = _features(_word_hashes(texts), WORD_ORDERS, keys, parity=0)
-        word_scores = words.map_rows(lambda features: _weigh(part, features))
+        words = _cells(_word_hashes(texts), WORD_ORDERS, keys, parity=0)
     with named("characters"):
-        characters = _features(_spaced(texts), CHARACTER_ORDERS, keys, parity=1)
-        character_scores = characters.map_rows(lambda features: _weigh(part, features))
-    return word_scores + character_scores + part.bias, words.sizes + characters.sizes > 0
+        characters = _cells(_spaced(texts), CHARACTER_ORDERS, keys, parity=1)
+
+    half_count = op.Size(texts.starts) * 2
+    with named("tf-idf"):
+        cells, counts = distinct(op.Concat(words, characters, axis=0))
+        sizes = count_by(cells // len(keys), half_count)
+        features = Ragged(cells % len(keys), sums_before(sizes), op.CumSum(sizes, 0))
+        term_frequencies = op.Log(counts.astype(np.float32)) + 1.0
+        values = features.holding(term_frequencies * take(part.idf, features.values))
+
+    def score(half: Tensor) -> Tensor:
+        return op.LpNormalization(values.row(half)) @ constant(part.kernel)[features.row(half)]
+
+    def by_text(by_half: Tensor, *shape: int) -> Tensor:
+        return op.ReduceSum(op.Reshape(by_half, [2, -1, *shape]), [0], keepdims=0)
+
+    return by_text(for_each(half_count, score), len(part.bias)) + part.bias, by_text(sizes) > 0
 
 
 def _word_hashes(texts: Ragged) -> Ragged:
@@ -50,8 +66,12 @@ def _spaced(texts: Ragged) -> Ragged:
     return with_boundaries.where(in_word | previous(in_word) | opens_text)
 
 
-def _features(items: Ragged, orders: tuple[int, ...], keys: np.ndarray, parity: int) -> Ragged:
-    """Return the position among the `keys` of each known run of `items`, of any of the `orders`."""
+def _cells(items: Ragged, orders: tuple[int, ...], keys: np.ndarray, parity: int) -> Tensor:
+    """Return a *cell* for each known run of `items`, of any of the `orders`.
+
+    That is a run's *half* and its position among the `keys`, in one number. The first halves are
+    the texts' words, and the later ones their characters.
+    """
     # The rolling hash, multiplied out. Its sums stay below 2**63.
     powers = np.zeros((max(orders), len(orders)), np.int64)
     for number, order in enumerate(orders):
@@ -59,17 +79,10 @@ def _features(items: Ragged, orders: tuple[int, ...], keys: np.ndarray, parity: 
     here = column(positions(items.values))
     windows = op.Pad(items.values, [0, max(orders)])[here + list(range(max(orders)))]
     hashes = windows @ powers % MODULUS  # [items, orders]
-    is_in_one_text = here + orders <= column(items.ends[owners(items.sizes)])
-    runs = op.Reshape(op.Where(is_in_one_text, hashes, UNKNOWN), [-1])
 
     table = {key // 2: place for place, key in enumerate(keys.tolist()) if key % 2 == parity}
-    features = look_up(table | {UNKNOWN: UNKNOWN}, runs, default=UNKNOWN)
-    by_text = Ragged(features, items.starts * len(orders), items.ends * len(orders))
-    return by_text.where(features > UNKNOWN)
-
-
-def _weigh(part: NgramPart, features: Tensor) -> Tensor:
-    """Multiply the TF-IDF of one text's `features` by the kernel, into [classes]."""
-    distinct, _, _, counts = op.Unique(features, outputs=4)
-    values = (op.Log(counts.astype(np.float32)) + 1.0) * take(part.idf, distinct)
-    return op.LpNormalization(values) @ constant(part.kernel)[distinct]
+    features = look_up(table | {UNKNOWN: UNKNOWN}, hashes, default=UNKNOWN)
+    rows = column(owners(items.sizes))
+    is_known = (features > UNKNOWN) & (here + orders <= items.ends[rows])  # and within one text
+    halves = rows + op.Size(items.starts) * parity
+    return op.Compress(halves * len(keys) + features, op.Reshape(is_known, [-1]))

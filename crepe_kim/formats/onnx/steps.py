@@ -12,11 +12,11 @@ from crepe_kim.formats.onnx.patterns import Anchor, Chain, NoOnnxForm, needed_ch
 from crepe_kim.formats.onnx.spelling import compose, lowercase, translate
 from crepe_kim.formats.onnx.vectors import (
     column,
+    count_by,
     holds_anywhere,
     interleave,
     ranges,
     select,
-    sum_by,
     sums_before,
     zeros,
 )
@@ -93,9 +93,8 @@ def _matches_whole(pattern: str, codes: Tensor, starts: Tensor, ends: Tensor) ->
 def _splice(template: str, codes: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
     """Put a `template` in the place of each span. In it, \\0 stands for the span."""
     before, own_text, after = template.partition(r"\0")
-    ones = op.Expand(1, op.Shape(starts))
-    opens = sum_by(starts, ones, op.Size(codes))
-    closes = sum_by(ends, ones, op.Size(codes))
+    opens = count_by(starts, op.Size(codes))
+    closes = count_by(ends, op.Size(codes))
     if not own_text:
         is_inside = op.CumSum(opens - closes, 0) > 0
         codes = op.Where(is_inside, NOTHING, codes)

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from crepe_kim.formats.onnx.characters import BOUNDARY, SPACE, is_in
-from crepe_kim.formats.onnx.graph import Tensor, for_each, op
+from crepe_kim.formats.onnx.graph import Tensor, for_each, op, vector
 from crepe_kim.formats.onnx.steps import run_steps
 from crepe_kim.formats.onnx.vectors import (
-    column,
     count_before,
     count_up_to,
     places_of,
@@ -33,13 +32,14 @@ class Ragged(NamedTuple):
         """How many values each text has."""
         return self.ends - self.starts
 
+    def row(self, number: Tensor) -> Tensor:
+        """Return the values of one text."""
+        row = vector(number)
+        return op.Slice(self.values, self.starts[row], self.ends[row])
+
     def map_rows(self, make: Callable[[Tensor], Tensor]) -> Tensor:
         """Stack what `make` makes of each text's values."""
-        starts = column(self.starts)
-        ends = column(self.ends)
-        return for_each(
-            op.Size(starts), lambda row: make(op.Slice(self.values, starts[row], ends[row]))
-        )
+        return for_each(op.Size(self.starts), lambda number: make(self.row(number)))
 
     def holding(self, values: Tensor) -> "Ragged":
         """Return the same rows with other `values`."""

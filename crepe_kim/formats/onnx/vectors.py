@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from onnx import numpy_helper
 
-from crepe_kim.formats.onnx.graph import Tensor, constant, for_each, op, vector
+from crepe_kim.formats.onnx.graph import Tensor, constant, for_each, op, repeat, vector
 
 
 def positions(values: Tensor) -> Tensor:
@@ -88,11 +88,16 @@ def sum_by(groups: Tensor, values: Tensor, group_count: Tensor) -> Tensor:
     return op.ScatterElements(zeros(group_count), groups, values, reduction="add")
 
 
+def count_by(groups: Tensor, group_count: Tensor) -> Tensor:
+    """Return how often each number below `group_count` is among the `groups`."""
+    return sum_by(groups, op.Expand(1, op.Shape(groups)), group_count)
+
+
 def owners(sizes: Tensor) -> Tensor:
     """Repeat the position of each of the `sizes` so many times: [2, 0, 1] gives [0, 0, 2]."""
     ends = op.CumSum(sizes, 0)
     total = op.ReduceSum(sizes, keepdims=0)
-    ending_here = sum_by(ends, op.Expand(1, op.Shape(ends)), total + 1)
+    ending_here = count_by(ends, total + 1)
     return op.CumSum(ending_here[:-1], 0)
 
 
@@ -100,6 +105,27 @@ def ranges(starts: Tensor, sizes: Tensor) -> Tensor:
     """Join the ranges that have these `starts` and `sizes`: [5, 1] and [2, 1] give [5, 6, 1]."""
     owner = owners(sizes)
     return positions(owner) + (starts - sums_before(sizes))[owner]
+
+
+def distinct(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the last of each distinct one of the `values`, in order, and how often it occurs.
+
+    The operators Unique and TopK sort, and a hash table is quicker. In each round one value wins
+    each slot, and those that differ from their slot's winner try again.
+    """
+
+    def compete(lasts: Tensor, pending: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        size = op.Size(pending) * 4 + 1
+        own = op.GatherElements(values, pending)
+        slots = own % size
+        table = op.ScatterElements(zeros(size), slots, pending, reduction="max")
+        winners = op.GatherElements(table, slots)
+        losers = select(pending, ~op.GatherElements(values, winners).equals(own))
+        return op.Size(losers) > 0, op.ScatterElements(lasts, pending, winners), losers
+
+    lasts, _ = repeat(compete, positions(values), positions(values))
+    counts = count_by(lasts, op.Size(values))
+    return select(values, counts > 0), select(counts, counts > 0)
 
 
 def look_up(table: Mapping[int, int], keys: Tensor, default: int) -> Tensor:
