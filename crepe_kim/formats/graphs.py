@@ -15,7 +15,7 @@ from crepe_kim.text.ragged import row_ids
 from crepe_kim.text.strings import lookup_table
 from crepe_kim.text.words import Tokenizer
 
-Run = tuple[tf.Tensor, tf.Tensor]  # the keys of one order's n-grams, and the row of each
+Occurrences = tuple[tf.Tensor, tf.Tensor]  # the keys of one order's n-grams, and the row of each
 
 
 class NgramGraph:
@@ -51,7 +51,7 @@ class NgramGraph:
         known = tf.math.unsorted_segment_sum(counts, rows, batch) > 0
         return scores, known
 
-    def _ngrams(self, words: tf.RaggedTensor) -> Iterator[Run]:
+    def _ngrams(self, words: tf.RaggedTensor) -> Iterator[Occurrences]:
         """Yield the n-grams of some texts' `words`, order by order."""
         rows = row_ids(words)
         word_hash = farmhash if self.part.word_hash else _sum_of_letters
@@ -83,7 +83,9 @@ def _sum_of_letters(words: tf.Tensor) -> tf.Tensor:
     return tf.math.unsorted_segment_sum(terms, row_ids(letters), letters.nrows()) % MODULUS
 
 
-def _runs(items: tf.Tensor, rows: tf.Tensor, orders: tuple[int, ...], parity: int) -> Iterator[Run]:
+def _runs(
+    items: tf.Tensor, rows: tf.Tensor, orders: tuple[int, ...], parity: int
+) -> Iterator[Occurrences]:
     """Yield the keys of each of the `orders`' runs of `items` that lie within one row."""
     hashes = items
     for order in range(1, max(orders) + 1):

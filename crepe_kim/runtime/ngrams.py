@@ -21,7 +21,7 @@ MANY_KEYS = 1_000  # with fewer, the number of NumPy's calls matters more than t
 FEW_CLASSES = 4  # up to which scores are summed class by class, and not text by text
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 / the golden ratio
 
-Run = tuple[np.ndarray, np.ndarray]  # a number for each occurrence, and its row
+Occurrences = tuple[np.ndarray, np.ndarray]  # a number for each occurrence, and its row
 WordHash = Callable[[list[str]], np.ndarray]
 
 
@@ -117,9 +117,9 @@ class NgramPart(NumpyPart):
             known[start:end] = limits[1:] > limits[:-1]
         return scores + self.bias, known
 
-    def _known(self, run: Run) -> Run:
+    def _known(self, occurrences: Occurrences) -> Occurrences:
         """Turn keys and their halves into the known ones' features and halves."""
-        keys, halves = run
+        keys, halves = occurrences
         known, features = self.index.find(keys)
         return features, halves.take(known)
 
@@ -199,7 +199,7 @@ def tfidf(
     return values / norms.take(halves)
 
 
-def _by_half(runs: Iterable[Run]) -> Iterator[Run]:
+def _by_half(runs: Iterable[Occurrences]) -> Iterator[Occurrences]:
     """Give `ngram_keys` a *half* for a row: twice the row for words, and one more for letters."""
     for number, (keys, rows) in enumerate(runs):
         halves = rows * 2
@@ -208,12 +208,12 @@ def _by_half(runs: Iterable[Run]) -> Iterator[Run]:
         yield keys, halves
 
 
-def _joined(runs: Iterable[Run]) -> Run:
+def _joined(runs: Iterable[Occurrences]) -> Occurrences:
     values, rows = zip(*runs, strict=True)
     return np.concatenate(values), np.concatenate(rows)
 
 
-def ngram_keys(spaced: list[str], word_hash: WordHash | None = None) -> Iterator[Run]:
+def ngram_keys(spaced: list[str], word_hash: WordHash | None = None) -> Iterator[Occurrences]:
     """Yield, order by order, each occurrence's key and row. One across two texts has key -1."""
     joined = "".join(spaced)
     codes = code_points(joined).astype(np.int64)
@@ -242,7 +242,7 @@ def _sums_of_letters(codes: np.ndarray, spaces: np.ndarray, gaps: np.ndarray) ->
 
 def _runs(
     items: np.ndarray, rows: np.ndarray, orders: tuple[int, ...], parity: int
-) -> Iterator[Run]:
+) -> Iterator[Occurrences]:
     """Yield the keys and rows of each of the `orders`' runs of `items`, by a rolling hash."""
     hashes = items
     is_one_text = not len(rows) or rows[0] == rows[-1]
