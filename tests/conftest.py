@@ -21,7 +21,8 @@ def pytest_configure(config):
         "Crepe needs tens of thousands",
         "After two epochs",
         ".* lacks most",
-        ".* (was|were) used to train",
+        ".* were used to train",
+        ".* among those that trained",
         ".* depend on how far a text is padded",
     ):
         config.addinivalue_line("filterwarnings", f"ignore:{start}")

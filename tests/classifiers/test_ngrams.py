@@ -48,7 +48,7 @@ def test_the_default_trains_on_the_fast_engine():
 
 
 @pytest.mark.parametrize(
-    ("rows", "classes", "epochs"), [(100, 2, 20), (10_000, 2, 4), (10_000, 77, 9), (99_000, 2, 3)]
+    ("rows", "classes", "epochs"), [(100, 2, 25), (10_000, 2, 8), (10_000, 150, 16), (99_000, 2, 3)]
 )
 def test_the_defaults_epochs_follow_the_rows_and_classes(rows, classes, epochs):
     classifier = crepe_kim.KimClassifier(validation_fraction=0, group_copies=False)

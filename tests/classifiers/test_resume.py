@@ -78,7 +78,7 @@ def test_a_run_without_a_fixed_seed_resumes_with_the_seed_that_it_drew(tmp_path)
         ({"dropout": 0.2}, (TEXTS, LABELS), "other dropout;"),
         ({"random_state": 1}, (TEXTS, LABELS), "other random_state"),
         ({}, (["new", *TEXTS[1:]], LABELS), "other (training|validation) rows[,;]"),
-        ({}, (TEXTS, [label.upper() for label in LABELS]), "other labels;"),
+        ({}, (TEXTS, [label.upper() for label in LABELS]), "other labels[,;]"),
     ],
 )
 def test_other_data_or_settings_are_refused(unbroken, settings, rows, cause):

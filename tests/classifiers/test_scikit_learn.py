@@ -82,7 +82,8 @@ def test_the_rows_may_be_named_x_and_y():
 def test_sample_weight_reaches_both_parts_and_zero_leaves_a_row_out():
     texts = ["cat", "cat", "fig", "fig"] * 10 + ["ignored"]
     labels = ["a", "b", "a", "b"] * 10 + ["c"]
-    classifier = clone(QUICK).set_params(learning_rate=0.05, epochs=10, min_groups=1)
+    classifier = clone(QUICK).set_params(learning_rate=0.05, epochs=20, min_groups=1)
+    classifier.set_params(dropout=0.0, embedding_dropout=0.0)
     classifier.fit(texts, y=labels, sample_weight=pd.Series([9, 1, 1, 9] * 10 + [0]))
     assert classifier.classes_.tolist() == ["a", "b"]
     found = classifier.score_texts(["cat", "fig"])

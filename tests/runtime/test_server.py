@@ -160,7 +160,7 @@ def test_a_gzip_body_is_read_within_the_same_limit(port):
 
 
 def test_unfinished_requests_are_bounded_and_dropped(saved):
-    head = f"POST {PREDICT} HTTP/1.1\r\nHost: a\r\nContent-Length: 10000\r\n\r\n".encode()
+    head = f"POST {PREDICT} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10000\r\n\r\n".encode()
     limits = {"FULL_BODIES_HELD": 2, "SECONDS_TO_UPLOAD": 2}
     with serving(saved.folder, "--max-body", "0.01", **limits) as (_, port), ExitStack() as stack:
 
