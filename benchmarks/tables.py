@@ -271,6 +271,26 @@ def teacher_cost_table():
     return markdown(["Model", "Test accuracy, %", "Megabytes", "Texts a second"], rows)
 
 
+def labelling_table():
+    def row(name):
+        cells = []
+        for case in "teacher", "alone":
+            runs = runs_of("labelling.json", f"{name} {case} 200")
+            cells += [percent(runs, "random"), percent(runs, "suggested")]
+        return [name, *cells]
+
+    header = ["Test accuracy, %", "Random, teacher", "Suggested, teacher", "Random", "Suggested"]
+    return markdown(header, map(row, ("banking77", "clinc150", "ag_news", "mr")))
+
+
+def labelling_scale():
+    run = records("labelling.json")["scale"]
+    return (
+        f"Without a teacher, choosing {run['chosen']} of {run['texts']:,} texts took "
+        f"{run['cpu_seconds']:.0f} CPU seconds and {run['peak_megabytes']} MB on an AMD EPYC.\n"
+    )
+
+
 def thresholds_table(what, title, columns):
     """Show a row for each case of `what`, and the mean of its runs for each of the `columns`."""
     cases = ([*key.split(": "), x["runs"]] for key, x in records("thresholds.json").items())
@@ -406,6 +426,8 @@ TABLES = {
     "teacher": teacher_table,
     "unlabelled": unlabelled_table,
     "teacher-cost": teacher_cost_table,
+    "labelling": labelling_table,
+    "labelling-scale": labelling_scale,
     "scope": lambda: thresholds_table(
         "scope",
         "Vectors or teacher",

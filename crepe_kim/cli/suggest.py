@@ -10,8 +10,10 @@ from typer import Argument, Option
 from crepe_kim.cli.models import NetworkFile, open_model
 from crepe_kim.cli.options import AsJson, FileOptions, Overwrite
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table, warn
-from crepe_kim.datasets.files import ReadOptions, open_texts, read_labelled, suggested
+from crepe_kim.datasets.files import ReadOptions, open_texts, read_labelled, read_texts, suggested
 from crepe_kim.datasets.files.cells import cell_text, counted, printable
+from crepe_kim.datasets.files.formats import open_table
+from crepe_kim.datasets.files.options import TrainedOn
 from crepe_kim.datasets.files.output import check_output, write_predictions
 from crepe_kim.datasets.files.reader import Example, Reader
 from crepe_kim.datasets.files.table import name_key
@@ -61,7 +63,7 @@ def suggest(
         note(reader.reading.describe())
         pile = list(reader.examples())
     warn(*reader.reading.warnings)
-    labelled, held_out = _read_labelled(labelled_files or [], options)
+    labelled, held_out = _read_labelled(labelled_files or [], options, trained_on)
     labelled += _labelled_in_pile(pile, reader.reading.columns)
     if saved is not None and saved.record.rows.get("unlabelled") and not labelled and not random:
         warn(
@@ -92,16 +94,20 @@ def suggest(
     note(f"Wrote {counted(len(chosen.rows), 'row')} to {out}. Type the labels under 'label'.")
 
 
-def _read_labelled(paths: list[Path], options: ReadOptions) -> tuple[list[str], list[str]]:
-    """Return the labelled texts that are for training, and those that --random drew."""
+def _read_labelled(
+    paths: list[Path], options: ReadOptions, trained_on: TrainedOn
+) -> tuple[list[str], list[str]]:
+    """Return the labelled texts that are for training, and all those that --random drew."""
     labelled: list[str] = []
     held_out: list[str] = []
     for path in paths:
-        data = read_labelled(path, options)
-        note(data.reading.describe())
-        if suggested.has_column(data.reading.columns, suggested.DRAWN):
-            held_out += data.texts + data.unlabelled
+        with open_table(path, options, trained_on, labelled=True) as table:
+            is_drawn = suggested.has_column(table.columns, suggested.DRAWN)
+        if is_drawn:  # its labels may not have been typed yet
+            held_out += read_texts(path, options, trained_on)
         else:
+            data = read_labelled(path, options, trained_on=trained_on)
+            note(data.reading.describe())
             labelled += data.texts
     return labelled, held_out
 

@@ -133,8 +133,8 @@ def test_the_loop(cli, write_csv, tmp_path):
     pile = write_csv([(f"- {text}", "old", "mail") for text in PILE], ("text", "Label", "class"))
     first, fair, second = (tmp_path / name for name in ("1.csv", "fair.csv", "2.xlsx"))
     cli.ok("suggest", pile, "--count", 40, "--random", "--out", fair)
-    type_labels(fair)
     cli.ok("suggest", pile, "--count", 30, "--labelled", fair, "--out", first)
+    type_labels(fair)
     rows = read_csv(first)
     assert list(rows[0]) == ["text", "former_Label", "class", "label", "stands_for"]
     assert rows[0]["text"].startswith("'- ")

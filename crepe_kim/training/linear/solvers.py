@@ -4,6 +4,7 @@ Each takes features [rows, features], members [rows, classes] that are 1 where a
 and the rows' weights.
 """
 
+import warnings
 from collections.abc import Iterable
 
 import numpy as np
@@ -133,7 +134,10 @@ def svms_in_batches(
 def one_label_probe(features: np.ndarray, members: csr_matrix, weights: np.ndarray) -> Linear:
     """Fit a multinomial logistic regression. Two classes share the log odds between them."""
     probe = LogisticRegression(C=PROBE_COST, max_iter=300)
-    return _both_sides(probe.fit(features, members.indices, weights), share=0.5)
+    with warnings.catch_warnings():  # with a row or two a class, it takes labels for a quantity
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        probe.fit(features, members.indices, weights)
+    return _both_sides(probe, share=0.5)
 
 
 def several_label_probe(features: np.ndarray, members: csr_matrix, weights: np.ndarray) -> Linear:
