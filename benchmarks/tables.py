@@ -142,9 +142,23 @@ def crepe_table():
         return [recipe, with_spread(cell), cell.published]
 
     ngrams = ["Our n-gram part", baseline("crepe", "ag_news"), ""]
-    return markdown(
-        ["AG News", "Ours", "Paper"], [*sorted(map(row, finished_cells("crepe"))), ngrams]
-    )
+    header = ["AG News", "Ours", "The paper, with all rows and steps"]
+    return markdown(header, [*sorted(map(row, finished_cells("crepe"))), ngrams])
+
+
+def largest_set_table():
+    def row(run):
+        return [
+            f"{run['rows']:,}",
+            f"{run['peak_mb'] / 1000:.1f}",
+            f"{run['cpu_seconds_outside_steps']:.0f}",
+            f"{run['cpu_seconds_a_step']:.2f}",
+            f"{run['estimated_cpu_hours']:.0f}",
+        ]
+
+    costs = "Peak memory, GB", "CPU seconds to prepare", "CPU seconds a step"
+    header = ["Rows", *costs, "CPU hours for 300,000 steps"]
+    return markdown(header, map(row, records("largest_set.json").values()))
 
 
 def runs_of(file_name, case):
@@ -416,6 +430,7 @@ TABLES = {
     "kim": kim_table,
     "kim-distances": kim_distances,
     "crepe": crepe_table,
+    "largest-set": largest_set_table,
     "with-vectors": lambda: defaults_table(("banking77", "ag_news", *DATASETS["kim"]), "+vectors"),
     "without-vectors": lambda: defaults_table(USER_FILES, ""),
     "small-files": small_files_table,
