@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import tiny
 import tiny_teacher
+from gensim.models import KeyedVectors
 
 import crepe_kim as ck
 from crepe_kim.datasets.benchmarks import Split
@@ -30,70 +31,89 @@ def small_kim(**overrides):
 
 
 def kim_parameters():
-    small = {"filter_widths": (1,), "filters": 8, "embedding_dim": 8, "batch_size": 10}
+    table = tiny_teacher.token_vectors()
+    vectors = KeyedVectors(tiny_teacher.DIMENSION)
+    vectors.add_vectors([*GOOD, *BAD], [0.15 * table[word] for word in [*GOOD, *BAD]])
+    vectors.save_word2vec_format("vectors.bin", binary=True)
+    small = {"filter_widths": (1,), "filters": 32, "embedding_dim": 16, "batch_size": 10}
     return {
         "questions": ck.Benchmark.from_rows("reviews", opinions(200, 0), opinions(40, 4)),
         "reviews": ck.Benchmark.from_rows("folds", opinions(200, 5)),
-        "out": Path("runs"),
-        **dict.fromkeys(["seeds", "max_folds", "jobs"], 1),
         "treebank": SimpleNamespace(
             train=opinions(200, 1), validation=opinions(20, 2), test=opinions(20, 3)
         ),
-        "teacher": tiny_teacher.Encoder(),
+        "vector_file": "vectors.bin",
+        "out": Path("runs"),
         "settings": small | {"epochs": 3, "optimizer": "adam", "learning_rate": 0.05},
+        "short_run": {"max_folds": 1},
         "treebank_epochs": 3,
     }
 
 
-def check_kim(probabilities, stock_probabilities, folded, effects, table, neighbours, phrases, **_):
+def check_kim(probabilities, stock_probabilities, variants, neighbours, phrases, served, **others):
     np.testing.assert_allclose(stock_probabilities, probabilities, atol=1e-6)
     assert abs(float(probabilities[0, 0]) - 0.5) > 0.01
-    assert folded.total_folds == 10 and folded.accuracy >= 90
-    assert (effects["test accuracy"] >= 90).all()
-    assert effects["last val_loss"]["no dropout"] != effects["last val_loss"]["the paper's"]
-    assert table.shape == (4 * 2 + 1, 7)  # ours and the paper's for each variant, and the baseline
+    assert others["cell"].folds[0]["history"] != others["unregularised"].folds[0]["history"]
+    assert list(variants.index) == ["rand", "static", "non-static", "multichannel"]
+    assert (variants["mean"] >= 90).all(), variants
     nearest = neighbours[neighbours["rank"] == 1].set_index("word")
-    assert nearest.after["good"] in GOOD
+    assert nearest.before["good"] in GOOD
     assert nearest.after["bad"] in BAD
     assert not np.allclose(neighbours.cosine_before, neighbours.cosine_after, atol=0.01)
     for label, cues in {"positive": GOOD, "negative": BAD}.items():
         assert phrases[phrases.label == label].nlargest(1, "vote").phrase.item() in cues
+    assert served.startswith("positive") and served.endswith("Imported crepe_kim: False\n")
 
 
 def crepe_parameters():
-    models = [tiny.crepe(), ck.CrepeClassifier(epochs=1, filters=4), ck.NgramClassifier()]
+    def rows(count, seed):
+        """A fifth of the labels are wrong, so that the validation loss soon stops falling."""
+        texts, labels = opinions(count, seed)
+        labels[::5] = labels[1::5]
+        return Split(texts, labels)
+
     return {
-        "news": SimpleNamespace(train=opinions(200, 0), test=opinions(20, 1)),
-        "sizes": [100],
-        "models": dict(zip(("paper", "residual", "n-grams"), models, strict=True)),
+        "news": SimpleNamespace(train=rows(800, 0), test=opinions(40, 1)),
+        "sizes": {"train_size": 640, "test_size": 160},
+        "frame_length": 27,
+        "shape": {"filters": 32, "dense_units": 32, "pool_size": 1},
+        "learning_rate": 0.003,
+        "most_epochs": 40,
+        "out": Path("runs"),
     }
 
 
-def check_crepe(cells, by_size, **_):
+def check_crepe(text, columns, history, best, validation, cells, by_size, confusion, **_):
+    assert columns.strip() == text[::-1][:27].strip()
+    assert len(history["loss"]) < 40
+    assert history["learning_rate"][-1] < history["learning_rate"][0]
+    assert best.evaluate(validation, verbose=0)[1] == max(history["val_accuracy"])
     assert cells.keys() == {"adam", "sgd", "ngrams"}
-    assert by_size["n-grams"][100] == 100
-    assert by_size.loc[62_413].is_monotonic_increasing
+    assert by_size.iloc[0].min() > 80
+    assert confusion.confusion_matrix.sum(axis=1).tolist() == [20, 20]
 
 
 def search_parameters():
     return {
-        "data": opinions(400, 0),
+        "questions": SimpleNamespace(train=opinions(300, 0), test=opinions(60, 1)),
         "classifier": small_kim(epochs=3),
-        "search": {"tuner": "grid", "space": {"learning_rate": [1e-6]}},
-        "repeats": {"folds": 2, "seeds": 1},
+        "space": {"learning_rate": [1e-6, 0.05]},
+        "max_trials": 2,
+        "folds": 2,
+        "out": "runs",
     }
 
 
-def check_search(result, change, swept, three_max, KMaxPooling, one_map, **_):
-    assert result.trials[0].score > 0.9 > result.trials[1].score
-    assert not result.beat_defaults
+def check_search(trials, tuned, change, swept, k_max, KMaxPooling, one_map, **_):
+    assert trials.val_accuracy[0] > 0.9 > trials.val_accuracy[1]
+    assert tuned.learning_rate == 0.05
     assert min(*change.accuracies, *(own.mean for own in swept.results)) > 0.9
-    assert [(own.value, own.runs) for own in swept.results] == [(None, 2), ("three_max", 2)]
+    assert [(own.value, own.lacking) for own in swept.results] == [(1, []), (2, []), (3, [])]
     assert KMaxPooling(3)(one_map).numpy().ravel().tolist() == [2, 5, 3]
 
     # With a bias, windows of pads alone are among the highest, so too few of them would show.
     matrix = np.random.default_rng(0).normal(size=(5, 4))
-    network = three_max(2, matrix, filter_widths=(2,), filters=8, dropout=0.5, initializer="glorot")
+    network = k_max(2, matrix, k=3, filter_widths=(2,), filters=8, initializer="glorot")
     network.get_layer("convolution_2").bias.assign(np.ones(8))
     short, padded = network(np.array([[3]])), network(np.array([[3, 0, 0, 0, 0]]))
     np.testing.assert_allclose(short, padded, atol=1e-6)
