@@ -245,12 +245,6 @@ def typos_table():
     return markdown(["Letters mistyped", "None", "5%", "10%"], rows)
 
 
-def german_table():
-    runs = runs_of("teacher.json", "german")
-    row = ["Test accuracy, %", percent(runs, "alone"), percent(runs, "taught")]
-    return markdown(["", "No teacher", "This teacher"], [row])
-
-
 def teacher_table():
     def row(case, title):
         alone, taught = (runs_of("teacher.json", case + suffix) for suffix in ("", "+unlabelled"))
@@ -340,24 +334,30 @@ def engines_table():
     return markdown(header, rows)
 
 
-def layouts_table():
-    def row(name):
-        figures = records("speed.json")["layouts"][name]
-        ops = ", ".join(
-            f"{op.removeprefix('_Mkl')} {share:.0%}"
-            for op, share in [*figures["busiest_ops"].items()][:3]
-        )
-        return [name, *(f"{figures[key]:,}" for key in ("training", "prediction", "weights")), ops]
-
-    rates = "Training, texts a second", "Prediction, texts a second"
-    header = ["Layout", *rates, "Weights", "Busiest operations in training"]
-    return markdown(header, map(row, ("residual", "paper")))
+def copies_sentence():
+    record = records("speed.json")["copies"]
+    few = record["10000 rows"]
+    many = record["100000 rows"]
+    return (
+        f"The search took {few['cpu_seconds']:.1f} CPU seconds for 10,000 rows and "
+        f"{many['cpu_seconds']:.1f} for 100,000, and found {many['pairs_joined']:.1%} of the "
+        f"replies.\nOn banking77 it is {record['share_of_fit']:.0%} of a default fit.\n"
+    )
 
 
-def copies_table():
-    sizes = {rows: records("speed.json")["copies"][f"{rows} rows"] for rows in (10_000, 100_000)}
-    rows = ([f"{n:,}", x["cpu_seconds"], f"{x['pairs_joined']:.3%}"] for n, x in sizes.items())
-    return markdown(["Rows", "CPU seconds", "Replies found"], rows)
+def throughput_table():
+    by_corpus = records("throughput.json")["default"]
+    sides = {
+        "ours": "The runtime",
+        "8430389": "Version 0.3.0's",
+        "fasttext": "fastText",
+        "fasttext with characters": "With character n-grams",
+    }
+    rows = (
+        [corpus, *(f"{by_corpus[corpus][side]['texts_a_second']:,}" for side in sides)]
+        for corpus in ("banking77", "sms_spam")
+    )
+    return markdown(["Texts a second", *sides.values()], rows)
 
 
 def ways_table():
@@ -437,7 +437,6 @@ TABLES = {
     "several-labels": several_labels_table,
     "characters": characters_table,
     "typos": typos_table,
-    "german": german_table,
     "teacher": teacher_table,
     "unlabelled": unlabelled_table,
     "teacher-cost": teacher_cost_table,
@@ -451,15 +450,10 @@ TABLES = {
     "targets": lambda: thresholds_table(
         "target", "Spam's target", {"precision": "Precision, %", "recall": "Recall, %"}
     ),
-    "balanced": lambda: thresholds_table(
-        "balanced",
-        "Macro-F1, %",
-        {"balanced": "Ours", "words": "Regression on words", "both": "On words and characters"},
-    ),
     "whole-fits": whole_fits_table,
     "engines": engines_table,
-    "layouts": layouts_table,
-    "copies": copies_table,
+    "copies": copies_sentence,
+    "throughput": throughput_table,
     "ways": ways_table,
     "languages": languages_table,
     "settings": lambda: settings_table(COMMON, common_default),

@@ -120,22 +120,28 @@ def check_search(trials, tuned, change, swept, k_max, KMaxPooling, one_map, **_)
 
 
 def your_data_parameters():
+    pile = opinions(300, 0)
+    later = opinions(250, 1)
+    new_topic = [f"{text} zebra zebra zebra zebra" for text in later.texts[:80]]
+    label_of = dict(zip(pile.texts + later.texts, pile.labels + later.labels, strict=True))
+    label_of |= dict.fromkeys(new_topic, "animal")
+    teacher = tiny_teacher.Encoder()
     return {
-        "data": opinions(400, 0),
+        "label_of": label_of.get,
+        "new_topic": "animal",
+        "pile": pile.texts,
+        "next_month": later.texts[80:] + new_topic,
+        "teacher": teacher,
+        "classifier": ck.NgramClassifier(teacher=teacher, target_accuracy=0.9),
         "out": Path("runs"),
-        "unlabelled": None,
-        "classifier": small_kim(epochs=2),
-        "teacher": tiny_teacher.Encoder(),
-        "new": ["a good one", "my awful one", ""],
     }
 
 
-def check_your_data(evaluation, explanation, taught, careful, shipped, is_same, new, **_):
-    assert evaluation.accuracy > 0.9
-    assert (explanation.label, explanation.phrases[0].text) == ("positive", "good")
-    assert taught.vectors_["name"] == "Encoder"
-    assert careful.min_confidence > 0
-    assert careful.answered_accuracy >= 0.9
+def check_your_data(first, validation, old, shipped, second, test, new, change, **_):
+    assert len(first.texts) == 40 and not set(first.texts) & set(validation)
+    assert old.validation_.answered_accuracy >= 0.9
     assert type(shipped).__module__.startswith("support.")
-    assert shipped.predict(new).tolist() == ["positive", "negative", None]
-    assert is_same.all()
+    assert shipped.predict(["a good one", ""]).tolist() == ["positive", None]
+    assert not set(second.texts) & set(test)
+    assert "animal" in new.classes_
+    assert change.verdict == "better"
