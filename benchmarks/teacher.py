@@ -24,7 +24,7 @@ from sklearn.linear_model import LogisticRegression
 from crepe_kim import KimClassifier
 from crepe_kim.formats.saving import describe
 from crepe_kim.formats.wheel import export_wheel
-from crepe_kim.training.rows.data import without
+from crepe_kim.training.rows.reading import read_rows
 from crepe_kim.training.teachers import open_teacher
 
 TEACHER = "Xenova/all-MiniLM-L6-v2"
@@ -52,8 +52,10 @@ CASES = [name + suffix for name in SPLITS for suffix in ("", "+unlabelled")]
 def fit_both(case, seed):
     name, _, with_unlabelled = case.partition("+")
     train, unlabelled, test = SPLITS[name](seed)
-    unlabelled = without(list(unlabelled), list(test.texts), "test") if with_unlabelled else []
-    ours = KimClassifier(teacher=TEACHER, random_state=seed).fit(*train, unlabelled=unlabelled)
+    ours = KimClassifier(teacher=TEACHER, random_state=seed)
+    pile = list(unlabelled) if with_unlabelled else None
+    # As with `train --test`, the test rows' relatives are taken out of the pile.
+    ours.fit_rows(read_rows(ours, *train, test_data=test, unlabelled=pile))
     probe = LogisticRegression(C=20, max_iter=300)
     return ours, probe.fit(open_teacher(TEACHER).embed(train.texts), train.labels), test
 

@@ -1,4 +1,5 @@
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,12 @@ def test_the_tables_are_those_of_the_results(page):
 def test_every_table_is_on_a_page():
     text = "".join(page.read_text("utf-8") for page in tables.PAGES)
     assert {block[2] for block in tables.BLOCK.finditer(text)} == set(tables.TABLES)
+
+
+def test_the_scripts_behind_the_figures_still_import():
+    need_other_libraries = {"glove_subset", "torch_peers"}
+    scripts = {path.stem for path in ROOT.glob("benchmarks/*.py")} - need_other_libraries
+    assert all(import_module(script).__doc__ for script in sorted(scripts))
 
 
 def prose_of(page):
