@@ -18,7 +18,6 @@ from crepe_kim.datasets.files import (
     read_labelled,
     write_predictions,
 )
-from crepe_kim.datasets.files.cells import counted, listing
 from crepe_kim.datasets.files.formats import rereadable
 from crepe_kim.datasets.files.loading import Labelled
 from crepe_kim.datasets.files.output import check_output
@@ -29,6 +28,7 @@ from crepe_kim.runtime.folder import read_description
 from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.storage import StrPath
 from crepe_kim.training.rows.scoring import unchecked_note
+from crepe_kim.wording import counted, listing
 
 if TYPE_CHECKING:
     from crepe_kim.experiments.comparison.verdict import Comparison

@@ -22,9 +22,9 @@ from crepe_kim.cli.options import (
 )
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table
 from crepe_kim.datasets.files import printable, write_predictions
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.datasets.files.loading import Labelled
 from crepe_kim.datasets.files.output import check_output
+from crepe_kim.wording import counted
 
 if TYPE_CHECKING:
     from crepe_kim.experiments.cross_validation import CrossValidation, RowPrediction

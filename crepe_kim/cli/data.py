@@ -14,9 +14,9 @@ from crepe_kim.datasets.files import (
     read_labelled,
     read_labelled_files,
 )
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.datasets.files.loading import Labelled, read_unlabelled
 from crepe_kim.errors import InputError
+from crepe_kim.wording import counted
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier

@@ -8,11 +8,11 @@ from crepe_kim.cli.models import NetworkFile, open_model, reader_of
 from crepe_kim.cli.options import AsJson, ModelFolder
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table, warn
 from crepe_kim.datasets.files import LabelMatcher
-from crepe_kim.datasets.files.cells import printable, valid_unicode
 from crepe_kim.errors import require_choice
 from crepe_kim.runtime.explanation import Explanation
 from crepe_kim.runtime.folder import read_description
 from crepe_kim.runtime.tasks import Label
+from crepe_kim.wording import printable, valid_unicode
 
 
 def explain(

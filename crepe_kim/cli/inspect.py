@@ -10,13 +10,13 @@ from typer import Argument, Option
 from crepe_kim.cli.options import AsJson, FileOptions
 from crepe_kim.cli.terminal import percent, say, say_json, say_table, warn
 from crepe_kim.datasets.files import ReadOptions, check_data, open_texts, printable, read_labelled
-from crepe_kim.datasets.files.cells import counted, listing
 from crepe_kim.datasets.files.check import SMALL_CLASS, DataCheck
 from crepe_kim.datasets.files.formats import rereadable
 from crepe_kim.datasets.files.reader import Reading
 from crepe_kim.datasets.files.table import NoLabelsError, UnreadableLabelsError
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
+from crepe_kim.wording import counted, listing
 
 MOST_LABELS = 100
 

@@ -14,7 +14,7 @@ from crepe_kim.cli.models import MinConfidence, NetworkFile, open_model, reader_
 from crepe_kim.cli.options import AsJson, FileOptions, ModelFolder, Overwrite
 from crepe_kim.cli.terminal import note, say_json, warn
 from crepe_kim.datasets.files import open_texts, write_predictions
-from crepe_kim.datasets.files.cells import cell_text, counted, valid_unicode
+from crepe_kim.datasets.files.cells import cell_text
 from crepe_kim.datasets.files.output import check_output
 from crepe_kim.datasets.files.reader import Chunk
 from crepe_kim.errors import InputError
@@ -22,6 +22,7 @@ from crepe_kim.progress import Progress
 from crepe_kim.runtime.folder import read_description
 from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import OneLabel, Task
+from crepe_kim.wording import counted, valid_unicode
 
 
 @dataclass(frozen=True)

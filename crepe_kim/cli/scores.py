@@ -6,7 +6,6 @@ from pathlib import Path
 
 from crepe_kim.cli.logs import SHOWN
 from crepe_kim.cli.terminal import note, percent, say, say_table
-from crepe_kim.datasets.files.cells import counted, printable
 from crepe_kim.reports import summary
 from crepe_kim.reports.measures import ClassScores
 from crepe_kim.reports.opening import lead
@@ -14,6 +13,7 @@ from crepe_kim.reports.result import Evaluation, LabelMistake
 from crepe_kim.runtime.folder import REPORT
 from crepe_kim.runtime.predictor import Predictor, Record
 from crepe_kim.storage import atomic_file
+from crepe_kim.wording import counted, printable
 
 LARGEST_MATRIX = 10
 MISTAKES_LISTED = 5

@@ -11,13 +11,14 @@ from crepe_kim.cli.models import NetworkFile, open_model
 from crepe_kim.cli.options import AsJson, FileOptions, Overwrite
 from crepe_kim.cli.terminal import note, percent, say, say_json, say_table, warn
 from crepe_kim.datasets.files import ReadOptions, open_texts, read_labelled, read_texts, suggested
-from crepe_kim.datasets.files.cells import cell_text, counted, printable
+from crepe_kim.datasets.files.cells import cell_text
 from crepe_kim.datasets.files.formats import open_table
 from crepe_kim.datasets.files.options import TrainedOn
 from crepe_kim.datasets.files.output import check_output, write_predictions
 from crepe_kim.datasets.files.reader import Example, Reader
 from crepe_kim.datasets.files.table import name_key
 from crepe_kim.runtime.folder import read_description
+from crepe_kim.wording import counted, printable
 
 if TYPE_CHECKING:
     from crepe_kim.experiments.labelling.suggestions import Suggestions

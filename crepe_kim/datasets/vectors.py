@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from crepe_kim.datasets import catalogue, downloads
-from crepe_kim.datasets.files.cells import LONE_SURROGATE
 from crepe_kim.datasets.vector_files import cached_table
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.storage import StrPath
+from crepe_kim.wording import LONE_SURROGATE
 
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors

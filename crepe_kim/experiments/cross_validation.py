@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments.estimators import as_classifier
 from crepe_kim.experiments.fold_runs import FoldResult, Grid, run_grid, seed_range
@@ -24,6 +23,7 @@ from crepe_kim.training.rows.data import TrainingData
 from crepe_kim.training.rows.frames import refuse_labels_among_texts
 from crepe_kim.training.rows.reading import Column, read_rows
 from crepe_kim.training.rows.splitting import NEVER_HELD
+from crepe_kim.wording import counted
 
 SCORES = {
     "micro_f1": "Micro-F1",

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.runtime.predictor import Predictor
+from crepe_kim.wording import counted
 
 STANDARD_ERRORS = 2.58  # by chance, one of two figures falls so far once in a hundred checks
 LEAST_TEXTS = 20

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from crepe_kim.datasets.files.cells import counted, printable
 from crepe_kim.reports.result import Evaluation
 from crepe_kim.reports.summary import USED_FOR_SELECTION, gives_labels, measured, rows_in_scope
 from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.runtime.tasks import OneLabel, SeveralLabels
+from crepe_kim.wording import counted, printable
 
 MODEL_NAMES = {
     "kim": "Kim's word CNN",

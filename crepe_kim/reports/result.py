@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, TypedDict
 
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.reports.measures import CalibrationBin, ClassScores, Interval, interval_text
+from crepe_kim.wording import counted
 
 LARGEST_SAVED_MATRIX = 200  # labels
 NO_ANSWER = "(below threshold)"  # what stands for the label of a text that got none

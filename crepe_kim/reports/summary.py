@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from crepe_kim.datasets.files.cells import counted, printable
 from crepe_kim.reports.measures import ClassScores, interval_text
 from crepe_kim.reports.result import NO_ANSWER, Evaluation
 from crepe_kim.runtime.predictor import Record
+from crepe_kim.wording import counted, printable
 
 HELD_OUT = "held out"
 LATEST = "the latest, held out"

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from crepe_kim.datasets.files.cells import valid_unicode
 from crepe_kim.runtime.steps import COMPOSE, LOWERCASE, Step
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.text.composition import PYTHON_AT_HAND, SortedMap, compose
+from crepe_kim.wording import valid_unicode
 
 STRINGS = tf.TensorSpec([None], tf.string, name="text")
 # Beyond ASCII, these are all the capitals that ICU lowers differently in some locale: the first

@@ -11,7 +11,6 @@ from typing import Any
 from xml.parsers import expat
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import listing, printable
 from crepe_kim.datasets.files.folders import parquet_parts
 from crepe_kim.datasets.files.grid import MOST_TITLE_ROWS, column_names, find_table
 from crepe_kim.datasets.files.options import ReadOptions
@@ -19,6 +18,7 @@ from crepe_kim.datasets.files.pandas_index import range_index, with_index_column
 from crepe_kim.datasets.files.table import Row, Table
 from crepe_kim.datasets.streams import refuse_lfs_pointer
 from crepe_kim.errors import InputError
+from crepe_kim.wording import listing, printable
 
 
 def open_parquet(name: str, path: Path) -> Table:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from crepe_kim.datasets.files.cells import count_words, counted, listing, printable
+from crepe_kim.datasets.files.cells import count_words
 from crepe_kim.runtime.fingerprints import digests
 from crepe_kim.runtime.texts import normalize, plain_spelling
+from crepe_kim.wording import counted, listing, printable
 
 SMALL_CLASS = 5
 EXAMPLES = 5

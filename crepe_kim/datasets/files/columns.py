@@ -12,7 +12,6 @@ from itertools import islice
 from typing import Any
 
 from crepe_kim.datasets.files import suggested
-from crepe_kim.datasets.files.cells import listing, printable
 from crepe_kim.datasets.files.options import ReadOptions
 from crepe_kim.datasets.files.profiles import Column, profile_columns
 from crepe_kim.datasets.files.table import (
@@ -25,6 +24,7 @@ from crepe_kim.datasets.files.table import (
     is_positional,
 )
 from crepe_kim.errors import InputError
+from crepe_kim.wording import listing, printable
 
 _SUBJECTS = {"subject", "summary", "title", "headline"}
 _SHORT = re.compile(r"(?<![a-z])(short|brief)[ _.-]?")

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import islice
 
-from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.grid import MOST_TITLE_ROWS, find_table
 from crepe_kim.datasets.files.options import ReadOptions
 from crepe_kim.datasets.files.table import (
@@ -22,6 +21,7 @@ from crepe_kim.datasets.files.table import (
 from crepe_kim.datasets.limits import MAX_CELL_CHARACTERS
 from crepe_kim.datasets.streams import read_records
 from crepe_kim.errors import InputError
+from crepe_kim.wording import listing
 
 SEPARATORS = "\t,;|"
 

@@ -5,9 +5,10 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from crepe_kim.datasets.files.cells import cell_text, counted, listing
+from crepe_kim.datasets.files.cells import cell_text
 from crepe_kim.datasets.files.labels import clean_label, label_studio_choices, listed, parse_cell
 from crepe_kim.datasets.files.table import LABEL_NAMES, SURE_LABEL_NAMES, Table, name_key
+from crepe_kim.wording import counted, listing
 
 # What Label Studio adds to each row of its flat exports, CSV and JSON-MIN.
 _BOOKKEEPING = {

@@ -6,11 +6,11 @@ from itertools import chain
 from pathlib import Path
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import counted, listing, printable
 from crepe_kim.datasets.files.labels import clean_label
 from crepe_kim.datasets.files.table import Row, Table
 from crepe_kim.datasets.streams import read_lines
 from crepe_kim.errors import InputError
+from crepe_kim.wording import counted, listing, printable
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 _TABLE = re.compile(r".*\.(csv|tsv|tab|jsonl?|ndjson|parquet|pq|xlsx|arrow)(\.gz)?", re.IGNORECASE)

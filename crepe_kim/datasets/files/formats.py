@@ -13,7 +13,6 @@ from itertools import islice
 from pathlib import Path
 
 from crepe_kim.datasets.files import binary, folders
-from crepe_kim.datasets.files.cells import printable
 from crepe_kim.datasets.files.delimited import open_delimited, split_names
 from crepe_kim.datasets.files.exports import recognise_export
 from crepe_kim.datasets.files.labels import LabelList
@@ -25,6 +24,7 @@ from crepe_kim.datasets.streams import encoding_of, read_lines, refuse_lfs_point
 from crepe_kim.datasets.zhang import stream_zhang
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
+from crepe_kim.wording import printable
 
 _FORMATS = {
     ".csv": "csv", ".tsv": "tsv", ".tab": "tsv",

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice, zip_longest
 from statistics import mode
 
-from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, listing
+from crepe_kim.datasets.files.cells import NUMBER, cell_text
 from crepe_kim.datasets.files.suggested import ADDED
 from crepe_kim.datasets.files.table import (
     LABEL_NAMES,
@@ -19,6 +19,7 @@ from crepe_kim.datasets.files.table import (
     repeats,
 )
 from crepe_kim.errors import InputError
+from crepe_kim.wording import counted, listing
 
 _SURVEY_MARK = re.compile(r"""\{["']importid["']:|open-ended response$""")
 

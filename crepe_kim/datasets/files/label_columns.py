@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import NUMBER, cell_text, listing, printable
+from crepe_kim.datasets.files.cells import NUMBER, cell_text
 from crepe_kim.datasets.files.labels import (
     ClassName,
     clean_label,
@@ -18,6 +18,7 @@ from crepe_kim.datasets.files.labels import (
 )
 from crepe_kim.datasets.files.table import SAMPLE_ROWS, Table
 from crepe_kim.errors import InputError
+from crepe_kim.wording import listing, printable
 
 _USUAL_SEPARATORS = ",;|#"
 _OTHER_SEPARATORS = "/+ "

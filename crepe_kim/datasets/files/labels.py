@@ -10,8 +10,9 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, listing
+from crepe_kim.datasets.files.cells import NUMBER, cell_text
 from crepe_kim.runtime.texts import normalize
+from crepe_kim.wording import counted, listing
 
 FASTTEXT_PREFIX = "__label__"
 

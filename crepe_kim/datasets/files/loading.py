@@ -7,7 +7,6 @@ from itertools import chain
 from typing import Any
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.formats import open_table
 from crepe_kim.datasets.files.labels import is_quantity, shortest_spellings
 from crepe_kim.datasets.files.options import ReadOptions, TrainedOn
@@ -15,6 +14,7 @@ from crepe_kim.datasets.files.reader import NotOneLabelError, Reader, Reading, o
 from crepe_kim.datasets.files.times import read_times
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
+from crepe_kim.wording import listing
 
 
 @dataclass

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, product
 from typing import Any
 
-from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.labels import listed
 from crepe_kim.datasets.files.table import SAMPLE_ROWS, Row, Table
+from crepe_kim.wording import listing
 
 MOST_OFFERED = 100  # any other path is found when it is asked for
 DEEPEST_OFFERED = 5

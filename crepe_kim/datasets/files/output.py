@@ -16,12 +16,13 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from crepe_kim.datasets.files.cells import NUMBER, cell_text, counted, printable, valid_unicode
+from crepe_kim.datasets.files.cells import NUMBER, cell_text
 from crepe_kim.datasets.files.labels import LabelList
 from crepe_kim.datasets.files.pandas_index import index_metadata
 from crepe_kim.datasets.files.table import name_key
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.storage import StrPath, atomic_file, check_file
+from crepe_kim.wording import counted, printable, valid_unicode
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".parquet")
 

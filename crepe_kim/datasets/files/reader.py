@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files import suggested
-from crepe_kim.datasets.files.cells import cell_text, count_words, counted, listing
+from crepe_kim.datasets.files.cells import cell_text, count_words
 from crepe_kim.datasets.files.columns import Choice, choose_columns
 from crepe_kim.datasets.files.formats import open_table
 from crepe_kim.datasets.files.label_columns import IndicatorColumns, NameColumns, hold_names
@@ -31,6 +31,7 @@ from crepe_kim.datasets.files.table import (
 )
 from crepe_kim.errors import InputError
 from crepe_kim.storage import StrPath
+from crepe_kim.wording import counted, listing
 
 _LEFT_OUT = {
     "no_text": "with no text",

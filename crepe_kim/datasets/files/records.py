@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from crepe_kim.datasets import limits
-from crepe_kim.datasets.files.cells import cell_text, count_words, counted, listing, printable
+from crepe_kim.datasets.files.cells import cell_text, count_words
 from crepe_kim.datasets.files.table import (
     LABEL_NAMES,
     SAMPLE_ROWS,
@@ -19,6 +19,7 @@ from crepe_kim.datasets.files.table import (
     repeats,
 )
 from crepe_kim.errors import InputError
+from crepe_kim.wording import counted, listing, printable
 
 Records = Callable[[], Iterator[tuple[int, dict[str, Any]]]]
 

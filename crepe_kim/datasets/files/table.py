@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError
+from crepe_kim.wording import counted
 
 Row = tuple[int, list[Any]]  # its line or row number, and its cells
 Rows = Callable[[], Iterator[Row]]  # every call starts again from the top

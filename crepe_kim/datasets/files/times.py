@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 
 from dateutil import parser
 
-from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.dates import (
     Dates,
     Layout,
@@ -21,6 +20,7 @@ from crepe_kim.datasets.files.dates import (
     years_spanned,
 )
 from crepe_kim.errors import InputError
+from crepe_kim.wording import listing
 
 Places = Mapping[str, str]
 

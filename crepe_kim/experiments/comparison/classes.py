@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from crepe_kim.datasets.files import LabelMatcher
-from crepe_kim.datasets.files.cells import listing
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.runtime.tasks import Label
+from crepe_kim.wording import listing
 
 ClassMap = Mapping[Label, Label]  # each key is read as its value, in both models and in the rows
 

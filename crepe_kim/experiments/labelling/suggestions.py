@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.experiments.labelling.clusters import central_texts
 from crepe_kim.progress import Progress
@@ -21,6 +20,7 @@ from crepe_kim.training.rows.relations import relate
 from crepe_kim.training.rows.scoring import ROWS_AT_ONCE, was_trained_on
 from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.teachers.opening import TeacherSource, open_teacher
+from crepe_kim.wording import counted
 
 if TYPE_CHECKING:
     from crepe_kim.classifiers.base import TextClassifier

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from crepe_kim.datasets.files.cells import counted, listing
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.models.seeds import Stream
 from crepe_kim.runtime.texts import plain_spelling
@@ -16,6 +15,7 @@ from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import ClassTarget, ClassWeight, TrainableTask
 from crepe_kim.training.settings import Settings
 from crepe_kim.training.settings.cnn import Workload
+from crepe_kim.wording import counted, listing
 
 log = logging.getLogger(__name__)
 

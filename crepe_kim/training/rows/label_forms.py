@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.labels import is_no_label
 from crepe_kim.errors import InputError
+from crepe_kim.wording import listing
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.training.rows.frames import plain_values
 from crepe_kim.training.rows.label_forms import LabelLists, holds_lists, label_lists
 from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import Labels, OneLabelTask, SeveralLabelsTask, TrainableTask
+from crepe_kim.wording import counted
 
 
 def read_labels(

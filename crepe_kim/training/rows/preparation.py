@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from crepe_kim.datasets.files.cells import listing
 from crepe_kim.errors import DataWarning, InputError
 from crepe_kim.runtime.masks import MASKS
 from crepe_kim.runtime.texts import plain_spelling
@@ -18,6 +17,7 @@ from crepe_kim.training.rows.table import Rows
 from crepe_kim.training.rows.tasks import TrainableTask
 from crepe_kim.training.settings import Settings
 from crepe_kim.training.settings.declaration import builtin
+from crepe_kim.wording import listing
 
 log = logging.getLogger(__name__)
 

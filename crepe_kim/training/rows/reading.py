@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError
 from crepe_kim.runtime.texts import Texts, as_texts
 from crepe_kim.training.rows.data import TrainingData
@@ -20,6 +19,7 @@ from crepe_kim.training.rows.tasks import Labels, TrainableTask
 from crepe_kim.training.settings import Settings
 from crepe_kim.training.settings.declaration import builtin
 from crepe_kim.training.teachers.model_files import EXAMPLE
+from crepe_kim.wording import counted
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.model_selection import StratifiedKFold
 
-from crepe_kim.datasets.files.cells import counted
 from crepe_kim.errors import InputError
 from crepe_kim.models.seeds import Stream, generator
 from crepe_kim.training.rows.table import Rows
+from crepe_kim.wording import counted
 
 NEVER_HELD = -1  # in place of a fold's number
 FEW_GROUPS = 8  # a stratum that holds out fewer may miss its share by one group

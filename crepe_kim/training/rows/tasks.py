@@ -12,7 +12,6 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 from crepe_kim.datasets.files import LabelMatcher
-from crepe_kim.datasets.files.cells import listing
 from crepe_kim.datasets.files.labels import is_no_label
 from crepe_kim.datasets.limits import MAX_CLASSES
 from crepe_kim.errors import DataWarning, InputError
@@ -20,6 +19,7 @@ from crepe_kim.runtime.predictor import Predictions
 from crepe_kim.runtime.tasks import Label, OneLabel, SeveralLabels, Task
 from crepe_kim.training.rows.label_forms import LabelLists, in_form, label_lists
 from crepe_kim.training.rows.table import Rows, Targets
+from crepe_kim.wording import listing
 
 # A label for each text, a collection of labels for each, or a 0/1 matrix.
 GivenLabels = (
