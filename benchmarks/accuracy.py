@@ -106,7 +106,8 @@ def load_folds(name):
         parts = (f"goemotions/{part}.tsv" for part in ("train", "test", "dev"))
         return [Fold(*(read(part, **reading) for part in parts))]
     if name == "cooking":
-        (texts, labels), cut = read("wild/cooking.stackexchange.txt"), COOKING_TRAINING_ROWS
+        (texts, labels) = read("wild/cooking.stackexchange.txt")
+        cut = COOKING_TRAINING_ROWS
         return [Fold((texts[:cut], labels[:cut]), (texts[cut:], labels[cut:]))]
     if name in FILES:
         file_name, encoding = FILES[name]
@@ -121,7 +122,9 @@ def load_folds(name):
 @contextmanager
 def timed():
     """Fill in the wall time, and the CPU time of this process and the programs that it ran."""
-    times, wall, cpu = {"threads": THREADS}, time.perf_counter(), sum(os.times()[:4])
+    times = {"threads": THREADS}
+    wall = time.perf_counter()
+    cpu = sum(os.times()[:4])
     yield times
     times["seconds"] = round(time.perf_counter() - wall, 1)
     times["cpu_seconds"] = round(sum(os.times()[:4]) - cpu, 1)
@@ -170,7 +173,8 @@ def score_peer(fold, data, on_validation, on_test):
     order = np.argsort(-on_validation, axis=None)
     truth = data.validation.targets.toarray().ravel()[order]
     f1 = 2 * np.cumsum(truth) / (np.arange(1, len(truth) + 1) + truth.sum())
-    scores, none = on_test - on_validation.flat[order[f1.argmax()]], np.zeros(len(on_test), bool)
+    scores = on_test - on_validation.flat[order[f1.argmax()]]
+    none = np.zeros(len(on_test), bool)
     predictions = Predictions(SeveralLabels(data.task.classes), scores, {}, ~none, none)
     return several_scores(evaluate_predictions(predictions, *fold.test))
 
@@ -271,7 +275,8 @@ def main():
     parser.add_argument("--max-folds", type=int, help="or, with --small, seeds")
     given = parser.parse_args()
     typed = dict(sorted(map(split_assignment, given.set)))
-    settings, changes = read_settings(KimClassifier, typed), [*map("=".join, typed.items())]
+    settings = read_settings(KimClassifier, typed)
+    changes = [*map("=".join, typed.items())]
 
     if given.small:
         record = recorder("small_files.json", given)
@@ -281,7 +286,8 @@ def main():
                 record(key, partial(measure_small, name, seed, settings))
         return
 
-    record, tasks = recorder("accuracy.json", given), given.tasks or TASKS
+    record = recorder("accuracy.json", given)
+    tasks = given.tasks or TASKS
     if not given.vectors and any("+" in task for task in tasks):
         parser.error("the tasks that end in +vectors need --vectors")
     for task in tasks:

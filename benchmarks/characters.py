@@ -41,7 +41,8 @@ def pieces(pattern, texts_by_label):
         label: {piece for text in texts for piece in re.findall(pattern, text.lower())}
         for label, texts in texts_by_label.items()
     }
-    shared, rng = set.intersection(*found.values()), np.random.default_rng(0)
+    shared = set.intersection(*found.values())
+    rng = np.random.default_rng(0)
     drawn = {label: rng.permutation(sorted(x - shared))[:3_500] for label, x in found.items()}
     pairs = [(str(piece), label) for label in drawn for piece in drawn[label]]
     return as_rows(*zip(*pairs, strict=True)).split(STRINGS_TO_TRAIN, seed=0)
@@ -130,7 +131,8 @@ def main():
         load, seeds = TASKS[task]
         train, test = load()
         if given.validation:
-            (test, train), seeds = train.split(len(train.texts) // 5, seed=0), 1
+            (test, train) = train.split(len(train.texts) // 5, seed=0)
+            seeds = 1
         for name in given.models:
             if (task, name) == ("words", "kim"):  # no test word is in its vocabulary
                 continue

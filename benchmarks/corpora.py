@@ -86,7 +86,8 @@ def record(file_name, key, measure, *, folder=RESULTS, again=False):
 
     That is a dict of figures, or a list of them, which is kept under "runs".
     """
-    commit, entry = provenance()["commit"], records(file_name, folder).get(key)
+    commit = provenance()["commit"]
+    entry = records(file_name, folder).get(key)
     if entry is None or (again and entry.get("commit") != commit):
         figures = measure()
         entry = ({"runs": figures} if isinstance(figures, list) else figures) | provenance()

@@ -85,7 +85,8 @@ print(json.dumps({{
 }}))
 """
 
-PATH, MOST_BYTES = "/v1/models/model:predict", 4_000_000
+PATH = "/v1/models/model:predict"
+MOST_BYTES = 4_000_000
 COSTLY_TEXTS = {
     "combining marks": "a" + "\u0301\u0323" * 999_000,
     "distinct words": " ".join(f"{n:x}" for n in range(670_000)),
@@ -94,8 +95,10 @@ COSTLY_TEXTS = {
 }
 
 EXAMPLE = Path(__file__).parents[1] / "data" / "example.csv"
-VOCABULARY, CLASSES = 50_000, 4
-WORDS_A_ROW, LONG_TEXT_WORDS = 34, 170_000  # about 200 characters, and about a million
+VOCABULARY = 50_000
+CLASSES = 4
+WORDS_A_ROW = 34  # about 200 characters
+LONG_TEXT_WORDS = 170_000  # about a million
 SMALL_MODEL = ["ngrams=false", "filters=8", "embedding_dim=16", "steps_per_epoch=20"]
 # Each answers `texts` in one call. The SavedModel is loaded as TensorFlow Serving loads it.
 PREDICTORS = {
@@ -130,7 +133,8 @@ def megabytes(path):
 
 def installed_megabytes(package):
     """Measure a `package` with everything that it requires, as this environment has them."""
-    files, waiting = {}, [package]
+    files = {}
+    waiting = [package]
     while waiting:
         distribution = metadata.distribution(waiting.pop())
         if distribution.name not in files:
@@ -153,7 +157,8 @@ def measure_way(way, path, rows_file, python=sys.executable):
 
 def measure_wheels(model, max_size, folder, rows_file):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    python, figures = folder / "bin" / "python", {}
+    python = folder / "bin" / "python"
+    figures = {}
     (packages,) = folder.glob("lib/*/site-packages")
 
     def pip(*arguments):
@@ -180,7 +185,8 @@ def ways(model, training_file, test_file, max_size):
     test = crepe_kim.read_labelled(test_file)
     compileall.compile_dir(Path(crepe_kim.__file__).parent, quiet=1)  # as pip does
     with tempfile.TemporaryDirectory() as name:
-        folder, rows_file = Path(name), Path(name, "rows.json")
+        folder = Path(name)
+        rows_file = Path(name, "rows.json")
         rows_file.write_text(json.dumps([test.texts, test.labels]))
         train_svm(crepe_kim.read_labelled(training_file), folder)
         crepe_kim.load(model).export(folder / "savedmodel")
@@ -211,7 +217,8 @@ def client(port, texts):
     answers = []
     with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
         for text in texts:
-            start, body = time.perf_counter(), json.dumps({"instances": [text]}, ensure_ascii=False)
+            start = time.perf_counter()
+            body = json.dumps({"instances": [text]}, ensure_ascii=False)
             connection.request("POST", PATH, body.encode())
             [answer] = json.load(connection.getresponse()).get("predictions", [{}])
             answers.append((time.perf_counter() - start, answer.get("label")))
@@ -220,7 +227,8 @@ def client(port, texts):
 
 def under_load(model, file, clients, requests):
     """Time the server's answers to clients that each send a text once their last is answered."""
-    given, figures = crepe_kim.read_labelled(file).texts, {}
+    given = crepe_kim.read_labelled(file).texts
+    figures = {}
     texts = [given[row % len(given)] for row in range(requests)]
     for count in clients:
         shares = [texts[first::count] for first in range(count)]
@@ -263,7 +271,8 @@ def server_memory(model):
 
 def text_maker():
     """Return a function that makes a text of so many made-up words, which follow Zipf's law."""
-    rng, letters = np.random.default_rng(0), list(ascii_lowercase)
+    rng = np.random.default_rng(0)
+    letters = list(ascii_lowercase)
     spellings = ["".join(rng.choice(letters, 3 + rank % 5)) for rank in range(VOCABULARY)]
     words = np.array(spellings, object)
     shares = np.cumsum(1 / np.arange(1, VOCABULARY + 1))
@@ -287,7 +296,8 @@ def cost(*arguments):
 
 def long_text():
     """Train on the example file with a row of 1 MB, then predict 1,000 texts and one of 200 KB."""
-    rows, text = crepe_kim.read_labelled(EXAMPLE), text_maker()(2 * LONG_TEXT_WORDS)
+    rows = crepe_kim.read_labelled(EXAMPLE)
+    text = text_maker()(2 * LONG_TEXT_WORDS)
     with tempfile.TemporaryDirectory() as folder:
         file, model, texts = (Path(folder, name) for name in ("rows.csv", "model", "texts.json"))
         write_rows(file, [*rows.texts, text[:1_000_000]], [*rows.labels, rows.labels[0]])
@@ -301,7 +311,9 @@ def long_text():
 
 def growth(rows, default_model):
     """Measure train, evaluate and predict on made-up files that grow, with a small CNN alone."""
-    few, make_text, figures = max(rows // 100, 40), text_maker(), {}
+    few = max(rows // 100, 40)
+    make_text = text_maker()
+    figures = {}
     files = {f"{count} rows": [WORDS_A_ROW] * count for count in (few, rows, 10 * rows)}
     files[f"{few} rows, one long"] = [LONG_TEXT_WORDS] + [WORDS_A_ROW] * (few - 1)
     settings = ["steps_per_epoch=1000"] if default_model else SMALL_MODEL

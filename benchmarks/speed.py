@@ -223,8 +223,10 @@ def dense_flops(model):
 def product_rate():
     import tensorflow as tf
 
-    tall, wide = tf.ones([8192, 1792]), tf.ones([1792, 256])
-    columns, kernel = tf.ones([1, 8198, 256]), tf.ones([7, 256, 256])  # the same product
+    tall = tf.ones([8192, 1792])
+    wide = tf.ones([1792, 256])
+    columns = tf.ones([1, 8198, 256])
+    kernel = tf.ones([7, 256, 256])  # the same product
     products = (lambda: tall @ wide, lambda: tf.nn.conv1d(columns, kernel, 1, "VALID"))
     seconds = min(min(timeit.repeat(product, number=1, repeat=40)) for product in products)
     return 2 * 8192 * 1792 * 256 / seconds
@@ -254,7 +256,8 @@ def isolated(function, *arguments):
 
 def compare(model, baselines):
     """Time the fast engine and the `baselines`. A child inherits our peak memory, so stay light."""
-    peak, names = isolated(product_rate), ["fast", *(x for x in baselines if x in EFFORT[model])]
+    peak = isolated(product_rate)
+    names = ["fast", *(x for x in baselines if x in EFFORT[model])]
     results = {name: isolated(measure, model, name) for name in names}
     training_flops, prediction_flops = isolated(dense_flops, model)
     figures = {"gflops": round(peak / 1e9), "cores": os.cpu_count()}
@@ -274,13 +277,15 @@ def whole_fits(vector_file):
     """Time two models on banking77 in turns. A first fit counts too, with all that it traces."""
     from accuracy import tfidf_svm
 
-    train, test = read("wild/banking77_train.csv"), read("wild/banking77_test.csv")
+    train = read("wild/banking77_train.csv")
+    test = read("wild/banking77_test.csv")
     vectors = crepe_kim.load_vectors(vector_file)
     fits = {
         "svm": lambda *rows: tfidf_svm().fit(*rows).predict,
         "ours": lambda *rows: crepe_kim.KimClassifier(vectors=vectors).fit(*rows).predict,
     }
-    seconds, accuracy = {name: [] for name in fits}, {}
+    seconds = {name: [] for name in fits}
+    accuracy = {}
     for name, fit in REPEATS * list(fits.items()):
         start = time.perf_counter()
         predict = fit(*train)
@@ -312,7 +317,8 @@ def ngram_commands():
 
     def seconds(*arguments):
         with tempfile.TemporaryDirectory() as folder:
-            command, start = [sys.executable, *arguments, f"{folder}/model"], time.perf_counter()
+            command = [sys.executable, *arguments, f"{folder}/model"]
+            start = time.perf_counter()
             subprocess.run(command, check=True, capture_output=True)
             return time.perf_counter() - start
 
@@ -329,7 +335,8 @@ def busiest_ops(run):
         run(partial(tf.profiler.experimental.start, folder))
         tf.profiler.experimental.stop()
         [trace] = Path(folder).rglob("*.xplane.pb")
-        planes, spent = XSpace.FromString(trace.read_bytes()).planes, Counter()
+        planes = XSpace.FromString(trace.read_bytes()).planes
+        spent = Counter()
     for plane in planes:
         for event in (event for line in plane.lines for event in line.events):
             name, _, kind = plane.event_metadata[event.metadata_id].name.rpartition(":")
@@ -390,7 +397,8 @@ def copies():
 def predict_beside(checkout):
     """Time `predict` in a process for each checkout. They take turns, and the median counts."""
     train, test = read("wild/banking77_train.csv").split(2_500, seed=0)
-    folders, figures = {"this": ROOT, "other": checkout}, {}
+    folders = {"this": ROOT, "other": checkout}
+    figures = {}
 
     def ask(worker, *request):
         print(json.dumps(request), file=worker.stdin, flush=True)

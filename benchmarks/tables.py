@@ -137,7 +137,8 @@ def kim_distances():
 def crepe_table():
     def row(cell):
         recipe = f"Small Crepe: {cell.settings['optimizer']}, {cell.settings['epochs']} epochs"
-        if steps := cell.settings["steps_per_epoch"]:
+        steps = cell.settings["steps_per_epoch"]
+        if steps:
             recipe += f" of {steps} steps"
         return [recipe, with_spread(cell), cell.published]
 
@@ -271,7 +272,8 @@ def unlabelled_table():
 
 def teacher_cost_table():
     def row(title, run):
-        size, rate = f"{run['bytes'] / 1e6:.1f}", f"{round(run['rate'], -2):,.0f}"
+        size = f"{run['bytes'] / 1e6:.1f}"
+        rate = f"{round(run['rate'], -2):,.0f}"
         return [title, percent([run], "accuracy"), size, rate]
 
     cost = records("teacher.json")["cost"]
@@ -417,7 +419,8 @@ def settings_table(settings, default_of):
 
 
 def common_default(name):
-    kim, crepe = KIM[name].default, CREPE[name].default
+    kim = KIM[name].default
+    crepe = CREPE[name].default
     return f"`{kim}`" if kim == crepe else f"Kim: `{kim}`. Crepe: `{crepe}`"
 
 

@@ -110,7 +110,8 @@ def batched_encoder(graph, tokenizer):
 
     def embed(texts):
         ids = [np.array(encode(text, add_special_tokens=True).ids, np.int64) for text in texts]
-        lengths, embeddings = np.array([*map(len, ids)]), np.empty((len(texts), 384))
+        lengths = np.array([*map(len, ids)])
+        embeddings = np.empty((len(texts), 384))
         for length in np.unique(lengths):
             same = np.flatnonzero(lengths == length)
             for rows in np.array_split(same, -(-len(same) // 32)):

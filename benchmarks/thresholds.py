@@ -25,7 +25,8 @@ from sklearn.pipeline import make_pipeline, make_union
 from crepe_kim import KimClassifier
 from crepe_kim.training.rows.relations import relate
 
-SPLITS, SEEDS = 5, 3
+SPLITS = 5
+SEEDS = 3
 TARGETS = {
     "precision 0.97": {"target_precision": {"spam": 0.97}},
     "recall 0.97": {"target_recall": {"spam": 0.97}},
@@ -44,7 +45,8 @@ def sms_spam(seed):
 
 def rare_business(seed):
     """Make AG News's business articles 3% of 1,000 training rows, and of 2,000 test rows."""
-    rows, rng = published("ag_news")[1], np.random.default_rng(seed)
+    rows = published("ag_news")[1]
+    rng = np.random.default_rng(seed)
     is_rare = rows.labels == "Business"
     rare, others = (rng.permutation(np.flatnonzero(side)) for side in (is_rare, ~is_rare))
     rows = as_rows(rows.texts, np.where(is_rare, "business", "other").tolist())

@@ -45,7 +45,8 @@ class Crepe(nn.Module):
     def __init__(self):
         super().__init__()
         self.ids = {character: number for number, character in enumerate(ALPHABET, 1)}
-        layers, depth = [], len(ALPHABET)
+        layers = []
+        depth = len(ALPHABET)
         for width, pool in ((7, 3), (7, 3), (3, 0), (3, 0), (3, 0), (3, 3)):
             layers += [
                 nn.Conv1d(depth, 256, width),
