@@ -24,14 +24,14 @@ from crepe_kim.runtime.explanation import Explanation
 from crepe_kim.runtime.folder import description_in, holds_model
 from crepe_kim.runtime.predictor import PerClass, Predictions
 from crepe_kim.runtime.tasks import Label
-from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.runtime.texts import Texts
 from crepe_kim.storage import StrPath, locked
 from crepe_kim.training.cnn.checkpoint import Checkpoint, recorded_identity
 from crepe_kim.training.fit import TrainedModel, fit_model
 from crepe_kim.training.linear.ngrams import NgramFitter
 from crepe_kim.training.part_fitter import PartFitter
 from crepe_kim.training.rows.data import TrainingData
-from crepe_kim.training.rows.frames import plain_values
+from crepe_kim.training.rows.frames import plain_values, texts_to_score
 from crepe_kim.training.rows.labels import checked_weights, labelled_rows, plain_labels
 from crepe_kim.training.rows.preparation import prepare_fit
 from crepe_kim.training.rows.reading import Column, HeldOutData, one_for_each, read_rows
@@ -257,7 +257,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
             label is left out, and a refusal is right only for a row that is out of scope.
         """
         task = self.trained_.task
-        texts = as_texts(X)
+        texts = texts_to_score(X, y, self.trained_.record.text_columns)
         labels, kept = plain_labels(task, y, len(texts))
         require_rows(len(kept))
         predictions = self.score_texts([texts[row] for row in kept])
@@ -290,7 +290,7 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
             Accuracy with its interval, F1, the confusion matrix, calibration and more. If the
             model was trained on some of the rows, a warning gives the score on the others.
         """
-        texts = as_texts(texts)
+        texts = texts_to_score(texts, labels, self.trained_.record.text_columns)
         plain, kept = plain_labels(self.trained_.task, labels, len(texts))
         rows = Rows(texts, groups=one_for_each("groups", groups, len(texts))).take(kept)
         return evaluate(self.trained_, [(rows.texts, plain, rows.groups)])
@@ -298,7 +298,9 @@ class TextClassifier(Settings, ClassifierMixin, BaseEstimator):
     def assess(self, chunks: Iterable[tuple[Texts, GivenLabels]]) -> Evaluation:
         """Return what `evaluate` does, for `chunks` of (texts, labels) that come one at a time."""
         model = self.trained_
-        return evaluate(model, (labelled_rows(model.task, *chunk) for chunk in chunks))
+        columns = model.record.text_columns
+        joined = ((texts_to_score(texts, labels, columns), labels) for texts, labels in chunks)
+        return evaluate(model, (labelled_rows(model.task, *chunk) for chunk in joined))
 
     def explain(self, text: str, label: Label | None = None) -> Explanation:
         """Find the phrases that speak for and against a label.

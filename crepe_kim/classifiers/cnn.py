@@ -146,7 +146,7 @@ class CnnClassifier(CnnSettings, TextClassifier):
         Returns:
             What the CNN's output layer reads, [texts, features].
         """
-        return self.trained_.cnn.embed(as_texts(texts))
+        return self.trained_.cnn.embed(as_texts(texts, self.trained_.record.text_columns))
 
     def __getstate__(self) -> dict[str, Any]:
         trained = vars(self).get("_trained")

@@ -84,7 +84,7 @@ def _read_without_labels(
         if lacks_labels or is_plain_lines:
             texts = [example.text for example in reader.examples()]
             if any(map(str.strip, texts)):
-                note = f"It was read without labels. As a table with labels, it fails: {refusal}"
+                note = f"It was read as texts alone. If it should have labels: {refusal}"
                 reader.reading.notes.append(note)
                 return reader.reading, texts, None
     raise refusal

@@ -93,6 +93,8 @@ def suggest(
         if chosen.drift is not None:
             _say_drift(chosen.drift)
     note(f"Wrote {counted(len(chosen.rows), 'row')} to {out}. Type the labels under 'label'.")
+    if options.text:
+        note("Give train the same --text.")
 
 
 def _read_labelled(
@@ -143,7 +145,7 @@ def _write(
 
     columns = suggested.renamed(reader.reading.columns, list(added))
     with write_predictions(
-        out, columns, list(added), overwrite=overwrite, schema=reader.schema
+        out, columns, list(added), overwrite=overwrite, schema=reader.schema, for_spreadsheet=True
     ) as write:
         write([pile[row].cells for row in chosen.rows], zip(*added.values(), strict=True))
 

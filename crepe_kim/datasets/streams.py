@@ -17,6 +17,7 @@ import webencodings
 from crepe_kim.datasets import limits
 from crepe_kim.errors import InputError
 
+_UNMARKED = "x-user-defined"  # an encoding that no mark names
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")  # what surrogateescape leaves of a faulty byte
 
 
@@ -57,11 +58,11 @@ def read_lines(
 
 
 def encoding_of(path: Path, encoding: str) -> str:
-    """Return the encoding to read a file in: a byte-order mark overrides the default, UTF-8."""
-    if encoding != "utf-8":
+    """Return the encoding to read a file in: that of its byte-order mark, or else `encoding`."""
+    if re.match(r"(?i)utf.?32", encoding):  # its mark begins as UTF-16's does
         return encoding
-    _, marked = webencodings.decode(_first_bytes(path), encoding)
-    return marked.name
+    _, marked = webencodings.decode(_first_bytes(path), _UNMARKED)
+    return encoding if marked.name == _UNMARKED else marked.name
 
 
 def _is_compressed(path: Path) -> bool:

@@ -48,7 +48,7 @@ class Drift:
     """A model's certainty on new texts, beside that on its validation rows.
 
     Attributes:
-        pile: On the new texts, or None if the model was trained on all of them.
+        pile: On the new texts, or None if the model was trained on nearly all of them.
         validation: On the validation rows, or None if the model has no record of them.
         has_fallen: Whether the share answered or the mean confidence has fallen by more than
             chance. It is None if that cannot be told.
@@ -74,7 +74,7 @@ def check_drift(model: Predictor, pile: Certainty | None) -> Drift:
     if pile is None or pile.texts < LEAST_TEXTS:
         new = counted(0 if pile is None else pile.texts, "text")
         reason = f"The pile has {new} that the model was not trained on: too few to show a fall."
-        return Drift(pile, validation, None, reason)
+        return Drift(None, validation, None, reason)
     if model.record.validated_on_suggested:
         reason = (
             "The validation rows were suggested ones, which are unlike other texts, so a fall "
@@ -87,7 +87,8 @@ def check_drift(model: Predictor, pile: Certainty | None) -> Drift:
         figures = {"answered": "the share answered"} | figures
     fallen = [name for figure, name in figures.items() if _has_fallen(figure, validation, pile)]
     if not fallen:
-        return Drift(pile, validation, False, "Nothing has fallen by more than chance.")
+        verdict = "Nothing has fallen by more than chance. A new topic may still show as a cluster."
+        return Drift(pile, validation, False, verdict)
     subject = " and ".join(fallen).capitalize()
     verdict = (
         f"{subject} {'has' if len(fallen) == 1 else 'have'} fallen by more than chance: these "

@@ -96,7 +96,7 @@ class Description:
             cause = "mixed precision" if is_mixed else kind.title
             raise NeedsTensorFlow(
                 f"{self.origin} has {cause}, which only TensorFlow runs, so the runtime and a "
-                "package cannot; open it with crepe_kim.load, or export a SavedModel."
+                "package cannot; open it with crepe_kim.load, or export a SavedModel or ONNX."
             )
         return kind.numpy_form(replace(part, arrays=expand(part.arrays)), len(self.task.classes))
 

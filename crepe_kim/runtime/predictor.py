@@ -60,6 +60,11 @@ class Record:
     validated_on_suggested: bool = False  # whether some of those were rows that `suggest` chose
     run: dict[str, Any] | None = None  # what a resumed run must repeat
 
+    @property
+    def text_columns(self) -> list[str]:
+        """The columns of a file or frame that were joined into the training texts, if any."""
+        return list((self.columns or {}).get("text", []))
+
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
@@ -184,7 +189,7 @@ class Predictor:
         Returns:
             The `labels`, `probabilities`, `confidence`, `answered` and each of the `parts`' scores.
         """
-        texts = as_texts(texts)
+        texts = as_texts(texts, self.record.text_columns)
         parts, known = score_parts(self.parts, texts, len(self.classes_))
         return Predictions.of(self.task, self.blend, texts, parts, known)
 

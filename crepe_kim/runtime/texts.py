@@ -16,10 +16,13 @@ MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{30,}")  # NFKC turns the last t
 REPLY_MARKS = regex.compile(r"^(?:(?:re|fwd?|aw|wg|sv|tr) ?: ?)+")
 
 
-def as_texts(texts: Texts) -> list[str]:
-    """Check a list, array or column of strings. A frame's columns are joined, as a file's are."""
+def as_texts(texts: Texts, trained_on: Sequence[str] = ()) -> list[str]:
+    """Check a list, array or column of strings. A frame's columns are joined, as a file's are.
+
+    If a model was `trained_on` some columns, only those of a frame are read, in that order.
+    """
     if len(getattr(texts, "shape", ())) == 2:
-        texts = _texts_of_table(texts)
+        texts = _texts_of_table(texts, trained_on)
     elif hasattr(type(texts), "to_pylist"):  # Arrow, whose items are not Python's strings
         texts = texts.to_pylist()  # type: ignore[attr-defined]
     elif hasattr(type(texts), "collect"):
@@ -33,13 +36,31 @@ def as_texts(texts: Texts) -> list[str]:
     return checked
 
 
-def _texts_of_table(table: Any) -> list[Any]:
+def column_names(texts: Any) -> list[str]:
+    """Return the names of a frame's columns, and none for anything that is no frame."""
+    if len(getattr(texts, "shape", ())) != 2:
+        return []
+    return [str(name) for name in getattr(texts, "column_names", getattr(texts, "columns", ()))]
+
+
+def _texts_of_table(table: Any, trained_on: Sequence[str]) -> list[Any]:
     """Return a table's one column, or join a frame's. Any library's gives NumPy its cells."""
     cells = np.asarray(table, object)  # [rows, columns]
     width = table.shape[1]
-    if cells.ndim == 2 and width == 1:
+    names = column_names(table)
+    missing = [name for name in trained_on if name not in names]
+    is_another_column = width == 1 and len(missing) == len(trained_on)
+    if missing and not is_another_column:
+        raise InputError(
+            f"The model was trained on the columns {list(trained_on)}, and the texts lack "
+            f"{missing}; give a frame that has them, or one column of joined texts."
+        )
+    if trained_on and not missing:
+        cells = cells[:, [names.index(name) for name in trained_on]]
+        names = list(trained_on)
+
+    if cells.ndim == 2 and cells.shape[1] == 1:
         return cells[:, 0].tolist()
-    names = list(getattr(table, "column_names", getattr(table, "columns", ())))
     if not names:
         raise InputError(f"Expected one column of texts, not {width}; join them, or give a frame.")
     for name, column in zip(names, cells.T, strict=True):

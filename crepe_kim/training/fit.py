@@ -77,6 +77,7 @@ def fit_model(
     learned_all_rows = len(splits) > 1 or any(fitter.is_quick for fitter in fitters)
     fields: dict[str, Any] = {
         "rows": _count_rows(data.on_all_rows() if learned_all_rows else data, held),
+        "columns": {"text": list(data.text_columns)} if data.text_columns else None,
         "teacher": teacher,
         "threshold": calibration.threshold,
         "certainty": asdict(calibration.certainty) if calibration.certainty else None,

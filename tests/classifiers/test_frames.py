@@ -105,8 +105,27 @@ def test_a_whole_table_is_not_taken_for_texts(frame):
     for call in NgramClassifier().fit, partial(crepe_kim.cross_validate, NgramClassifier()):
         with pytest.raises(InputError, match="column 'team' holds the labels"):
             call(frame({"text": TEXTS, "team": LABELS}), pl.Series(LABELS))
+        with pytest.raises(InputError, match="column 'team' holds the labels"):
+            call(frame({"text": TEXTS, "team": LABELS}), [x == "fruit" for x in LABELS])
         with pytest.raises(InputError, match="column 'id' holds 0, not a string"):
             call(frame({"id": list(range(90)), "text": TEXTS}), LABELS)
+
+
+@any_frame
+def test_a_model_reads_the_columns_that_it_was_fitted_on(from_lists, frame, tmp_path):
+    subjects = [text.split()[0] for text in TEXTS]
+    fitted = NgramClassifier().fit(frame({"subject": subjects, "body": TEXTS}), LABELS)
+    fitted.save(tmp_path / "model")
+    whole = frame({"body": NEW_TEXTS, "label": NEW_LABELS, "subject": ["my"] * 30})
+    joined = [f"my {text}" for text in NEW_TEXTS]
+    for model in fitted, runtime.load(tmp_path / "model"):
+        assert_array_equal(model.predict_proba(whole), fitted.predict_proba(joined))
+        with pytest.raises(InputError, match=r"lack \['subject'\]"):
+            model.predict(frame({"body": NEW_TEXTS}))
+    assert fitted.evaluate(whole, NEW_LABELS) == fitted.evaluate(joined, NEW_LABELS)
+    for score in from_lists.score, from_lists.evaluate, partial(compare, from_lists, fitted):
+        with pytest.raises(InputError, match="column 'label' holds the labels"):
+            score(whole, NEW_LABELS)
 
 
 def test_a_lazy_frame_is_to_be_collected():

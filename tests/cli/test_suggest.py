@@ -33,7 +33,7 @@ def topics_of(texts):
 
 
 def read_csv(path):
-    with path.open(encoding="utf-8", newline="") as file:
+    with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
@@ -138,6 +138,7 @@ def test_the_loop(cli, write_csv, tmp_path):
     rows = read_csv(first)
     assert list(rows[0]) == ["text", "former_Label", "class", "label", "stands_for"]
     assert rows[0]["text"].startswith("'- ")
+    assert first.read_bytes().startswith(b"\xef\xbb\xbftext")  # or Excel would garble accents
     assert sum(int(row["stands_for"]) for row in rows) == len(PILE) - 40
     type_labels(first, empty=3)
     assert ck.read_labelled(first).texts == [row["text"][1:] for row in rows[:27]]

@@ -144,6 +144,15 @@ REFUSED = {
         table([("ref", "label"), *((f"ab-{i}", y) for i, (_, y) in enumerate(ROWS))]),
         "'ref' holds ids",
     ),
+    "spaced-ids.csv": (
+        table([("ticket_id", "label"), *((f"INC {i}", y) for i, (_, y) in enumerate(ROWS))]),
+        "'ticket_id' holds ids",
+    ),
+    "authors.csv": ("author,content,label\nAnn Lee,,a\nBob Ray,,b\n", "'content' is empty"),
+    "days.csv": (
+        "at,body,label\nMon Apr 06 22:00 PDT 2009,,a\nMon Apr 06 22:01 PDT 2009,,b\n",
+        "'body' is empty",
+    ),
     "comma.csv": (CLEAN + "Hot, sweet tea,food\n", "line 7 has 3 fields where the header has 2"),
     "open-quote.csv": (CLEAN + '"Hot tea,food\nIced tea,food\n', "line 7 .*--quote"),
     "two-readings.tsv": ('text\tlabel\n"So good\ta\nIt is 6"\tb\nFine\ta\n', "line 2 .*--quote"),
@@ -215,6 +224,23 @@ def test_ids_are_not_taken_for_the_texts_to_predict(file):
     assert to_predict(file("a.csv", "ref,town,n\nab-1,Oslo,1\nab-2,Bern,2\n")) == ["Oslo", "Bern"]
     with pytest.raises(InputError, match="'ref' holds ids"):
         to_predict(file("a.csv", "ref,message\nab-1,7\nab-2,8\n"))
+
+
+def test_an_empty_column_with_a_usual_name_gives_way_to_sentences(file):
+    rows = [("feedback", "comment", "label"), *((f"I say {x}", "", y) for x, y in ROWS)]
+    assert pairs(file("a.csv", table(rows))) == [(f"I say {x}", y) for x, y in ROWS]
+
+
+def test_fasttexts_prefix_is_dropped_in_a_list(file):
+    lines = [json.dumps({"text": x, "label": [f"__label__{y}"]}) for x, y in ROWS]
+    assert pairs(file("a.jsonl", "\n".join(lines))) == list(ROWS)
+
+
+@pytest.mark.parametrize("marked", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_outranks_the_named_encoding(file, marked):
+    path = file("a.csv", "text,label\nGröße passt,a\nZu groß,b\n".encode(marked))
+    data = read_labelled(path, ReadOptions(encoding="windows-1252"))
+    assert data.texts == ["Größe passt", "Zu groß"]
 
 
 def test_fasttexts_prefix_may_stay_in_a_models_classes_and_in_options(file):

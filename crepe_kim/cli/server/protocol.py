@@ -41,7 +41,7 @@ def answer(model: Predictor, body: bytes, max_batch: int) -> dict[str, Any]:
 
 def text_columns(model: Predictor) -> list[str]:
     """Return the columns that were joined into each text in training, such as subject and body."""
-    return (model.record.columns or {}).get("text") or [INPUT]
+    return model.record.text_columns or [INPUT]
 
 
 def read_request(body: bytes, columns: list[str], max_batch: int) -> tuple[str, list[str]]:

@@ -29,7 +29,6 @@ from crepe_kim.wording import listing, printable
 _SUBJECTS = {"subject", "summary", "title", "headline"}
 _SHORT = re.compile(r"(?<![a-z])(short|brief)[ _.-]?")
 _SHORT_OR_LONG = re.compile(r"(?<![a-z])(short|brief|long|full|detailed)[ _.-]?")
-_WORDS_IN_A_TEXT = 3  # on average; names of people and places have fewer
 _PREFIXED = re.compile(r"^(.*[ _.]|)(.*)", re.DOTALL)
 
 
@@ -238,6 +237,21 @@ def _no_column_of_texts(choice: Choice) -> list[int]:
     )
 
 
+def _empty_text_beside_names(choice: Choice) -> list[int]:
+    """Refuse to take names, dates or codes in the place of a column of texts that is empty."""
+    columns = _free_for_text(choice)
+    named = [column for column in columns if column.key in TEXT_NAMES - _SUBJECTS]
+    is_empty = bool(named) and not any(column.filled or column.key == "text" for column in named)
+    if not is_empty or not named[0].rows:
+        return []
+    if any(column.has_sentences or _is_subject(column) for column in columns):
+        return []
+    raise InputError(
+        f"In {choice.table.name}, {listing([named[0].name])} is empty in the first rows, and no "
+        "other column looks like texts; add the texts, or name their column with --text."
+    )
+
+
 def _may_hold_texts(column: Column) -> bool:
     if column.key == "text":
         return True
@@ -372,7 +386,7 @@ def _note_unread_texts(choice: Choice) -> None:
     for column in _free_for_text(choice):
         if column.index in choice.texts or column.lists or column.repeats:
             continue
-        if column.is_prose and column.words >= _WORDS_IN_A_TEXT * column.filled:
+        if column.has_sentences:
             unread.append(column.name)
     if unread:
         choice.notes.append(
@@ -473,7 +487,12 @@ def _only(table: Table, candidates: list[Column], role: str, advice: str) -> int
     return candidates[0].index
 
 
-_TEXT_RULES: tuple[Rule, ...] = (_no_column_of_texts, _subjects_and_body, _only_likely_text)
+_TEXT_RULES: tuple[Rule, ...] = (
+    _no_column_of_texts,
+    _empty_text_beside_names,
+    _subjects_and_body,
+    _only_likely_text,
+)
 _TEXT_FILTERS: tuple[Filter, ...] = (
     _drop_ids_and_numbers,
     _prefer_filled_and_not_named_as_labels,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from crepe_kim.datasets import limits
 from crepe_kim.datasets.files.cells import NUMBER, cell_text
 from crepe_kim.datasets.files.labels import (
+    FASTTEXT_PREFIX,
     ClassName,
     clean_label,
     label_studio_choices,
@@ -161,7 +162,10 @@ class NameColumns:
                 if all(score is None for score in cell.values()):
                     return [""]
                 self.has_every_label = True
-            return list(map(clean_label, items))
+            labels = list(map(clean_label, items))
+            if self._separator == "none":
+                return labels
+            return [label.removeprefix(FASTTEXT_PREFIX) for label in labels]
         if self._separator in (None, "none"):
             return None
         return list(map(clean_label, clean_label(cell).split(self._separator)))

@@ -57,6 +57,7 @@ def write_predictions(
     *,
     overwrite: bool = False,
     schema: Any = None,
+    for_spreadsheet: bool = False,
 ) -> Iterator[Callable[[Iterable[Sequence[Any]], Iterable[Sequence[Any]]], None]]:
     """Write rows of the input, each followed by a model's answer.
 
@@ -69,6 +70,7 @@ def write_predictions(
         added: The names of the added columns. One that the input has gets `predicted_` before it.
         overwrite: Whether to replace an existing file.
         schema: A `Reader`'s, which keeps a Parquet file's column types and its index.
+        for_spreadsheet: Whether CSV and TSV get the byte-order mark by which Excel knows UTF-8.
 
     Yields:
         `write(input_rows, added_rows)`, as a context manager. An added cell is a string, a
@@ -89,7 +91,9 @@ def write_predictions(
             suffix = Path(target).suffix.lower()
             draft = stack.enter_context(atomic_file(target, overwrite=overwrite))
             if suffix not in (".xlsx", ".parquet"):
-                file = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
+                is_marked = for_spreadsheet and suffix in (".csv", ".tsv")
+                encoding = "utf-8-sig" if is_marked else "utf-8"
+                file = stack.enter_context(draft.open("w", encoding=encoding, newline=""))
         else:
             file = target
         match suffix:

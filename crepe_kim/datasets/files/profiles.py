@@ -16,6 +16,8 @@ from crepe_kim.datasets.files.table import (
 from crepe_kim.datasets.limits import MAX_CLASSES
 
 _ID_NAME = re.compile(r"(.*[ _.])?(id|key)|idx|index|unnamed: 0|__index_level_0__")
+_WORD_WITH_DIGIT = re.compile(r"(?<![!-~])[!-~]*\d[!-~]*")  # of ASCII, which Chinese parts
+WORDS_IN_A_SENTENCE = 3  # on average; names of people and places have fewer
 _LETTERS = re.compile(r"[^\W\d_]{2}")
 
 
@@ -33,6 +35,7 @@ class Column:
     lettered: int = 0  # cells with two letters in a row
     codes: int = 0  # cells with no letter, or of one word with a digit, such as T-1001
     words: int = 0
+    plain_words: int = 0  # those with no digit
     length: int = 0  # in characters, of all the cells
     hashes: set[int] = field(default_factory=set)  # of the different values
 
@@ -52,6 +55,7 @@ class Column:
         start = value[:200]
         words = count_words(start)
         self.words += words
+        self.plain_words += count_words(_WORD_WITH_DIGIT.sub(" ", start))
         if not any(map(str.isalpha, start)) or (words == 1 and any(map(str.isdigit, start))):
             self.codes += 1
         self.length += len(value)
@@ -71,9 +75,17 @@ class Column:
     @property
     def holds_ids(self) -> bool:
         """Say whether the values are ids, numbers or dates, by their look or the column's name."""
-        if not self.filled or self.is_prose:
+        if not self.filled:
             return False
-        return self.has_id_name or 2 * self.codes > self.filled
+        if self.has_id_name:
+            return not self.has_sentences
+        return 2 * self.codes > self.filled and not self.is_prose
+
+    @property
+    def has_sentences(self) -> bool:
+        """Say whether the values have several words, and more of them than a date or an id has."""
+        is_long = self.words >= WORDS_IN_A_SENTENCE * self.filled
+        return self.is_prose and is_long and 2 * self.plain_words > self.words
 
     @property
     def has_letters(self) -> bool:

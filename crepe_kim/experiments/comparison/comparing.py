@@ -21,8 +21,9 @@ from crepe_kim.formats.saving import read_model
 from crepe_kim.reports.evaluation import Labels
 from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.runtime.tasks import Label
-from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.runtime.texts import Texts, as_texts, column_names
 from crepe_kim.storage import StrPath
+from crepe_kim.training.rows.frames import refuse_labels_among_texts
 from crepe_kim.training.rows.labels import labelled_rows
 from crepe_kim.training.rows.reading import Column, one_for_each
 from crepe_kim.training.rows.scoring import unchecked_note
@@ -86,8 +87,17 @@ def compare(
     >>> compare(old, new, data.texts[400:], data.labels[400:]).verdict
     'better'
     """
+    refuse_labels_among_texts(texts, labels)
+    columns = column_names(texts)
     texts = as_texts(texts)
     models = [_as_predictor(model, texts) for model in (old, new)]
+    for model in models:
+        trained_on = model.record.text_columns
+        if len(columns) > 1 and trained_on and trained_on != columns:
+            raise InputError(
+                f"A model was trained on the columns {trained_on}; give a frame of just those, "
+                "or one column of joined texts."
+            )
     is_numbered = {x.classes_.dtype.kind in "iu" for x in models if not x.task.is_exclusive}
     if len(is_numbered) > 1:
         raise InputError("One model names its labels, and one numbers them; fit both to a matrix.")

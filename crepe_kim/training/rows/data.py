@@ -41,6 +41,7 @@ class TrainingData:
         validation_was_drawn: Whether the validation rows were drawn, not given apart.
         is_related_by_text: Whether copies and shared passages were looked for.
         suggested: Which of "validation" and "test" hold rows that `suggest` chose.
+        text_columns: The columns that were joined, if the texts came as a frame.
     """
 
     task: TrainableTask
@@ -55,6 +56,7 @@ class TrainingData:
     validation_was_drawn: bool = False
     is_related_by_text: bool
     suggested: frozenset[str] = frozenset()
+    text_columns: tuple[str, ...] = ()
 
     @property
     def texts_to_learn(self) -> list[str]:

@@ -9,6 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from crepe_kim.errors import InputError
+from crepe_kim.runtime.texts import Texts, as_texts
+
+ROWS_FOR_A_NAME = 5  # on average. A column of texts, even with copies, has fewer for each
 
 
 def plain_values(values: Any) -> Any:
@@ -46,13 +49,28 @@ def refuse_labels_among_texts(texts: Any, labels: Any) -> None:
     is_column = isinstance(labels, Sequence | np.ndarray | pd.Series)
     if not isinstance(frame, pd.DataFrame) or not is_column:
         return
-    given = list(map(_string_or_none, labels))
+    if len(labels) != len(frame):  # another check says so
+        return
+    given = list(map(str, labels))
     for name, column in frame.items():
-        if any(given) and list(map(_string_or_none, column)) == given:
+        if _gives_away(list(map(str, column)), given):
             raise InputError(
                 f"The texts' column {name!r} holds the labels; give only the columns of text."
             )
 
 
-def _string_or_none(value: object) -> str | None:
-    return value if isinstance(value, str) else None
+def _gives_away(values: list[str], labels: list[str]) -> bool:
+    """Say whether a column's `values` are the `labels`, or a few names that decide them."""
+    if values == labels:
+        return True
+    distinct = len(set(values))
+    pairs = len(set(zip(values, labels, strict=True)))
+    are_names = ROWS_FOR_A_NAME * distinct <= len(values)
+    return are_names and pairs == distinct and len(set(labels)) > 1
+
+
+def texts_to_score(texts: Texts, labels: Any, trained_on: Sequence[str]) -> list[str]:
+    """Return the `texts` for a model that was `trained_on` some columns, never its `labels`."""
+    if not trained_on:
+        refuse_labels_among_texts(texts, labels)
+    return as_texts(texts, trained_on)

@@ -21,6 +21,8 @@ from crepe_kim.wording import listing
 
 log = logging.getLogger(__name__)
 
+COMMON_CLASS = 0.05  # as a share of the training rows
+
 
 def prepare_fit(settings: Settings, data: TrainingData) -> TrainingData:
     """Return the `data` as a fit under these `settings` uses it, or raise if it cannot."""
@@ -169,9 +171,24 @@ def _check_thresholds(settings: Settings, data: TrainingData) -> None:
             "A threshold for a target or for out_of_scope is chosen on validation rows, and "
             "there are none; set validation_fraction, or give validation rows."
         )
+    if settings.target_accuracy and not data.validation_was_drawn:
+        _warn_of_absent_classes(data)
     absent = [target.position for target in targets if not data.held_rows_of(target)]
     if absent:
         raise InputError(
             f"No validation row has the label {listing(data.task.classes[absent].tolist())}, so "
             "no threshold can be chosen for its target; add rows that have it."
         )
+
+
+def _warn_of_absent_classes(data: TrainingData) -> None:
+    """Say that a promise leaves out common classes, such as new ones, that validation rows lack."""
+    shares = np.bincount(data.train.targets) / len(data.train)
+    is_held = np.isin(np.arange(len(shares)), data.validation.targets)
+    absent = data.task.classes[~is_held & (shares >= COMMON_CLASS)].tolist()
+    if absent:
+        message = (
+            f"No validation row has the label {listing(absent)}, so the target accuracy is not "
+            "promised for such texts; add some to the validation rows."
+        )
+        warnings.warn(message, DataWarning, stacklevel=2)

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from crepe_kim.errors import InputError
-from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.runtime.texts import Texts, as_texts, column_names
 from crepe_kim.training.rows.data import TrainingData
-from crepe_kim.training.rows.frames import plain_values, refuse_labels_among_texts
+from crepe_kim.training.rows.frames import plain_values, refuse_labels_among_texts, texts_to_score
 from crepe_kim.training.rows.labels import plain_labels, read_labels
 from crepe_kim.training.rows.relations import Relations, relate
 from crepe_kim.training.rows.table import Rows
@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 CANNOT_USE_PILE = (
     f"With these settings, unlabelled texts need a teacher to label them; add --teacher {EXAMPLE} "
-    "(teacher= in Python). Only Kim's model can do without one, by learning word vectors "
-    "from them; that needs word2vec=true, which the paper preset lacks, and no vectors or variant."
+    "(teacher= in Python), or leave them out. Without one, only --model kim learns from them, by "
+    "word2vec, and only if it has no vectors, variant or paper preset."
 )
 
 # A value for each row, in a list, an array or any library's column.
@@ -63,9 +63,10 @@ def read_rows(
         The rows by their use. None has been drawn for validation or a test yet.
     """
     refuse_labels_among_texts(texts, labels)
+    columns = column_names(texts)
     texts = as_texts(texts)
     sample_weight = plain_values(sample_weight)
-    extra = [] if unlabelled is None else as_texts(unlabelled)
+    extra = [] if unlabelled is None else as_texts(unlabelled, columns)
     if not texts:
         raise InputError("There are no rows; give some texts and their labels.")
     if extra and not settings.uses_unlabelled:
@@ -90,18 +91,19 @@ def read_rows(
     data = TrainingData(
         task=task,
         train=train,
-        validation=_given_rows("validation_data", validation_data, task, train),
+        validation=_given_rows("validation_data", validation_data, task, train, columns),
         unlabelled=pile,
         test=no_rows,
         out_of_scope=no_rows,
         is_related_by_text=False,
+        text_columns=tuple(columns),
     )
     data = data.without_small_pile(settings)
     if data.unlabelled:
         _log_use(settings, data.unlabelled)
     data = with_relations(data, by_text=bool(settings.group_copies))
     _log_relations(data.train)
-    return with_test_set(data, _given_rows("test_data", test_data, task, train))
+    return with_test_set(data, _given_rows("test_data", test_data, task, train, columns))
 
 
 def with_relations(data: TrainingData, *, by_text: bool) -> TrainingData:
@@ -153,13 +155,15 @@ def _unlabelled_rows(given: Rows, labelled: Rows, weights: Any, extra: list[str]
     return spare.concat(Rows(extra, groups=no_groups))
 
 
-def _given_rows(name: str, given: Any, task: TrainableTask, train: Rows) -> Rows:
+def _given_rows(
+    name: str, given: Any, task: TrainableTask, train: Rows, columns: list[str]
+) -> Rows:
     """Read the argument `name`: texts, labels and perhaps groups, to stand beside `train`."""
     if given is None:
         return train.take([])
     if not isinstance(given, tuple | list) or len(given) not in (2, 3) or isinstance(given[0], str):
         raise InputError(f"{name} must be (texts, labels), or (texts, labels, groups).")
-    texts = as_texts(given[0])
+    texts = texts_to_score(given[0], given[1], columns)
     labels, positions = plain_labels(task, given[1], len(texts))
     if not len(positions):
         raise InputError(f"{name} has no labelled rows; give some, or None.")
