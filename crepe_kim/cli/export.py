@@ -24,6 +24,7 @@ from crepe_kim.runtime.folder import read_description
 from crepe_kim.runtime.predictor import Predictor
 from crepe_kim.storage import check_target, locked
 from crepe_kim.training.rows.scoring import evaluate
+from crepe_kim.wording import listing
 
 
 class Report(NamedTuple):
@@ -61,9 +62,12 @@ def export(
     require_choice("--format", format, FORMATS)
     saved = read_description(folder)
     task = saved.task
-    if min_confidence is not None:
-        task = task.with_min_confidence(min_confidence)
     chosen = exports.choose_format(format, saved.parts, cnn_only=cnn_only)
+    drops_parts = cnn_only and len(saved.parts) > 1 and not isinstance(chosen, PackageFormat)
+    if drops_parts:
+        task = exports.task_for_cnn(task, min_confidence)  # it refuses before TensorFlow loads
+    elif min_confidence is not None:
+        task = task.with_min_confidence(min_confidence)
 
     if isinstance(chosen, PackageFormat):
         if cnn_only:
@@ -76,9 +80,6 @@ def export(
         )
     else:
         _refuse_package_flags({"--name": name, "--max-size": max_size, "--test": test})
-        drops_parts = cnn_only and len(saved.parts) > 1
-        if drops_parts:
-            exports.task_for_cnn(task, min_confidence)  # it refuses before TensorFlow loads
         with locked(out):
             check_target(out, overwrite=overwrite, is_ours=chosen.is_ours)
             exports.export_model(
@@ -106,6 +107,9 @@ def export(
         return
     for line in report.lines:
         say(line)
+    columns = saved.record.text_columns
+    if len(columns) > 1:
+        say(f"Give it {listing(columns)} as one text, in that order, with a space between them.")
     is_left_to_client = isinstance(chosen, FolderFormat) and not chosen.applies_threshold
     if task.min_confidence and not is_left_to_client:
         say(f"It gives no label below a confidence of {task.min_confidence:.3g}.")

@@ -173,4 +173,4 @@ def task_for_cnn(task: AnyTask, min_confidence: float | None) -> AnyTask:
             f"hold for the CNN alone; give --min-confidence (min_confidence= in Python) {way_out}, "
             "or train with --set ngrams=false to have the CNN's own chosen."
         )
-    return replace(task.with_min_confidence(min_confidence or 0), **changes)
+    return replace(task, **changes).with_min_confidence(min_confidence or 0)

@@ -10,8 +10,9 @@ from crepe_kim.storage import StrPath, check_target, is_locked, sha256
 
 ONNX_GRAPH = "model.onnx"
 ONNX_SELF_CHECK = "self-check.json"
-ONNX_ENTRIES = {ONNX_GRAPH, ONNX_SELF_CHECK}
-CNN_ONLY_ENTRIES = {ONNX_GRAPH, "vocabulary.json", "labels.json", "tokenizer.json"}
+ONNX_LABELS = "labels.json"
+ONNX_ENTRIES = {ONNX_GRAPH, ONNX_LABELS, ONNX_SELF_CHECK}
+CNN_ONLY_ENTRIES = {ONNX_GRAPH, ONNX_LABELS, "vocabulary.json", "tokenizer.json"}
 THRESHOLDS = "thresholds.json"
 GRAPH = "saved_model.pb"
 MARK = "assets.extra/crepe_kim.sha256"  # of the graph, in the folder that TensorFlow leaves to us

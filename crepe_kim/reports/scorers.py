@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -249,7 +250,7 @@ class OneLabelScorer(Scorer):
         self.calibration.add(predictions.probabilities[inside, best[inside]], right[inside])
 
         for least, counts in self._answers.items():
-            task = self.task.with_min_confidence(least)
+            task = replace(self.task, min_confidence=least)
             answered = task.answered(confidence, predictions.unreadable)
             counts += answered.sum(), (answered & right).sum(), (answered & ~inside).sum()
         is_unseen_answer = predictions.answered & ~was_trained_on

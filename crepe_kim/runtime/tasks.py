@@ -151,6 +151,14 @@ class OneLabel(Task):
             top = top - scores.mean(axis=1)
         return sigmoid(slope * top + intercept)
 
+    def with_min_confidence(self, least: float) -> Self:
+        if least and self.targeted:  # a targeted class answers at a low confidence, by design
+            raise InputError(
+                "This model has a target precision or recall, which holds only if every text is "
+                "answered; leave out --min-confidence."
+            )
+        return super().with_min_confidence(least)
+
     def answered(self, confidence: np.ndarray, unreadable: np.ndarray) -> np.ndarray:
         if not self.min_confidence:
             return np.ones(len(confidence), bool)

@@ -54,6 +54,14 @@ def check(session, model, texts):
     return found
 
 
+def self_check(session, folder):
+    for case in json.loads((folder / "self-check.json").read_bytes()):
+        found = ask(session, [case.pop("text")])
+        assert case.keys() == found.keys()
+        for name, values in found.items():
+            assert values.tolist()[0] == pytest.approx(case[name], abs=1e-5)
+
+
 @pytest.fixture(scope="module")
 def folder(fitted_default, tmp_path_factory):
     folder = tmp_path_factory.mktemp("onnx")
@@ -96,10 +104,8 @@ def test_the_file_has_standard_operators_the_classes_and_a_self_check(folder, se
     assert {opset.domain for opset in model.opset_import} == {"", "ai.onnx.ml"}
     classes = session.get_modelmeta().custom_metadata_map["classes"]
     assert json.loads(classes) == list(tiny.CUES)
-    for case in json.loads((folder / "self-check.json").read_bytes()):
-        found = ask(session, [case["text"]])
-        assert found["label"][0] == case["label"]
-        assert_allclose(found["probabilities"][0], case["probabilities"], atol=1e-5)
+    assert json.loads((folder / "labels.json").read_bytes()) == list(tiny.CUES)
+    self_check(session, folder)
 
 
 @pytest.mark.parametrize("lengths", [[], [2], [4], [1, 1], [4, -1], [2**63 - 1, 2**63 - 1, 5]])
@@ -167,7 +173,9 @@ def test_every_kind_of_saved_model(name, tmp_path):
 def test_every_kind_of_threshold(plain, kind, decision, tmp_path):
     task = kind(np.array(list(tiny.CUES)), **decision)
     model = replace(plain, task=task).predictor()
-    found = check(exported(model, tmp_path), model, [*TEXTS, *tiny.rows()[0], "\u3000", "§"])
+    session = exported(model, tmp_path)
+    self_check(session, tmp_path)
+    found = check(session, model, [*TEXTS, *tiny.rows()[0], "\u3000", "§"])
     assert len(np.unique(found[task.answer_key])) > 2
 
 

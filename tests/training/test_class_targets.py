@@ -11,6 +11,7 @@ from scipy.stats import norm
 
 import crepe_kim
 from crepe_kim.errors import DataWarning, InputError
+from crepe_kim.runtime.tasks import OneLabel
 from crepe_kim.training.calibration.class_thresholds import meet_targets
 from crepe_kim.training.rows.relations import Relations
 from crepe_kim.training.rows.table import Rows
@@ -138,6 +139,20 @@ def test_a_class_that_another_takes_texts_from_is_promised_only_the_rest():
 def test_a_target_that_cannot_be_met_is_refused_before_training(settings, cause):
     with pytest.raises(InputError, match=cause):
         crepe_kim.KimClassifier(**settings).fit(*tiny.rows())
+
+
+def test_a_later_threshold_cannot_void_a_target():
+    task = OneLabel(np.array(["a", "b"]), thresholds=(0.03, 0.5), targeted=(0,))
+    with pytest.raises(InputError, match="every text is answered"):
+        task.with_min_confidence(0.6)
+    assert task.with_min_confidence(0).targeted == (0,)
+
+
+def test_a_class_that_the_validation_rows_lack_is_named():
+    texts, labels = tiny.rows()
+    classifier = crepe_kim.NgramClassifier(target_accuracy=0.9)
+    with pytest.warns(crepe_kim.DataWarning, match="No validation row has the label 'fruit'"):
+        tiny.prepared(classifier, texts, labels, (["qq cat", "qq red"], ["animal", "colour"]))
 
 
 def noisy_rows(count, seed):

@@ -55,7 +55,9 @@ function locate(from) {
 /** @type {(source: Source) => Promise<ArrayBuffer>} */
 async function read(source) {
   if (typeof source !== "string" && !(source instanceof URL)) {
-    return ArrayBuffer.isView(source) ? new Uint8Array(source).buffer : source.slice(0); // a copy
+    if (ArrayBuffer.isView(source)) return new Uint8Array(source).buffer; // a copy
+    if (!source.byteLength) throw new TypeError("Give each file as its bytes or its address.");
+    return source.slice(0);
   }
   const address = String(source);
   const fs = /** @type {any} */ (globalThis).process?.getBuiltinModule?.("fs/promises");

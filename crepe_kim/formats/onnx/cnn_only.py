@@ -6,7 +6,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from crepe_kim.errors import require_extra
-from crepe_kim.formats.folders import ONNX_GRAPH, THRESHOLDS, is_onnx_export
+from crepe_kim.formats.folders import ONNX_GRAPH, ONNX_LABELS, THRESHOLDS, is_onnx_export
 from crepe_kim.formats.graphs import probabilities_of
 from crepe_kim.models.heads import scores_of
 from crepe_kim.runtime.tasks import SeveralLabels
@@ -35,7 +35,7 @@ def export_cnn(model: TrainedModel, folder: Path, *, overwrite: bool) -> None:
 
     descriptions = {
         "vocabulary.json": ids_by_token,
-        "labels.json": task.classes.tolist(),
+        ONNX_LABELS: task.classes.tolist(),
         "tokenizer.json": rules,
     }
     wanted = ["probabilities"]
