@@ -1,7 +1,9 @@
 """Kim's network in NumPy. Each distinct word is multiplied by the filters once."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, chain, repeat
 from typing import NamedTuple
 
@@ -17,6 +19,8 @@ from .tokens import Batch
 WINDOWS_AT_ONCE = 1_024  # so that their scores stay in the processor's cache
 WORDS_AT_ONCE = 2_048  # that are multiplied by the filters
 PRODUCTS_KEPT = 2_000_000  # 8 MB, for the commonest words, with which the vocabulary begins
+WORDS_FOR_THREADS = 30_000
+MOST_THREADS = 4
 
 _erf = np.vectorize(math.erf, otypes=[np.float32])
 ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -101,12 +105,21 @@ class KimNetwork(NumpyPart):
         ids, lengths = self._ids(batch.spaced(self.rules))
         words = self._words(ids, lengths)
         scores = np.empty((len(lengths), len(self.logits_bias)), np.float32)
-        for rows, padded in self._blocks(words):
+
+        def score(block: tuple[np.ndarray, np.ndarray]) -> None:
+            rows, padded = block
             features = self.activation(self._pool(words.products, padded, np.maximum))
             if self.is_dipping:
                 lowest = self._pool(words.products, padded, np.minimum)
                 features = np.maximum(features, self.activation(lowest))
             scores[rows] = features @ self.logits_kernel
+
+        if len(ids) < WORDS_FOR_THREADS:
+            for block in self._blocks(words):
+                score(block)
+        else:  # NumPy lets go of the interpreter while it gathers and adds
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+                list(pool.map(score, self._blocks(words)))
         scores += self.logits_bias
 
         if not self.unknown_id:

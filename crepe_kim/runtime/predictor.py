@@ -16,8 +16,8 @@ from .texts import Texts, as_texts, spans
 from .tokens import Batch
 
 # So large, because each distinct word of a batch is split and multiplied only once.
-CHARACTERS_AT_ONCE = 1_000_000
-TEXTS_AT_ONCE = 10_000
+CHARACTERS_AT_ONCE = 2_000_000
+TEXTS_AT_ONCE = 20_000
 PerClass = float | list[float]  # one number for all classes, or one for each
 
 
