@@ -19,7 +19,7 @@ from .tokens import Batch
 WINDOWS_AT_ONCE = 1_024  # so that their scores stay in the processor's cache
 WORDS_AT_ONCE = 2_048  # that are multiplied by the filters
 PRODUCTS_KEPT = 2_000_000  # 8 MB, for the commonest words, with which the vocabulary begins
-WORDS_FOR_THREADS = 30_000
+SUMS_FOR_THREADS = 100_000_000  # with fewer, threads cost more than they save
 MOST_THREADS = 4
 
 _erf = np.vectorize(math.erf, otypes=[np.float32])
@@ -114,7 +114,7 @@ class KimNetwork(NumpyPart):
                 features = np.maximum(features, self.activation(lowest))
             scores[rows] = features @ self.logits_kernel
 
-        if len(ids) < WORDS_FOR_THREADS:
+        if len(ids) * sum(self.widths) * self.filters < SUMS_FOR_THREADS:
             for block in self._blocks(words):
                 score(block)
         else:  # NumPy lets go of the interpreter while it gathers and adds

@@ -51,7 +51,7 @@ def check():
 def test_kims_network(check, network, words, monkeypatch):
     monkeypatch.setattr(kim, "WINDOWS_AT_ONCE", 40)
     monkeypatch.setattr(kim, "WORDS_AT_ONCE", 3)
-    monkeypatch.setattr(kim, "WORDS_FOR_THREADS", 30)
+    monkeypatch.setattr(kim, "SUMS_FOR_THREADS", 1_000)
     monkeypatch.setattr(kim, "PRODUCTS_KEPT", 60)  # some words are common, and some rare
     encoder = WordEncoder([*tiny.FILLERS, "cat", "café"], Tokenizer("normalized"), **words)
     model = build_kim_cnn(3, np.zeros((encoder.num_ids, 5)), filters=4, **network)
