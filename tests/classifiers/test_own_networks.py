@@ -367,4 +367,5 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
         names = runpy.run_path("program.py")
     assert names["loaded"].model_.get_layer("hidden").units == 64
     assert names["loaded"].validation_.accuracy > 0.4
-    assert names["pooled"].validation_.accuracy > 0.4
+    pooled = clone(names["deeper"]).set_params(network="my_networks.py:average_pooling")
+    assert pooled.fit(names["data"].texts, names["data"].labels).validation_.accuracy > 0.4

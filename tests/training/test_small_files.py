@@ -79,7 +79,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(run, tmp_path):
         ({"stopping_patience": 2}, {}),
         ({"schedule": "plateau"}, {}),
         ({}, {"times": range(48)}),
-        ({}, {"validation_data": (["a brand new cat"], ["animal"])}),
+        ({}, {"validation_data": (["qq cat", "qq red", "qq fig"], list(tiny.CUES))}),
     ],
 )
 def test_where_folds_cannot_serve_there_is_one_split(settings, given):

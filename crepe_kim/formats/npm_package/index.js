@@ -55,9 +55,7 @@ function locate(from) {
 /** @type {(source: Source) => Promise<ArrayBuffer>} */
 async function read(source) {
   if (typeof source !== "string" && !(source instanceof URL)) {
-    if (ArrayBuffer.isView(source)) return new Uint8Array(source).buffer; // a copy
-    if (!source.byteLength) throw new TypeError("Give each file as its bytes or its address.");
-    return source.slice(0);
+    return ArrayBuffer.isView(source) ? new Uint8Array(source).buffer : source.slice(0); // a copy
   }
   const address = String(source);
   const fs = /** @type {any} */ (globalThis).process?.getBuiltinModule?.("fs/promises");
