@@ -12,7 +12,7 @@ from pathlib import Path
 from crepe_kim.errors import InputError
 from crepe_kim.formats import self_check
 from crepe_kim.formats.packaging import licence
-from crepe_kim.formats.shipping import Package, ship
+from crepe_kim.formats.shipping import Package, ship, unpacked_size
 from crepe_kim.runtime.description import DESCRIPTION, WEIGHTS, Description, Files
 from crepe_kim.runtime.kinds import KINDS
 from crepe_kim.storage import StrPath, atomic_file
@@ -75,8 +75,8 @@ def export_npm(
             f"{out} is a file's name; name a folder, since a package is named for its version."
         )
 
-    rest = _size(_package_files(name, LONGEST_VERSION, {})) + _most_for_self_check(model)
-    shipment = ship(model, max_size, lambda model_files: rest + _size(model_files))
+    rest = unpacked_size(_package_files(name, LONGEST_VERSION, {})) + _most_for_self_check(model)
+    shipment = ship(model, max_size, lambda model_files: rest + unpacked_size(model_files))
     outputs = self_check.expected_outputs(shipment.shipped)
     data = shipment.files | {SELF_CHECK: json.dumps(outputs).encode()}
 
@@ -85,7 +85,7 @@ def export_npm(
     path = out / f"{_stem(name)}-{version}.tgz"
     with atomic_file(path, overwrite=overwrite) as draft:
         draft.write_bytes(_archive(files))
-    return Package(path, _size(files), shipment)
+    return Package(path, unpacked_size(files), shipment)
 
 
 def _check_name(name: str | None) -> str:
@@ -186,7 +186,3 @@ def _archive(files: Files) -> bytes:
             entry.size = len(contents)
             archive.addfile(entry, io.BytesIO(contents))
     return gzip.compress(tar.getbuffer(), compresslevel=1, mtime=0)  # weights hardly compress
-
-
-def _size(files: Files) -> int:
-    return sum(map(len, files.values()))

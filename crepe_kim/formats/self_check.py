@@ -17,17 +17,16 @@ TEXTS = (
 def expected_outputs(model: Predictor) -> list[dict[str, Any]]:
     """Return each of the `TEXTS` with what the `model` makes of it, as JSON holds them."""
     predictions = model.score_texts(list(TEXTS))
-    labels = predictions.labels
-    answers = labels if isinstance(labels, list) else labels.tolist()
+    answer_key = model.task.answer_key
     outputs = []
-    for row, text in enumerate(TEXTS):
+    for text, row, probabilities in zip(TEXTS, predictions, predictions.probabilities, strict=True):
         outputs.append(
             {
                 "text": text,
-                model.task.answer_key: answers[row],
-                "confidence": round(float(predictions.confidence[row]), 7),
-                "answered": bool(predictions.answered[row]),
-                "probabilities": predictions.probabilities[row].round(7).tolist(),
+                answer_key: row[answer_key],
+                "confidence": round(row["confidence"], 7),
+                "answered": row["answered"],
+                "probabilities": probabilities.round(7).tolist(),
             }
         )
     return outputs

@@ -73,6 +73,11 @@ class Package(NamedTuple):
     model: Shipment
 
 
+def unpacked_size(files: Files) -> int:
+    """Return the bytes that some `files` take together."""
+    return sum(map(len, files.values()))
+
+
 def without_private(model: Description) -> Description:
     """Return a `model` without its files' names, its settings, its scores and its fingerprints."""
     record = model.record

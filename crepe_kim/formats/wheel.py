@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crepe_kim.errors import InputError
 from crepe_kim.formats import packaging
-from crepe_kim.formats.shipping import Package, ship
+from crepe_kim.formats.shipping import Package, ship, unpacked_size
 from crepe_kim.runtime.description import Description, Files
 from crepe_kim.storage import StrPath, atomic_file
 
@@ -40,7 +40,7 @@ def export_wheel(
         )
 
     def size_of(model_files: Files) -> int:
-        return _size(packaging.package_files(name, LONGEST_VERSION, model_files))
+        return unpacked_size(packaging.package_files(name, LONGEST_VERSION, model_files))
 
     shipment = ship(model, max_size, size_of)
     version = _version()
@@ -48,14 +48,10 @@ def export_wheel(
     path = out / f"{packaging.distribution(name)}-{version}-{packaging.TAG}.whl"
     with atomic_file(path, overwrite=overwrite) as draft:
         packaging.write_zip(draft, files)
-    return Package(path, _size(files), shipment)
+    return Package(path, unpacked_size(files), shipment)
 
 
 def _version() -> str:
     """Return the time of the export as a version, so that a later wheel is an upgrade."""
     now = datetime.now(UTC)
     return f"{now.year}.{now.month}.{now.day}.{int(f'{now:%H%M%S}')}.{now.microsecond}"
-
-
-def _size(files: Files) -> int:
-    return sum(map(len, files.values()))

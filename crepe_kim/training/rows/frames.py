@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from crepe_kim.errors import InputError
-from crepe_kim.runtime.texts import Texts, as_texts
+from crepe_kim.runtime.texts import Texts, as_texts, column_names
 
 ROWS_FOR_A_NAME = 5  # on average. A column of texts, even with copies, has fewer for each
 
@@ -42,7 +42,7 @@ def plain_values(values: Any) -> Any:
 
 def refuse_labels_among_texts(texts: Any, labels: Any) -> None:
     """Refuse a frame of `texts` that holds the `labels` too, which a model would just read off."""
-    if len(getattr(texts, "shape", ())) != 2:
+    if not column_names(texts):
         return
     frame = plain_values(texts)
     labels = plain_values(labels)
