@@ -26,7 +26,7 @@ _EXPORTS = {
     "experiments.search.spaces": ["default_space"],
     "experiments.search.tuning": ["tune"],
     "experiments.sweeps": ["plot_sweeps", "sweep"],
-    "models.crepe": ["build_crepe", "build_residual_crepe"],
+    "models.crepe": ["build_crepe", "build_residual_crepe", "crepe_output"],
     "models.kim": ["build_kim_cnn", "kim_output"],
     "reports.plots": ["plot_confusion", "plot_frame", "plot_learning_curves"],
     "text.characters": ["ByteEncoder", "CharacterEncoder"],

@@ -21,6 +21,7 @@ def pytest_configure(config):
         "Crepe needs tens of thousands",
         "After two epochs",
         ".* lacks most",
+        ".* does not carry out these settings",
         ".* were used to train",
         ".* among those that trained",
         ".* depend on how far a text is padded",

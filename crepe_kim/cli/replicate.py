@@ -84,7 +84,13 @@ def replicate(
     for variant in variants or []:
         require_choice("--variant", variant, VARIANTS[model])
     if against is not None:
-        require_choice("--against", against, variants or default_variants(model))
+        rows = variants or default_variants(model)
+        require_choice("--against", against, rows)
+        if len(set(rows)) == 1:
+            raise InputError(
+                "--against tests this command's variants against one of them, and it has no other; "
+                "add a --variant, or compare networks with sweep --vary network=FILE.py:FUNCTION."
+            )
         against = row_name(paper, model, against)
     if train_file is not None and not train_file.expanduser().exists():
         raise InputError(f"{train_file} does not exist; check the path after --train.")
@@ -117,8 +123,7 @@ def replicate(
     if output.as_json:
         say_json({"cells": [_as_json(cell) for cell in cells]})
     else:
-        heading = "Test accuracy in percent, with the standard deviation between folds or seeds:"
-        output.show(heading, results_table(cells, against), _all_remarks(cells))
+        output.show("Test accuracy in percent:", results_table(cells, against), _all_remarks(cells))
 
 
 def _all_remarks(cells: list["CellResult"]) -> list[str]:

@@ -76,13 +76,16 @@ def sweep(
             unlabelled += read_texts(path, options)
         for dataset in datasets or []:
             rows_of[dataset] = _benchmark_rows(dataset, folds) | {"unlabelled": unlabelled}
+        if folds is not None and all(rows["folds"] is None for rows in rows_of.values()):
+            raise InputError(
+                f"{dataset} has a test set, which takes the place of folds; leave out --folds."
+            )
     else:
         models = values if setting == "model" else [classifier]
         uses_unlabelled = any(model.uses_unlabelled for model in models)
         uses_unlabelled |= setting in DECIDE_ON_UNLABELLED
-        rows_of[""] = row_arguments(
-            data, unlabelled_files, options, uses_unlabelled=uses_unlabelled
-        )
+        rows = row_arguments(data, unlabelled_files, options, uses_unlabelled=uses_unlabelled)
+        rows_of[""] = rows | {"folds": folds}
 
     named = dict(zip(names, values, strict=True)) if names else values
     has_several = len(rows_of) > 1
@@ -95,7 +98,6 @@ def sweep(
                 **rows,
                 vary={setting: named},
                 seeds=seeds,
-                folds=folds,
                 out=folder,
                 **asdict(workers),
             )
@@ -130,12 +132,11 @@ def _show(sweeps: dict[str, "Sweep"], output: TableOptions) -> None:
         return
     for position, (dataset, swept) in enumerate(sweeps.items()):
         table = swept.table()
-        if len(sweeps) > 1:
+        if dataset:
             table = table._replace(caption=f"Data set: {dataset}. {table.caption}")
         if position:
             say()
-        heading = "The mean and standard deviation of the runs, in percent:"
-        output.show(heading, table, swept.remarks())
+        output.show("The mean of the runs, in percent:", table, swept.remarks())
 
 
 def _setting_and_values(vary: list[str]) -> tuple[str, list[str]]:
@@ -151,10 +152,11 @@ def _setting_and_values(vary: list[str]) -> tuple[str, list[str]]:
 
 
 def _benchmark_rows(name: str, folds: int | None) -> dict[str, Any]:
+    """Return a benchmark as arguments of `sweep`, with `folds` only if it has no test set."""
     benchmark = crepe_kim.load_benchmark(name)
-    if benchmark.test is not None and folds is not None:
-        raise InputError(
-            f"{name} has a test set, which takes the place of folds; leave out --folds."
-        )
-    held_out = {"test_data": benchmark.test, "validation_data": benchmark.validation}
+    held_out = {
+        "test_data": benchmark.test,
+        "validation_data": benchmark.validation,
+        "folds": folds if benchmark.test is None else None,
+    }
     return benchmark.train._asdict() | held_out

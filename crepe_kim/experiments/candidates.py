@@ -15,6 +15,7 @@ from crepe_kim.experiments.tables import listed, shown
 from crepe_kim.training.settings.declaration import OWN_ARGUMENT, Role, builtin, declared
 
 Values = Sequence[Any] | Mapping[str, Any]  # of one setting, perhaps by their names
+LONGEST_NAME = 30  # characters, for a model that was given none
 
 
 class Candidate(NamedTuple):
@@ -36,17 +37,45 @@ def candidates_of(classifier: TextClassifier, setting: str, given: Values) -> li
     Returns:
         The candidates, no two of which have one name.
     """
-    candidates: dict[str, Candidate] = {}
-    for entry in given:
-        value = given[entry] if isinstance(given, Mapping) else entry
-        changed, value = _with_value(classifier, setting, value)
+    classifiers = []
+    values = []
+    for entry in given.values() if isinstance(given, Mapping) else given:
+        changed, value = _with_value(classifier, setting, entry)
         changed.check_settings()
         changed.checksums()  # every file is found before the first fit
-        name = str(entry) if isinstance(given, Mapping) else shown(value)
+        classifiers.append(changed)
+        values.append(value)
+
+    if isinstance(given, Mapping):
+        names = list(map(str, given))
+    elif is_whole_model(classifier, setting):
+        names = _short_names(classifiers)
+    elif setting == "network":
+        names = [value or "stock" for value in values]
+    else:
+        names = list(map(shown, values))
+
+    candidates: dict[str, Candidate] = {}
+    for changed, value, name in zip(classifiers, values, names, strict=True):
         while name in candidates:
             name += "+"  # two files or functions may have one name
         candidates[name] = Candidate(changed, value, name)
     return list(candidates.values())
+
+
+def _short_names(models: list[TextClassifier]) -> list[str]:
+    """Name each of the `models` by what sets it apart, or else by its number, to fit in a row."""
+    described = [_phrases(model) for model in models]
+    names = []
+    for number, (kind, *changes) in enumerate(described, 1):
+        alike = [set(phrases) for phrases in described if phrases[0] == kind]
+        shared = set.intersection(*alike)
+        own = [change for change in changes if change not in shared]
+        name = ", ".join([kind, *own])
+        if len(name) > LONGEST_NAME:
+            name = f"{kind.partition('(')[0]} {number}"  # an estimator's class, without arguments
+        names.append(name)
+    return names
 
 
 def _with_value(classifier: TextClassifier, setting: str, value: Any) -> tuple[TextClassifier, Any]:
@@ -68,8 +97,13 @@ def is_whole_model(classifier: TextClassifier, name: str) -> bool:
 
 def model_name(classifier: TextClassifier, without: str = "") -> str:
     """Name a `classifier` by its nearest preset and its changes, except the setting `without`."""
+    return ", ".join(_phrases(classifier, without))
+
+
+def _phrases(classifier: TextClassifier, without: str = "") -> list[str]:
+    """Return the parts of a `classifier`'s name, of which the first is its kind."""
     if classifier.kind not in PRESETS:
-        return classifier.portable_settings()["estimator"]
+        return [classifier.portable_settings()["estimator"]]
     preset, changes = _nearest_preset(classifier)
     changes.pop(without, None)
     for name, value in (changes.pop("network_arguments", None) or {}).items():
@@ -79,7 +113,7 @@ def model_name(classifier: TextClassifier, without: str = "") -> str:
     phrases = [classifier.kind if is_stock else type(classifier).__name__]
     if preset != "default":
         phrases.append(f"preset {preset}")
-    return ", ".join(phrases + listed(changes))
+    return phrases + listed(changes)
 
 
 def _model(classifier: TextClassifier, model: str | BaseEstimator) -> TextClassifier:

@@ -1,7 +1,7 @@
 """The table of `replicate`'s records, beside the papers' figures."""
 
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from crepe_kim.errors import InputError
@@ -13,6 +13,8 @@ from crepe_kim.experiments.tables import (
     Table,
     difference_cells,
 )
+
+SPREAD = "± is the standard deviation between folds, or between seeds on a test set."
 
 
 def with_spread(cell: CellResult) -> str:
@@ -28,7 +30,8 @@ def results_table(cells: Iterable[CellResult], against: str | CellResult | None 
     Args:
         cells: From `replicate` or `read_results`.
         against: The row that the others of its data set are tested against: one of the cells, or
-            a variant, which stands for each data set's first row of that name.
+            a variant, which stands for each data set's row of that name. Where a network of your
+            own has that name too, it stands for the stock one.
 
     Returns:
         A table with a row for each cell, whose `render` gives Markdown or LaTeX. Its caption says
@@ -37,6 +40,8 @@ def results_table(cells: Iterable[CellResult], against: str | CellResult | None 
     cells = list(cells)
     conditions = _conditions_shown(cells)
     marks, notes = _footnotes(conditions)
+    if any(cell.spread is not None for cell in cells):
+        notes.insert(0, SPREAD)
     shows_alone = any("accuracy_alone" in cell.folds[0] for cell in cells)
 
     header = ["Data set", "Variant", "Ours"]
@@ -75,8 +80,10 @@ def results_table(cells: Iterable[CellResult], against: str | CellResult | None 
         ]
         notes.append(
             f"The difference is from {' or '.join(dict.fromkeys(names))} on the same data set, "
-            "over the seeds that both have. It needs finished rows with the same folds."
+            "over the seeds that both have."
         )
+        if len(seeds_tested) + len(references) < len(cells):
+            notes.append("It needs finished rows with the same folds.")
         if shows_alone:
             notes.append("Other variants and networks are tested by their scores alone.")
     if 1 in seeds_tested:
@@ -86,10 +93,19 @@ def results_table(cells: Iterable[CellResult], against: str | CellResult | None 
 
 def _references(cells: list[CellResult], against: str | CellResult | None) -> dict[str, CellResult]:
     """Return the cell that each data set's others are tested `against`, by the data set's name."""
-    references: dict[str, CellResult] = {}
+    named = defaultdict(list)
     for cell in cells:
         if against in (cell.variant, cell):
-            references.setdefault(cell.dataset, cell)
+            named[cell.dataset].append(cell)
+    references = {}
+    for dataset, rows in named.items():
+        stock = [cell for cell in rows if "network" not in cell.conditions]
+        references[dataset], *others = stock or rows
+        if any(other != references[dataset] for other in others):
+            raise InputError(
+                f"{dataset} has several rows of {against}; give one of those cells as against, "
+                "or leave the others out."
+            )
     if against is not None and not references:
         variants = ", ".join(dict.fromkeys(cell.variant for cell in cells))
         raise InputError(f"against names no row; give one of the cells, or one of {variants}.")

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -70,7 +71,8 @@ def _curves(setting: str, score: str, sweeps: Sweeps) -> Figure:
         axes.axhline(0, color="grey", linewidth=0.8)
         axes.set_ylabel(f"Change in test {score}, points (95% interval)")
     else:
-        axes.set_ylabel(f"Test {score} (mean ± standard deviation)")
+        has_band = results[0].std is not None
+        axes.set_ylabel(f"Test {score}" + (" (mean ± standard deviation)" if has_band else ""))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     ticks = {result.value for swept in sweeps.values() for result in swept}
     _number_axis(axes, sorted(ticks))
@@ -128,25 +130,28 @@ def _panels(setting: str, score: str, sweeps: Sweeps) -> Figure:
         for result in swept:
             labels[result.name] = textwrap.fill(printable(result.name), LABEL_WIDTH)
     lines = max(label.count("\n") + 1 for label in labels.values())
-    size = 4 + 3 * len(sweeps), 1.2 + len(labels) * (0.3 + 0.17 * lines)
+    size = 4 + 3 * len(sweeps), 1.5 + len(labels) * (0.3 + 0.17 * lines)
     figure = Figure(figsize=size, layout="constrained")
     [panels] = figure.subplots(1, len(sweeps), sharey=True, squeeze=False)
 
-    alone = None
+    marks: dict[str, Any] = {}  # one of each kind, by its entry in the legend
     for axes, (name, swept) in zip(panels, sweeps.items(), strict=True):
         for result in swept:
             position = list(labels).index(result.name)
-            axes.plot(result.scores, [position + 0.2] * result.runs, ".", color="grey", alpha=0.5)
-            axes.errorbar(result.mean, position, xerr=result.std, fmt="o", color="C0", capsize=4)
+            mean = "Mean" if result.std is None else "Mean ± standard deviation"
+            marks[mean] = axes.errorbar(
+                result.mean, position, xerr=result.std, fmt="o", color="C0", capsize=4
+            )
+            heights = [position + 0.2] * result.runs
+            [marks["Run"]] = axes.plot(result.scores, heights, ".", color="grey", alpha=0.5)
             if result.scores_alone:
                 heights = [position - 0.2] * len(result.scores_alone)
-                [alone] = axes.plot(result.scores_alone, heights, "x", color="C1")
+                [marks["Alone"]] = axes.plot(result.scores_alone, heights, "x", color="C1")
         axes.set(xlabel=f"Test {score}", title=printable(name))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.locator_params(axis="x", nbins=5)
         axes.grid(axis="x", alpha=0.3)
-    if alone is not None:
-        figure.legend([alone], ["Alone"], loc="outside upper right")
+    figure.legend(marks.values(), marks, loc="outside upper right", ncols=len(marks))
     panels[0].set_yticks(range(len(labels)), list(labels.values()))
     panels[0].set(ylabel=setting, ylim=(len(labels) - 0.4, -0.5))
     return figure

@@ -24,9 +24,7 @@ from crepe_kim.experiments.fold_runs import run_grid, seed_range
 from crepe_kim.experiments.learning_curves import ROWS, check_sizes
 from crepe_kim.experiments.parallel import Workers
 from crepe_kim.experiments.runner import Runner
-from crepe_kim.experiments.significance import (
-    overlap_notes,
-)
+from crepe_kim.experiments.significance import overlap_notes
 from crepe_kim.experiments.store import Store
 from crepe_kim.experiments.sweep_plots import sweep_figure, write_figure
 from crepe_kim.experiments.swept_values import SweptValue, summarise
@@ -258,14 +256,18 @@ def _caption(
 ) -> str:
     """Say which model was scored in the sweep of the setting `name`, and what was tested."""
     sentences = []
-    if not is_whole_model(classifier, name):
+    if is_whole_model(classifier, name):
+        sentences += [f"{one.name}: {one.value}." for one in results if one.name != one.value]
+    else:
         sentences.append(f"Model: {model_name(classifier, without=name)}.")
+    if results[0].std is not None:
+        sentences.append("± is the standard deviation between runs.")
     if any(result.scores_alone for result in results):
         tested = "the score alone" if _is_tested_alone(name) else "the test score"
         sentences += [ALONE, f"The difference and p are of {tested}."]
     networks = [getattr(candidate, "stock_network", None) for candidate in candidates]
     if name == "network" and "residual" in networks:
-        sentences.append("A builder reads the paper's frames, and none is the residual layout.")
+        sentences.append("The stock network is residual, but a builder reads the paper's frames.")
     names_by_lack = defaultdict(list)
     for result in results:
         if result.lacking:

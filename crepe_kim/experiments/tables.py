@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from html.entities import html5
 from typing import NamedTuple
 
 from crepe_kim.datasets.files import printable
@@ -11,9 +12,14 @@ from crepe_kim.errors import require_choice
 # An underscore inside a word starts no emphasis in Markdown.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
 _MINUS = re.compile(r"(?<!\S)-(?=\d)")  # LaTeX would set it as a hyphen
+_GREEK = (  # the letters that LaTeX has a command for
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}  # they would modify the \\ before
+    | {html5[f"{letter};"]: f"$\\{letter}$" for letter in _GREEK.split()}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
@@ -22,8 +28,11 @@ _LATEX_ESCAPES = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "±": r"$\pm$",
+        "≤": r"$\leq$",
+        "≥": r"$\geq$",
     }
 )
+_LATEX_LINE = 72  # characters, with two between columns, that fit across an article's page
 
 ALONE = "Alone is the score of the CNN, or of a model's only part, with no blend or threshold."
 ONE_SEED = "With one seed, the test ignores the spread between seeds, so p may be too small."
@@ -81,7 +90,15 @@ def _latex(table: Table) -> list[str]:
 
     columns = ("l" * table.left).ljust(len(table.header), "r")
     body = [line(table.header), r"\hline", *map(line, table.rows)]
-    return [rf"\begin{{tabular}}{{{columns}}}", r"\hline", *body, r"\hline", r"\end{tabular}"]
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", *body, r"\hline", r"\end{tabular}"]
+    if _width(table) <= _LATEX_LINE:
+        return lines
+    return [r"{\footnotesize\setlength{\tabcolsep}{2.5pt}", *lines, "}"]
+
+
+def _width(table: Table) -> int:
+    columns = zip(table.header, *table.rows, strict=True)
+    return sum(2 + max(len(str(cell)) for cell in column) for column in columns)
 
 
 TABLE_FORMATS = {"markdown": (_markdown, _in_markdown), "latex": (_latex, _in_latex)}

@@ -1,12 +1,16 @@
 """Zhang et al. (2015), "Character-level Convolutional Networks for Text Classification"."""
 
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import keras
 from keras import initializers, layers, ops
 
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.models.names import reserve_names
+from crepe_kim.models.custom import with_defaults
+from crepe_kim.models.names import name_after, reserve_names
 from crepe_kim.models.seeds import layer_seeds
 
 
@@ -21,6 +25,7 @@ class Size(NamedTuple):
 SIZES = {"small": Size(256, 1024, 0.05), "large": Size(1024, 2048, 0.02)}
 # The paper's Table 1: each convolution's width, and whether pooling follows.
 CONVOLUTIONS = ((7, True), (7, True), (3, False), (3, False), (3, False), (3, True))
+SEEDS_BEFORE_OUTPUT = 17  # two for each of eight layers' weights, and one for a dropout
 
 
 def build_crepe(
@@ -57,12 +62,7 @@ def build_crepe(
     filters = filters or SIZES[size].filters
     dense_units = dense_units or SIZES[size].dense_units
     seeds = layer_seeds(seed)
-
-    def gaussian_start() -> dict[str, Any]:
-        return {
-            name: initializers.RandomNormal(0.0, SIZES[size].initial_std, next(seeds))
-            for name in ("kernel_initializer", "bias_initializer")
-        }
+    gaussian_start = partial(_gaussian_start, size, seeds)
 
     frames = keras.Input((frame_length, alphabet_size), name="frames")
     x = frames
@@ -82,15 +82,50 @@ def build_crepe(
     reserve_names(layers.Dense, 8)
     reserve_names(layers.Dropout, 8)
     x = layers.Flatten(dtype=dtype, name="flatten")(x)  # [batch, 34 * filters]
-    for number in (7, 8):
-        x = layers.Dense(
-            dense_units, activation="relu", dtype=dtype, name=f"dense_{number}", **gaussian_start()
-        )(x)
-        x = layers.Dropout(dropout, seed=next(seeds), dtype=dtype, name=f"dropout_{number}")(x)
-    logits = layers.Dense(num_classes, dtype=dtype, name="logits", **gaussian_start())(x)
-    full_precision = keras.DTypePolicy(dtype).variable_dtype
-    probabilities = layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
+    dense = partial(layers.Dense, dense_units, activation="relu", dtype=dtype)
+    x = dense(name="dense_7", **gaussian_start())(x)
+    x = layers.Dropout(dropout, seed=next(seeds), dtype=dtype, name="dropout_7")(x)
+    x = dense(name="dense_8", **gaussian_start())(x)
+    probabilities = crepe_output(x, num_classes, size=size, dropout=dropout, dtype=dtype, seed=seed)
     return keras.Model(frames, probabilities, name="crepe")
+
+
+def crepe_output(
+    features: keras.KerasTensor, num_classes: int, **settings: Any
+) -> keras.KerasTensor:
+    """End a network as Crepe does: dropout, and a softmax layer that starts Gaussian (section 2.3).
+
+    Args:
+        features: [batch, features].
+        num_classes: How many probabilities it gives.
+        **settings: Any of `build_crepe`'s, with the same defaults. The end is shaped by `size`,
+            which sets the deviation of its starting weights, `dropout`, `dtype` and `seed`.
+
+    Returns:
+        The probabilities, [batch, classes]. On the stock network's `dense_8`, and with its
+        settings, they come from the stock network's own starting weights.
+    """
+    settings = with_defaults(build_crepe, settings)
+    size = settings["size"]
+    dtype = settings["dtype"]
+    require_choice("size", size, SIZES)
+    seeds = islice(layer_seeds(settings["seed"]), SEEDS_BEFORE_OUTPUT, None)
+
+    reserve_names(layers.Dropout, 8)
+    name = name_after(features, "dropout_8")
+    x = layers.Dropout(settings["dropout"], seed=next(seeds), dtype=dtype, name=name)(features)
+    start = _gaussian_start(size, seeds)
+    logits = layers.Dense(num_classes, dtype=dtype, name="logits", **start)(x)
+    full_precision = keras.DTypePolicy(dtype).variable_dtype
+    return layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
+
+
+def _gaussian_start(size: str, seeds: Iterator[int]) -> dict[str, Any]:
+    """Return a layer's initializers for the network of this `size`, with the next two `seeds`."""
+    return {
+        name: initializers.RandomNormal(0.0, SIZES[size].initial_std, next(seeds))
+        for name in ("kernel_initializer", "bias_initializer")
+    }
 
 
 def shortest_frame(pool_size: int) -> int:

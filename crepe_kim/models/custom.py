@@ -74,6 +74,17 @@ def _run_file(path: Path, checksum: str) -> ModuleType:
     return module
 
 
+def with_defaults(builder: Builder, settings: dict[str, Any]) -> dict[str, Any]:
+    """Fill in a stock `builder`'s defaults, and refuse any of the `settings` that it lacks."""
+    try:
+        arguments = inspect.signature(builder).bind_partial(**settings)
+    except TypeError as error:
+        remedy = f"give it the settings of {builder.__name__}"
+        raise InputError(f"The network's output {error}; {remedy}.") from None
+    arguments.apply_defaults()
+    return arguments.arguments
+
+
 def call_builder(
     builder: Builder, leading: tuple[str, ...], arguments: dict[str, Any]
 ) -> keras.Model:

@@ -1,6 +1,5 @@
 """Kim (2014), "Convolutional Neural Networks for Sentence Classification"."""
 
-import inspect
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -12,7 +11,8 @@ import numpy as np
 from keras import initializers, layers, ops
 
 from crepe_kim.errors import InputError, require_choice
-from crepe_kim.models.names import reserve_names
+from crepe_kim.models.custom import with_defaults
+from crepe_kim.models.names import name_after, reserve_names
 from crepe_kim.models.seeds import layer_seeds
 
 Variant = Literal["rand", "static", "non-static", "multichannel"]
@@ -128,7 +128,7 @@ def kim_output(features: keras.KerasTensor, num_classes: int, **settings: Any) -
     >>> keras.Model(features, kim_output(features, 2)).get_layer("logits").kernel.shape.as_list()
     [300, 2]
     """
-    settings = _with_defaults(settings)
+    settings = with_defaults(build_kim_cnn, settings)
     dropout = settings["dropout"]
     max_norm = settings["max_norm"]
     l2 = settings["l2"]
@@ -143,7 +143,7 @@ def kim_output(features: keras.KerasTensor, num_classes: int, **settings: Any) -
     paper = settings["initializer"] == "paper"
 
     reserve_names(layers.Dropout, 0)
-    name = _name_after(features, "dropout")
+    name = name_after(features, "dropout")
     x = layers.Dropout(dropout, seed=dropout_seed, dtype=dtype, name=name)(features)
     if not settings["inverted_dropout"]:  # Kim scales down to predict; Keras scales up to train
         x = layers.Rescaling(1 - dropout, dtype=dtype, name="keep_rate")(x)
@@ -157,22 +157,6 @@ def kim_output(features: keras.KerasTensor, num_classes: int, **settings: Any) -
     )(x)
     full_precision = keras.DTypePolicy(dtype).variable_dtype
     return layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
-
-
-def _with_defaults(settings: dict[str, Any]) -> dict[str, Any]:
-    """Fill in the stock builder's defaults, and refuse any of the `settings` that it lacks."""
-    try:
-        arguments = inspect.signature(build_kim_cnn).bind_partial(**settings)
-    except TypeError as error:
-        raise InputError(f"kim_output {error}; give it the settings of build_kim_cnn.") from None
-    arguments.apply_defaults()
-    return arguments.arguments
-
-
-def _name_after(tensor: keras.KerasTensor, name: str) -> str | None:
-    """Return a layer's `name`, or None if one of the layers that lead to a `tensor` has it."""
-    so_far = keras.Model(keras.utils.get_source_inputs(tensor), tensor)
-    return None if name in [layer.name for layer in so_far.layers] else name
 
 
 def _embed(

@@ -20,7 +20,7 @@ def lacking_settings(model: keras.Model, stock: str, arguments: Arguments) -> li
     Args:
         model: What a user's builder returned.
         stock: The network that it stands in for, "kim" or "crepe".
-        arguments: The stock builder's.
+        arguments: The stock builder's, and Crepe's `layout`.
 
     Returns:
         The names of the settings that ask for something of which the network shows no sign.
@@ -45,7 +45,7 @@ def _signs_of_kim(model: keras.Model, arguments: Arguments) -> dict[str, bool]:
     }
     for name in "dropout", "embedding_dropout":
         if arguments[name]:
-            signs[name] = arguments[name] in _values(model, layers.Dropout, "rate")
+            signs[name] = arguments[name] in _dropout_rates(model, name)
     if arguments["dropout"] and not arguments["inverted_dropout"]:
         keep_rate = 1 - arguments["dropout"]
         signs["inverted_dropout"] = keep_rate in _values(model, layers.Rescaling, "scale")
@@ -71,7 +71,12 @@ def _signs_of_crepe(model: keras.Model, arguments: Arguments) -> dict[str, bool]
         "dense_units": _values(model, layers.Dense, "units"),
     }
     pool_sizes = _values(model, layers.MaxPooling1D | layers.AveragePooling1D, "pool_size")
-    signs = {"pool_size": (arguments["pool_size"],) in pool_sizes}
+    start = getattr(output_layer(model), "kernel_initializer", None)
+    signs = {
+        "layout": arguments["layout"] == "paper",  # a builder reads the paper's frames
+        "pool_size": (arguments["pool_size"],) in pool_sizes,
+        "size": getattr(start, "stddev", None) == SIZES[arguments["size"]].initial_std,
+    }
     for name, found in widths.items():
         if arguments[name]:
             signs[name] = arguments[name] in found
@@ -80,6 +85,21 @@ def _signs_of_crepe(model: keras.Model, arguments: Arguments) -> dict[str, bool]
     if arguments["dropout"]:
         signs["dropout"] = arguments["dropout"] in _values(model, layers.Dropout, "rate")
     return signs
+
+
+def _dropout_rates(model: keras.Model, setting: str) -> list[float]:
+    """Return the rates of the layers that may carry out Kim's "dropout" or "embedding_dropout"."""
+    rates = []
+    for layer in _layers_in(model):
+        if not isinstance(layer, layers.Dropout):
+            continue
+        if layer not in model.layers:  # what it drops is hidden in a user's layer
+            rates.append(layer.rate)
+            continue
+        is_on_features = len(layer.input.shape) == 2 and layer.name != "embedding_dropout"
+        if is_on_features == (setting == "dropout"):
+            rates.append(layer.rate)
+    return rates
 
 
 def _convolution_kernels(model: keras.Model) -> list[keras.Variable]:

@@ -11,3 +11,9 @@ def reserve_names(kind: type[keras.Layer], last: int) -> None:
     stand_in = type(kind.__name__, (keras.Operation,), {})  # a layer would draw a random seed
     while int(stand_in().name.partition("_")[2] or 0) < last:
         pass
+
+
+def name_after(tensor: keras.KerasTensor, name: str) -> str | None:
+    """Return a layer's `name`, or None if one of the layers that lead to a `tensor` has it."""
+    so_far = keras.Model(keras.utils.get_source_inputs(tensor), tensor)
+    return None if name in [layer.name for layer in so_far.layers] else name

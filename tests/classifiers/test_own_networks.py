@@ -19,10 +19,19 @@ from keras import layers
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from crepe_kim import DataWarning, InputError, build_kim_cnn, kim_output, load
+from crepe_kim import (
+    DataWarning,
+    InputError,
+    build_crepe,
+    build_kim_cnn,
+    crepe_output,
+    kim_output,
+    load,
+)
 
 ROOT = Path(__file__).parents[2]
 ROWS = TEXTS, LABELS = tiny.rows()
+EQUAL_DROPOUTS = {"dropout": 0.3, "embedding_dropout": 0.3, "inverted_dropout": True}
 each_network = pytest.mark.parametrize("name", tiny.OWN_NETWORKS)
 
 
@@ -122,6 +131,24 @@ def test_a_builder_that_only_adds_kims_output_again_is_the_stock_network(setting
     assert list(map(type, own.model_.layers)) == list(map(type, stock.model_.layers))
 
 
+def test_a_builder_that_only_adds_crepes_output_again_is_the_stock_network():
+    def readded_crepe(num_classes, **settings):
+        stock = build_crepe(num_classes, **settings)
+        features = stock.get_layer("dense_8").output
+        return keras.Model(stock.input, crepe_output(features, num_classes, **settings))
+
+    stock = tiny.untrained(tiny.crepe(size="large"))
+    own = tiny.untrained(tiny.crepe(size="large", network=readded_crepe))
+    assert own.trained_.record.lacking == []
+    assert tiny.same_weights(own.model_.get_weights(), stock.model_.get_weights())
+    seeds = [fitted.model_.get_layer("dropout_8").seed for fitted in (own, stock)]
+    assert seeds[0] == seeds[1] != stock.model_.get_layer("dropout_7").seed
+
+
+def without_dropout(num_classes, embedding_matrix, dropped, **settings):
+    return build_kim_cnn(num_classes, embedding_matrix, **settings | {dropped: 0.0})
+
+
 def test_kims_output_refuses_a_misspelled_setting():
     with pytest.raises(InputError, match="maxnorm"):
         kim_output(keras.Input((4,)), 2, maxnorm=1)
@@ -138,18 +165,22 @@ def test_kims_output_refuses_a_misspelled_setting():
             tiny.kim(network=own_networks.average, activation="elu", max_norm=None),
             "activation, dropout, embedding_dropout, filter_widths, inverted_dropout",
         ),
-        (tiny.crepe(network=own_networks.deeper_crepe), ""),
+        *(
+            (tiny.kim(network=without_dropout, network__dropped=name, **EQUAL_DROPOUTS), name)
+            for name in ("dropout", "embedding_dropout")
+        ),
+        (tiny.crepe(network=own_networks.deeper_crepe), "size"),  # its last layer's start
+        (tiny.crepe(network=build_crepe, layout="residual"), "layout"),
         (
             tiny.crepe(network=own_networks.shallow_crepe, filters=None),
             "dense_units, dropout, pool_size, size",
         ),
     ],
 )
-def test_the_settings_that_a_network_does_not_carry_out_are_recorded(classifier, lacking, caplog):
-    with caplog.at_level(logging.INFO, "crepe_kim"):
+def test_the_settings_that_a_network_does_not_carry_out_are_recorded(classifier, lacking):
+    with pytest.warns(DataWarning, match=f"does not carry out these settings: {lacking}"):
         record = tiny.untrained(clone(classifier)).trained_.record
     assert ", ".join(record.lacking) == lacking
-    assert (f"does not carry out these settings: {lacking}" in caplog.text) == bool(lacking)
 
 
 def test_a_builders_own_argument_is_a_setting():

@@ -87,16 +87,18 @@ def test_sweep_prints_json_or_only_a_table(cli, rows_file, tmp_path):
 
 def test_sweep_names_its_values_and_draws_several_data_sets(cli, tmp_path, monkeypatch):
     def made_up(name):
-        return crepe_kim.Benchmark.from_rows(name, tiny.rows(), tiny.rows(seed=len(name)))
+        test = tiny.rows(seed=1) if name == "trec" else None
+        return crepe_kim.Benchmark.from_rows(name, tiny.rows(), test)
 
     monkeypatch.setattr(crepe_kim, "load_benchmark", made_up, raising=False)
     command = (
         *("sweep", "--dataset", "mr", "--dataset", "trec", "--model", "ngrams", "--seeds", 1),
-        *("--vary", "rows=12", "--vary", "rows=48", "--out", tmp_path, "--name", "Few"),
+        *("--vary", "rows=12", "--vary", "rows=24", "--out", tmp_path, "--name", "Few"),
     )
     assert "--name once for each" in cli.refusal(*command)
-    found = json.loads(cli.ok(*command, "--name", "All", "--json").stdout)
-    assert [(x["name"], x["value"]) for x in found["trec"]["results"]] == [("Few", 12), ("All", 48)]
+    found = json.loads(cli.ok(*command, "--name", "All", "--folds", 3, "--json").stdout)
+    assert [found[name]["results"][0]["runs"] for name in ("mr", "trec")] == [3, 1]
+    assert [(x["name"], x["value"]) for x in found["trec"]["results"]] == [("Few", 12), ("All", 24)]
     assert (tmp_path / "sweep-rows.pdf").exists() and (tmp_path / "mr/sweep-rows.tex").exists()
 
 
@@ -110,6 +112,8 @@ def test_replicate_takes_files_of_ones_own_and_counts_the_rows_trained_on(
         r"\| rows.csv \| rand \| [\d.]+ \| - .* 1/1 .*", result.stdout.splitlines()[2]
     )
     assert "3 of the 4 rows had a relative that was trained on; on the others" in result.stderr
+    lone = "replicate", "kim", "--dataset", rows_file, *options, "--against", "rand"
+    assert "it has no other; add a --variant" in cli.refusal(*lone)
 
 
 def test_replicate_names_all_that_differs_from_the_paper(cli, tmp_path):

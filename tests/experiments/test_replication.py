@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tables
 import tiny
 from mean_network import mean_of_words
 from sklearn.model_selection import StratifiedKFold
@@ -119,27 +118,6 @@ def test_word2vec_itself_is_not_scaled(tmp_path, fits):
     assert (cell.has_scaled_vectors, fits[0].vectors) == (False, path)
 
 
-def test_the_manual_shows_the_scaled_table_only_once_it_is_whole(monkeypatch):
-    plain = [cell for cell in read_results(RESULTS) if not cell.has_scaled_vectors]
-    scaled = []
-    for cell in plain:
-        if cell.vectors:
-            runs = [run | {"accuracy": cell.published / 100} for run in cell.folds]
-            conditions = cell.conditions | {"vector_deviation": 0.1443}
-            scaled.append(replace(cell, conditions=conditions, folds=runs))
-
-    def shown(cells):
-        kims = [cell for cell in plain + cells if cell.model == "kim"]
-        monkeypatch.setattr(tables, "recorded_cells", lambda model: kims)
-        return tables.kim_table() + tables.kim_distances()
-
-    a_seed_short = replace(scaled[-1], folds=scaled[-1].folds[:2])
-    assert shown([*scaled[:-1], a_seed_short]) == shown([])
-    assert "GloVe is unscaled" in shown([])
-    for words in "GloVe is scaled", "48.0 ± 0.0 (48.0)", "scaled GloVe | 21 | 0.00", "| 28 | 0.93":
-        assert words in shown(scaled)
-
-
 def test_a_record_names_the_version_that_ran_whatever_was_installed(tmp_path, monkeypatch):
     (stale := tmp_path / "crepe_kim-0.0.1.dist-info").mkdir()
     (stale / "METADATA").write_text("Name: crepe_kim\nVersion: 0.0.1\n")
@@ -230,7 +208,9 @@ def test_another_network_never_gets_the_stock_ones_record(tmp_path, fits):
     assert tested[0] == ["+66.7", f"{100 * low:+.1f} to {100 * high:+.1f}", "<0.001"]
     assert tested[1:] == [["-"] * 3] * 2
     assert "With one seed" in table.caption
-    assert results_table([own, stock], against="rand").rows[1][3] == "-66.7"
+    assert results_table([own, stock], against="rand").rows[0][3] == "+66.7"
+    with pytest.raises(InputError, match="several rows of rand"):
+        results_table([own, unfinished], against="rand")
     with pytest.raises(InputError, match="names no row"):
         results_table([own, stock], against="static")
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tiny
 from mean_network import mean_of_words
+from sklearn.dummy import DummyClassifier
 
 from crepe_kim import Benchmark, InputError, NgramClassifier, plot_sweeps, replicate, sweep
 from crepe_kim.experiments import fold_runs
@@ -63,7 +64,7 @@ def test_networks_are_compared_on_a_test_set():
     networks = {"network": [None, mean_of_words]}
     found = sweep(tiny.plain_kim(epochs=1), *ROWS, networks, seeds=1, test_data=tiny.rows(seed=1))
     stock, own = found.results
-    assert [row[0] for row in found.table().rows] == ["none", "mean_of_words"]
+    assert [row[0] for row in found.table().rows] == ["stock", "mean_of_words"]
     assert (found.test, own.runs, own.std) == ("t-test over rows and seeds", 1, None)
     assert own.mean != stock.mean
     assert 0 < own.p_value < 1
@@ -87,6 +88,16 @@ def test_named_values_label_the_table_and_the_figure():
     figure.draw_without_rendering()
     labels = [label.get_text().replace("\n", " ") for label in figure.axes[0].get_yticklabels()]
     assert labels == names
+
+
+def test_unnamed_models_have_short_rows_and_their_settings_in_the_caption():
+    first = NgramClassifier(validation_fraction=0, min_groups=1)
+    models = [first, NgramClassifier(validation_fraction=0, min_groups=3, max_ngrams=123_456)]
+    found = sweep(first, *ROWS, {"model": [*models, DummyClassifier()]}, folds=2, seeds=1)
+    names = [row[0] for row in found.table().rows]
+    assert names == ["ngrams, min_groups=1", "ngrams 2", "DummyClassifier()"]
+    assert f"ngrams 2: {found.results[1].value}." in found.caption
+    assert "max_ngrams=123456" in found.caption
 
 
 def test_a_learning_curve_trains_on_nested_samples_and_tests_on_the_same_rows(monkeypatch):

@@ -26,6 +26,11 @@ def test_latex_escapes_its_special_characters():
     )
 
 
+def test_latex_sets_greek_letters_as_maths_and_a_wide_table_smaller():
+    assert r"$\lambda$ $\geq$ $\Delta$" in Table(["λ ≥ Δ"], []).render("latex")
+    assert Table(["Difference"] * 8, []).render("latex").startswith(r"{\footnotesize")
+
+
 def test_another_format_is_refused():
     with pytest.raises(InputError, match="markdown"):
         TABLE.render("html")

@@ -84,10 +84,11 @@ def _check_own_arguments(stock: NetworkSpec, name: str, builder: Builder, own: A
 
 
 def note_lacking_settings(spec: NetworkSpec, model: keras.Model, arguments: Arguments) -> list[str]:
-    """Return the settings that a user's untrained `model` does not carry out, and log them."""
+    """Return the settings that a user's untrained `model` does not carry out, and warn."""
     lacking = lacking_settings(model, spec.name, arguments)
     if lacking:
-        log.info(f"{spec.custom} does not carry out these settings: {', '.join(lacking)}.")
+        message = f"{spec.custom} does not carry out these settings: {', '.join(lacking)}."
+        warnings.warn(message, DataWarning, stacklevel=2)
     return lacking
 
 

@@ -168,7 +168,7 @@ def build_cnn(spec: NetworkSpec, settings: CnnSettings, data: TrainingData) -> C
     encoder = inputs.encoder
     lacking = []
     if spec.custom:
-        lacking = note_lacking_settings(spec, model, arguments)
+        lacking = note_lacking_settings(spec, model, vars(settings) | arguments)
         encoder = adapt_encoder(spec.custom, model, encoder, data.texts_to_learn)
     workload = data.workload(settings)
     usual = asdict(settings.rate_recipe(workload))
