@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from matplotlib.figure import Figure
-from tables import ROOT, kim_cells, scaled_table_is_whole
+from tables import ROOT, kim_cells
 
 from crepe_kim.experiments.protocols import DATASETS, PUBLISHED
 
@@ -22,8 +22,7 @@ COLOURS = ("#777777", "#2563a8", "#d9662b", "#2e8b57")  # one for each variant
 
 def draw_kims_table():
     """Draw how far each recorded cell lies from the paper's, in a column for each data set."""
-    scaled = scaled_table_is_whole()
-    cells = {(cell.dataset, cell.variant): cell for cell in kim_cells(scaled=scaled)}
+    cells = {(cell.dataset, cell.variant): cell for cell in kim_cells(scaled=True)}
     datasets = list(DATASETS["kim"])
 
     figure = Figure(figsize=(8, 3.4), layout="constrained")
@@ -37,8 +36,7 @@ def draw_kims_table():
     axes.axhline(0, color="black", linewidth=1)
     axes.set_xticks(range(len(datasets)), [dataset.upper() for dataset in datasets])
     axes.set_ylabel("Our accuracy less Kim's, in points")
-    vectors = "scaled" if scaled else "unscaled"
-    axes.set_title(f"Kim's 28 results, replicated with {vectors} GloVe in place of word2vec")
+    axes.set_title("Kim's 28 results, replicated with scaled GloVe in place of word2vec")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.3)
     axes.set_axisbelow(True)

@@ -82,10 +82,6 @@ def kim_cells(*, scaled):
     return cells
 
 
-def scaled_table_is_whole():
-    return len(kim_cells(scaled=True)) == len(PUBLISHED["kim"]) * len(DATASETS["kim"])
-
-
 def baseline(model, dataset):
     """Show the n-gram part's score on a paper's benchmark."""
     cells = (cell for cell in recorded_cells(model) if cell.dataset == dataset)
@@ -93,18 +89,13 @@ def baseline(model, dataset):
 
 
 def kim_table():
-    scaled = scaled_table_is_whole()
-    cells = kim_cells(scaled=scaled)
+    cells = kim_cells(scaled=True)
     shown = {(c.dataset, c.variant): f"{with_spread(c)} ({c.published:.1f})" for c in cells}
     rows = (
         [name, *(shown[name, variant] for variant in PUBLISHED["kim"]), baseline("kim", name)]
         for name in DATASETS["kim"]
     )
-    caption = "GloVe is scaled in this table."
-    if not scaled:
-        caption = "GloVe is unscaled in this table, since the 21 scaled cells are not all recorded."
-    header = ["Ours (paper)", *PUBLISHED["kim"], "n-grams"]
-    return Table(header, list(rows), caption=caption).render()
+    return markdown(["Ours (paper)", *PUBLISHED["kim"], "n-grams"], rows)
 
 
 def kim_distances():
@@ -115,14 +106,15 @@ def kim_distances():
         where = f"{gap(worst):+.1f} ({worst.dataset} {worst.variant})"
         return [title, len(cells), f"{abs(gaps).mean():.2f}", f"{gaps.mean():+.2f}", below, where]
 
+    scaled = kim_cells(scaled=True)
     unscaled = kim_cells(scaled=False)
-    groups = {"Without vectors": [cell for cell in unscaled if not cell.vectors]}
-    tables = {"unscaled": unscaled}
-    if scaled_table_is_whole():
-        tables = {"scaled": kim_cells(scaled=True)} | tables
-    for name, cells in tables.items():
-        groups[f"With {name} GloVe"] = [cell for cell in cells if cell.vectors]
-        groups[f"All, with GloVe {name}"] = cells
+    groups = {
+        "All, as above": scaled,
+        "All, with GloVe unscaled": unscaled,
+        "Without vectors": [cell for cell in scaled if not cell.vectors],
+        "With scaled GloVe": [cell for cell in scaled if cell.vectors],
+        "With unscaled GloVe": [cell for cell in unscaled if cell.vectors],
+    }
     header = [
         "Kim's cells",
         "Count",
