@@ -69,7 +69,7 @@ def _short_names(models: list[TextClassifier]) -> list[str]:
     names = []
     for number, (kind, *changes) in enumerate(described, 1):
         alike = [set(phrases) for phrases in described if phrases[0] == kind]
-        shared = set.intersection(*alike)
+        shared = set.intersection(*alike) if len(alike) > 1 else set()
         own = [change for change in changes if change not in shared]
         name = ", ".join([kind, *own])
         if len(name) > LONGEST_NAME:

@@ -13,6 +13,7 @@ from crepe_kim.experiments.tables import (
     Table,
     difference_cells,
 )
+from crepe_kim.training.settings.identity import key_of
 
 SPREAD = "± is the standard deviation between folds, or between seeds on a test set."
 
@@ -60,7 +61,7 @@ def results_table(cells: Iterable[CellResult], against: str | CellResult | None 
         row: list[object] = [cell.dataset, name, with_spread(cell)]
         if shows_alone:
             row.append(_accuracy_alone(cell))
-        reference = references.get(cell.dataset)
+        reference = references.get(_data_of(cell))
         if reference is not None and reference is not cell and _can_be_paired(cell, reference):
             row += difference_cells(*cell.difference(reference))
             seeds_tested.append(min(cell.seeds, reference.seeds))
@@ -76,14 +77,14 @@ def results_table(cells: Iterable[CellResult], against: str | CellResult | None 
         names = [
             cell.variant + marks.get(condition, "")
             for cell, condition in zip(cells, conditions, strict=True)
-            if cell is references.get(cell.dataset)
+            if cell is references.get(_data_of(cell))
         ]
         notes.append(
             f"The difference is from {' or '.join(dict.fromkeys(names))} on the same data set, "
             "over the seeds that both have."
         )
         if len(seeds_tested) + len(references) < len(cells):
-            notes.append("It needs finished rows with the same folds.")
+            notes.append("A row has none unless both are finished, on the same folds.")
         if shows_alone:
             notes.append("Other variants and networks are tested by their scores alone.")
     if 1 in seeds_tested:
@@ -92,24 +93,29 @@ def results_table(cells: Iterable[CellResult], against: str | CellResult | None 
 
 
 def _references(cells: list[CellResult], against: str | CellResult | None) -> dict[str, CellResult]:
-    """Return the cell that each data set's others are tested `against`, by the data set's name."""
+    """Return the cell that each data set's others are tested `against`, by its `_data_of`."""
     named = defaultdict(list)
     for cell in cells:
         if against in (cell.variant, cell):
-            named[cell.dataset].append(cell)
+            named[_data_of(cell)].append(cell)
     references = {}
-    for dataset, rows in named.items():
+    for data, rows in named.items():
         stock = [cell for cell in rows if "network" not in cell.conditions]
-        references[dataset], *others = stock or rows
-        if any(other != references[dataset] for other in others):
+        references[data], *others = stock or rows
+        if any(other != references[data] for other in others):
             raise InputError(
-                f"{dataset} has several rows of {against}; give one of those cells as against, "
-                "or leave the others out."
+                f"{rows[0].dataset} has several rows of {against}; give one of those cells as "
+                "against, or leave the others out."
             )
     if against is not None and not references:
         variants = ", ".join(dict.fromkeys(cell.variant for cell in cells))
         raise InputError(f"against names no row; give one of the cells, or one of {variants}.")
     return references
+
+
+def _data_of(cell: CellResult) -> str:
+    """Return a key for a `cell`'s data set. Two files may have one name."""
+    return key_of([cell.dataset, cell.conditions["data"]])
 
 
 def _can_be_paired(cell: CellResult, other: CellResult) -> bool:

@@ -93,7 +93,7 @@ def _latex(table: Table) -> list[str]:
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", *body, r"\hline", r"\end{tabular}"]
     if _width(table) <= _LATEX_LINE:
         return lines
-    return [r"{\footnotesize\setlength{\tabcolsep}{2.5pt}", *lines, "}"]
+    return [r"{\footnotesize\setlength{\tabcolsep}{2.5pt}\noindent", *lines, "}"]
 
 
 def _width(table: Table) -> int:

@@ -43,9 +43,7 @@ def _signs_of_kim(model: keras.Model, arguments: Arguments) -> dict[str, bool]:
         "filters": arguments["filters"] in {kernel.shape[-1] for kernel in kernels},
         "activation": arguments["activation"].replace("_", "") in _activations(model),
     }
-    for name in "dropout", "embedding_dropout":
-        if arguments[name]:
-            signs[name] = arguments[name] in _dropout_rates(model, name)
+    signs |= _signs_of_dropout(model, arguments)
     if arguments["dropout"] and not arguments["inverted_dropout"]:
         keep_rate = 1 - arguments["dropout"]
         signs["inverted_dropout"] = keep_rate in _values(model, layers.Rescaling, "scale")
@@ -71,11 +69,12 @@ def _signs_of_crepe(model: keras.Model, arguments: Arguments) -> dict[str, bool]
         "dense_units": _values(model, layers.Dense, "units"),
     }
     pool_sizes = _values(model, layers.MaxPooling1D | layers.AveragePooling1D, "pool_size")
-    start = getattr(output_layer(model), "kernel_initializer", None)
+    starts = _values(model, layers.Dense, "kernel_initializer")
+    deviations = [getattr(start, "stddev", None) for start in starts]
     signs = {
         "layout": arguments["layout"] == "paper",  # a builder reads the paper's frames
         "pool_size": (arguments["pool_size"],) in pool_sizes,
-        "size": getattr(start, "stddev", None) == SIZES[arguments["size"]].initial_std,
+        "size": deviations[-1:] == [SIZES[arguments["size"]].initial_std],  # the output's start
     }
     for name, found in widths.items():
         if arguments[name]:
@@ -87,19 +86,24 @@ def _signs_of_crepe(model: keras.Model, arguments: Arguments) -> dict[str, bool]
     return signs
 
 
-def _dropout_rates(model: keras.Model, setting: str) -> list[float]:
-    """Return the rates of the layers that may carry out Kim's "dropout" or "embedding_dropout"."""
-    rates = []
+def _signs_of_dropout(model: keras.Model, arguments: Arguments) -> dict[str, bool]:
+    """Tell Kim's two dropouts by their rates, and where those are equal, by what they drop."""
+    rates = {name: arguments[name] for name in ("dropout", "embedding_dropout") if arguments[name]}
+    are_equal = arguments["dropout"] == arguments["embedding_dropout"]
+    signs = dict.fromkeys(rates, False)
     for layer in _layers_in(model):
         if not isinstance(layer, layers.Dropout):
             continue
-        if layer not in model.layers:  # what it drops is hidden in a user's layer
-            rates.append(layer.rate)
-            continue
-        is_on_features = len(layer.input.shape) == 2 and layer.name != "embedding_dropout"
-        if is_on_features == (setting == "dropout"):
-            rates.append(layer.rate)
-    return rates
+        names = [name for name, rate in rates.items() if rate == layer.rate]
+        if names and are_equal and layer in model.layers:  # a user's layer hides what it drops
+            names = ["embedding_dropout" if _drops_words(layer) else "dropout"]
+        signs |= dict.fromkeys(names, True)
+    return signs
+
+
+def _drops_words(layer: layers.Dropout) -> bool:
+    _, *positions, _ = layer.input.shape
+    return layer.name == "embedding_dropout" or any(size != 1 for size in positions)
 
 
 def _convolution_kernels(model: keras.Model) -> list[keras.Variable]:

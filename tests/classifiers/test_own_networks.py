@@ -183,6 +183,25 @@ def test_the_settings_that_a_network_does_not_carry_out_are_recorded(classifier,
     assert ", ".join(record.lacking) == lacking
 
 
+def nested_crepe(num_classes, **settings):
+    stock = build_crepe(num_classes, **settings)
+    frames = keras.Input(stock.input_shape[1:])
+    return keras.Model(frames, stock(frames))
+
+
+def dropped_before_flattening(num_classes, embedding_matrix, **settings):
+    stock = build_kim_cnn(num_classes, embedding_matrix, **settings)
+    features = layers.Reshape((1, -1))(stock.get_layer("features").output)
+    kept = layers.Flatten()(layers.Dropout(settings["dropout"])(features))
+    return keras.Model(stock.input, kim_output(kept, num_classes, **settings | {"dropout": 0.0}))
+
+
+def test_a_setting_that_is_carried_out_in_another_form_is_not_reported():
+    kim = tiny.kim(network=dropped_before_flattening, **EQUAL_DROPOUTS)
+    for classifier in kim, tiny.crepe(network=nested_crepe):
+        assert tiny.untrained(classifier).trained_.record.lacking == []
+
+
 def test_a_builders_own_argument_is_a_setting():
     classifier = clone(tiny.kim(network=readded, network__after="dropout"))
     layer_types = [type(layer) for layer in tiny.untrained(classifier).model_.layers]

@@ -209,6 +209,8 @@ def test_another_network_never_gets_the_stock_ones_record(tmp_path, fits):
     assert tested[1:] == [["-"] * 3] * 2
     assert "With one seed" in table.caption
     assert results_table([own, stock], against="rand").rows[0][3] == "+66.7"
+    namesake = replace(stock, conditions=stock.conditions | {"data": {"another file": "0"}})
+    assert results_table([namesake, own, stock], against="rand").rows[1][3] == "+66.7"
     with pytest.raises(InputError, match="several rows of rand"):
         results_table([own, unfinished], against="rand")
     with pytest.raises(InputError, match="names no row"):
