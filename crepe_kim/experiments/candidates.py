@@ -51,7 +51,7 @@ def candidates_of(classifier: TextClassifier, setting: str, given: Values) -> li
     elif is_whole_model(classifier, setting):
         names = _short_names(classifiers)
     elif setting == "network":
-        names = [value or "stock" for value in values]
+        names = [shown(value or "stock") for value in values]
     else:
         names = list(map(shown, values))
 

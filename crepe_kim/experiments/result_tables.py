@@ -119,10 +119,11 @@ def _data_of(cell: CellResult) -> str:
 
 
 def _can_be_paired(cell: CellResult, other: CellResult) -> bool:
+    """Return whether two cells of one data set have predictions for all of the same folds."""
     for one in cell, other:
         if one.finished_folds < one.total_folds or any("answers" not in run for run in one.folds):
             return False
-    return all(cell.conditions[name] == other.conditions[name] for name in ("data", "seed"))
+    return cell.conditions["seed"] == other.conditions["seed"]
 
 
 def _conditions_shown(cells: list[CellResult]) -> list[str]:

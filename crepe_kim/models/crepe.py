@@ -10,6 +10,7 @@ from keras import initializers, layers, ops
 
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.models.custom import with_defaults
+from crepe_kim.models.heads import softmax_head
 from crepe_kim.models.names import name_after, reserve_names
 from crepe_kim.models.seeds import layer_seeds
 
@@ -80,7 +81,6 @@ def build_crepe(
 
     reserve_names(layers.Flatten, 0)
     reserve_names(layers.Dense, 8)
-    reserve_names(layers.Dropout, 8)
     x = layers.Flatten(dtype=dtype, name="flatten")(x)  # [batch, 34 * filters]
     dense = partial(layers.Dense, dense_units, activation="relu", dtype=dtype)
     x = dense(name="dense_7", **gaussian_start())(x)
@@ -116,8 +116,7 @@ def crepe_output(
     x = layers.Dropout(settings["dropout"], seed=next(seeds), dtype=dtype, name=name)(features)
     start = _gaussian_start(size, seeds)
     logits = layers.Dense(num_classes, dtype=dtype, name="logits", **start)(x)
-    full_precision = keras.DTypePolicy(dtype).variable_dtype
-    return layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
+    return softmax_head(logits, dtype)
 
 
 def _gaussian_start(size: str, seeds: Iterator[int]) -> dict[str, Any]:
@@ -206,6 +205,5 @@ def build_residual_crepe(
         x = dense(x, dense_units, activation="relu", name="dense_7")
         x = dense(x, dense_units, activation="relu", name="dense_8")
     logits = dense(x, num_classes, name="logits")
-    full_precision = keras.DTypePolicy(dtype).variable_dtype
-    probabilities = layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
+    probabilities = softmax_head(logits, dtype)
     return keras.Model(ids, probabilities, name="residual_crepe")

@@ -9,6 +9,12 @@ from crepe_kim.errors import InputError
 _HEADS = ("softmax", "sigmoid")
 
 
+def softmax_head(logits: keras.KerasTensor, dtype: str) -> keras.KerasTensor:
+    """Return the probabilities of some `logits`, in full precision under any `dtype` policy."""
+    full_precision = keras.DTypePolicy(dtype).variable_dtype
+    return layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
+
+
 def with_head(model: keras.Model, activation: str) -> keras.Model:
     """Return `model`, on the same layers, ending in one that only applies `activation`."""
     last = model.layers[-1]

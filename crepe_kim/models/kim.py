@@ -12,6 +12,7 @@ from keras import initializers, layers, ops
 
 from crepe_kim.errors import InputError, require_choice
 from crepe_kim.models.custom import with_defaults
+from crepe_kim.models.heads import softmax_head
 from crepe_kim.models.names import name_after, reserve_names
 from crepe_kim.models.seeds import layer_seeds
 
@@ -155,8 +156,7 @@ def kim_output(features: keras.KerasTensor, num_classes: int, **settings: Any) -
         dtype=dtype,
         name="logits",
     )(x)
-    full_precision = keras.DTypePolicy(dtype).variable_dtype
-    return layers.Activation("softmax", dtype=full_precision, name="probabilities")(logits)
+    return softmax_head(logits, dtype)
 
 
 def _embed(
